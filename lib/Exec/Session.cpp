@@ -1,6 +1,7 @@
 #include "Exec/Session.h"
 
 #include "Core/Error.h"
+#include "Exec/GpuTurn.h"
 #include "Exec/ResultLine.h"
 #include "Exec/Sanitizer.h"
 
@@ -78,6 +79,7 @@ Recording Session::record(const Command &command) const {
   if (options_.checks.scope == Checks::Scope::Line)
     plan.choice = {.count = 0};
   recording.folder = plan.directory = recording.scratch->path();
+  const GpuTurn turn(backend_, GpuTurn::Use::Shared);
   recording.result = recordProgram(command, plan, backend_, options_.cudaPath);
   recording.capture = readCapture(recording.folder, false);
   return recording;
@@ -130,9 +132,12 @@ Comparison Session::checkBaseline() {
 Comparison Session::evaluate(const Recording &candidate, const TimingOptions &timing) {
   const std::lock_guard lock(mutex_);
   Comparison result = decide(candidate, timing);
-  if (result.verdict == Verdict::Match && !candidate.command.arguments.empty())
+  if (result.verdict == Verdict::Match && !candidate.command.arguments.empty() &&
+      !options_.checks.sanitizers.empty()) {
+    const GpuTurn turn(backend_, GpuTurn::Use::Shared);
     sanitize(baseline_.command, candidate.command, options_.checks.sanitizers, options_.cudaPath,
              result);
+  }
   return stamped(result);
 }
 
@@ -141,6 +146,7 @@ Comparison Session::byLines(const Recording &candidate, const TimingOptions &tim
   // An interpreter's time is no GPU's.
   const bool timed = timing.timed && (!backend_.gpu().empty() || !launches(baseline_));
   const int runs = timing.runs > 0 ? timing.runs : kDefaultLineRuns;
+  const GpuTurn turn(backend_, timed ? GpuTurn::Use::Alone : GpuTurn::Use::Shared);
   return compareResultLines({prepared(baseline_.command), baseline_.result},
                             {prepared(candidate.command), candidate.result}, tolerance,
                             timed ? runs : 0);

@@ -37,7 +37,7 @@ public:
 
   Session(const Backend &backend, Options options);
 
-  /// Runs the program once. Several threads may do so at a time, though not while another times.
+  /// Runs the program once. Several threads may do so at a time.
   Recording record(const Command &command) const;
   /// A folder that `cuda-bench capture` wrote. Throws UserError.
   static Recording load(const std::string &folder);

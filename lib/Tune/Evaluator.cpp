@@ -6,44 +6,13 @@
 #include "Record/Hash.h"
 #include "Tune/ProgramCache.h"
 
-#include <fcntl.h>
 #include <filesystem>
-#include <sys/file.h>
-#include <unistd.h>
 
 namespace cuperf::tune {
 namespace {
 
 constexpr size_t kMaxBaselinesTried = 8;
 constexpr double kScreeningSeconds = 0.5;
-
-/// Searches on one machine take turns on a GPU.
-class GpuTurn {
-public:
-  explicit GpuTurn(const std::string &gpu) {
-    if (gpu.empty())
-      return;
-    const char *visible = std::getenv("CUDA_VISIBLE_DEVICES");
-    const Strings devices = split(visible ? visible : "", ',');
-    char host[256] = {};
-    ::gethostname(host, sizeof host - 1);
-    // Slurm numbers each job's GPUs from 0, and says which they really are.
-    const char *granted = std::getenv("SLURM_JOB_GPUS");
-    const std::string name = record::digestOf(concat(&host[0], " ",
-                                                     granted           ? granted
-                                                     : devices.empty() ? "0"
-                                                                       : devices[0]));
-    file_ =
-        ::open(concat(cacheFolder("locks"), "/", name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    ::flock(file_, LOCK_EX);
-  }
-  ~GpuTurn() { ::close(file_); }
-  GpuTurn(const GpuTurn &) = delete;
-  GpuTurn &operator=(const GpuTurn &) = delete;
-
-private:
-  int file_ = -1;
-};
 
 const Backend *backendFor(const ComparisonRequest &program) {
   if (!isFile(program.baseline) || !isSource(program.baseline))
@@ -133,7 +102,6 @@ void Evaluator::startBaseline() {
       continue;
     }
     if (backend_) {
-      const GpuTurn turn(gpu());
       session_->setBaseline(session_->record(prepared.program.command));
       if (const ProcessResult &run = session_->baseline().result;
           tried > 0 && (!run.succeeded() || failsOwnCheck(run.output))) {
@@ -164,7 +132,6 @@ Trial Evaluator::evaluate(const Prepared &prepared, bool confirms) {
     TimingOptions timing = static_cast<const TimingOptions &>(program_);
     timing.reuseBaseline = !confirms;
     timing.seconds = confirms ? timing.seconds : std::min(timing.seconds, kScreeningSeconds);
-    const GpuTurn turn(gpu());
     const Comparison result =
         session_->evaluate(session_->record(prepared.program.command), timing);
     if (result.verdict == Verdict::Inconclusive && result.reason.starts_with("the baseline"))

@@ -1,6 +1,6 @@
 #include "Tune/ProgramCache.h"
 
-#include "Core/Error.h"
+#include "Exec/CacheFolder.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -15,20 +15,6 @@ constexpr const char *kPrograms = "programs-1";
 constexpr uintmax_t kMaxBytes = uintmax_t{2} << 30;
 
 } // namespace
-
-std::string cacheFolder(const std::string &name) {
-  const auto variable = [](const char *key) {
-    return std::string(std::getenv(key) ? std::getenv(key) : "");
-  };
-  std::error_code error;
-  for (const std::string &base :
-       {variable("XDG_CACHE_HOME"), variable("HOME").empty() ? "" : variable("HOME") + "/.cache"}) {
-    std::string folder = absolutePath(concat(base, "/cuda-bench/", name));
-    if (!base.empty() && (fs::create_directories(folder, error) || isDirectory(folder)))
-      return folder;
-  }
-  throw UserError("cannot make a cache folder; set XDG_CACHE_HOME to a folder that you may write");
-}
 
 Program buildCached(Builder &builder, const Variant &variant, const Command &asRun) {
   const auto digest = builder.digestOf(variant);

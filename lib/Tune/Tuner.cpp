@@ -2,6 +2,7 @@
 
 #include "Core/Error.h"
 #include "Core/Parallel.h"
+#include "Exec/CacheFolder.h"
 #include "Record/Hash.h"
 #include "Tune/Evaluator.h"
 #include "Tune/ProgramCache.h"

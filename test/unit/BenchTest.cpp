@@ -1,10 +1,14 @@
+#include "Core/Files.h"
+#include "Exec/GpuTurn.h"
 #include "Exec/Judge/Values.h"
 #include "Exec/Statistics.h"
 #include "Record/Event.h"
 #include "Testing.h"
 
+#include <atomic>
 #include <cmath>
 #include <numeric>
+#include <thread>
 
 namespace cuperf {
 namespace {
@@ -24,6 +28,33 @@ Samples noisyTimes(Dice &dice, size_t count, double factor) {
 }
 
 } // namespace
+
+TEST_CASE("a GPU is shared by many, or timed by one") {
+  const ScratchDirectory folder;
+  const std::string lock = folder.path() + "/gpu";
+  {
+    const GpuTurn first(lock, GpuTurn::Use::Shared);
+    const GpuTurn second(lock, GpuTurn::Use::Shared);
+  }
+  std::atomic<int> users = 0;
+  std::atomic<int> disturbed = 0;
+  const auto work = [&](GpuTurn::Use use) {
+    for (int round = 0; round < 200; ++round) {
+      const GpuTurn turn(lock, use);
+      ++users;
+      std::this_thread::yield();
+      disturbed += use == GpuTurn::Use::Alone && users > 1;
+      --users;
+    }
+  };
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(6);
+    for (int thread = 0; thread < 6; ++thread)
+      threads.emplace_back(work, thread % 3 ? GpuTurn::Use::Shared : GpuTurn::Use::Alone);
+  }
+  CHECK(disturbed == 0);
+}
 
 TEST_CASE("the median's interval is the sign test's") {
   Samples samples(20);

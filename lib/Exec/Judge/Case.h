@@ -33,6 +33,8 @@ struct Step {
   std::string name;
   /// If not 0, a limit shorter than the program's own.
   double seconds = 0;
+  /// It waits for its turn on the GPU, for which there is no limit.
+  bool waits = false;
 };
 
 struct Ruling {

@@ -118,15 +118,21 @@ private:
 
   bool isRecorded(const Trial &trial) const { return &trial == reference_.trials.data(); }
 
+  Outcome play(const Step &step, Player &player, const Inputs &inputs,
+               const std::vector<size_t> &order) const {
+    const GpuTurn turn = judge_.begin(step);
+    return player.play(inputs, order);
+  }
+
   /// The baseline need not survive inputs that its program never gave it.
   Outcome playBaseline(const Trial &trial, uint64_t jitter = 0) {
     const bool foreign = !isRecorded(trial) || jitter != 0;
-    judge_.announce_({foreign ? Blame::Nobody : Blame::Baseline,
-                      jitter ? "on nudged inputs" : trial.name,
-                      foreign ? 10 + 10 * reference_.seconds : 0});
     Inputs inputs = inputsOf(trial);
     inputs.jitter = jitter;
-    return reference_.player.play(inputs, reference_.script.programOrder());
+    return play({foreign ? Blame::Nobody : Blame::Baseline,
+                 jitter ? "on nudged inputs" : trial.name,
+                 foreign ? 10 + 10 * reference_.seconds : 0},
+                reference_.player, inputs, reference_.script.programOrder());
   }
 
   Standard standardOf(Trial &trial) {
@@ -189,8 +195,8 @@ private:
     // An interpreter's runs are slow, and the program's own is a second one already.
     requireRepeatable(trial, judge_.backend_.gpu().empty() ? 0 : 2);
     if (const auto latest = script.latestOrder(); isReordered(script, latest)) {
-      judge_.announce_({Blame::Baseline, kLatest});
-      const Agreement agreement = against(trial, reference_.player.play(inputsOf(trial), latest));
+      const Agreement agreement = against(
+          trial, play({Blame::Baseline, kLatest}, reference_.player, inputsOf(trial), latest));
       if (!agreement.holds())
         baselineRaces(concat("its result changes ", kLatest, "; ", agreement.problem), agreement);
     }
@@ -211,7 +217,7 @@ private:
     const std::string step = "in the search for races in " + whose;
     if (!case_.checks.findRaces || !judge_.inspector_ || case_.skipped.contains(step))
       return std::nullopt;
-    judge_.announce_({Blame::Nobody, step});
+    const GpuTurn turn = judge_.begin({Blame::Nobody, step});
     const RaceSearch search =
         searchForRaces(player, inputsOf(reference_.trials[0]), *judge_.inspector_);
     for (const std::string &gap : search.gaps)
@@ -233,9 +239,9 @@ private:
         borrowed_.insert(position);
     bool agrees = alike && against(trial, recordedOutcome(second)).holds();
     if (alike && !agrees && borrowed_ == varying) {
-      judge_.announce_({Blame::Baseline, trial.name});
-      agrees = against(trial,
-                       Player(second, *judge_.device_).play(inputsOf(trial), second.programOrder()))
+      Player player(second, *judge_.device_);
+      agrees = against(trial, play({Blame::Baseline, trial.name}, player, inputsOf(trial),
+                                   second.programOrder()))
                    .holds();
     }
     if (!agrees)
@@ -302,9 +308,10 @@ private:
         continue;
       if (!trial.outcome)
         trial.outcome = playBaseline(trial);
-      judge_.announce_({Blame::Candidate, trial.name});
-      const bool telling =
-          require(trial, player.play(inputsOf(trial), script.programOrder()), trial.name);
+      const bool telling = require(
+          trial,
+          play({Blame::Candidate, trial.name}, player, inputsOf(trial), script.programOrder()),
+          trial.name);
       isTelling |= telling;
       triedStale |= telling && trial.freshByte != 0;
       result_.checked.push_back(trial.name);
@@ -324,8 +331,8 @@ private:
   void checkOrder(Player &player) {
     Trial &recorded = reference_.trials[0];
     if (const auto latest = player.script().latestOrder(); isReordered(player.script(), latest)) {
-      judge_.announce_({Blame::Candidate, kLatest});
-      require(recorded, player.play(inputsOf(recorded), latest), kLatest);
+      require(recorded, play({Blame::Candidate, kLatest}, player, inputsOf(recorded), latest),
+              kLatest);
       result_.checked.emplace_back(kLatest);
     }
     if (const auto race = findRace(player, "the candidate"))
@@ -338,9 +345,11 @@ private:
     if (!case_.timing.timed || case_.timing.ownTimers || !stopwatch)
       return;
     const bool reuses = case_.timing.reuseBaseline && reference_.timings;
-    std::tie(result_.baseline, result_.candidate) = timeInTurn(
-        reuses ? nullptr : &reference_.player, player, inputsOf(reference_.trials[0]), *stopwatch,
-        case_.timing, [&] { judge_.announce_({Blame::Candidate, "while it was timed"}); });
+    const Step step{Blame::Candidate, "while it was timed"};
+    const GpuTurn turn = judge_.begin(step, GpuTurn::Use::Alone);
+    std::tie(result_.baseline, result_.candidate) =
+        timeInTurn(reuses ? nullptr : &reference_.player, player, inputsOf(reference_.trials[0]),
+                   *stopwatch, case_.timing, [&] { judge_.announce_(step); });
     if (reuses)
       result_.baseline = *reference_.timings;
     reference_.timings = result_.baseline;
@@ -361,10 +370,20 @@ Judge::Judge(const Backend &backend, Announce announce)
     : backend_(backend), announce_(std::move(announce)) {}
 Judge::~Judge() = default;
 
+GpuTurn Judge::begin(const Step &step, GpuTurn::Use use) const {
+  announce_({.blame = step.blame, .name = step.name, .waits = true});
+  GpuTurn turn(backend_, use);
+  announce_(step);
+  return turn;
+}
+
 Ruling Judge::rule(const Case &given) {
-  announce_({Blame::Baseline, "while its capture was read"});
-  if (!device_)
+  const Step reading{Blame::Baseline, "while its capture was read"};
+  announce_(reading);
+  if (!device_) {
+    const GpuTurn turn = begin(reading);
     device_ = backend_.openDevice();
+  }
   if (!inspector_ && given.checks.findRaces && !cpuBackend().absence())
     inspector_ = cpuBackend().openDevice();
   if (!reference_ || !reference_->serves(given)) {

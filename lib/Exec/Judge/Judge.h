@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Exec/Backend.h"
+#include "Exec/GpuTurn.h"
 #include "Exec/Judge/Case.h"
 
 #include <functional>
@@ -21,6 +21,9 @@ public:
 private:
   class Hearing;
   struct Reference;
+
+  /// Announces a step that uses the device, once it is this judge's turn.
+  [[nodiscard]] GpuTurn begin(const Step &step, GpuTurn::Use use = GpuTurn::Use::Shared) const;
 
   const Backend &backend_;
   Announce announce_;

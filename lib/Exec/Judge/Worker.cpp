@@ -3,6 +3,7 @@
 #include "Core/Error.h"
 #include "Exec/Judge/Judge.h"
 
+#include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <sys/socket.h>
@@ -17,7 +18,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimingOptions, timed, runs, seconds, cold, ow
                                    reuseBaseline)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, baseline, candidate, secondBaseline, canRunAgain, checks,
                                    timing, skipped)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, blame, name, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, blame, name, seconds, waits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Difference::Element, index, expected, actual)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Difference, where, type, count, total, first, worst)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelTime, name, launches, milliseconds, samples)
@@ -66,8 +67,8 @@ Ruling Worker::rule(Case given) {
           Command{{program.value_or("/proc/self/exe"), kWorkerCommand, backend_.name()}});
     process_->send(lineOf(given));
     for (step = {};; step = message["step"]) {
-      const auto line =
-          process_->receive(step.seconds > 0 ? std::min(step.seconds, seconds_) : seconds_);
+      const double limit = step.seconds > 0 ? std::min(step.seconds, seconds_) : seconds_;
+      const auto line = process_->receive(step.waits ? INFINITY : limit);
       message = line ? Message::parse(*line) : Message::object();
       if (!message.contains("step"))
         break;
