@@ -22,6 +22,8 @@ constexpr std::chrono::milliseconds kClockTick{1050};
 /// The tolerance of `reorder` where there is only a checksum.
 constexpr double kRegroupedChecksum = 1e-5;
 
+constexpr int kScreeningRuns = 3;
+
 constexpr std::array kTimingWords = {"time", "elapsed", " ms", " us", "sec", "/s", "flop", "speed"};
 
 bool printsLines(const Recording &recording) {
@@ -73,13 +75,13 @@ Command Session::prepared(Command command) const {
   return command;
 }
 
-Recording Session::record(const Command &command) const {
+Recording Session::record(const Command &command, GpuTurn::Use use) const {
   Recording recording{.command = command, .scratch = std::make_shared<ScratchDirectory>()};
   record::Plan plan = options_.plan;
   if (options_.checks.scope == Checks::Scope::Line)
     plan.choice = {.count = 0};
   recording.folder = plan.directory = recording.scratch->path();
-  const GpuTurn turn(backend_, GpuTurn::Use::Shared);
+  const GpuTurn turn(backend_, use);
   recording.result = recordProgram(command, plan, backend_, options_.cudaPath);
   recording.capture = readCapture(recording.folder, false);
   return recording;
@@ -139,6 +141,12 @@ Comparison Session::evaluate(const Recording &candidate, const TimingOptions &ti
              result);
   }
   return stamped(result);
+}
+
+Comparison Session::screen(const Recording &candidate, bool cold) {
+  const std::lock_guard lock(mutex_);
+  return stamped(decide(
+      candidate, {.runs = kScreeningRuns, .cold = cold, .reuseBaseline = true, .screens = true}));
 }
 
 Comparison Session::byLines(const Recording &candidate, const TimingOptions &timing,

@@ -2,6 +2,7 @@
 
 #include "Core/Files.h"
 #include "Exec/Capture/Capture.h"
+#include "Exec/GpuTurn.h"
 #include "Exec/Judge/Worker.h"
 
 #include <chrono>
@@ -37,8 +38,9 @@ public:
 
   Session(const Backend &backend, Options options);
 
-  /// Runs the program once. Several threads may do so at a time.
-  Recording record(const Command &command) const;
+  /// Runs the program once. Several threads may do so at a time. The launches' times
+  /// hold only if it had the GPU alone.
+  Recording record(const Command &command, GpuTurn::Use use = GpuTurn::Use::Shared) const;
   /// A folder that `cuda-bench capture` wrote. Throws UserError.
   static Recording load(const std::string &folder);
 
@@ -50,6 +52,9 @@ public:
   Comparison checkBaseline();
   /// Calls take turns. A candidate's crash or hang is its verdict, and harms no later call.
   Comparison evaluate(const Recording &candidate, const TimingOptions &timing);
+  /// For ranking many candidates: compares only what the two runs fetched, and times briefly. Its
+  /// match is no validation.
+  Comparison screen(const Recording &candidate, bool cold);
 
 private:
   Comparison decide(const Recording &candidate, const TimingOptions &timing);

@@ -41,6 +41,8 @@ struct TimingOptions {
   bool ownTimers = false;
   /// For screening many candidates: the baseline is timed only once in a session.
   bool reuseBaseline = false;
+  /// Nothing is replayed but to be timed, and a long replay only once.
+  bool screens = false;
 };
 
 enum class Verdict { Match, Mismatch, Inconclusive, Failed };

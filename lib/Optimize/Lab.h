@@ -32,11 +32,10 @@ struct Experiment {
 };
 
 enum class Rigour {
-  /// A few samples, against the baseline's earlier times.
+  /// What the program fetches in its own run, and a few samples against the baseline's earlier
+  /// times.
   Screen,
-  /// In turn with the baseline, until the noise is low.
-  Measure,
-  /// The same, after the search for races and any sanitizers.
+  /// Every check, and samples in turn with the baseline until the noise is low.
   Final
 };
 

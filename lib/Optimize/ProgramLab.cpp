@@ -11,7 +11,6 @@
 namespace cuperf::optimize {
 namespace {
 
-constexpr int kScreeningRuns = 3;
 /// Each program in a round holds a capture on disk, and its own memory on the GPU.
 constexpr unsigned kMostAtOnce = 16;
 
@@ -40,25 +39,24 @@ class ProgramLab final : public Lab {
 public:
   ProgramLab(const Target &target, const LabSettings &settings)
       : settings_(settings), backend_(findBackend(settings.backend)),
-        builder_(builderFor(target, settings)), quick_(backend_, optionsFor(target, false)),
-        strict_(backend_, optionsFor(target, true)), original_(builder_->build({})) {
+        builder_(builderFor(target, settings)), session_(backend_, optionsFor(target)),
+        original_(builder_->build({})) {
     if (const auto absence = backend_.absence())
       throw UserError("nothing can be run: ", *absence);
     if (!original_.isBuilt())
       throw UserError(target.run.empty() ? target.source : "the project",
                       " does not compile: the build ", original_.build.describeEnd(), "\n",
                       original_.build.output);
-    const Recording recording = quick_.record(original_.command);
+    const Recording recording = session_.record(original_.command, GpuTurn::Use::Alone);
     if (recording.capture.processes == 0)
       throw UserError("the program ", whyNothingWasSeen(recording, backend_), "\n",
                       recording.result.output);
     if (!recording.result.succeeded())
       throw UserError("the program ", recording.result.describeEnd(), "\n",
                       recording.result.output);
-    quick_.setBaseline(recording);
-    strict_.setBaseline(recording);
+    session_.setBaseline(recording);
     baseline_ = {true, parseSpills(original_.build.output), kernelsOf(recording.capture),
-                 strict_.checkBaseline()};
+                 session_.checkBaseline()};
     // What cannot be replayed may still be judged by the program's own lines.
     if (!baseline_.comparison.baselineRaces &&
         recording.result.output.find("validation=") != std::string::npos)
@@ -81,10 +79,12 @@ public:
       auto &[program, recording, observation] = all[index];
       // It may only have found the GPU's memory taken by the others.
       if (recording && !recording->result.succeeded() && all.size() > 1 && !gpu().empty())
-        recording = quick_.record(program.command);
+        recording = session_.record(program.command, GpuTurn::Use::Alone);
       if (recording) {
         observation.kernels = kernelsOf(recording->capture);
-        observation.comparison = judge(*recording, rigour);
+        observation.comparison = rigour == Rigour::Screen
+                                     ? session_.screen(*recording, settings_.timing.cold)
+                                     : session_.evaluate(*recording, settings_.timing);
         recording.reset();
       }
       if (!onResult(index, observation))
@@ -99,13 +99,9 @@ private:
     Observation observation;
   };
 
-  Session::Options optionsFor(const Target &target, bool isStrict) const {
+  Session::Options optionsFor(const Target &target) const {
     Checks checks = settings_.checks;
     checks.reorder |= target.reorder;
-    if (!isStrict) {
-      checks.findRaces = false;
-      checks.sanitizers.clear();
-    }
     return {checks, settings_.cudaPath, settings_.plan, settings_.timeLimitSeconds};
   }
 
@@ -119,21 +115,13 @@ private:
     if (!program.isBuilt())
       observation.comparison = {Verdict::Failed, "it does not compile", program.build.output};
     else if (!experiment.isWorthRunning || experiment.isWorthRunning(observation))
-      recording = quick_.record(program.command);
-  }
-
-  Comparison judge(const Recording &recording, Rigour rigour) {
-    if (rigour == Rigour::Screen)
-      return quick_.evaluate(
-          recording,
-          {.runs = kScreeningRuns, .cold = settings_.timing.cold, .reuseBaseline = true});
-    return (rigour == Rigour::Final ? strict_ : quick_).evaluate(recording, settings_.timing);
+      recording = session_.record(program.command);
   }
 
   LabSettings settings_;
   const Backend &backend_;
   std::unique_ptr<Builder> builder_;
-  Session quick_, strict_;
+  Session session_;
   Program original_;
   Observation baseline_;
 };

@@ -1,6 +1,7 @@
 #include "Optimize/Search.h"
 
 #include "Core/Error.h"
+#include "Optimize/Triage.h"
 
 #include <algorithm>
 #include <chrono>
@@ -12,11 +13,7 @@ namespace {
 /// Less is not worth a diff; the model is trusted less than the clock.
 constexpr double kLeastMeasuredGain = 1.02;
 constexpr double kLeastPredictedGain = 1.1;
-/// A rewrite's parameters are tried if, without any, it takes at most this many times the best
-/// time.
-constexpr double kWithinReach = 1.5;
-/// Small, because what is left matters more once the other kernels are fast.
-constexpr double kLeastShare = 0.0005;
+constexpr double kWorthCarrying = 2;
 constexpr int kMostCandidates = 3;
 constexpr size_t kMaxReasonBytes = 400;
 
@@ -49,9 +46,15 @@ public:
         outcome_.obstacle += "; " + note;
       return outcome_;
     }
-    screen(false);
-    screen(true);
-    validate(isMeasured() ? confirm() : leaders());
+    // A leader that falls makes others worth screening.
+    for (int round = 0; round < kMostCandidates; ++round) {
+      while (screen()) {
+      }
+      confirm();
+    }
+    Picks winners = leaders();
+    std::erase_if(winners, [&](Pick pick) { return !confirmed_.contains(pick); });
+    validate(winners);
     return outcome_;
   }
 
@@ -77,15 +80,14 @@ private:
       for (const auto &[name, run] : launched)
         if (bareName(name) == bareName(kernel.name)) {
           own.launches += run.launches;
-          own.share += run.milliseconds;
+          own.share = own.milliseconds += run.milliseconds;
         }
       if (!isMeasured())
         total += own.share = predictedCost(kernel.costs, launched);
       ranking_.push_back(ranking_.size());
     }
-    hasShares_ = total > 0;
     for (KernelOutcome &kernel : outcome_.kernels)
-      kernel.share /= hasShares_ ? total : 1;
+      kernel.share /= total > 0 ? total : 1;
     std::ranges::stable_sort(ranking_, std::greater(),
                              [&](size_t kernel) { return outcome_.kernels[kernel].share; });
   }
@@ -100,30 +102,6 @@ private:
         speedup = attemptOf(pick).speedup;
       }
     return best;
-  }
-
-  std::optional<std::string> whyNotTry(Pick pick) {
-    const KernelOutcome &kernel = outcome_.kernels[pick.kernel];
-    if (kernel.launches == 0)
-      return "the program did not launch the kernel";
-    if (isMeasured() && hasShares_ && kernel.share < kLeastShare)
-      return "the kernel takes next to none of the time";
-    const std::string &parentName = variantOf(pick).parent;
-    if (parentName.empty())
-      return std::nullopt;
-    if (!isMeasured())
-      return "only a GPU can tell parameters apart";
-    const auto &variants = bundle_.kernels[pick.kernel].variants;
-    double best = 1;
-    for (size_t index = 0; index < variants.size(); ++index)
-      if (variants[index].parent.empty())
-        best = std::max(best, kernel.attempts[index].speedup);
-    for (size_t index = 0; index < variants.size(); ++index)
-      if (const Attempt &parent = kernel.attempts[index];
-          variants[index].name == parentName &&
-          (parent.status == "spills" || parent.speedup * kWithinReach >= best))
-        return std::nullopt;
-    return parentName + " was not among the fastest";
   }
 
   bool isOutOfTime() const {
@@ -155,6 +133,16 @@ private:
     return batches;
   }
 
+  /// A screening should not wait for slow originals of kernels that it says nothing about.
+  Picks withLeaders(Picks batch) {
+    for (const size_t kernel : ranking_)
+      if (const auto best = bestOf(kernel); timesEachKernel_ && best &&
+                                            attemptOf(*best).speedup >= kWorthCarrying &&
+                                            canShareRun(batch, *best))
+        batch.push_back(*best);
+    return batch;
+  }
+
   /// Calls `settle` for each pick, with a run that speaks for it: one that matched and has times
   /// for each kernel, or one that holds nothing else. Other runs are halved and made again.
   void runBatches(std::deque<Picks> queue, Rigour rigour,
@@ -165,14 +153,19 @@ private:
       std::vector<Experiment> experiments;
       for (; !queue.empty() && batches.size() < lab_.width(); queue.pop_front()) {
         batches.push_back(queue.front());
-        experiments.push_back({combine(bundle_, queue.front()),
-                               [this, batch = queue.front()](const Observation &built) {
-                                 return !allSpill(batch, built);
-                               }});
+        experiments.push_back(
+            {combine(bundle_,
+                     rigour == Rigour::Screen ? withLeaders(queue.front()) : queue.front()),
+             [this, batch = queue.front()](const Observation &built) {
+               return !allSpill(batch, built);
+             }});
       }
       lab_.run(experiments, rigour, [&](size_t index, const Observation &seen) {
         const Picks &batch = batches[index];
         const Comparison &comparison = seen.comparison;
+        timesEachKernel_ |= comparison.timedByReplay;
+        if (rigour == Rigour::Final)
+          validated_[batch] = seen;
         if (batch.size() == 1 || (seen.isBuilt && allSpill(batch, seen)) ||
             (comparison.verdict == Verdict::Match && (comparison.timedByReplay || !isMeasured()))) {
           for (const Pick pick : batch)
@@ -200,30 +193,11 @@ private:
                                                      : rejection(seen.comparison);
   }
 
-  /// Each kernel has its turn, the costliest first, before any has a second.
-  Picks worthTrying(bool withParameters) {
-    std::multimap<size_t, Pick> byTurn;
-    for (const size_t kernel : ranking_) {
-      size_t turn = 0;
-      for (Pick pick{kernel}; pick.variant < bundle_.kernels[kernel].variants.size();
-           ++pick.variant) {
-        if (variantOf(pick).parent.empty() == withParameters)
-          continue;
-        const auto excuse = whyNotTry(pick);
-        attemptOf(pick).reason = excuse.value_or("the budget ran out");
-        if (!excuse)
-          byTurn.emplace(turn++, pick);
-      }
-    }
+  /// Screens one stage of each kernel. Returns whether there was anything to screen.
+  bool screen() {
+    const size_t trialsBefore = outcome_.trials;
     Picks picks;
-    for (const auto &[turn, pick] : byTurn)
-      picks.push_back(pick);
-    return picks;
-  }
-
-  void screen(bool withParameters) {
-    Picks picks;
-    for (const Pick pick : worthTrying(withParameters))
+    for (const Pick pick : nextToScreen(bundle_, ranking_, outcome_))
       if (const Attempt *known = journal_.find(variantOf(pick))) {
         attemptOf(pick) = *known;
         ++outcome_.trials;
@@ -244,6 +218,7 @@ private:
                                          : attempt.status,
                        "; best so far: ", best ? variantOf(*best).name : "the original"));
     });
+    return outcome_.trials > trialsBefore;
   }
 
   /// Each kernel's best that can go with those of the costlier kernels.
@@ -279,34 +254,46 @@ private:
   }
 
   /// The best of many noisy figures flatters, so it only names who is measured again.
-  Picks confirm() {
-    const auto isConfirmed = [&](Pick pick) { return confirmed_.contains(pick); };
-    for (int round = 0; round < kMostCandidates; ++round) {
-      Picks open = leaders();
-      std::erase_if(open, isConfirmed);
-      if (!open.empty())
-        progress_(concat("measuring ", counted(open.size(), "leader"), " afresh"));
-      runBatches(pack(open), Rigour::Measure, [&](Pick pick, const Observation &seen) {
-        if (const auto doubt = doubtAbout(pick, seen))
-          drop(pick, *doubt);
-        else
-          confirmed_[pick] = *partOf(pick).gain(seen.comparison);
-      });
-    }
-    Picks winners = leaders();
-    std::erase_if(winners, [&](Pick pick) { return !isConfirmed(pick); });
-    return winners;
+  void confirm() {
+    Picks open = leaders();
+    std::erase_if(open, [&](Pick pick) { return confirmed_.contains(pick); });
+    if (!open.empty())
+      progress_(concat(isMeasured() ? "validating and measuring " : "validating ",
+                       counted(open.size(), "leader"), " afresh"));
+    runBatches(pack(open), Rigour::Final, [&](Pick pick, const Observation &seen) {
+      if (const auto doubt = doubtAbout(pick, seen)) {
+        drop(pick, *doubt);
+        if (isOneOf(doubt->status, {"mismatch", "inconclusive"}))
+          dropKin(pick);
+      } else {
+        confirmed_[pick] = partOf(pick).gain(seen.comparison);
+      }
+    });
+  }
+
+  /// The same rewrite with other parameters would only use up the candidates' turns.
+  void dropKin(Pick fallen) {
+    const auto rewriteOf = [&](Pick pick) {
+      return variantOf(pick).parent.empty() ? variantOf(pick).name : variantOf(pick).parent;
+    };
+    for (Pick pick{fallen.kernel}; pick.variant < bundle_.kernels[pick.kernel].variants.size();
+         ++pick.variant)
+      if (attemptOf(pick).isValid() && rewriteOf(pick) == rewriteOf(fallen))
+        attemptOf(pick) = {"inconclusive", variantOf(fallen).name + " did not pass the validation",
+                           attemptOf(pick).speedup};
   }
 
   /// Makes `picks` the winners if the program with all of them is right, and faster.
   std::optional<Attempt> tryTogether(const Picks &picks) {
-    progress_(concat("validating the whole program with ", counted(picks.size(), "kernel"),
-                     " rewritten"));
-    Observation seen;
-    lab_.run({{combine(bundle_, picks)}}, Rigour::Final, [&](size_t, const Observation &result) {
-      seen = result;
-      return true;
-    });
+    if (!validated_.contains(picks)) {
+      progress_(concat("validating the whole program with ", counted(picks.size(), "kernel"),
+                       " rewritten"));
+      lab_.run({{combine(bundle_, picks)}}, Rigour::Final, [&](size_t, const Observation &result) {
+        validated_[picks] = result;
+        return true;
+      });
+    }
+    const Observation &seen = validated_[picks];
     if (seen.comparison.verdict != Verdict::Match)
       return rejection(seen.comparison);
     for (const Pick pick : picks)
@@ -343,8 +330,11 @@ private:
   const Progress &progress_;
   Outcome outcome_;
   std::vector<size_t> ranking_;
-  std::map<Pick, Gain> confirmed_;
-  bool hasShares_ = false;
+  /// With their gains, where there is a GPU.
+  std::map<Pick, std::optional<Gain>> confirmed_;
+  /// The runs with every check, which need not be made twice.
+  std::map<Picks, Observation> validated_;
+  bool timesEachKernel_ = false;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 

@@ -44,7 +44,7 @@ public:
   void run(const std::vector<Experiment> &experiments, Rigour rigour,
            const std::function<bool(size_t, const Observation &)> &onResult) override {
     for (size_t index = 0; index < experiments.size(); ++index) {
-      screenings += rigour == Rigour::Screen;
+      ++(rigour == Rigour::Screen ? screenings : validations);
       if (!onResult(index, observe(experiments[index].files.at("a.cu"), rigour)))
         return;
     }
@@ -60,6 +60,7 @@ public:
   std::string device = "Scripted GPU";
   bool replays = true;
   int screenings = 0;
+  int validations = 0;
   ScratchDirectory scratch;
 
 private:
@@ -169,6 +170,48 @@ TEST_CASE("optimize tunes only the rewrites that come near the best") {
   const Outcome outcome = lab.search();
   CHECK(statuses(outcome, 0) == "valid valid valid untried");
   CHECK(patched(lab, outcome) == "k0\na1\n");
+}
+
+TEST_CASE("optimize tries edits in place only where no second kernel gains much") {
+  ScriptedLab lab({{{"a", 0.1}, {"b", 0.05}}, {{"c", 0.5}, {"d", 0.25}}});
+  for (Kernel &kernel : lab.bundle.kernels)
+    kernel.variants[1].addsKernel = false;
+  const Outcome outcome = lab.search();
+  CHECK(statuses(outcome, 0) == "valid untried");
+  CHECK(statuses(outcome, 1) == "valid valid");
+}
+
+TEST_CASE("optimize turns to a small kernel once the large one is fast") {
+  for (const auto &[large, small] : {std::pair(0.5, "untried"), {0.001, "valid"}}) {
+    ScriptedLab lab({{{"a", large}}, {{"b", 0.5}}});
+    lab.original.kernels["k0"].milliseconds = 1000;
+    CHECK(statuses(lab.search(), 1) == small);
+  }
+}
+
+TEST_CASE("optimize spends one try on launches that are too short to gain") {
+  ScriptedLab lab({{{"a", 1}, {"a1", 1, 0, "a"}}});
+  lab.original.kernels["k0"].launches = 1000;
+  CHECK(statuses(lab.search(), 0) == "valid untried");
+}
+
+TEST_CASE("optimize tunes the runner-up when the leader's rewrite fails the validation") {
+  const auto racing = [](const char *name, double time) {
+    return Script{name, time, 0, time < 0.2 ? "a" : "", Flaw::Races};
+  };
+  ScriptedLab lab({{racing("a", 0.2),
+                    racing("a1", 0.1),
+                    racing("a2", 0.11),
+                    racing("a3", 0.12),
+                    {"b", 0.5},
+                    {"b1", 0.4, 0, "b"}}});
+  CHECK(patched(lab, lab.search()) == "k0\nb1\n");
+}
+
+TEST_CASE("optimize validates winners that share one build only once") {
+  ScriptedLab lab({{{"a", 0.5}}, {{"b", 0.25}}});
+  CHECK(patched(lab, lab.search()) == "k0\na\nk1\nb\n");
+  CHECK(lab.validations == 1);
 }
 
 TEST_CASE("optimize gives a contested line to the costlier kernel") {

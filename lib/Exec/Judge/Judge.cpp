@@ -297,7 +297,14 @@ private:
       require(recorded, recordedOutcome(script), recorded.name);
 
     Player player(script, *judge_.device_);
-    const bool sameInputs = inputsOf(recorded).suits(script);
+    if (!case_.timing.screens)
+      replayTrials(player);
+    time(player);
+  }
+
+  void replayTrials(Player &player) {
+    const Script &script = player.script();
+    const bool sameInputs = inputsOf(reference_.trials[0]).suits(script);
     if (!sameInputs && case_.checks.randomInputs && reference_.inputSize > 0)
       note("no random inputs were tried, as the two programs upload different data");
     bool isTelling = false;
@@ -325,7 +332,6 @@ private:
       note("no random inputs were tried, as the program uploads no floating-point data");
     if (reference_.script.capture.images == script.capture.images)
       note("the two programs run the same device code");
-    time(player);
   }
 
   void checkOrder(Player &player) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 namespace cuperf {
 namespace {
@@ -13,13 +14,23 @@ using Kind = record::Event::Kind;
 /// The fewest whose range holds the median with 95% confidence.
 constexpr size_t kFewestSamples = 6;
 constexpr size_t kMostSamples = 400;
+constexpr std::chrono::milliseconds kLongReplay{150};
 
 class Series {
 public:
   Series(Player &player, const Inputs &inputs, Stopwatch &stopwatch, bool cold)
       : player_(player), inputs_(inputs), stopwatch_(stopwatch), cold_(cold) {}
 
-  void warmUp() { player_.time(inputs_, stopwatch_, cold_); }
+  /// With `mayCount`, a long replay is a sample too: what warms up is a small part of it.
+  void warmUp(bool mayCount) {
+    const auto start = std::chrono::steady_clock::now();
+    sample();
+    isSlow = mayCount && std::chrono::steady_clock::now() - start > kLongReplay;
+    if (!isSlow) {
+      totals.clear();
+      kernels_.clear();
+    }
+  }
 
   void sample() {
     totals.push_back(0);
@@ -47,6 +58,8 @@ public:
   }
 
   Samples totals;
+  /// Its one sample is all that a screening takes.
+  bool isSlow = false;
 
 private:
   struct Kernel {
@@ -71,14 +84,16 @@ std::pair<Timings, Timings> timeInTurn(Player *baseline, Player &candidate, cons
     series.emplace_back(*baseline, inputs, stopwatch, options.cold);
   for (Series &one : series) {
     progress();
-    one.warmUp();
+    one.warmUp(options.screens);
   }
   const auto deadline =
       std::chrono::steady_clock::now() + std::chrono::duration<double>(options.seconds);
   const Samples &taken = series[0].totals;
   const auto isEnough = [&] {
     if (options.runs > 0)
-      return taken.size() >= static_cast<size_t>(options.runs);
+      return std::ranges::all_of(series, [&](const Series &one) {
+        return one.isSlow || std::cmp_greater_equal(one.totals.size(), options.runs);
+      });
     return taken.size() >= kFewestSamples &&
            (taken.size() >= kMostSamples || std::chrono::steady_clock::now() > deadline ||
             isSettled(baseline ? series[1].totals : Samples{1}, taken));
@@ -87,7 +102,8 @@ std::pair<Timings, Timings> timeInTurn(Player *baseline, Player &candidate, cons
   for (size_t round = 0; !isEnough(); ++round)
     for (size_t turn = 0; turn < series.size(); ++turn) {
       progress();
-      series[(round + turn) % series.size()].sample();
+      if (Series &one = series[(round + turn) % series.size()]; !one.isSlow)
+        one.sample();
     }
   return {baseline ? series[1].timings() : Timings(), series[0].timings()};
 }

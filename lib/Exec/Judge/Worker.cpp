@@ -15,7 +15,7 @@ namespace cuperf {
 // NOLINTBEGIN
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checks, reorder, tolerance, scope, randomInputs, seed, findRaces)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimingOptions, timed, runs, seconds, cold, ownTimers,
-                                   reuseBaseline)
+                                   reuseBaseline, screens)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, baseline, candidate, secondBaseline, canRunAgain, checks,
                                    timing, skipped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, blame, name, seconds, waits)
