@@ -28,7 +28,7 @@ public:
     grid_.requireTrips(*loop_, 4);
     for (const size_t axis : {columns_, rows_})
       grid_.requireSize(axis, kSmallestSide);
-    const Phases phases(grid_, *loop_, {loop_}, names_.fill("[$kOutputs][$kOutputs]"),
+    const Phases phases(grid_, loop_, {loop_}, names_.fill("[$kOutputs][$kOutputs]"),
                         names_.fill("[$down][$across]"));
     grid_.separateBuffers(!phases.holdsMemory() && grid_.readsComeFirst());
     chooseSizes(phases.bytes());

@@ -89,7 +89,7 @@ public:
         grid_.require(slide.loop->begin, slide.loop->statement,
                       "the loop compares a negative counter as unsigned");
     }
-    const Phases phases(grid_, *slides_.front().loop, running, names_.fill("[$kOutputs]"),
+    const Phases phases(grid_, slides_.front().loop, running, names_.fill("[$kOutputs]"),
                         names_.fill("[$output]"));
     grid_.separateBuffers(!phases.holdsMemory() && grid_.readsComeFirst());
     chooseSizes();

@@ -215,6 +215,8 @@ struct KernelModel {
   std::vector<SharedArray> sharedArrays;
   KernelShape shape = KernelShape::Other;
   KernelRole role = KernelRole::Ordinary;
+  /// Some host loop only launches it, with arguments that step.
+  bool hasLaunchLoop = false;
 
   /// Which axes of threadIdx and blockIdx it reads.
   std::array<bool, 3> readsThreadAxis{};

@@ -2,6 +2,7 @@
 
 #include "Kernel/BlockShape.h"
 #include "Kernel/Facts/Dispatchers.h"
+#include "Kernel/Facts/LaunchLoops.h"
 #include "Kernel/KernelEvaluation.h"
 
 #include <clang/AST/Mangle.h>
@@ -94,6 +95,7 @@ void UnitModel::addKernel(const FunctionDecl &declaration, const ModelOptions &o
     model->mangledName = mangledName(declaration);
     model->where = where;
     model->role = roleInDispatch(declaration, *index_);
+    model->hasLaunchLoop = hasLaunchLoop(declaration, *index_);
     model->arch = options.arch;
     model->isMainTarget = options.isMainTarget;
     model->gpu = options.gpu ? options.gpu : smallestGpuOf(options.arch);

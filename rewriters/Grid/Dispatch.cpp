@@ -33,12 +33,30 @@ void addOnce(Strings &list, const std::string &text) {
 
 } // namespace
 
-Dispatch::Dispatch(RewriteContext &context, Attempt &attempt, Names &names)
-    : context_(context), attempt_(attempt), names_(names), written_(writtenForm(context.kernel)) {
+Dispatch::Dispatch(RewriteContext &context, Attempt &attempt, Names &names,
+                   const std::optional<Steps> &steps)
+    : context_(context), attempt_(attempt), names_(names), written_(writtenForm(context.kernel)),
+      steps_(steps) {
   requirePlainDeclaration();
   findLaunches();
   offer("dim3", names_("grid"));
   offer("dim3", names_("block"));
+  for (const auto &[position, stride] : steps.value_or(Steps()).arguments)
+    if (!stride)
+      offer("long long",
+            strides_.emplace_back(strideNameOf(*written_.getParamDecl(position), names)));
+}
+
+/// The host function's tests name buffers as the original does.
+std::string Dispatch::nameOf(unsigned position, bool forKernel) const {
+  const ParmVarDecl &parameter = *context_.kernel.getParamDecl(position);
+  const bool isStepped =
+      steps_ && llvm::any_of(steps_->arguments, [&](const Steps::Argument &each) {
+        return each.position == position;
+      });
+  return isStepped && (forKernel || !parameter.getType()->isPointerType())
+             ? firstNameOf(parameter, names_)
+             : written_.getParamDecl(position)->getNameAsString();
 }
 
 void Dispatch::requirePlainDeclaration() const {
@@ -82,7 +100,7 @@ bool Dispatch::canRedirect(const UnitIndex::Reference &reference) {
       return false;
   try {
     SourceEditor trial(context_.source);
-    redirect(*launch, "trial", trial);
+    redirect(reference, "trial", trial);
   } catch (const Refusal &) {
     return false;
   }
@@ -100,17 +118,15 @@ bool Dispatch::canRedirect(const UnitIndex::Reference &reference) {
 
 void Dispatch::findLaunches() {
   passesStream_ = !context_.source.sources().isInMainFile(written_.getLocation());
-
   for (const RewriteContext &instance : context_.instantiations())
     for (const UnitIndex::Reference &reference : context_.index.referencesTo(instance.kernel)) {
-
       if (!canRedirect(reference))
         continue;
-      launches_.push_back(cast<CUDAKernelCallExpr>(reference.call));
-      passesStream_ |= writtenArguments(*launches_.back()->getConfig()).size() > 2;
+      launches_.push_back(reference);
+      passesStream_ |=
+          writtenArguments(*cast<CUDAKernelCallExpr>(reference.call)->getConfig()).size() > 2;
     }
   const Location &where = context_.models.front().where;
-
   if (launches_.empty())
     throw Refusal(where, "the rewrite needs another launch shape, and this unit has no `<<<>>>` "
                          "launch of the kernel that can be edited");
@@ -133,8 +149,9 @@ void Dispatch::requireValidShape() {
   conditions_.insert(conditions_.begin(), tests.begin(), tests.end());
 }
 
-void Dispatch::redirect(const CUDAKernelCallExpr &launch, const std::string &name,
+void Dispatch::redirect(const UnitIndex::Reference &reference, const std::string &name,
                         SourceEditor &editor) const {
+  const auto &launch = *cast<CUDAKernelCallExpr>(reference.call);
   const CallExpr &shape = *launch.getConfig();
   Strings arguments;
   for (const Expr *argument : writtenArguments(shape))
@@ -155,7 +172,18 @@ void Dispatch::redirect(const CUDAKernelCallExpr &launch, const std::string &nam
   if (!opening || !parenthesis || !parenthesis->is(tok::l_paren) ||
       context_.source.conditionalIn(launch.getSourceRange()))
     throw Refusal(context_.source.locate(launch.getBeginLoc()), "the launch cannot be edited");
-  editor.replace(callee->getLocation(), name);
+  std::string head;
+  if (steps_) {
+    const auto found = launchLoopOf(reference, context_.index);
+    const auto *loop = std::get_if<LaunchLoop>(&found);
+    if (!loop || stepsOf(*loop) != *steps_)
+      throw Refusal(context_.source.locate(launch.getBeginLoc()), "the launch is in no such loop");
+    llvm::append_range(arguments, stepArguments(*loop, editor));
+    head = concat(loop->counter->getNameAsString(), loop->descends ? " -= " : " += ");
+  }
+  if (callee->hasQualifier())
+    head += editor.copy(callee->getQualifierLoc().getSourceRange());
+  editor.replace({callee->getBeginLoc(), callee->getLocation()}, head + name);
   editor.replace({opening->getLocation(), parenthesis->getLocation()},
                  concat("(", join(arguments, ", "), writtenArguments(launch).empty() ? "" : ", "));
 }
@@ -187,6 +215,7 @@ std::string Dispatch::parameterText(unsigned position, bool forKernel) const {
   std::string text = attempt_.editor.copy(parameter.getSourceRange());
   const size_t name = attempt_.editor.requireSpan(parameter.getLocation()).begin -
                       attempt_.editor.requireSpan(parameter.getSourceRange()).begin;
+  text.replace(name, parameter.getName().size(), nameOf(position, forKernel));
   if (constexpr std::string_view kOnlyForKernels = "__grid_constant__"; !forKernel)
     return findWord(text, kOnlyForKernels) == std::string::npos
                ? text
@@ -203,11 +232,15 @@ std::string Dispatch::signature(const std::string &name) {
   Strings parameters = {names_.fill("dim3 $grid, dim3 $block")};
   if (passesStream_)
     parameters.push_back(names_.fill("size_t $sharedBytes, cudaStream_t $stream"));
+  if (steps_)
+    parameters.push_back("long long " + names_("steps"));
+  for (const std::string &stride : strides_)
+    parameters.push_back("long long " + stride);
   for (unsigned position = 0; position < written_.getNumParams(); ++position)
     parameters.push_back(parameterText(position, false));
   const bool isInHeader = !context_.source.sources().isInMainFile(written_.getLocation());
-  return concat(templateHeader({}), isInHeader ? "static inline" : "static", " void ", name, "(",
-                join(parameters, ", "), ")");
+  return concat(templateHeader({}), isInHeader ? "static inline" : "static",
+                steps_ ? " int " : " void ", name, "(", join(parameters, ", "), ")");
 }
 
 std::string Dispatch::kernelText(const NewKernel &kernel, const std::string &name,
@@ -216,14 +249,14 @@ std::string Dispatch::kernelText(const NewKernel &kernel, const std::string &nam
   std::string constants;
   for (const ParmVarDecl *parameter : context_.kernel.parameters()) {
     const unsigned position = parameter->getFunctionScopeIndex();
-    if (!names_.isUsed(parameter->getNameAsString(), kernel.body))
+    if (!names_.isUsed(nameOf(position, true), kernel.body))
       continue;
     if (const auto fixed = specialised_.find(parameter); fixed != specialised_.end()) {
       constants += concat("constexpr ", parameterText(position, true), " = ", fixed->second, ";\n");
       continue;
     }
     parameters.push_back(parameterText(position, true));
-    arguments.push_back(parameter->getNameAsString());
+    arguments.push_back(nameOf(position, false));
   }
   for (const auto &[type, offered] : offered_)
     if (names_.isUsed(offered, kernel.body)) {
@@ -238,6 +271,8 @@ std::string Dispatch::kernelText(const NewKernel &kernel, const std::string &nam
 
 void Dispatch::finish(const NewKernel &kernel, const std::vector<Variant> &variants) {
   requireValidShape();
+  if (steps_)
+    require(names_.fill("$steps <= (1 << 30)"));
   const std::string original = written_.getNameAsString();
   const std::string name = names_.beside("", kernel.suffix);
   const std::string chooser = names_.beside("launch", "");
@@ -254,17 +289,19 @@ void Dispatch::finish(const NewKernel &kernel, const std::vector<Variant> &varia
   const std::string qualified = fullName(context_.kernel);
   Strings own;
   for (const ParmVarDecl *parameter : written_.parameters())
-    own.push_back(parameter->getNameAsString());
+    own.push_back(nameOf(parameter->getFunctionScopeIndex(), false));
   text +=
       concat("\n// Stands for a launch of ", original, ", which runs where the test fails.\n",
+             steps_ ? "// Returns how many of the loop's later steps it has run as well.\n" : "",
              signature(chooser), " {\n", join(statements_, "\n"), statements_.empty() ? "" : "\n",
-             "if (", join(conditions_, " && "), ") {\n", join(choices, "else "), "} else {\n",
+             "if (", join(conditions_, " && "), ") {\n", join(choices, "else "),
+             steps_ ? names_.fill("return (int)$steps - 1;\n") : "", "} else {\n",
              llvm::is_contained(own, original) ? "::" + qualified.substr(0, qualified.find('<'))
                                                : original,
              templateArguments({}),
              names_.fill(passesStream_ ? "<<<$grid, $block, $sharedBytes, $stream>>>("
                                        : "<<<$grid, $block>>>("),
-             join(own, ", "), ");\n}\n}\n");
+             join(own, ", "), ");\n", steps_ ? "return 0;\n" : "", "}\n}\n");
 
   const std::string example = context_.source.textOf(written_.getSourceRange());
   text = formatLike(example, text);
@@ -276,8 +313,8 @@ void Dispatch::finish(const NewKernel &kernel, const std::vector<Variant> &varia
     attempt_.editor.appendLines(prototype_->getSourceRange(),
                                 formatLike(example, signature(chooser) + ";\n"));
   SourceEditor launches(context_.source);
-  for (const CUDAKernelCallExpr *launch : launches_)
-    redirect(*launch, chooser, launches);
+  for (const UnitIndex::Reference &launch : launches_)
+    redirect(launch, chooser, launches);
   attempt_.launchEdits = launches.edits();
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rewriters/Grid/Names.h"
+#include "rewriters/Grid/Steps.h"
 #include "rewriters/RewriteContext.h"
 
 namespace cuperf::grid {
@@ -31,8 +31,11 @@ struct Variant {
 /// The function's parameters are `$grid`, `$block` and the kernel's own.
 class Dispatch {
 public:
-  /// Throws unless the kernel has launches that can be redirected.
-  Dispatch(RewriteContext &context, Attempt &attempt, Names &names);
+  /// Throws unless the kernel has launches that can be redirected. With `steps`, those are the
+  /// launches in such loops, and the function, which also takes `$steps`, returns how many it ran
+  /// beyond the first.
+  Dispatch(RewriteContext &context, Attempt &attempt, Names &names,
+           const std::optional<Steps> &steps = {});
 
   /// Host statements that run ahead of the choice.
   void compute(const std::string &statements);
@@ -57,11 +60,12 @@ private:
   void findLaunches();
   bool canRedirect(const UnitIndex::Reference &reference);
   void requireValidShape();
-  void redirect(const clang::CUDAKernelCallExpr &launch, const std::string &name,
+  void redirect(const UnitIndex::Reference &reference, const std::string &name,
                 SourceEditor &editor) const;
   std::string templateHeader(Strings parameters) const;
   std::string templateArguments(Strings arguments) const;
   std::string parameterText(unsigned position, bool forKernel) const;
+  std::string nameOf(unsigned position, bool forKernel) const;
   std::string signature(const std::string &name);
   std::string kernelText(const NewKernel &kernel, const std::string &name, Strings &arguments);
 
@@ -69,7 +73,10 @@ private:
   Attempt &attempt_;
   Names &names_;
   const clang::FunctionDecl &written_;
-  std::vector<const clang::CUDAKernelCallExpr *> launches_;
+  const std::optional<Steps> steps_;
+  std::vector<UnitIndex::Reference> launches_;
+  /// The names of the strides that the launches pass.
+  Strings strides_;
   /// The declaration after which the host function must be declared too, if any.
   const clang::FunctionDecl *prototype_ = nullptr;
   bool passesStream_ = false;

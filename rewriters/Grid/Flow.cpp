@@ -81,6 +81,8 @@ Flow Follower::run() {
             ? argument(*parameter, parameter->getNameAsString(), parameter->getType())
             : Value{fixed->second, {}, parameter->getNameAsString()};
   }
+  for (const auto &[parameter, offset] : settings_.steppedParameters)
+    variables_[parameter] = {variables_[parameter].number + offset, variables_[parameter].buffer};
   execute(kernel_.getBody());
   return std::move(flow_);
 }

@@ -85,6 +85,8 @@ struct FlowSettings {
   /// By name. Loads from the other buffers are functions of their indexes.
   std::set<std::string> writtenBuffers;
   std::map<const clang::VarDecl *, int64_t> fixedParameters;
+  /// What is added to an argument, by the step of a host loop.
+  std::map<const clang::VarDecl *, Polynomial> steppedParameters;
   /// Loops whose iterations count as threads, with their counters in terms of the axes.
   std::map<const clang::Stmt *, Polynomial> liftedLoops;
   /// `flat` is `quotient * divisor + remainder`, with the remainder below the divisor.
@@ -109,9 +111,10 @@ struct Flow {
     const auto found = values.find(&expression);
     return found == values.end() ? nullptr : &found->second;
   }
-  bool isWritten(size_t buffer) const {
-    return llvm::any_of(touches,
-                        [&](const Touch &touch) { return touch.buffer == buffer && touch.writes; });
+  bool isWritten(size_t buffer, const Loop *within = nullptr) const {
+    return llvm::any_of(touches, [&](const Touch &touch) {
+      return touch.buffer == buffer && touch.writes && (!within || touch.isIn(*within));
+    });
   }
 };
 

@@ -19,7 +19,7 @@ GridRewrite::GridRewrite(RewriteContext &context, Attempt &attempt, const NestOp
       writer(nest, context, attempt.editor, names), options_(options) {}
 
 void GridRewrite::begin() {
-  dispatch_.emplace(context, attempt, names);
+  dispatch_.emplace(context, attempt, names, options_.steps);
   requireEveryThreadToCount();
   for (const auto &[parameter, value] : options_.fixedParameters)
     dispatch_->specialise(*parameter, value);
@@ -244,7 +244,8 @@ HeldElement GridRewrite::hold(const Touch &touch, llvm::ArrayRef<Step> steps,
 
 std::string GridRewrite::gridOf(std::vector<Share> shares) {
   for (size_t axis = 0; axis < nest.axes.size(); ++axis)
-    if (llvm::none_of(shares, [&](const Share &share) { return share.axis == axis; }))
+    if (!nest.axes[axis].isOrdered &&
+        llvm::none_of(shares, [&](const Share &share) { return share.axis == axis; }))
       shares.push_back({axis, 1});
   Strings sizes;
   for (const auto &[axis, perBlock] : shares) {
@@ -262,7 +263,7 @@ std::string GridRewrite::gridOf(std::vector<Share> shares) {
 Bindings GridRewrite::bindOthers(const std::vector<size_t> &shared) const {
   Bindings bindings;
   for (size_t axis = 0; axis < nest.axes.size(); ++axis)
-    if (!llvm::is_contained(shared, axis))
+    if (!nest.axes[axis].isOrdered && !llvm::is_contained(shared, axis))
       bindings.push_back(
           writer.bind(axis, firstOf(axis, "xyz"[shared.size() + bindings.size()], "")));
   return bindings;

@@ -41,7 +41,8 @@ public:
   void requireTrips(const Loop &loop, int least);
   /// Requires that what is written overlaps nothing else, and declares the pointers __restrict__.
   /// Where `ordersItself`, the new kernel is right without that, for any program free of races.
-  void separateBuffers(bool ordersItself = false);
+  /// The threads of a block hand the elements of `passedOn` to one another, so those stay plain.
+  void separateBuffers(bool ordersItself = false, const std::set<size_t> &passedOn = {});
   /// Whether each thread reads all that it reads before it writes anything.
   bool readsComeFirst() const;
   /// What must hold for the touch to be made `width` elements at a time along the symbol.
@@ -93,7 +94,11 @@ private:
   // Dependences and overlap: Independence.cpp, Separation.cpp.
   void requireIndependence();
   bool isMirrored(const std::vector<const Touch *> &touches);
-  void requireOwnElements(const std::vector<const Touch *> &touches, int64_t span);
+  void requireOwnElements(const std::vector<const Touch *> &touches, int64_t span, int64_t lag);
+  std::optional<std::pair<int64_t, int64_t>> distanceOf(const Polynomial &index,
+                                                        const Polynomial &other) const;
+  bool requireOwnRows(const std::vector<const Touch *> &touches);
+  bool requireOwnColumns(const std::vector<const Touch *> &touches);
   using Range = std::pair<Polynomial, Polynomial>;
   std::optional<std::vector<Range>> rangesOf(size_t buffer, std::vector<Polynomial> &needs);
   std::optional<Range> rangeOf(const Touch &touch, std::vector<Polynomial> &needs);

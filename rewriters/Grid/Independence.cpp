@@ -57,8 +57,23 @@ bool GridRewrite::isMirrored(const std::vector<const Touch *> &touches) {
   return true;
 }
 
-/// No two threads meet if each stride clears all that the smaller ones reach.
-void GridRewrite::requireOwnElements(const std::vector<const Touch *> &touches, int64_t span) {
+/// How far an index is past the other: in elements, and in the steps of a host loop.
+std::optional<std::pair<int64_t, int64_t>> GridRewrite::distanceOf(const Polynomial &index,
+                                                                   const Polynomial &other) const {
+  const Polynomial stride =
+      options_.steps ? nest.algebra.strideOf(other, nest.axes.back().symbol).value_or(0) : 0;
+  std::optional<std::pair<int64_t, int64_t>> nearest;
+  for (const int64_t steps : {0, -1, 1, -2, 2, -3, 3, -4, 4})
+    if (const auto rest = (index - other - stride * steps).number();
+        rest && (!nearest || std::abs(*rest) < std::abs(nearest->first)))
+      nearest = {*rest, steps};
+  return nearest;
+}
+
+/// No two threads meet if each stride clears all that the smaller ones reach. The touches are up to
+/// `span` elements and `lag` steps apart.
+void GridRewrite::requireOwnElements(const std::vector<const Touch *> &touches, int64_t span,
+                                     int64_t lag) {
   const Touch &touch = **llvm::find_if(touches, std::mem_fn(&Touch::writes));
   const Algebra &algebra = nest.algebra;
   const std::string reason = concat(context.quote(*touch.node), kShared);
@@ -72,6 +87,13 @@ void GridRewrite::requireOwnElements(const std::vector<const Touch *> &touches, 
     context.refuse(*touch.node, reason);
   for (const Axis &axis : llvm::ArrayRef(nest.axes).take_front(isAhead ? 1 : nest.axes.size()))
     variables.emplace_back(axis.symbol, axis.size());
+  if (options_.steps) {
+    const bool staysPut = !algebra.dependsOn(touch.index, nest.axes.back().symbol);
+    nest.axes.back().isOrdered |= staysPut || lag > 0;
+    variables.back().second = variables.back().second + lag;
+    if (staysPut)
+      variables.pop_back();
+  }
   for (const Stmt *statement : needsProof ? touch.loops : std::vector<const Stmt *>())
     if (const Loop &loop = nest.flow.loops.at(statement);
         loop.counter && algebra.dependsOn(touch.index, loop.symbol))
@@ -107,6 +129,56 @@ void GridRewrite::requireOwnElements(const std::vector<const Touch *> &touches, 
   }
 }
 
+/// For touches of different shapes: each thread has a row, and all of them lie within it.
+bool GridRewrite::requireOwnRows(const std::vector<const Touch *> &touches) {
+  Algebra &algebra = nest.algebra;
+  const auto pitch = nest.axes.size() == 1
+                         ? algebra.strideOf(touches.front()->index, nest.axes.front().symbol)
+                         : std::nullopt;
+  if (!pitch || !algebra.isOnHost(*pitch) ||
+      algebra.valueOf(*pitch).value_or(kWarpSize) < kWarpSize)
+    return false;
+  std::vector<Polynomial> needs;
+  std::set<Range> columns;
+  for (const Touch *touch : touches) {
+    Touch inRow = *touch;
+    inRow.index = touch->index - *pitch * Polynomial::of(nest.axes.front().symbol);
+    const auto range =
+        algebra.has(inRow.index, Meaning::Kind::Axis) ? std::nullopt : rangeOf(inRow, needs);
+    if (!range)
+      return false;
+    columns.insert(*range);
+  }
+  for (const Range &one : columns)
+    for (const Range &other : columns)
+      needs.push_back(*pitch - (one.second - other.first));
+  // A column that is a multiple of the pitch belongs to another row.
+  if (llvm::any_of(needs,
+                   [](const Polynomial &need) { return need != 0 && need.positivePart() == 0; }))
+    return false;
+  for (const Polynomial &need : needs)
+    require(need);
+  return true;
+}
+
+/// The same for a column: each index is the thread's, plus some multiple of one pitch.
+bool GridRewrite::requireOwnColumns(const std::vector<const Touch *> &touches) {
+  const Touch &store = **llvm::find_if(touches, std::mem_fn(&Touch::writes));
+  if (nest.axes.size() != 1 || store.loops.empty() ||
+      !nest.flow.loops.at(store.loops.front()).counter)
+    return false;
+  const Axis &axis = nest.axes.front();
+  const Polynomial stride = store.index.factorOf(nest.flow.loops.at(store.loops.front()).symbol);
+  const auto pitch = (stride.positivePart() == 0 ? 0 - stride : stride).symbol();
+  if (!pitch || !nest.algebra.isOnHost(stride) || llvm::any_of(touches, [&](const Touch *touch) {
+        return touch->index !=
+               Polynomial::of(axis.symbol) + Polynomial::of(*pitch) * touch->index.factorOf(*pitch);
+      }))
+    return false;
+  require(Polynomial::of(*pitch) - axis.size());
+  return true;
+}
+
 void GridRewrite::requireIndependence() {
   for (size_t buffer = 0; buffer < nest.flow.buffers.size(); ++buffer) {
     std::vector<const Touch *> touches;
@@ -137,18 +209,21 @@ void GridRewrite::requireIndependence() {
               nest.algebra.apply(concat("loop ", depth), {loop.begin, loop.end}));
       return shape;
     };
-    int64_t low = 0;
-    int64_t high = 0;
+    std::set<int64_t> offsets;
+    std::set<int64_t> lags;
     const Touch *stranger = nullptr;
-    for (const Touch *touch : touches) {
-      const auto distance = (shapeOf(touch) - shapeOf(touches.front())).number();
-      stranger = distance ? stranger : touch;
-      low = std::min(low, distance.value_or(0));
-      high = std::max(high, distance.value_or(0));
-    }
+    for (const Touch *touch : touches)
+      if (const auto distance = distanceOf(shapeOf(touch), shapeOf(touches.front()))) {
+        offsets.insert(distance->first);
+        lags.insert(distance->second);
+      } else {
+        stranger = touch;
+      }
     if (!stranger)
-      requireOwnElements(touches, high - low);
-    else if (nest.hasLiftedLoop || llvm::any_of(touches, std::mem_fn(&Touch::reads)))
+      requireOwnElements(touches, *offsets.rbegin() - *offsets.begin(),
+                         *lags.rbegin() - *lags.begin());
+    else if ((nest.hasLiftedLoop || llvm::any_of(touches, std::mem_fn(&Touch::reads))) &&
+             !requireOwnRows(touches) && !requireOwnColumns(touches))
       context.refuse(*stranger->node, context.quote(*stranger->node), " may be another thread's ",
                      context.quote(*touches.front()->node));
   }

@@ -36,6 +36,8 @@ public:
       throw Refusal(*variant, "other builds compile other code here, which was not checked");
     requireUnambiguousNames();
     chooseAxes();
+    if (options_.steps)
+      addStepAxis();
     do
       readBody();
     while (std::exchange(hasLearnt_, false) || splitFlatAxis());
@@ -222,6 +224,33 @@ private:
         conditions_.push_back(size.text + " == 1");
   }
 
+  void addStepAxis() {
+    const auto onHost = [&](const std::string &name) {
+      return Polynomial::of(
+          nest_.algebra.leaf(name, {Meaning::Kind::Uniform, name, Meaning::Type::Wide}));
+    };
+    const Polynomial step = addAxis("step", {onHost(names_("steps"))});
+    nest_.algebra[*step.symbol()].text = names_("step");
+    for (const auto &[position, stride] : options_.steps->arguments) {
+      const ParmVarDecl *parameter = kernel_.getParamDecl(position);
+      if (llvm::is_contained(changed_, parameter))
+        throw Refusal(index_.source().locate(parameter->getLocation()), "the kernel changes `",
+                      parameter->getNameAsString(), "`, which the host loop steps");
+      const Polynomial offset =
+          step * (stride ? *stride : onHost(strideNameOf(*parameter, names_)));
+      settings_.steppedParameters[parameter] = offset;
+      const std::string &first = firstNameOf(*parameter, names_);
+      if (!parameter->getType()->isPointerType())
+        nest_.algebra[nest_.algebra.leaf("argument " + parameter->getNameAsString(), {})].text =
+            first;
+      stepped_.push_back(
+          {.name = parameter,
+           .stepped = concat(first, stride == -1 ? " - " : " + ",
+                             stride ? names_("step") : nest_.algebra.print(offset))});
+    }
+    nest_.hasLiftedLoop = true;
+  }
+
   void readBody() {
     follow();
     nest_.axes = axes_;
@@ -229,7 +258,7 @@ private:
     nest_.conditions = conditions_;
     nest_.triangle = triangle_;
     nest_.nonNegative = nonNegative_;
-    nest_.definitions.clear();
+    nest_.definitions = stepped_;
     nest_.head.clear();
     nest_.body.clear();
     guards_.clear();
@@ -489,9 +518,9 @@ private:
       auto chosen = nest_.definitions.end();
       for (auto each = nest_.definitions.begin(); each != nest_.definitions.end(); ++each) {
         const auto *variable = dyn_cast<VarDecl>(each->name);
-        const Expr *source = each->assignment ? each->assignment
-                             : variable       ? variable->getInit()
-                                              : nullptr;
+        const Expr *source = each->assignment                    ? each->assignment
+                             : variable && each->stepped.empty() ? variable->getInit()
+                                                                 : nullptr;
         const Value *value = source ? nest_.flow.valueOf(*source) : nullptr;
         const Polynomial position = Polynomial::of(axis.symbol);
         if (each->lifted
@@ -502,7 +531,9 @@ private:
           chosen = each;
       }
       // The name is written wherever the axis is used, also in the scope of a namesake.
-      if (chosen != nest_.definitions.end() && (chosen->lifted || !hasNamesake(*chosen->name))) {
+      const bool isStep = options_.steps && &axis == &nest_.axes.back();
+      if (chosen != nest_.definitions.end() && !isStep &&
+          (chosen->lifted || !hasNamesake(*chosen->name))) {
         axis.variable = cast<VarDecl>(chosen->name);
         nest_.definitions.erase(chosen);
       }
@@ -527,6 +558,7 @@ private:
   std::vector<Axis> axes_;
   /// The ways to write how many threads there are along each axis.
   std::map<Symbol, std::vector<Polynomial>> strides_;
+  std::vector<Definition> stepped_;
   std::optional<Axis> flat_;
   std::optional<Triangle> triangle_;
   Strings conditions_;

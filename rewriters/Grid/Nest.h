@@ -1,7 +1,7 @@
 #pragma once
 
 #include "rewriters/Grid/Flow.h"
-#include "rewriters/Grid/Names.h"
+#include "rewriters/Grid/Steps.h"
 
 namespace cuperf::grid {
 
@@ -17,6 +17,8 @@ struct Axis {
   std::vector<Polynomial> presumed;
   /// Those two ends, as the launching code computes them.
   Polynomial begin, end;
+  /// It counts a host loop's steps, and a thread must run its own in their order.
+  bool isOrdered = false;
 
   Polynomial size() const { return end - begin; }
 };
@@ -43,6 +45,8 @@ struct Definition {
   /// For the counter of a lifted loop, its value.
   std::optional<Polynomial> lifted;
   bool isUniform = false;
+  /// For an argument that a host loop steps, its value in the current step.
+  std::string stepped;
 };
 
 struct NestOptions {
@@ -53,6 +57,8 @@ struct NestOptions {
   /// An axis that the kernel divides, as in `row = i / n`, counts as two.
   bool splitsFlatAxis = true;
   std::map<const clang::VarDecl *, int64_t> fixedParameters;
+  /// The steps of a host loop count as threads too, along the last axis.
+  std::optional<Steps> steps;
 };
 
 /// A kernel as a nest of parallel loops around a body. The guards that bound the loops are part of

@@ -4,22 +4,24 @@
 
 namespace cuperf::grid {
 
-/// A body cut in three at one of its loops, so that each part can run for several outputs before
-/// the next begins. What one part hands to the next is kept for each output.
+/// A body cut at one or more of its loops, so that each part can run for several outputs before the
+/// next begins. What one part hands to the later ones is kept for each output.
 class Phases {
 public:
   /// `extents` are the kept arrays' sizes, as in "[4][4]"; `subscripts` pick the current output.
-  /// The loops in `running` are known to run.
-  Phases(GridRewrite &grid, const Loop &loop, llvm::ArrayRef<const Loop *> running,
-         std::string extents, std::string subscripts);
+  /// The loops in `running` are known to run. The caller sees to the buffers in `staged`.
+  Phases(GridRewrite &grid, llvm::ArrayRef<const Loop *> loops,
+         llvm::ArrayRef<const Loop *> running, std::string extents, std::string subscripts,
+         const std::set<size_t> &staged = {});
 
   std::string declarations() const;
-  /// The user's names for the current output's state.
-  Bindings state() const;
-  /// Where elements that the loop updates live while it runs.
+  /// The user's names for the current output's state, in and after a loop; by default the last.
+  Bindings state(size_t loop = SIZE_MAX) const;
+  /// Where elements that the loops update live while they run.
   const Substitutions &substitutions() const { return substitutions_; }
-  /// Each comes in a scope that has the axes; the epilogue also needs `state`.
-  std::string prologue() const;
+  /// What comes ahead of a loop, and after the last. Each needs a scope that has the axes, and the
+  /// state of the loop before it.
+  std::string prologue(size_t loop = 0) const;
   std::string epilogue() const;
 
   /// The bytes that one output keeps in registers.
@@ -30,10 +32,14 @@ private:
   struct Kept {
     std::string name, type, array;
     bool isSet;
+    /// The loop whose prologue declares it.
+    size_t loop;
   };
+  void keepVariables(size_t loop);
 
   GridRewrite &grid_;
-  llvm::ArrayRef<Step> before_, after_;
+  std::vector<llvm::ArrayRef<Step>> before_;
+  llvm::ArrayRef<Step> after_;
   std::string extents_, subscripts_;
   Substitutions substitutions_;
   std::vector<Kept> kept_;

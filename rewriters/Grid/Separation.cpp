@@ -107,7 +107,7 @@ bool GridRewrite::readsComeFirst() const {
   });
 }
 
-void GridRewrite::separateBuffers(bool ordersItself) {
+void GridRewrite::separateBuffers(bool ordersItself, const std::set<size_t> &passedOn) {
   const std::vector<Buffer> &buffers = nest.flow.buffers;
   const auto isUsed = [&](size_t buffer) {
     return spaceOf(*buffers[buffer].variable) != Space::Constant &&
@@ -164,8 +164,8 @@ void GridRewrite::separateBuffers(bool ordersItself) {
     attempt.assume(concat(buffers[first].name, " and ", buffers[second].name, " do not overlap"),
                    overlap.reason);
   }
-  for (const Buffer &buffer : buffers)
-    if (!buffer.isMember)
+  for (const auto [position, buffer] : llvm::enumerate(buffers))
+    if (!buffer.isMember && !passedOn.contains(position))
       dispatch_->restrict(*buffer.variable);
 }
 

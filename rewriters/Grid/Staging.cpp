@@ -11,10 +11,11 @@ void Operand::replaceWith(const std::string &copy, Substitutions &substitutions)
     substitutions[each->node] = copy;
 }
 
-std::vector<Operand> operandsOf(const Nest &nest, llvm::function_ref<bool(const Touch &)> wanted) {
+std::vector<Operand> operandsOf(const Nest &nest, llvm::function_ref<bool(const Touch &)> wanted,
+                                const Loop *within) {
   std::vector<Operand> operands;
   for (const Touch &touch : nest.flow.touches) {
-    if (nest.flow.isWritten(touch.buffer) || !nest.algebra.isKnown(touch.index) ||
+    if (nest.flow.isWritten(touch.buffer, within) || !nest.algebra.isKnown(touch.index) ||
         !touch.namesElement() || !wanted(touch))
       continue;
     const auto same = llvm::find_if(operands, [&](const Operand &operand) {
@@ -85,9 +86,25 @@ std::string Pipeline::stage(const Operand &operand, std::optional<size_t> axis,
                    : concat("[", slow, "][", fast, inPackets ? " + " + names("item") : "", "]")},
       {"address", writer.addressOf(touch)},
       {"value", writer.text(*touch.node)}};
-  declarations_ += names.fill("__shared__ __align__(16) ${element} "
-                              "${tile}[2][$kDepth]${row};\n${held} ${next}[${count}];\n",
-                              parts);
+  declarations_ +=
+      names.fill("__shared__ __align__(16) ${element} ${tile}[2][$kDepth]${row};\n", parts);
+  const std::string slot = names.fill("const int $slot = threadIdx.x + $pass * $kThreads;\n");
+  const std::string row = names.fill("${tile}[$stage][$depth]", parts);
+  if (touch.writes) {
+    Bindings place = others_;
+    place.push_back(writer.bind(*axis, concat(first, " + ", alongLoop ? slow : fast)));
+    place.push_back(writer.bind(loop_, concat(names("step"), " + ", alongLoop ? fast : slow)));
+    writeBack_ += unrolled(
+        names("pass"), parts.at("count"),
+        slot + writer.scope(place,
+                            writer.reach(touch, *loop_.statement,
+                                         names.fill("${value} = ${tile}[$stage]${cell};\n", parts)),
+                            concat(grid_.isInside({*axis}), " && ",
+                                   loop_.counter->getNameAsString(), " < ", names("loopEnd"))));
+  }
+  if (llvm::none_of(operand.touches, std::mem_fn(&Touch::reads)))
+    return row;
+  declarations_ += names.fill("${held} ${next}[${count}];\n", parts);
 
   // Past an edge, a thread loads the last element again: every address is one that the original
   // reads.
@@ -103,7 +120,6 @@ std::string Pipeline::stage(const Operand &operand, std::optional<size_t> axis,
                                                 ? clamped(first, grid_.endOf(other), !alongLoop)
                                                 : nest.algebra.print(nest.axes[other].begin)));
   bindings.push_back(writer.bind(loop_, clamped(names("step"), names("loopEnd"), alongLoop)));
-  const std::string slot = names.fill("const int $slot = threadIdx.x + $pass * $kThreads;\n");
   const std::string load =
       names.fill(inPackets ? "${next}[$pass] = *reinterpret_cast<const ${held} *>(${address});\n"
                            : "${next}[$pass] = ${value};\n",
@@ -117,7 +133,7 @@ std::string Pipeline::stage(const Operand &operand, std::optional<size_t> axis,
                                   : "if ($slot < $kDepth) ${tile}[$stage]${cell} = ${next}[$pass];",
                              parts);
   stash_ += unrolled(names("pass"), parts.at("count"), slot + store);
-  return names.fill("${tile}[$stage][$depth]", parts);
+  return row;
 }
 
 Binding Pipeline::counter() const {
@@ -126,7 +142,8 @@ Binding Pipeline::counter() const {
 
 std::string Pipeline::text(const std::string &work, const std::string &guard) const {
   const Algebra &algebra = grid_.nest.algebra;
-  return grid_.names.fill(R"(const int $loopEnd = ${end};
+  return grid_.names.fill(
+      R"(const int $loopEnd = ${end};
 ${declarations}
 const auto $fetch = [&](int $step) {
 ${fetch}
@@ -149,15 +166,17 @@ ${guard}
 #pragma unroll 1
 for (int $depth = 0; $depth < $loopEnd - $step; ++$depth) $iterate($depth);
 }
+${writeBack}
 }
 )",
-                          {{"begin", algebra.print(loop_.begin)},
-                           {"end", algebra.print(loop_.end)},
-                           {"declarations", declarations_},
-                           {"fetch", fetch_},
-                           {"stash", stash_},
-                           {"work", work},
-                           {"guard", guard.empty() ? "" : concat("if (", guard, ")")}});
+      {{"begin", algebra.print(loop_.begin)},
+       {"end", algebra.print(loop_.end)},
+       {"declarations", declarations_},
+       {"fetch", fetch_},
+       {"stash", stash_},
+       {"writeBack", writeBack_.empty() ? "" : "__syncthreads();\n" + writeBack_},
+       {"work", work},
+       {"guard", guard.empty() ? "" : concat("if (", guard, ")")}});
 }
 
 } // namespace cuperf::grid

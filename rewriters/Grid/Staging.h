@@ -4,7 +4,7 @@
 
 namespace cuperf::grid {
 
-/// Reads of one element that could be served from a copy.
+/// Touches of one element that could be served from a copy.
 struct Operand {
   /// The first is one that no condition guards, if there is one.
   std::vector<const Touch *> touches;
@@ -14,8 +14,10 @@ struct Operand {
   void replaceWith(const std::string &copy, Substitutions &substitutions) const;
 };
 
-/// The reads of buffers that the kernel does not write, at known addresses, that `wanted` accepts.
-std::vector<Operand> operandsOf(const Nest &nest, llvm::function_ref<bool(const Touch &)> wanted);
+/// The reads at known addresses that `wanted` accepts, of buffers that the kernel does not write;
+/// or, with `within`, that this loop does not.
+std::vector<Operand> operandsOf(const Nest &nest, llvm::function_ref<bool(const Touch &)> wanted,
+                                const Loop *within = nullptr);
 
 /// Runs a loop in steps of `$kDepth` iterations. While one step's operands are used from shared
 /// memory, the next step's are on their way through registers. Needs the constants `$kTile`,
@@ -27,7 +29,8 @@ public:
 
   /// Stages an operand that varies along the loop and `axis`, whose first value in the block is
   /// `first`; or, without an axis, along the loop alone. `width` above 1 asks for packets. Returns
-  /// the tile's row for the current iteration.
+  /// the tile's row for the current iteration. An operand that is written goes back after each
+  /// step.
   std::string stage(const Operand &operand, std::optional<size_t> axis, const std::string &first,
                     int padding, int width);
   /// What must hold for `$kWidth` to be above 1; empty if nothing is loaded in packets.
@@ -44,7 +47,7 @@ private:
   GridRewrite &grid_;
   const Loop &loop_;
   Bindings others_;
-  std::string declarations_, fetch_, stash_;
+  std::string declarations_, fetch_, stash_, writeBack_;
   std::map<std::string, std::string> packetTypes_;
   Strings alignment_;
 };

@@ -297,6 +297,9 @@ Binding Writer::bind(const Loop &loop, const std::string &value) const {
 
 std::string Writer::textOf(const Definition &definition, const Substitutions &substitutions) const {
   const std::string name = definition.name->getNameAsString();
+  if (const auto *argument = dyn_cast<VarDecl>(definition.name); !definition.stepped.empty())
+    return concat("const ", argument->getType()->isPointerType() ? "auto" : typeOf(*argument), " ",
+                  name, " = ", definition.stepped, ";\n");
   if (!definition.lifted && !definition.assignment)
     return declarationOf(*definition.name, *definition.declaration, substitutions);
   if (isa<ParmVarDecl>(definition.name))

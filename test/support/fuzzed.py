@@ -23,7 +23,7 @@ from running import build_and_run
 
 STRUCTURAL = (
     "tile-shared,tile-stencil,stage-transpose,warp-per-row,split-reduction,stage-rows,"
-    "aggregate-atomics,vectorize"
+    "aggregate-atomics,fold-launches,vectorize"
 )
 TURNS = [
     ("exact", [f"--only={STRUCTURAL},coarsen"]),

@@ -57,6 +57,7 @@ class Case:
         self.margin = 0
         self.triangles = True
         self.in_place = False
+        self.has_steps = self.steps_pointers = False
         self.declares_ahead = self.chance(0.25)
 
     def pick(self, *choices):
@@ -175,6 +176,87 @@ class Case:
             self.loop("j", "k", f"{element} += out[row];"),
             self.loop("j", "k", f"{element} += b[row * k + j - 1];", 1),
         )
+
+    def scans(self):
+        """Loops that store as they go, and may read their neighbouring iterations' elements."""
+        self.sizes["k"] = self.long() + 6
+        self.sizes["m"] = self.rng.randint(1, 50)
+        by_rows = {array: self.chance(0.7) for array in ("a", "b", "out")}
+
+        def cell(array, place):
+            if by_rows[array]:
+                return self.at(array, "row", f"({place})", "k", "m * k")
+            return self.at(array, f"({place})", "row", "m", "m * k")
+
+        def scan(counter):
+            at, sign = self.pick((counter, "+"), (counter, "+"), (f"k - 1 - {counter}", "-"))
+            source, target = self.pick("a", "a", "b", "out"), self.pick("out", "out", "b")
+            own, term = cell(target, at), cell(source, at)
+            near = [cell(target, f"{at} {sign} {lag}") for lag in (-1, -1, -2, -3, 1, 2)]
+            body = self.pick(
+                f"{own} = {self.pick(*near)} / 2 + {term};",
+                f"{own} = ({self.pick(*near)} + {self.pick(*near)}) / 3 + {term};",
+                f"level = level / 2 + {term}; {own} = level;",
+                f"{own} += level;",
+                f"{own} = level; level += {own} / 8; {own} -= 1;",
+                f"level += {term};",
+                f"{own} = 1; if ({term} > 3) {own} = {self.pick(*near)};",
+                f"if ({term} > 3) {own} = level;",
+                f"if ({term} > 3) continue; {own} = level;",
+                f"{own} = {cell(target, 0)} + {term};",
+                f"{own} = 2; {self.pick(*near)} = {term};",
+                f"{self.vector('w', 'row', 'm')} += {term}; {own} = w[row] / 64;",
+            )
+            return self.loop(counter, "k - 2", body, 3) if sign == "+" else self.loop(
+                counter, "k - 3", body, 3
+            )
+
+        parts = [f"{self.t} level = {self.pick(1, cell('a', 0))};"]
+        for counter in ("i", "j", "l")[: self.pick(1, 1, 2, 3)]:
+            parts += [
+                scan(counter),
+                self.pick(
+                    "",
+                    "",
+                    f"level = {cell('out', 'k - 5')};",
+                    f"{cell('out', 7)} = level;",
+                    f"{self.t} after_{counter} = level + 1; level = after_{counter};",
+                ),
+            ]
+        return 1, "\n".join([*parts, f"{cell('b', 0)} = level;"])
+
+    def steps(self):
+        """For a host loop. Some steps need what another thread wrote in an earlier one."""
+        self.has_steps, self.steps_pointers = True, self.chance(0.3)
+        self.sizes["k"] = self.rng.randint(0, 9)
+        axes = self.pick(1, 2)
+        self.sizes["n"] = self.size() if axes == 2 else 1
+        place = "row * n + col" if axes == 2 else "row"
+
+        def cell(array, lag=0, where=place):
+            return self.at(array, f"(slice + {2 + lag})", f"({where})", "(m * n)", "m * n * (k + 5)")
+
+        own, term = cell("out"), cell("a", self.pick(0, -1))
+        return axes, self.pick(
+            f"{own} = {term} + {cell('a', 1)};",
+            f"{own} += {term} * slice;",
+            f"{own} = {cell('out', self.pick(-1, -1, -2, 1))} / 2 + {term};",
+            f"if (slice > 1) {own} = {cell('out', -1)} + {term};",
+            f"if ({term} > 4) return;\n{own} = {cell('out', -1)} + 1;",
+            f"{self.vector('b', place, 'm * n * (k + 5)')} = b[{place}] / 2 + {term};",
+            f"{self.vector('b', place, 'm * n * (k + 5)')} = {term};",
+            f"if (row > 0) {own} = {cell('out', -1, place + ' - 1')} + 1;",
+            f"{own} = {cell('out', -1, 'm * n - 1 - (' + place + ')')} + 1;",
+        )
+
+    def host_loop(self, launch):
+        header = self.pick(
+            "int step = 0; step < k; ++step",
+            "unsigned step = 1; step <= k; step++",
+            "long step = k - 1; step >= 0; --step",
+            "int step = k; 0 < step; step -= 1",
+        )
+        return f"for ({header}) {{\n{launch}\n{self.pick('', 'cudaDeviceSynchronize();')}\n}}"
 
     def stencil(self):
         self.sizes |= {"m": self.rng.randint(30, 110), "n": self.rng.randint(60, 200)}
@@ -327,6 +409,7 @@ class Case:
         code, shape = self.around(*getattr(self, family)())
         arrays = sorted(self.buffers)
         parameters = ", ".join([f"{self.t} *{array}" for array in arrays] + ["int m, int n, int k"])
+        parameters += ", int slice" * self.has_steps
         header = ("template <class T> " if self.t == "T" else "") + self.pick("static ", "")
         shift = self.pick(0, 0, 0, 1)  # Off the alignment that packets need.
         wrap = self.pick("{}", "{}", "hidden({})").format
@@ -347,9 +430,15 @@ class Case:
             wrap(f"{'out' if self.in_place and array == 'a' else array} + {shift}")
             for array in arrays
         ]
-        host.append(
-            f"{self.name}<<<{shape}{self.pick('', '', ', 0, 0')}>>>({', '.join(passed)}, m, n, k);"
-        )
+        if self.has_steps:
+            host += [f"auto *{array}0 = {each};" for array, each in zip(arrays, passed, strict=True)]
+            offsets = [" + step * m * n", " + (k - step) * (m * n)", " + step", ""]
+            passed = [f"{array}0{self.pick(*offsets) * self.steps_pointers}" for array in arrays]
+        passed.append("m, n, k")
+        if self.has_steps:
+            passed.append("0" if self.steps_pointers else self.pick("step", "step", "k - step"))
+        launch = f"{self.name}<<<{shape}{self.pick('', '', ', 0, 0')}>>>({', '.join(passed)});"
+        host.append(self.host_loop(launch) if self.has_steps else launch)
         body = "\n".join(host)
         return (
             f"{header}__global__ void {self.name}({parameters}) {{\n{code}\n}}\n"
@@ -358,6 +447,7 @@ class Case:
 
 
 FAMILIES = ["product", "transpose", "rows", "rows", "stencil", "atomics", "elementwise"]
+FAMILIES += ["scans", "steps"]
 
 
 def program(seed, count, level, families):

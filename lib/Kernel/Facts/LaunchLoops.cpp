@@ -1,0 +1,183 @@
+#include "Kernel/Facts/LaunchLoops.h"
+
+#include "Kernel/Facts/Effects.h"
+#include "Kernel/Facts/ErrorChecks.h"
+
+using namespace clang;
+
+namespace cuperf {
+namespace {
+
+using Stride = LaunchLoop::Stride;
+
+class LaunchLoopReader {
+public:
+  LaunchLoopReader(const CUDAKernelCallExpr &launch, const FunctionDecl &user,
+                   const UnitIndex &index)
+      : user_(user), index_(index), context_(index.context()), found_{&launch} {}
+
+  std::variant<LaunchLoop, Remark> run() {
+    const Stmt *statement = found_.launch;
+    while (isa_and_nonnull<FullExpr>(parentOf(*statement)))
+      statement = parentOf(*statement);
+    const auto *block = dyn_cast_or_null<CompoundStmt>(parentOf(*statement));
+    const Stmt *body = block ? block : statement;
+    const auto *loop = dyn_cast_or_null<ForStmt>(parentOf(*body));
+    if (!loop || loop->getBody() != body)
+      return obstacle(*found_.launch, "the launch is not a statement of a `for` loop's body");
+    std::vector<const Stmt *> others;
+    if (block)
+      llvm::copy_if(block->body(), std::back_inserter(others),
+                    [&](const Stmt *each) { return each != statement; });
+    if (const Stmt *other = firstBesidesChecks(others, index_.source()))
+      return obstacle(*other, "the loop does this as well as launch the kernel");
+    if (!readHeader(*loop))
+      return obstacle(*loop, "the loop does not count by one to a fixed end");
+    // OpenMP's loops must leave their counters alone, and Clang may not have been told of them.
+    if (const std::string text = index_.source().textOf(user_.getSourceRange());
+        index_.source().conditionalIn(loop->getSourceRange()) ||
+        findWord(text, "pragma") != std::string::npos ||
+        findWord(text, "_Pragma") != std::string::npos)
+      return obstacle(*loop, "a preprocessor directive may change what the loop does");
+    for (const Expr *part : found_.launch->getConfig()->arguments())
+      if (!isFixed(*part))
+        return obstacle(*part, "the launch's shape or stream may change from step to step");
+    for (const Expr *argument : found_.launch->arguments())
+      if (const auto stride = strideOf(*argument))
+        found_.strides.push_back(*stride);
+      else
+        return obstacle(*argument, "this argument does not change by the same amount in each step");
+    // Such a loop is there to time the kernel.
+    if (llvm::all_of(found_.strides, [](const Stride &each) { return each.factor == 0; }))
+      return obstacle(*found_.launch, "each step has the same arguments");
+    return found_;
+  }
+
+private:
+  const Stmt *parentOf(const Stmt &statement) const { return index_.parentOf(statement, user_); }
+  Remark obstacle(const Stmt &where, const char *reason) const {
+    return {index_.source().locate(where.getBeginLoc()), reason};
+  }
+  bool isWholeNumber(QualType type) const {
+    return type->isIntegerType() && !type->isEnumeralType() && context_.getTypeSize(type) >= 32;
+  }
+
+  bool readHeader(const ForStmt &loop) {
+    const Expr *step = loop.getInc() ? loop.getInc()->IgnoreParens() : nullptr;
+    const auto *test =
+        dyn_cast_or_null<BinaryOperator>(loop.getCond() ? loop.getCond()->IgnoreParens() : nullptr);
+    const VarDecl *counter = step && targetOf(*step) ? variableOf(targetOf(*step)) : nullptr;
+    if (!counter || !counter->hasLocalStorage() || !isWholeNumber(counter->getType()) ||
+        counter->getType().isVolatileQualified() || !test || !test->isRelationalOp())
+      return false;
+    found_.counter = counter;
+    if (const auto *unary = dyn_cast<UnaryOperator>(step))
+      found_.descends = unary->isDecrementOp();
+    else if (const auto *update = dyn_cast<CompoundAssignOperator>(step);
+             update && llvm::is_contained({BO_AddAssign, BO_SubAssign}, update->getOpcode()) &&
+             constantOf(update->getRHS(), context_) == 1 &&
+             update->getComputationResultType()->isIntegerType())
+      found_.descends = update->getOpcode() == BO_SubAssign;
+    else
+      return false;
+    const bool isOnLeft = variableOf(test->getLHS()) == counter;
+    const BinaryOperatorKind relation =
+        isOnLeft ? test->getOpcode() : BinaryOperator::reverseComparisonOp(test->getOpcode());
+    found_.bound = isOnLeft ? test->getRHS() : test->getLHS();
+    found_.includesBound = relation == BO_LE || relation == BO_GE;
+    return (isOnLeft || variableOf(test->getRHS()) == counter) &&
+           found_.descends == (relation == BO_GT || relation == BO_GE) &&
+           isWholeNumber(found_.bound->getType()) && isFixed(*found_.bound);
+  }
+
+  /// Whether it has no effect, and the same value in each step. The kernel might write to
+  /// whatever is behind a pointer or a reference.
+  bool isFixed(const Stmt &code) const {
+    if (const auto *name = dyn_cast<DeclRefExpr>(&code)) {
+      const auto *variable = dyn_cast<VarDecl>(name->getDecl());
+      return variable ? variable != found_.counter && !variable->getType()->isReferenceType() &&
+                            !variable->getType().isVolatileQualified() &&
+                            (variable->getType().isConstQualified() || !spaceOf(*variable))
+                      : isa<EnumConstantDecl, FunctionDecl>(name->getDecl());
+    }
+    if (const auto *given = dyn_cast<CXXDefaultArgExpr>(&code))
+      return isFixed(*given->getExpr());
+    return isa<UnaryExprOrTypeTraitExpr>(code) ||
+           (isPlainOperation(code) &&
+            llvm::all_of(code.children(), [&](const Stmt *part) { return isFixed(*part); }));
+  }
+
+  bool isPlainOperation(const Stmt &code) const {
+    if (const auto *construction = dyn_cast<CXXConstructExpr>(&code))
+      return construction->getConstructor()->isTrivial() ||
+             (simpleName(*construction->getConstructor()->getParent()) == "dim3" &&
+              index_.source().isLibrary(*construction->getConstructor()));
+    if (const auto *member = dyn_cast<MemberExpr>(&code))
+      return !member->isArrow() && isa<FieldDecl>(member->getMemberDecl()) &&
+             !member->getMemberDecl()->getType()->isReferenceType();
+    if (const auto *unary = dyn_cast<UnaryOperator>(&code))
+      return unary->isArithmeticOp();
+    if (const auto *binary = dyn_cast<BinaryOperator>(&code))
+      return !binary->isAssignmentOp() && !binary->isPtrMemOp();
+    if (code.getStmtClass() == Stmt::CallExprClass)
+      return calleeOf(code) && isPure(*calleeOf(code), index_.source());
+    return isa<IntegerLiteral, FloatingLiteral, CharacterLiteral, CXXBoolLiteralExpr,
+               CXXNullPtrLiteralExpr, GNUNullExpr, ParenExpr, CastExpr, ConditionalOperator,
+               FullExpr, MaterializeTemporaryExpr, SubstNonTypeTemplateParmExpr>(code);
+  }
+
+  std::optional<Stride> strideOf(const Expr &written) const {
+    const Expr &value = *written.IgnoreParens();
+    if (isFixed(value))
+      return Stride{};
+    if (!isWholeNumber(value.getType()) && !value.getType()->isPointerType())
+      return std::nullopt;
+    if (isa<DeclRefExpr>(value))
+      return variableOf(&value) == found_.counter ? std::optional(Stride{found_.descends ? -1 : 1})
+                                                  : std::nullopt;
+    if (const auto *cast = dyn_cast<CastExpr>(&value))
+      return llvm::is_contained({CK_LValueToRValue, CK_NoOp, CK_IntegralCast}, cast->getCastKind())
+                 ? strideOf(*cast->getSubExpr())
+                 : std::nullopt;
+    if (const auto *address = dyn_cast<UnaryOperator>(&value);
+        address && address->getOpcode() == UO_AddrOf)
+      if (const auto *element = dyn_cast<ArraySubscriptExpr>(address->getSubExpr()->IgnoreParens());
+          element && isFixed(*element->getBase()))
+        return strideOf(*element->getIdx());
+    const auto *operation = dyn_cast<BinaryOperator>(&value);
+    if (!operation || (!operation->isAdditiveOp() && operation->getOpcode() != BO_Mul))
+      return std::nullopt;
+    const bool variesOnLeft = isFixed(*operation->getRHS());
+    const Expr &varying = *(variesOnLeft ? operation->getLHS() : operation->getRHS());
+    const Expr &fixed = *(variesOnLeft ? operation->getRHS() : operation->getLHS());
+    auto stride = isFixed(fixed) ? strideOf(varying) : std::nullopt;
+    if (stride && operation->getOpcode() == BO_Mul)
+      stride->terms.push_back(&fixed);
+    else if (stride && operation->getOpcode() == BO_Sub && !variesOnLeft)
+      stride->factor = -stride->factor;
+    return stride;
+  }
+
+  const FunctionDecl &user_;
+  const UnitIndex &index_;
+  const ASTContext &context_;
+  LaunchLoop found_;
+};
+
+} // namespace
+
+std::variant<LaunchLoop, Remark> launchLoopOf(const UnitIndex::Reference &reference,
+                                              const UnitIndex &index) {
+  const auto *launch = dyn_cast_or_null<CUDAKernelCallExpr>(reference.call);
+  if (!launch || !launch->getConfig() || !reference.user)
+    return Remark{index.source().locate(reference.location), "this is no `<<<>>>` launch"};
+  return LaunchLoopReader(*launch, *reference.user, index).run();
+}
+
+bool hasLaunchLoop(const FunctionDecl &kernel, const UnitIndex &index) {
+  return llvm::any_of(index.referencesTo(kernel), [&](const UnitIndex::Reference &reference) {
+    return std::holds_alternative<LaunchLoop>(launchLoopOf(reference, index));
+  });
+}
+
+} // namespace cuperf

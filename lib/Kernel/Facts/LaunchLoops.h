@@ -1,0 +1,34 @@
+#pragma once
+
+#include "Kernel/UnitIndex.h"
+
+#include <variant>
+
+namespace cuperf {
+
+/// A host loop that does nothing but launch one kernel in one shape, wait, and check for errors.
+struct LaunchLoop {
+  /// What an argument grows by from one step to the next: the factor times all the terms, which
+  /// the loop does not change. A pointer's is in elements.
+  struct Stride {
+    int64_t factor = 0;
+    std::vector<const clang::Expr *> terms;
+  };
+
+  const clang::CUDAKernelCallExpr *launch;
+  const clang::VarDecl *counter;
+  const clang::Expr *bound;
+  bool includesBound;
+  /// By one, up or down.
+  bool descends;
+  /// One for each argument, and not all of them zero.
+  std::vector<Stride> strides;
+};
+
+/// The loop around a launch, or what is in the way.
+std::variant<LaunchLoop, Remark> launchLoopOf(const UnitIndex::Reference &reference,
+                                              const UnitIndex &index);
+
+bool hasLaunchLoop(const clang::FunctionDecl &kernel, const UnitIndex &index);
+
+} // namespace cuperf
