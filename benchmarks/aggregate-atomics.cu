@@ -20,6 +20,14 @@ __global__ void brightness(const float *image, float *lost, int width, int heigh
     atomicAdd(lost, -image[y * width + x]);
 }
 
+__global__ void squaredError(const double *residuals, double *error, long n) {
+  const long i = long(blockDim.x) * blockIdx.x + threadIdx.x;
+  if (i >= n)
+    return;
+  const double residual = residuals[i];
+  atomicAdd(&error[0], residual * residual);
+}
+
 __global__ void histogram(const unsigned char *bytes, unsigned *bins, int n) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n)
@@ -41,6 +49,18 @@ __global__ void largestByKey(const int *keys, int *largest, size_t n) {
     atomicMax(&largest[keys[i] % 64], int(i));
 }
 
+__global__ void lastSeen(const unsigned short *tokens, unsigned *positions, unsigned n) {
+  for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x)
+    atomicMax(positions + (tokens[i] & 127), i);
+}
+
+__global__ void spendByLevel(const signed char *levels, int *budgets, int width, int height) {
+  const int x = blockIdx.x * blockDim.x + threadIdx.x;
+  const int y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (x < width && y < height)
+    atomicSub(&budgets[levels[y * width + x] + 128], 2);
+}
+
 int main() {
   using namespace benchmark;
   constexpr int few = 1 << 22;
@@ -55,6 +75,8 @@ int main() {
           [&] { dot<<<1024, 256>>>(x, y, results, few); });
   measure("conditional, two dimensions", total, 1,
           [&] { brightness<<<dim3(64, 256), dim3(32, 8)>>>(floats, total, 2048, 2048); });
+  measure("squared error, double", results, 1,
+          [&] { squaredError<<<few / 128, 128>>>(x, results, few); });
   const unsigned char *bytes = input<unsigned char>(many);
   unsigned *bins = output<unsigned>(256);
   measure("histogram of 2²⁶ bytes", bins, 256,
@@ -65,4 +87,11 @@ int main() {
   const int *keys = input<int>(many);
   measure("maximum by key", counts, 64,
           [&] { largestByKey<<<many / 256, 256>>>(keys, counts, many); });
+  const unsigned short *tokens = input<unsigned short>(many);
+  measure("last positions, short keys, grid stride", bins, 128,
+          [&] { lastSeen<<<1024, 256>>>(tokens, bins, many); });
+  const signed char *levels = input<signed char>(many);
+  int *budgets = output<int>(256);
+  measure("subtracting, signed bytes, two dimensions", budgets, 256,
+          [&] { spendByLevel<<<dim3(256, 1024), dim3(32, 8)>>>(levels, budgets, 8192, 8192); });
 }

@@ -45,6 +45,19 @@ __global__ void blockEnergies(const double *samples, double *energies) {
     energies[blockIdx.x] = squares[0];
 }
 
+__global__ void blockMinima(const double *costs, double *minima, size_t n) {
+  __shared__ double least[kThreads];
+  const size_t i = threadIdx.x + size_t(blockIdx.x) * kThreads;
+  least[threadIdx.x] = i < n ? costs[i] : 1e300;
+  for (int reach = 1; reach < kThreads; reach <<= 1) {
+    __syncthreads();
+    if (threadIdx.x % (reach * 2) == 0)
+      least[threadIdx.x] = fmin(least[threadIdx.x], least[threadIdx.x + reach]);
+  }
+  if (threadIdx.x == 0)
+    minima[blockIdx.x] = least[0];
+}
+
 int main() {
   using namespace benchmark;
   constexpr int n = 1 << 26;
@@ -61,4 +74,6 @@ int main() {
   double *energies = output<double>(blocks);
   measure("energies, double, halving", energies, blocks,
           [&] { blockEnergies<<<blocks, kThreads>>>(samples, energies); });
+  measure("minima, double, barrier first", energies, blocks,
+          [&] { blockMinima<<<blocks, kThreads>>>(samples, energies, n); });
 }

@@ -1,5 +1,5 @@
 #include "Kernel/Facts/Effects.h"
-#include "rewriters/Grid/GridRewrite.h"
+#include "rewriters/Grid/Staging.h"
 
 using namespace clang;
 
@@ -50,6 +50,8 @@ public:
     for (const Touch *touch : chosen)
       requireOneOperation(*touch);
     grid_.separateBuffers(grid_.readsComeFirst());
+    if (items() > 1 && !llvm::all_of(chosen, [&](const Touch *each) { return isScalar(*each); }))
+      chooseEarlyLoads();
     for (const Touch *touch : chosen)
       isScalar(*touch) ? sumPrivately(*touch) : countPrivately(*touch, chosen.size());
 
@@ -144,7 +146,7 @@ private:
       entry->second = grid_.nameFor(touch, "Part");
     const std::string &total = parts["total"] = entry->second;
     const Expr &operand = *callOf(touch).getArg(1);
-    std::string value = asOperand(grid_.writer.text(operand));
+    std::string value = asOperand(grid_.writer.text(operand, substitutions_));
     if (!context_.index.context().hasSameUnqualifiedType(operand.IgnoreImpCasts()->getType(),
                                                          touch.node->getType()))
       value = concat("(", parts["type"], ")", value);
@@ -209,6 +211,36 @@ if ($bin < ${count}) ${atomic}(&${bins}[$bin], $value); else ${atomic}($address,
         parts);
   }
 
+  /// The compiler moves no load past the choice between shared and global bins, so each thread
+  /// would have only one in flight.
+  void chooseEarlyLoads() {
+    const auto streams = [&](const Touch &touch) {
+      const auto stride = nest_.algebra.strideOf(touch.index, nest_.axes.front().symbol);
+      return stride && *stride != 0 && nest_.algebra.isOnHost(*stride) && touch.loops.empty() &&
+             !touch.isPart && !nest_.triangle &&
+             !nest_.flow.buffers[touch.buffer].element->isRecordType() &&
+             grid_.attempt.editor.isEditable(touch.node->getSourceRange());
+    };
+    for (const Operand &operand : operandsOf(nest_, streams)) {
+      const Touch &touch = operand.touch();
+      if (!operand.isCertain())
+        continue;
+      try {
+        const std::string array = grid_.nameFor(touch, "Items");
+        const std::string type = grid_.writer.elementType(nest_.flow.buffers[touch.buffer]);
+        const std::string load =
+            grid_.writer.reach(touch, concat(array, "[", names_("item"),
+                                             "] = ", grid_.writer.text(*touch.node), ";\n"));
+        earlyArrays_ += concat(type, " ", array, "[", names_("kItems"), "];\n");
+        // What leads up to two loads may declare the same names.
+        earlyLoads_ += llvm::count(load, ';') > 1 ? concat("{\n", load, "}\n") : load;
+        operand.replaceWith(concat(array, "[", names_("item"), "]"), substitutions_);
+      } catch (const Refusal &) {
+        continue; // It is loaded where it stands.
+      }
+    }
+  }
+
   std::string launchGrid(int blocks) {
     Strings sizes;
     std::string room = concat(blocks);
@@ -234,10 +266,11 @@ if ($bin < ${count}) ${atomic}(&${bins}[$bin], $value); else ${atomic}($address,
     std::string loops =
         R"(for (int $first = ${first}; $first < ${end}; $first += gridDim.x * $kThreads * $kItems) {
 if ($first + ($kItems - 1) * $kThreads < ${end}) {
+${fetchAll}
 #pragma unroll
-for (int $item = 0; $item < $kItems; ++$item) $visit($first + $item * $kThreads${others});
+for (int $item = 0; $item < $kItems; ++$item) $visit($first + $item * $kThreads${others}${item});
 } else {
-for (int $last = $first; $last < ${end}; $last += $kThreads) $visit($last${others});
+for (int $last = $first; $last < ${end}; $last += $kThreads) ${visitLast}
 }
 })";
     for (size_t axis = 0; axis < nest_.axes.size(); ++axis) {
@@ -246,10 +279,27 @@ for (int $last = $first; $last < ${end}; $last += $kThreads) $visit($last${other
       parameters.push_back("int " + name);
       others += axis == 0 ? "" : ", " + name;
     }
+    const bool fetches = !earlyLoads_.empty();
+    if (fetches)
+      parameters.push_back(names_.fill("int $item"));
+    const Names::Arguments rest = {{"others", others},
+                                   {"parameters", join(parameters, ", ")},
+                                   {"arrays", earlyArrays_},
+                                   {"loads", grid_.writer.scope(bindings, earlyLoads_)}};
+    const auto ifFetching = [&](const char *with, const char *without) {
+      return names_.fill(fetches ? with : without, rest);
+    };
     loops = names_.fill(
-        loops, {{"first", grid_.firstOf(0, 'x', names_.fill("$kThreads * $kItems + threadIdx.x"))},
-                {"end", grid_.endOf(0)},
-                {"others", others}});
+        loops,
+        {{"fetchAll", ifFetching("#pragma unroll\nfor (int $item = 0; $item < $kItems; ++$item) "
+                                 "$fetch($first + $item * $kThreads${others}, $item);",
+                                 "")},
+         {"item", ifFetching(", $item", "")},
+         {"visitLast", ifFetching("{\n$fetch($last${others}, 0);\n$visit($last${others}, 0);\n}",
+                                  "$visit($last${others});")},
+         {"first", grid_.firstOf(0, 'x', names_.fill("$kThreads * $kItems + threadIdx.x"))},
+         {"end", grid_.endOf(0)},
+         {"others", others}});
     for (size_t axis = 1; axis < nest_.axes.size(); ++axis)
       loops = names_.fill(
           "for (int ${name} = ${first}; ${name} < ${end}; ${name} += gridDim.${letter})\n${inner}",
@@ -263,6 +313,7 @@ for (int $last = $first; $last < ${end}; $last += $kThreads) $visit($last${other
 constexpr int $kItems = ${items};
 ${before}
 
+${fetch}
 const auto $visit = [&](${parameters}) {
 ${body}
 };
@@ -275,9 +326,10 @@ ${after}
         {{"threads", concat(kThreads)},
          {"items", concat(items())},
          {"before", before_ + (tallies_.empty() ? "" : "__syncthreads();\n")},
+         {"fetch", ifFetching("${arrays}const auto $fetch = [&](${parameters}) {\n${loads}};", "")},
          {"parameters", join(parameters, ", ")},
          {"body", grid_.writer.scope(bindings, grid_.writer.steps(nest_.body, substitutions_),
-                                     grid_.isInside({}))},
+                                     grid_.isInside({}), substitutions_)},
          {"loops", loops},
          {"gather", gather_},
          {"after", after_}});
@@ -288,7 +340,7 @@ ${after}
   int items() const {
     const bool hasLoops =
         llvm::any_of(nest_.flow.touches, [](const Touch &touch) { return !touch.loops.empty(); });
-    return context_.parameter("items").value_or(hasLoops ? 1 : nest_.axes.size() == 1 ? 8 : 2);
+    return context_.parameter("items").value_or(hasLoops ? 1 : nest_.axes.size() == 1 ? 8 : 4);
   }
 
   GridRewrite &grid_;
@@ -300,6 +352,7 @@ ${after}
   std::map<std::pair<size_t, const Operation *>, std::string> tallies_;
   /// Ahead of the threads' loop, between that and the last barrier, and after it.
   std::string before_, gather_, after_;
+  std::string earlyArrays_, earlyLoads_;
 };
 
 bool isContended(const Access &access) {

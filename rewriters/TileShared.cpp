@@ -7,7 +7,8 @@ using namespace clang;
 namespace cuperf::grid {
 namespace {
 
-/// Fewer blocks than this leave a large GPU idle, and a smaller tile does better.
+/// Fewer blocks than this leave a large GPU idle, and a smaller tile does better. Half
+/// of a triangle's blocks have no work.
 constexpr int kEnoughBlocks = 200;
 constexpr int kSmallestSide = 8;
 
@@ -159,7 +160,7 @@ private:
     if (const auto tile = context.parameter("tile"))
       shapes_ = {{*tile, outputs}};
     else if (outputs == 8)
-      shapes_ = {{128, 8}, {64, 8}, {32, 4}};
+      shapes_ = {{128, 8}, {64, context.parameter("outputs").value_or(4)}, {32, 4}};
     else
       shapes_ = {{64, 4}, {32, 4}};
     llvm::erase_if(shapes_, [&](const Shape &shape) {
@@ -181,7 +182,9 @@ private:
         blocks.push_back(
             axis == rows_ || axis == columns_ ? concat("(", size, " / ", shape.tile, ")") : size);
       }
-      const std::string isLarge = isLast ? "" : concat(join(blocks, " * "), " >= ", kEnoughBlocks);
+      const std::string isLarge =
+          isLast ? ""
+                 : concat(join(blocks, " * "), " >= ", kEnoughBlocks * (nest_.triangle ? 2 : 1));
       const auto add = [&](const std::string &condition, int width) {
         all.push_back({condition,
                        {concat(shape.tile), concat(shape.outputs), concat(width)},

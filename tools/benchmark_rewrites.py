@@ -32,7 +32,7 @@ def prepare(folder: Path, program: str, options: list[str]) -> None:
         for level, allowed in [
             ("reorder", ["--allow=reorder"]),
             ("exact", []),
-            ("only", ["--allow=reorder", f"--only={source.stem}"]),
+            ("only", ["--allow=reorder,assume", f"--only={source.stem}"]),
         ]:
             if source.stem == "peers":
                 continue
