@@ -207,8 +207,10 @@ class Case:
                 f"{own} = 2; {self.pick(*near)} = {term};",
                 f"{self.vector('w', 'row', 'm')} += {term}; {own} = w[row] / 64;",
             )
-            return self.loop(counter, "k - 2", body, 3) if sign == "+" else self.loop(
-                counter, "k - 3", body, 3
+            return (
+                self.loop(counter, "k - 2", body, 3)
+                if sign == "+"
+                else self.loop(counter, "k - 3", body, 3)
             )
 
         parts = [f"{self.t} level = {self.pick(1, cell('a', 0))};"]
@@ -234,7 +236,9 @@ class Case:
         place = "row * n + col" if axes == 2 else "row"
 
         def cell(array, lag=0, where=place):
-            return self.at(array, f"(slice + {2 + lag})", f"({where})", "(m * n)", "m * n * (k + 5)")
+            return self.at(
+                array, f"(slice + {2 + lag})", f"({where})", "(m * n)", "m * n * (k + 5)"
+            )
 
         own, term = cell("out"), cell("a", self.pick(0, -1))
         return axes, self.pick(
@@ -431,7 +435,9 @@ class Case:
             for array in arrays
         ]
         if self.has_steps:
-            host += [f"auto *{array}0 = {each};" for array, each in zip(arrays, passed, strict=True)]
+            host += [
+                f"auto *{array}0 = {each};" for array, each in zip(arrays, passed, strict=True)
+            ]
             offsets = [" + step * m * n", " + (k - step) * (m * n)", " + step", ""]
             passed = [f"{array}0{self.pick(*offsets) * self.steps_pointers}" for array in arrays]
         passed.append("m, n, k")
