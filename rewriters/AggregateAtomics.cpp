@@ -41,7 +41,7 @@ public:
     std::vector<const Touch *> chosen;
     for (const Touch &touch : nest_.flow.touches)
       if (touch.isAtomic && operationOf(touch) && !nest_.flow.buffers[touch.buffer].hasRows &&
-          (isScalar(touch) || isHistogram(touch)))
+          (isScalar(touch) || (!touch.isPart && isHistogram(touch))))
         chosen.push_back(&touch);
     if (chosen.empty() || nest_.axes.empty())
       grid_.mismatch("no atomic updates one address, or the bins of a histogram");
@@ -98,7 +98,7 @@ private:
   }
 
   bool mayMeet(const Touch &touch, const Touch &other) const {
-    return other.buffer == touch.buffer &&
+    return other.buffer == touch.buffer && other.member == touch.member &&
            (!isScalar(touch) || (other.index - touch.index).number().value_or(0) == 0);
   }
 
@@ -129,8 +129,9 @@ private:
     const Buffer &buffer = nest_.flow.buffers[touch.buffer];
     const QualType declared = buffer.variable->getType();
     const bool isLone = !buffer.isMember && !declared->isPointerType() && !declared->isArrayType();
-    const std::string type =
-        isLone ? grid_.writer.typeOf(*buffer.variable) : grid_.writer.elementType(buffer);
+    const std::string type = touch.isPart ? plainName(touch.node->getType())
+                             : isLone     ? grid_.writer.typeOf(*buffer.variable)
+                                          : grid_.writer.elementType(buffer);
     return {{"type", type},
             {"identity", identityOf(touch, type)},
             {"buffer", (isLone ? "&" : "") + buffer.name},
@@ -141,7 +142,7 @@ private:
   void sumPrivately(const Touch &touch) {
     Names::Arguments parts = partsOf(touch);
     const std::string_view combine = operationOf(touch)->combine;
-    const auto [entry, isNew] = totals_.try_emplace({touch.buffer, touch.index});
+    const auto [entry, isNew] = totals_.try_emplace({touch.buffer, touch.index, touch.member});
     if (isNew)
       entry->second = grid_.nameFor(touch, "Part");
     const std::string &total = parts["total"] = entry->second;
@@ -160,6 +161,8 @@ private:
     parts["address"] = touch.index == 0 ? parts["buffer"]
                                         : concat(parts["buffer"], " + ",
                                                  asOperand(nest_.algebra.print(touch.index)));
+    if (touch.isPart)
+      parts["address"] = concat("&", asOperand(parts["address"]), "->", touch.member.substr(1));
     parts["withLane"] = names_.fill(
         combine, {{"a", total},
                   {"b", names_.fill("__shfl_down_sync(0xffffffff, ${total}, $offset)", parts)}});
@@ -348,7 +351,7 @@ ${after}
   Names &names_;
   const RewriteContext &context_;
   Substitutions substitutions_;
-  std::map<std::pair<size_t, Polynomial>, std::string> totals_;
+  std::map<std::tuple<size_t, Polynomial, std::string>, std::string> totals_;
   std::map<std::pair<size_t, const Operation *>, std::string> tallies_;
   /// Ahead of the threads' loop, between that and the last barrier, and after it.
   std::string before_, gather_, after_;
@@ -400,6 +403,7 @@ void run(const unsigned char *bytes, unsigned *bins, int n) {
      {"items", "Original threads that a thread runs at a time", {1, 2, 4, 8, 16}},
      {"bins", "Bins kept in shared memory, at most", {64, 256, 1024, 4096}}},
     isPromising,
+    Rewriter::AddsKernel,
 }};
 
 } // namespace

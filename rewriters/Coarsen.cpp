@@ -52,6 +52,7 @@ void run(const float *in, float *out) { relax<<<dim3(128, 512), dim3(32, 8)>>>(i
     {{"outputs", "Outputs of one thread", {2, 4, 8, 16}},
      {"threads", "Threads in a block", {64, 128, 256, 512}}},
     isPromising,
+    Rewriter::AddsKernel,
 }};
 
 } // namespace

@@ -134,6 +134,7 @@ void run(const float *rate, float *amount, int cells, int times) {
     {{"outputs", "Outputs or steps whose loads a thread has in flight together", {2, 4, 8, 16}},
      {"threads", "Threads in a block", {64, 128, 256}}},
     isPromising,
+    Rewriter::AddsKernel,
 }};
 
 } // namespace

@@ -49,6 +49,7 @@ void run(const float *a, const float *b, float *sum, int n) { add<<<n, 1>>>(a, b
     run,
     {{"threads", "Threads in a block", {64, 128, 256, 512, 1024}}},
     isPromising,
+    Rewriter::AddsKernel,
 }};
 
 } // namespace

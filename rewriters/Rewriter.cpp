@@ -1,5 +1,6 @@
 #include "Core/Error.h"
-#include "rewriters/RewriteContext.h"
+#include "rewriters/Grid/GridRewrite.h"
+#include "rewriters/Plain/Plain.h"
 
 namespace cuperf {
 namespace {
@@ -38,7 +39,36 @@ Proposal consensusOn(Proposal proposal, const Opinions &opinions) {
   return proposal;
 }
 
+const Rewriter &rewriterOf(const Proposal &proposal) {
+  return *llvm::find_if(Registered<Rewriter>::all(),
+                        [&](const Rewriter &each) { return each.name == proposal.rewrite; });
+}
+
+bool isForSecondKernel(const Proposal &proposal) {
+  return rewriterOf(proposal).result == Rewriter::AddsKernel;
+}
+
+bool mayGetSecondKernel(const KernelModel &model, const RewritePolicy &policy) {
+  return grid::mayBeGridKernel(model) &&
+         llvm::any_of(Registered<Rewriter>::all(), [&](const Rewriter &rewriter) {
+           return rewriter.result == Rewriter::AddsKernel && policy.mayApply(rewriter, model);
+         });
+}
+
 } // namespace
+
+void KernelProposals::adoptSecondKernels(const KernelProposals &ofPlainer) {
+  llvm::erase_if(proposals,
+                 [](const Proposal &own) { return isForSecondKernel(own) && own.refusal; });
+  for (const Proposal &proposal : ofPlainer.proposals)
+    if (isForSecondKernel(proposal) && llvm::none_of(proposals, [&](const Proposal &own) {
+          return own.rewrite == proposal.rewrite;
+        }))
+      proposals.push_back(proposal);
+  llvm::stable_sort(proposals, [](const Proposal &a, const Proposal &b) {
+    return rewriterOf(a).order < rewriterOf(b).order;
+  });
+}
 
 void RewritePolicy::setParameter(const std::string &setting) {
   const std::string key = setting.substr(0, setting.find('='));
@@ -156,6 +186,9 @@ std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const Progra
       RewriteContext context(*rewriter, unit, kernel, program, policy, found.proposals);
       rewriter->run(context);
     }
+    if (llvm::any_of(kernel.models,
+                     [&](const KernelModel &model) { return mayGetSecondKernel(model, policy); }))
+      found.plainer = plain::plainerFormOf(*kernel.declaration, unit.index());
   }
   return all;
 }

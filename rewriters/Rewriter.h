@@ -37,6 +37,8 @@ struct Rewriter {
   std::vector<RewriteParameter> parameters;
   /// The same for a kernel as a whole, and without a request for the rewrite. May be null.
   bool (*isPromising)(const KernelModel &model);
+  /// It leaves the kernel's own text alone, and so may work from a plainer form of it.
+  enum Result { EditsKernel, AddsKernel } result;
 };
 
 struct RewritePolicy {
@@ -73,6 +75,11 @@ struct KernelProposals {
   /// A private copy that its unit never launches, and which therefore has no say.
   bool isUnused = false;
   std::vector<Proposal> proposals;
+  /// Edits that give a plainer form of the kernel, from which to try second kernels too.
+  EditSet plainer;
+
+  /// Takes over what was proposed for the plainer form, whose places must be those of this text.
+  void adoptSecondKernels(const KernelProposals &ofPlainer);
 };
 
 std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const ProgramView &program,

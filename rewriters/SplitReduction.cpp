@@ -118,6 +118,7 @@ void run(const float *matrix, float *maxima, int rows) {
      {"threads", "Threads in a block", {256, 512, 1024}},
      {"unroll", "Iterations whose loads are in flight together", {1, 4, 8, 16}}},
     loopsOverMemory,
+    Rewriter::AddsKernel,
 }};
 
 } // namespace

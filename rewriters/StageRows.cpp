@@ -232,6 +232,7 @@ void run(const float *samples, float *last, int series, int length) {
     run,
     {{"depth", "Iterations staged at a time, at most", {32, 64, 128}}},
     loopsOverMemory,
+    Rewriter::AddsKernel,
 }};
 
 } // namespace

@@ -139,6 +139,7 @@ void run(const float *in, float *out, int rows, int columns) {
       return isPromising(model) ||
              (mayBeGridKernel(model) && model.shape == KernelShape::Transpose);
     },
+    Rewriter::AddsKernel,
 }};
 
 } // namespace

@@ -1,4 +1,5 @@
 #include "Kernel/Facts/Effects.h"
+#include "Kernel/Facts/Uses.h"
 #include "rewriters/Grid/Phases.h"
 #include "rewriters/Grid/Staging.h"
 
@@ -55,6 +56,18 @@ private:
     return nest_.dependsOn(touch.index, axis);
   }
 
+  /// As in `isTransposed ? a[k * m + row] : a[row * n + k]`.
+  bool isReadByAllOrNone(const Operand &operand) const {
+    return llvm::all_of(operand.touch().conditions, [&](const Condition &condition) {
+      return condition.test && isInside(*condition.test, *loop_->body) &&
+             variablesChangedBy(condition.test).empty() &&
+             nest_.algebra.isUniform(nest_.flow.valueOf(*condition.test)->number) &&
+             llvm::all_of(operand.touches, [&](const Touch *each) {
+               return llvm::is_contained(each->conditions, condition);
+             });
+    });
+  }
+
   void findLoop() {
     columns_ = grid_.contiguousAxis();
     for (const Step &step : nest_.body)
@@ -65,7 +78,7 @@ private:
                  nest_.algebra.dependsOn(touch.index, loop_->symbol) &&
                  variesAlong(touch, rows_) != variesAlong(touch, columns_);
         });
-        llvm::erase_if(operands_, [](const Operand &operand) { return !operand.isCertain(); });
+        llvm::erase_if(operands_, [&](const Operand &each) { return !isReadByAllOrNone(each); });
         const auto hasOperandAlong = [&](size_t axis) {
           return llvm::any_of(operands_,
                               [&](const Operand &each) { return variesAlong(each.touch(), axis); });
@@ -342,6 +355,7 @@ void run(const float *a, const float *b, float *c, int n) {
      {"depth", "Iterations staged at a time", {8, 16, 32}},
      {"width", "Elements in one load, where aligned", {1, 2, 4}}},
     loopsOverMemory,
+    Rewriter::AddsKernel,
 }};
 
 } // namespace

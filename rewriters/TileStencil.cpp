@@ -452,6 +452,7 @@ void run(const float *in, float *out, int width, int height) {
     {{"width", "Outputs across a tile of two dimensions", {32, 64, 128}},
      {"outputs", "Outputs of one thread, at most", {1, 2, 4, 8, 16}}},
     loopsOverMemory,
+    Rewriter::AddsKernel,
 }};
 
 } // namespace

@@ -209,6 +209,7 @@ void run(const float *x, float *y) { saxpy<<<1 << 18, 256>>>(1 << 26, 2.0f, x, y
     run,
     {{"width", "Elements in one access", {2, 4, 8, 16}}},
     isPromising,
+    Rewriter::AddsKernel,
 }};
 
 } // namespace

@@ -91,6 +91,7 @@ void run(const float *matrix, int *counts, int rows, int columns) {
     {{"lanes", "Lanes that share a row", {4, 8, 16, 32}},
      {"unroll", "Iterations whose loads are in flight together", {1, 4, 8, 16}}},
     loopsOverMemory,
+    Rewriter::AddsKernel,
 }};
 
 } // namespace

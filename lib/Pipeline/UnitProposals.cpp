@@ -1,12 +1,13 @@
 #include "Pipeline/UnitProposals.h"
 
+#include "Pipeline/PlainForms.h"
 #include "Pipeline/ResultCache.h"
 
 namespace cuperf {
 
-UnitProposals proposeInUnit(const CompileUnit &unit, const Request &request, UnitInputs inputs,
-                            const std::set<std::string> &userFiles, const ProgramView &program,
-                            const RewritePolicy &policy) {
+UnitProposals proposeInUnit(const CompileUnit &unit, const Request &request,
+                            const UnitInputs &inputs, const std::set<std::string> &userFiles,
+                            const ProgramView &program, const RewritePolicy &policy) {
   ByteWriter question;
   question(std::string("proposals"), describeSetting(unit, request), inputs.incoming, program,
            policy);
@@ -14,12 +15,17 @@ UnitProposals proposeInUnit(const CompileUnit &unit, const Request &request, Uni
     if (const auto text = inputs.overlay.find(file); text != inputs.overlay.end())
       question(*text);
   return remembered<UnitProposals>(request, question.bytes, [&](Inputs &seen) {
-    UnitProposals found;
-    inputs.seen = &seen;
-    found.run = runUnit(unit, request, inputs, [&](const UnitModel &model) {
-      for (KernelProposals &opinion : proposeRewrites(model, program, policy))
-        found.opinions.push_back(std::move(opinion));
-    });
+    const auto proposeFor = [&](const FileContents &texts) {
+      UnitProposals found;
+      found.run = runUnit(unit, request, {texts, inputs.incoming, inputs.followOutgoing, &seen},
+                          [&](const UnitModel &model) {
+                            for (KernelProposals &each : proposeRewrites(model, program, policy))
+                              found.opinions.push_back(std::move(each));
+                          });
+      return found;
+    };
+    UnitProposals found = proposeFor(inputs.overlay);
+    addFromPlainForms(found, inputs.overlay, proposeFor);
     if (found.run.userFiles != userFiles)
       seen.spoil();
     return found;

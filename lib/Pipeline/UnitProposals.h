@@ -12,8 +12,8 @@ struct UnitProposals {
 
 /// What the rewriters make of a unit, from the cache where it can. `userFiles` are those that the
 /// unit read before the overlay.
-UnitProposals proposeInUnit(const CompileUnit &unit, const Request &request, UnitInputs inputs,
-                            const std::set<std::string> &userFiles, const ProgramView &program,
-                            const RewritePolicy &policy);
+UnitProposals proposeInUnit(const CompileUnit &unit, const Request &request,
+                            const UnitInputs &inputs, const std::set<std::string> &userFiles,
+                            const ProgramView &program, const RewritePolicy &policy);
 
 } // namespace cuperf

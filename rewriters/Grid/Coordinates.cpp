@@ -12,8 +12,7 @@ public:
                    const FlowSettings &settings)
       : nest_(nest), index_(index), changed_(variablesChangedBy(kernel.getBody())) {
     for (const auto &[node, numerator, divisor] : nest.flow.divisions)
-      if (settings.division && numerator == settings.division->flat &&
-          divisor == settings.division->divisor)
+      if (settings.divisionOf(numerator, divisor))
         divisions_.insert(node);
   }
 
@@ -51,9 +50,10 @@ public:
       open = visit(child) ? cast<Expr>(child) : open;
     if (!open)
       return false;
-    if (!value || !isa<BinaryOperator, ParenExpr, CastExpr>(code) ||
+    if (!value || !isa<BinaryOperator, ParenExpr, CastExpr, CallExpr>(code) ||
         !isIndexType(expression->getType(), index_.context()) ||
-        expression->HasSideEffects(index_.context())) {
+        expression->HasSideEffects(index_.context(), false) ||
+        !nest_.algebra.isKnown(value->number)) {
       stray = open;
       return false;
     }

@@ -8,7 +8,15 @@ using namespace clang;
 namespace cuperf::grid {
 namespace {
 
-/// The variable whose own storage the lvalue names.
+bool isOnlyAJump(const Stmt *statement) {
+  if (const auto *block = dyn_cast<CompoundStmt>(statement); block && block->size() == 1)
+    return isOnlyAJump(block->body_front());
+  const auto *exit = dyn_cast<ReturnStmt>(statement);
+  return (exit && !exit->getRetValue()) || isa<BreakStmt, ContinueStmt>(statement);
+}
+
+} // namespace
+
 const VarDecl *storageOf(const Expr *lvalue) {
   lvalue = lvalue->IgnoreParenImpCasts();
   if (const auto *member = dyn_cast<MemberExpr>(lvalue))
@@ -19,15 +27,6 @@ const VarDecl *storageOf(const Expr *lvalue) {
                : nullptr;
   return variableOf(lvalue);
 }
-
-bool isOnlyAJump(const Stmt *statement) {
-  if (const auto *block = dyn_cast<CompoundStmt>(statement); block && block->size() == 1)
-    return isOnlyAJump(block->body_front());
-  const auto *exit = dyn_cast<ReturnStmt>(statement);
-  return (exit && !exit->getRetValue()) || isa<BreakStmt, ContinueStmt>(statement);
-}
-
-} // namespace
 
 std::vector<const VarDecl *> variablesChangedBy(const Stmt *code) {
   std::vector<const VarDecl *> changed;
@@ -151,7 +150,8 @@ Value Follower::select(const Value &test, const Value &whenTrue, const Value &wh
                             ? concat(asOperand(test.text), " ? ", asOperand(whenTrue.text), " : ",
                                      asOperand(whenFalse.text))
                             : "");
-  chosen.buffer = whenTrue.buffer == whenFalse.buffer ? whenTrue.buffer : std::nullopt;
+  if (whenTrue.buffer == whenFalse.buffer && !whenTrue.isBytes && !whenFalse.isBytes)
+    chosen.buffer = whenTrue.buffer;
   return chosen;
 }
 

@@ -61,6 +61,8 @@ struct Touch {
   /// Outermost first.
   std::vector<const clang::Stmt *> loops;
   std::vector<Condition> conditions;
+  /// For an atomic on a part: ".count".
+  std::string member;
 
   /// Whether `node` stands for the whole element, as it does not in `p->x`.
   bool namesElement() const { return !llvm::isa<clang::MemberExpr>(node); }
@@ -76,6 +78,8 @@ struct Value {
   std::optional<size_t> buffer;
   /// C++ that computes exactly this on the host, where there is any.
   std::string text;
+  /// A pointer that was cast to bytes, in order to be moved by a pitch.
+  bool isBytes = false;
 };
 
 /// What the caller has settled, often from an earlier pass.
@@ -93,7 +97,14 @@ struct FlowSettings {
   struct Division {
     Polynomial flat, divisor, quotient, remainder;
   };
-  std::optional<Division> division;
+  std::vector<Division> divisions;
+
+  const Division *divisionOf(const Polynomial &flat, const Polynomial &divisor) const {
+    const auto found = llvm::find_if(divisions, [&](const Division &each) {
+      return each.flat == flat && each.divisor == divisor;
+    });
+    return found == divisions.end() ? nullptr : &*found;
+  }
 };
 
 struct Flow {
@@ -105,6 +116,8 @@ struct Flow {
   /// Each division or remainder, with what it divides and by what.
   std::vector<std::tuple<const clang::Expr *, Polynomial, Polynomial>> divisions;
   const clang::Stmt *changeOfParameter = nullptr;
+  /// What must hold of a launch for the values to be right.
+  Strings conditions;
 
   /// Null for what never runs, such as the operand of sizeof.
   const Value *valueOf(const clang::Expr &expression) const {
@@ -122,6 +135,8 @@ struct Flow {
 Flow followThread(const clang::FunctionDecl &kernel, const UnitIndex &index,
                   const FlowSettings &settings, Algebra &algebra);
 
+/// The variable whose own storage the lvalue names, or null.
+const clang::VarDecl *storageOf(const clang::Expr *lvalue);
 /// The local variables and parameters that the code assigns to, in whole or in part.
 std::vector<const clang::VarDecl *> variablesChangedBy(const clang::Stmt *code);
 /// Whether it calls a function of the user's that reads threadIdx or its kin.

@@ -173,7 +173,7 @@ Value Follower::convert(Value value, QualType from, QualType to) {
   if (to->isPointerType()) {
     if (!from->isPointerType() ||
         !ast_.hasSameUnqualifiedType(from->getPointeeType(), to->getPointeeType()))
-      value.buffer.reset();
+      recast(value, to->getPointeeType());
     return value;
   }
   const std::string text = !value.text.empty() && to->isIntegerType() && !to->isEnumeralType()
@@ -294,9 +294,10 @@ Value Follower::combine(const Expr &node, BinaryOperatorKind opcode, const Value
   if (result->isPointerType()) {
     const bool isFirst = operands->isPointerType();
     const Value &pointer = isFirst ? left : right;
-    return {pointer.number +
-                (isFirst ? right : left).number * (sign * elementsIn(result->getPointeeType())),
-            pointer.buffer};
+    const Polynomial offset =
+        (isFirst ? right : left).number * (sign * elementsIn(result->getPointeeType()));
+    return pointer.isBytes ? movedByBytes(pointer, offset)
+                           : Value{pointer.number + offset, pointer.buffer};
   }
   const std::string spelling = BinaryOperator::getOpcodeStr(opcode).str();
   const std::string text =
@@ -324,15 +325,16 @@ Value Follower::combine(const Expr &node, BinaryOperatorKind opcode, const Value
     divisor = literal + 1;
   if (divisor && callDepth_ == 0 && !targetOf(node))
     flow_.divisions.emplace_back(&node, left.number, *divisor);
-  if (const auto &known = settings_.division;
-      known && divisor == known->divisor && left.number == known->flat)
+  if (const auto *known = divisor ? settings_.divisionOf(left.number, *divisor) : nullptr)
     return {opcode == BO_Div || opcode == BO_Shr ? known->quotient : known->remainder};
   if (BinaryOperator::isComparisonOp(opcode) && operands->isSignedIntegerType())
     return opaque(spelling + " 0", {{left.number - right.number}}, text);
   // The host would trap on a division by zero that no thread reaches.
   const bool mayTrap =
       (opcode == BO_Div || opcode == BO_Rem) && algebra_.valueOf(right.number).value_or(0) <= 0;
-  return opaque(spelling + plainName(operands), {left, right}, mayTrap ? "" : text);
+  return opaque(spelling + plainName(operands), {left, right},
+                mayTrap && !text.empty() ? concat(asOperand(right.text), " == 0 ? 0 : ", text)
+                                         : text);
 }
 
 std::optional<Value> Follower::inlined(const FunctionDecl &callee,
@@ -391,14 +393,23 @@ Value Follower::call(const Expr &call, const FunctionDecl *callee) {
   if (role == LibraryRole::Load)
     return read(through(*operands.front(), call), call.getType());
   if (role == LibraryRole::Atomic) {
-    write(through(*operands.front(), call), {}, true);
+    const Place place = targetOfAtomic(*operands.front(), call);
+    write(place, {}, true);
     flow_.touches.back().isAtomic = true;
+    flow_.touches.back().member = place.path;
     return {algebra_.unknown()};
   }
   if (assigns) {
     write(locate(*operands.front()), {algebra_.unknown()},
           cast<CXXOperatorCallExpr>(call).getOperator() != OO_Equal);
     return {algebra_.unknown()};
+  }
+  if (isLibrary && isOneOf(simpleName(*callee), {"__mul24", "__umul24"}) &&
+      llvm::all_of(operands,
+                   [](const Expr *each) { return coordinateOf(*each->IgnoreParenImpCasts()); })) {
+    const Value &blocks = settings_.builtins[static_cast<size_t>(Builtin::GridDim)][0];
+    presume(blocks.text + " < (1 << 23)");
+    return {arguments[0].number * arguments[1].number};
   }
   if (const auto result = inlined(*callee, arguments))
     return *result;

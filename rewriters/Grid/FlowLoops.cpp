@@ -40,7 +40,8 @@ void Follower::forget(const Stmt &code) {
         const auto *assignment = dyn_cast_or_null<BinaryOperator>(use.by);
         return use.kind == Use::Kind::Write && assignment && assignment->getOpcode() == BO_Assign;
       });
-      found->second = {algebra_.unknown(), isStepped ? found->second.buffer : std::nullopt};
+      found->second = {algebra_.unknown(),
+                       isStepped && !found->second.isBytes ? found->second.buffer : std::nullopt};
     }
 }
 

@@ -31,9 +31,62 @@ Value Follower::argument(const VarDecl &parameter, const std::string &text, Qual
 
 Follower::Place Follower::through(const Expr &pointer, const Expr &node) {
   const Value address = evaluate(pointer);
-  if (!address.buffer)
+  if (!address.buffer || address.isBytes)
     refuse(pointer, "cannot be traced to one of the kernel's arguments");
   return {nullptr, address.buffer, address.number, &node};
+}
+
+Follower::Place Follower::targetOfAtomic(const Expr &pointer, const Expr &call) {
+  const auto *address = dyn_cast<UnaryOperator>(pointer.IgnoreParens());
+  const auto *member = address && address->getOpcode() == UO_AddrOf
+                           ? dyn_cast<MemberExpr>(address->getSubExpr()->IgnoreParens())
+                           : nullptr;
+  if (!member)
+    return through(pointer, call);
+  Place place = locate(*member);
+  bool mayOverlap = false;
+  forEach<MemberExpr>(member, [&](const MemberExpr &part) {
+    const auto *field = dyn_cast<FieldDecl>(part.getMemberDecl());
+    mayOverlap |=
+        field && (field->getParent()->isUnion() || !field->getIdentifier() || part.hasQualifier());
+  });
+  if (!place.buffer || !place.selectors.empty() || mayOverlap)
+    refuse(*member, "has its address taken");
+  place.node = &call;
+  return place;
+}
+
+void Follower::recast(Value &pointer, QualType target) const {
+  const Buffer *buffer = pointer.buffer ? &flow_.buffers[*pointer.buffer] : nullptr;
+  const bool isBack =
+      buffer && pointer.isBytes && ast_.hasSameUnqualifiedType(target, buffer->element);
+  pointer.isBytes = buffer && !isBack && !buffer->hasRows && target->isCharType() &&
+                    buffer->element->isObjectType() && isa<ParmVarDecl>(buffer->variable);
+  if (!isBack && !pointer.isBytes)
+    pointer.buffer.reset();
+}
+
+/// One argument in each term is taken for a pitch, which the launch must find to be whole elements.
+Value Follower::movedByBytes(const Value &pointer, const Polynomial &bytes) {
+  const std::string size = concat("(long long)sizeof(*", flow_.buffers[*pointer.buffer].name, ")");
+  Value moved = pointer;
+  for (const auto &[monomial, coefficient] : bytes.terms()) {
+    std::optional<Symbol> pitch;
+    for (const Symbol symbol : monomial)
+      if (algebra_.isOnHost(Polynomial::of(symbol)) &&
+          (!pitch || algebra_[*pitch].type == Meaning::Type::Int))
+        pitch = symbol;
+    if (!pitch)
+      return {algebra_.unknown()};
+    const std::string wide = "(long long)" + asOperand(algebra_[*pitch].text);
+    const std::string elements = concat(wide, " / ", size);
+    presume(concat(wide, " % ", size, " == 0"));
+    moved.number =
+        moved.number + Polynomial::term(monomial, coefficient).factorOf(*pitch) *
+                           Polynomial::of(algebra_.leaf(
+                               elements, {Meaning::Kind::Uniform, elements, Meaning::Type::Wide}));
+  }
+  return moved;
 }
 
 Follower::Place Follower::locate(const Expr &lvalue) {

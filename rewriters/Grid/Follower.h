@@ -68,6 +68,10 @@ private:
   // Memory: FlowMemory.cpp.
   Place locate(const clang::Expr &lvalue);
   Place through(const clang::Expr &pointer, const clang::Expr &node);
+  Place targetOfAtomic(const clang::Expr &pointer, const clang::Expr &call);
+  /// A pointer stays in its buffer through a cast to bytes and back, and is lost by any other.
+  void recast(Value &pointer, clang::QualType target) const;
+  Value movedByBytes(const Value &pointer, const Polynomial &bytes);
   Value addressOf(const clang::Expr &lvalue);
   Value read(const Place &place, clang::QualType type);
   void write(const Place &place, const Value &value, bool alsoReads);
@@ -75,6 +79,11 @@ private:
   Value argument(const clang::VarDecl &parameter, const std::string &text, clang::QualType type);
   size_t bufferOf(const clang::VarDecl &variable, const std::string &name, clang::QualType target);
   int64_t elementsIn(clang::QualType type) const;
+
+  void presume(const std::string &condition) {
+    if (!llvm::is_contained(flow_.conditions, condition))
+      flow_.conditions.push_back(condition);
+  }
 
   /// "`code` reason".
   [[noreturn]] void refuse(const clang::Stmt &code, std::string_view reason) const {

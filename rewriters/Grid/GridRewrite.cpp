@@ -10,6 +10,7 @@ namespace {
 
 /// Indexes up to this leave room in an int for a tile's overhang.
 constexpr std::string_view kLargestIndex = "(1 << 30)";
+constexpr size_t kGridAxes = 3;
 
 } // namespace
 
@@ -109,8 +110,8 @@ void GridRewrite::computeEnds() {
     if (triangle && position == triangle->low && trims(position))
       axis.upper.push_back(nest.axes[triangle->high].end - triangle->gap);
     Strings first;
-    if (nest.flat && position == nest.splitAt + 1) {
-      const Polynomial &divisor = nest.axes[nest.splitAt].upper.front();
+    if (nest.flat && position + 1 == nest.splitAt + nest.digits) {
+      const Polynomial divisor = radixOf(nest.digitAxes().drop_back());
       first = {concat(algebra.print(divisor, true), " > 0 ? (",
                       algebra.print(total + divisor - 1, true), ") / ",
                       asOperand(algebra.print(divisor, true)), " : 0")};
@@ -122,7 +123,7 @@ void GridRewrite::computeEnds() {
   }
   if (nest.flat) {
     require(concat(algebra.print(total), " <= ", kLargestIndex));
-    require(total - nest.axes[nest.splitAt + 1].end * nest.axes[nest.splitAt].upper.front());
+    require(total - nest.digitAxes().back().end * radixOf(nest.digitAxes().drop_back()));
   }
   if (triangle && !trims(triangle->low))
     require(nest.axes[triangle->high].end - triangle->gap - nest.axes[triangle->low].end);
@@ -243,6 +244,7 @@ HeldElement GridRewrite::hold(const Touch &touch, llvm::ArrayRef<Step> steps,
 }
 
 std::string GridRewrite::gridOf(std::vector<Share> shares) {
+  const size_t shared = shares.size();
   for (size_t axis = 0; axis < nest.axes.size(); ++axis)
     if (!nest.axes[axis].isOrdered &&
         llvm::none_of(shares, [&](const Share &share) { return share.axis == axis; }))
@@ -257,15 +259,30 @@ std::string GridRewrite::gridOf(std::vector<Share> shares) {
                                   : concat(asOperand(nest.algebra.print(size + (perBlock - 1))),
                                            " / ", perBlock));
   }
+  if (sizes.size() > kGridAxes) {
+    if (shared > kGridAxes - 1)
+      mismatch("the kernel has more than three thread indexes");
+    sizes[kGridAxes - 1] = concat(asOperand(sizes[kGridAxes - 1]), " * ", asOperand(sizes.back()));
+    sizes.pop_back();
+    require(concat(sizes.back(), " <= ", ArchLimits::kMaxGridHeight));
+  }
   return concat("dim3(", join(sizes, ", "), ")");
 }
 
 Bindings GridRewrite::bindOthers(const std::vector<size_t> &shared) const {
-  Bindings bindings;
+  std::vector<size_t> others;
   for (size_t axis = 0; axis < nest.axes.size(); ++axis)
     if (!nest.axes[axis].isOrdered && !llvm::is_contained(shared, axis))
-      bindings.push_back(
-          writer.bind(axis, firstOf(axis, "xyz"[shared.size() + bindings.size()], "")));
+      others.push_back(axis);
+  Bindings bindings;
+  for (const size_t axis : others) {
+    const size_t place = shared.size() + bindings.size();
+    std::string value = firstOf(axis, "xyz"[std::min(place, kGridAxes - 1)], "");
+    if (shared.size() + others.size() > kGridAxes && place >= kGridAxes - 1 && others.size() > 1)
+      value += concat(place == kGridAxes ? " / " : " % ",
+                      asOperand(nest.algebra.print(nest.axes[others.end()[-2]].size())));
+    bindings.push_back(writer.bind(axis, value));
+  }
   return bindings;
 }
 
@@ -326,8 +343,8 @@ int64_t GridRewrite::bytesOf(const VarDecl &variable) const {
 }
 
 std::string GridRewrite::nameFor(const Touch &touch, std::string_view suffix) {
-  return attempt.editor.freshName(derivedName(nest.flow.buffers[touch.buffer].name, suffix),
-                                  context.kernel);
+  return attempt.editor.freshName(
+      derivedName(nest.flow.buffers[touch.buffer].name + touch.member, suffix), context.kernel);
 }
 
 void GridRewrite::requireStorable(const Touch &touch) const {

@@ -46,8 +46,8 @@ private:
         for (const Axis &axis : nest_.axes)
           if (side.factorOf(axis.symbol) == 1)
             rest = rest - Polynomial::of(axis.symbol);
-        if (isFlatPlusUniform(side))
-          rest = side - flatValue();
+        if (const auto first = firstDigitOf(side))
+          rest = side - numberOf(nest_.digitAxes().drop_front(*first));
         if (!algebra_.isOnHost(rest) || rest.number().value_or(0) < 0)
           return false;
         nest_.nonNegative.push_back(rest);
@@ -70,18 +70,19 @@ private:
     }
   }
 
-  Polynomial flatValue() const {
-    const Axis &remainder = nest_.axes[nest_.splitAt];
-    return Polynomial::of(nest_.axes[nest_.splitAt + 1].symbol) * remainder.upper.front() +
-           Polynomial::of(remainder.symbol);
-  }
-  bool isFlatPlusUniform(const Polynomial &value) const {
-    return nest_.flat && algebra_.isOnHost(value - flatValue());
+  /// Where the value is a flat index without its lowest digits, plus something uniform.
+  std::optional<size_t> firstDigitOf(const Polynomial &value) const {
+    for (size_t first = 0; first + 1 < nest_.digits; ++first)
+      if (algebra_.isOnHost(value - numberOf(nest_.digitAxes().drop_front(first))))
+        return first;
+    return std::nullopt;
   }
 
   bool atLeastZero(const Polynomial &value) {
-    if (isFlatPlusUniform(0 - value)) {
-      nest_.flat->upper.push_back(value + flatValue() + 1);
+    if (const auto first = firstDigitOf(0 - value)) {
+      const llvm::ArrayRef<Axis> digits = nest_.digitAxes();
+      nest_.flat->upper.push_back((value + numberOf(digits.drop_front(*first)) + 1) *
+                                  radixOf(digits.take_front(*first)));
       return true;
     }
     for (const auto [high, axis] : llvm::enumerate(nest_.axes)) {

@@ -54,7 +54,7 @@ struct NestOptions {
   bool liftsStrideLoops = true;
   /// So do those of an outer loop, where the launch has one axis.
   bool liftsOuterLoop = false;
-  /// An axis that the kernel divides, as in `row = i / n`, counts as two.
+  /// An axis that the kernel divides, as in `row = i / n`, counts as two or more.
   bool splitsFlatAxis = true;
   std::map<const clang::VarDecl *, int64_t> fixedParameters;
   /// The steps of a host loop count as threads too, along the last axis.
@@ -69,9 +69,10 @@ struct Nest {
   /// The one that threadIdx.x runs along comes first.
   std::vector<Axis> axes;
   std::optional<Triangle> triangle;
-  /// The axis that was divided into `axes[splitAt]` and the next.
+  /// The axis that was divided into `digits` axes from `splitAt` on. The first upper bound of each
+  /// but the last is its radix.
   std::optional<Axis> flat;
-  size_t splitAt = 0;
+  size_t splitAt = 0, digits = 0;
   /// Some axis was a loop, so that not even a kernel free of races has independent threads.
   bool hasLiftedLoop = false;
 
@@ -86,6 +87,7 @@ struct Nest {
   Strings conditions;
   std::vector<Polynomial> nonNegative;
 
+  llvm::ArrayRef<Axis> digitAxes() const { return llvm::ArrayRef(axes).slice(splitAt, digits); }
   bool dependsOn(const Polynomial &value, size_t axis) const {
     return algebra.dependsOn(value, axes[axis].symbol);
   }
@@ -96,6 +98,10 @@ struct Nest {
   const Loop *loopOf(const Step &step) const;
   std::vector<const Touch *> touchesIn(llvm::ArrayRef<Step> steps) const;
 };
+
+/// The number that the axes make as digits, the lowest first; and the product of their radices.
+Polynomial numberOf(llvm::ArrayRef<Axis> digits);
+Polynomial radixOf(llvm::ArrayRef<Axis> digits);
 
 /// Throws Refusal.
 Nest recoverNest(const clang::FunctionDecl &kernel, const UnitIndex &index, Names &names,

@@ -6,6 +6,14 @@ namespace {
 constexpr int64_t kShortestLoop = 32;
 constexpr int64_t kSmallGrid = 32768;
 
+/// As a window's rows and columns do, where one counter stands for both.
+bool dividesCounter(const Nest &nest, const Touch &touch, const Loop &loop) {
+  return llvm::any_of(touch.index.symbols(), [&](Symbol symbol) {
+    return nest.algebra[symbol].operation.starts_with('/') &&
+           nest.algebra[symbol].leaves.contains(loop.symbol);
+  });
+}
+
 } // namespace
 
 bool isLongLoop(const Nest &nest, const Loop &loop) {
@@ -34,11 +42,13 @@ SerialLoop findSerialLoop(const GridRewrite &grid) {
       if (!nest.algebra.dependsOn(touch.index, loop->symbol) ||
           !(isLone || isPerThread(touch.index) || isPerThread(loop->begin)))
         continue;
-      ++(nest.hasUnitStride(touch, loop->symbol) ? rows : others);
+      const bool goesBack = nest.algebra.strideOf(touch.index, loop->symbol) == Polynomial(-1);
+      ++(goesBack || nest.hasUnitStride(touch, loop->symbol) ? rows : others);
       for (size_t each = 0; each < nest.axes.size(); ++each)
         axis = nest.hasUnitStride(touch, nest.axes[each].symbol) ? each : axis;
       // Neighbouring threads that read nearly the same elements are a stencil.
-      if (nest.hasUnitStride(touch, loop->symbol) &&
+      if ((goesBack || nest.hasUnitStride(touch, loop->symbol) ||
+           dividesCounter(nest, touch, *loop)) &&
           nest.hasUnitStride(touch, nest.axes[axis].symbol))
         grid.mismatch("neighbouring threads read the same elements");
     }

@@ -104,7 +104,8 @@ std::string Pipeline::stage(const Operand &operand, std::optional<size_t> axis,
   }
   if (llvm::none_of(operand.touches, std::mem_fn(&Touch::reads)))
     return row;
-  declarations_ += names.fill("${held} ${next}[${count}];\n", parts);
+  declarations_ += names.fill(
+      concat("${held} ${next}[${count}]", operand.isCertain() ? "" : " = {}", ";\n"), parts);
 
   // Past an edge, a thread loads the last element again: every address is one that the original
   // reads.

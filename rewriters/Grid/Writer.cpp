@@ -370,9 +370,13 @@ std::string Writer::elementType(const Buffer &buffer) const {
   if (isElement && !buffer.isMember && !part.getType()->isArrayType() &&
       editor_.isEditable(part.getSourceRange()))
     return editor_.copy(part.getSourceRange());
-  if (written->getType()->isDependentType())
+  if (written->getType()->isDependentType()) {
+    if (const auto name =
+            templateParameterFor(buffer.element.getUnqualifiedType(), context_.kernel))
+      return *name;
     throw Refusal(context_.source.locate(written->getLocation()),
                   "this type cannot be named for all instantiations");
+  }
   return buffer.element.getUnqualifiedType().getAsString(
       context_.index.context().getPrintingPolicy());
 }

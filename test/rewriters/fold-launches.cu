@@ -36,7 +36,7 @@ __global__ void overlaps(int *out, int z) { out[CELL] = z; }
 // CHECK: :[[#@LINE+1]]: refused: `out[(z + 1) * n + CELL]` may be another thread's
 __global__ void diffuses(int *out, int n, int z) { if (CELL < n) out[(z + 1) * n + CELL] = out[z * n + (CELL + 1) % n] + CELL; }
 // CHECK: :[[#@LINE+1]]: refused: the kernel changes `out`
-__global__ void movesPointer(int *out) { out += CELL; *out += 1; }
+__global__ void movesPointer(int *out) { out += CELL; *out++ += 1; }
 __global__ void twoRows(const int *from, int *to) { to[CELL] = from[49 - CELL] + CELL; }
 __global__ void repeated(int *out) { out[CELL] += 1; }
 __global__ void logged(int *out, int z) { out[z * kCells + CELL] = 1; }

@@ -29,7 +29,7 @@ __global__ void points(float *__restrict__ out) { float own = 1; float *p = &own
 // CHECK: :[[#@LINE+1]]: refused: `n` is an argument that the kernel changes
 __global__ void counts(float *__restrict__ out, int n) { out[I] = --n; }
 // CHECK: :[[#@LINE+1]]: refused: `out` is an argument that the kernel changes
-__global__ void steps(float *__restrict__ out) { out += I; out += 1; *out = 2; }
+__global__ void steps(float *__restrict__ out) { out += I; ++out; *out = 2; }
 __device__ int own() { int thread = threadIdx.x; return thread; }
 // CHECK: :[[#@LINE+1]]: refused: `own()` reads the thread's position
 __global__ void asks(float *__restrict__ out) { out[I] = own(); }

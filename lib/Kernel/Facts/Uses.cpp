@@ -2,6 +2,7 @@
 
 #include "Kernel/Facts/Effects.h"
 
+#include <clang/AST/DeclTemplate.h>
 #include <clang/Lex/Lexer.h>
 
 using namespace clang;
@@ -15,6 +16,19 @@ const FunctionDecl *ownerOf(const VarDecl &variable) {
 const FunctionDecl &writtenForm(const FunctionDecl &function) {
   const FunctionDecl *pattern = function.getTemplateInstantiationPattern();
   return *(pattern ? pattern : &function);
+}
+
+std::optional<std::string> templateParameterFor(QualType type, const FunctionDecl &function) {
+  const FunctionTemplateDecl *generic = writtenForm(function).getDescribedFunctionTemplate();
+  const TemplateArgumentList *arguments = function.getTemplateSpecializationArgs();
+  Strings names;
+  if (generic && arguments)
+    for (const auto [parameter, argument] :
+         llvm::zip(*generic->getTemplateParameters(), arguments->asArray()))
+      if (argument.getKind() == TemplateArgument::Type && parameter->getIdentifier() &&
+          function.getASTContext().hasSameType(argument.getAsType(), type))
+        names.push_back(parameter->getNameAsString());
+  return names.size() == 1 ? std::optional(names.front()) : std::nullopt;
 }
 
 Use useOf(const Expr &lvalue, const FunctionDecl &function, const UnitIndex &index) {

@@ -42,5 +42,8 @@ std::optional<Location> macroHiding(llvm::StringRef name, const clang::FunctionD
                                     const SourceMap &source);
 /// The template that an instantiation was made from, or the function itself.
 const clang::FunctionDecl &writtenForm(const clang::FunctionDecl &function);
+/// The name of the template parameter that stands for the type here, if just one does.
+std::optional<std::string> templateParameterFor(clang::QualType type,
+                                                const clang::FunctionDecl &function);
 
 } // namespace cuperf
