@@ -58,6 +58,20 @@ __global__ void blockMinima(const double *costs, double *minima, size_t n) {
     minima[blockIdx.x] = least[0];
 }
 
+__global__ void blockFlags(const unsigned *flags, unsigned *merged, unsigned n) {
+  __shared__ unsigned seen[kThreads];
+  const unsigned own = threadIdx.x;
+  const unsigned i = blockDim.x * blockIdx.x + own;
+  seen[own] = i < n ? flags[i] : 0;
+  for (unsigned span = 2; span <= blockDim.x; span *= 2) {
+    __syncthreads();
+    if (own % span == 0)
+      seen[own] ^= seen[own + span / 2];
+  }
+  if (own == 0)
+    merged[blockIdx.x] = seen[0];
+}
+
 int main() {
   using namespace benchmark;
   constexpr int n = 1 << 26;
@@ -76,4 +90,8 @@ int main() {
           [&] { blockEnergies<<<blocks, kThreads>>>(samples, energies); });
   measure("minima, double, barrier first", energies, blocks,
           [&] { blockMinima<<<blocks, kThreads>>>(samples, energies, n); });
+  const unsigned *flags = input<unsigned>(n);
+  unsigned *merged = output<unsigned>(blocks);
+  measure("parities, unsigned, doubling span", merged, blocks,
+          [&] { blockFlags<<<blocks, kThreads>>>(flags, merged, n); });
 }

@@ -28,6 +28,17 @@ __global__ void parities(const unsigned *words, unsigned *parity, int stripes, i
   parity[lane] = bits;
 }
 
+__global__ void biasGradient(const float *gradients, float *bias, int batch, int steps, int width) {
+  const int unit = blockIdx.x * blockDim.x + threadIdx.x;
+  if (unit >= width)
+    return;
+  float sum = 0;
+  for (int b = 0; b < batch; ++b)
+    for (int t = 0; t < steps; ++t)
+      sum += gradients[(b * steps + t) * width + unit];
+  bias[unit] = sum;
+}
+
 int main() {
   using namespace benchmark;
   constexpr int n = 8192;
@@ -43,4 +54,6 @@ int main() {
   unsigned *parity = output<unsigned>(4096);
   measure("parities, unsigned, no guard", parity, 4096,
           [&] { parities<<<16, 256>>>(words, parity, 16384, 4096); });
+  measure("bias gradient, two loops", y, 4096,
+          [&] { biasGradient<<<16, 256>>>(a, y, 16, 1024, 4096); });
 }

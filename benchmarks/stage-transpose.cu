@@ -24,6 +24,23 @@ __global__ void channelsLast(const T *planes, T *pixels, int channels, int area)
     pixels[(size_t(blockIdx.z) * area + pixel) * channels + channel] = max(plane[pixel], T(16));
 }
 
+__global__ void byTileRows(float *out, const float *in) {
+  const int x = blockIdx.x * 32 + threadIdx.x;
+  const int y = blockIdx.y * 32 + threadIdx.y;
+  const int side = gridDim.x * 32;
+  for (int down = 0; down < 32; down += blockDim.y)
+    out[x * side + y + down] = in[(y + down) * side + x];
+}
+
+__global__ void permute(const float *in, float *out, int channels, int height, int width) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  const int x = i % width;
+  const int y = i / width % height;
+  const int channel = i / (width * height) % channels;
+  const int image = i / (width * height * channels);
+  out[((image * height + y) * width + x) * channels + channel] = in[i];
+}
+
 int main() {
   using namespace benchmark;
   constexpr int n = 8192;
@@ -40,4 +57,8 @@ int main() {
   measure("channels last, int, batched", pixels, n * n, [&] {
     channelsLast<<<dim3(16384 / 32, 256 / 32, 16), dim3(32, 32)>>>(planes, pixels, 256, 16384);
   });
+  measure("a block walks its tile", out, n * n,
+          [&] { byTileRows<<<dim3(n / 32, n / 32), dim3(32, 8)>>>(out, in); });
+  measure("four digits of a flat index", out, n * n,
+          [&] { permute<<<n * n / 256, 256>>>(in, out, 256, 128, 128); });
 }

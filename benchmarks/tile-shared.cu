@@ -39,6 +39,51 @@ __global__ void distances(const Real *points, const Real *centres, Real *out, si
   }
 }
 
+struct Matrix {
+  float *elements;
+  int pitch;
+  __device__ float &operator()(int row, int column) const { return elements[row * pitch + column]; }
+};
+
+__global__ void throughViews(Matrix a, Matrix b, Matrix c, int n, bool isTurned) {
+  const int column = blockIdx.x * blockDim.x + threadIdx.x;
+  const int row = blockIdx.y * blockDim.y + threadIdx.y;
+  float sum = 0;
+  for (int k = 0; k < n; ++k)
+    sum += (isTurned ? a(k, row) : a(row, k)) * b(k, column);
+  c(row, column) = sum;
+}
+
+__device__ float dot(const float *x, const float *y, int count, int stride) {
+  float sum = 0;
+  for (int left = count; left > 0; --left, y += stride)
+    sum += *x++ * *y;
+  return sum;
+}
+
+__global__ void batched(const float *a, const float *b, float *c, int n) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  const int batch = i / (n * n);
+  c[i] = dot(a + (batch * n + i / n % n) * n, b + batch * n * n + i % n, n, n);
+}
+
+__global__ void convolutionLayer(const float *in, const float *weights, float *out, int channels,
+                                 int side, int taps) {
+  const int x = blockIdx.x * blockDim.x + threadIdx.x;
+  const int y = blockIdx.y * blockDim.y + threadIdx.y;
+  const int filter = blockIdx.z;
+  const int width = side - taps + 1;
+  if (x >= width || y >= width)
+    return;
+  float sum = 0;
+  for (int c = 0; c < channels; ++c)
+    for (int p = 0; p < taps; ++p)
+      for (int q = 0; q < taps; ++q)
+        sum += in[(c * side + y + p) * side + x + q] *
+               weights[((filter * channels + c) * taps + p) * taps + q];
+  out[(filter * width + y) * width + x] = sum;
+}
+
 int main() {
   using namespace benchmark;
   constexpr int n = 4096;
@@ -58,4 +103,12 @@ int main() {
   double *out = output<double>(n * n);
   measure("distances, double, macro", out, n * n,
           [&] { distances<<<grid, block>>>(points, centres, out, n, 1024); });
+  measure("either layout, through a struct", c, n * n, [&] {
+    throughViews<<<grid, block>>>({const_cast<float *>(a), n}, {const_cast<float *>(b), n}, {c, n},
+                                  n, false);
+  });
+  measure("batched, flat index, stepping helper", c, n * n,
+          [&] { batched<<<n * n / 256, 256>>>(a, b, c, 512); });
+  measure("convolution layer, 3×3", c, 128 * 256 * 256,
+          [&] { convolutionLayer<<<dim3(8, 32, 128), dim3(32, 8)>>>(a, b, c, 128, 258, 3); });
 }
