@@ -323,7 +323,7 @@ const Registered<Rewriter> rewriter{{
     "",
     "Stages the operands that threads share in shared memory, with several outputs a thread.",
     R"(It applies to any loop that reads one operand which a row of threads shares and another which a column
-shares: matrix products in any layout, batched or triangular, distance matrices, min-plus products. The
+shares: matrix products in any layout, batched or triangular, distance matrices, min-plus products, convolution layers without padding. The
 loop's body, the element types and the code before and after the loop pass through as written. A kernel
 with one thread for each row of the result, and a loop over the columns, is tiled too if its iterations are
 independent.

@@ -169,13 +169,19 @@ std::string Team::sharedLoop(const Step &step, Combiner combine, bool hasSpares)
         start == "0" ? names("member") : concat(asOperand(start), " + ", names("member"));
   }
   substitutions[loop.increment] = concat(counter, " += ", names("kTeam"));
+  const ASTContext &ast = context_.index.context();
+  const auto *test = cast<BinaryOperator>(loop.test->IgnoreParenImpCasts());
+  const bool countsLeft = variableOf(test->getLHS()) == loop.counter;
+  const Expr *end = countsLeft ? test->getRHS() : test->getLHS();
+  // A narrow counter with a wide end is not unrolled, and the launch has found that this one fits.
+  if (llvm::is_contained(running_, &loop) && !nest_.algebra.valueOf(loop.end) &&
+      variableOf(countsLeft ? test->getLHS() : test->getRHS()) == loop.counter &&
+      ast.getTypeSize(end->getType()) > ast.getTypeSize(loop.counter->getType()) &&
+      grid_.attempt.editor.isEditable(end->getSourceRange()))
+    substitutions[end] = "(int)" + asOperand(grid_.writer.text(*end, substitutions_));
   // Longer steps may leap over the end.
-  if (const auto *test = cast<BinaryOperator>(loop.test->IgnoreParenImpCasts());
-      test->getOpcode() == BO_NE) {
-    const Expr *end = variableOf(test->getLHS()) == loop.counter ? test->getRHS() : test->getLHS();
-    substitutions[test] =
-        concat(counter, " < ", asOperand(grid_.writer.text(*end, substitutions_)));
-  }
+  if (test->getOpcode() == BO_NE)
+    substitutions[test] = concat(counter, " < ", asOperand(grid_.writer.text(*end, substitutions)));
   std::string after;
   for (const auto &[name, type, reduction] : carried_[&loop]) {
     if (!reduction.identity.empty())
