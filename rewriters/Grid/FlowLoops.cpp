@@ -107,6 +107,11 @@ void Follower::recogniseCounting(const Variables &before, Loop &loop) {
                       algebra_.isKnown(loop.end) && !algebra_.dependsOn(loop.end, symbol) &&
                       algebra_.isUniform(loop.step) && loop.step.number().value_or(1) > 0 &&
                       (test->isRelationalOp() || stopsAsIfBelow(loop, *counter));
+  // A plainer form's counter may stand for more iterations than its type can count.
+  if (counts &&
+      ast_.getTypeSize(test->getLHS()->getType()) > ast_.getTypeSize(counter->getType()) &&
+      algebra_.isOnHost(loop.end) && algebra_.valueOf(loop.end).value_or(INT_MAX) > (1 << 30))
+    presume(algebra_.print(loop.end, true) + " <= (1 << 30)");
   const auto lifted = settings_.liftedLoops.find(loop.statement);
   variables_[counter] =
       counts ? Value{lifted == settings_.liftedLoops.end() ? position : lifted->second} : unknown;

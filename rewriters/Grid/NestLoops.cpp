@@ -65,8 +65,8 @@ bool NestReader::usesOnlyTheSum(const Loop &loop, Symbol axis) {
     bool isArithmetic = slides && variablesChangedBy(&part).empty() &&
                         nest_.touchesIn(Step{&part}).empty() && (!binary || !binary->isCommaOp());
     forEach<CallExpr>(&part, [&](const CallExpr &) { isArithmetic = false; });
-    if (!isArithmetic && (isa<DeclRefExpr>(part) || coordinateOf(part) ||
-                          callsForCoordinates(part, index_.source())))
+    if (!isArithmetic &&
+        (storageOf(expression) || coordinateOf(part) || callsForCoordinates(part, index_.source())))
       onlySum &= slides || (!algebra.dependsOn(value->number, axis) &&
                             !algebra.dependsOn(value->number, loop.symbol));
     return !isArithmetic;

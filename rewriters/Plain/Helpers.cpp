@@ -122,9 +122,16 @@ private:
   }
 
   void writeIn(const VarDecl &variable, const std::string &operand, const Expr &value) {
-    for (const Use &use : usesOf(variable, restatement_.index))
+    bool isLent = false;
+    for (const Use &use : usesOf(variable, restatement_.index)) {
       Restatement::need(use.kind != Use::Kind::AddressTaken);
-    transplant_.bind(variable, transplant_.converted(operand, value, variable));
+      isLent |= !isa_and_nonnull<CastExpr>(use.by);
+    }
+    // Device code may read a host constant, but not refer to it.
+    const VarDecl *origin = grid::storageOf(&value);
+    const bool copies =
+        isLent && origin && !origin->hasLocalStorage() && !variable.getType()->isReferenceType();
+    transplant_.bind(variable, transplant_.converted(operand, value, variable, copies));
   }
 
   std::string returned(const Expr &result) {
@@ -235,6 +242,12 @@ const FunctionDecl *opaqueHelperOf(const Stmt &code, const SourceMap &source) {
   if (!callee || !callee->getDefinition() || callee->isDefaulted() ||
       isLibraryFunction(*callee, source) || isa<CXXConversionDecl>(callee) ||
       !isa_and_nonnull<CompoundStmt>(callee->getDefinition()->getBody()))
+    return nullptr;
+  bool recurs = false;
+  forEachReachable(*callee->getDefinition(), source, [&](const Stmt &part, const FunctionDecl &) {
+    recurs |= calleeOf(part) && calleeOf(part)->getDefinition() == callee->getDefinition();
+  });
+  if (recurs)
     return nullptr;
   const auto *body = cast<CompoundStmt>(callee->getDefinition()->getBody());
   return !isPure(*callee, source) || (body->size() > 1 && grid::callsForCoordinates(code, source))

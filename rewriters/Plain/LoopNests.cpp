@@ -14,6 +14,20 @@ struct Level {
   const Expr *end;
 };
 
+/// Whether the launch can compute it, and so test that an `int` can count the whole nest.
+bool followsFromArguments(const Expr &value, const Restatement &restatement) {
+  bool follows = true;
+  forEach<Expr>(&value, [&](const Expr &part) {
+    follows &= !isMemoryAccess(part) && !isa<CallExpr>(part) && !coordinateOf(part);
+    const VarDecl *variable = isa<DeclRefExpr>(part) ? variableOf(&part) : nullptr;
+    if (variable && variable->hasLocalStorage() && !isa<ParmVarDecl>(variable))
+      follows = follows && variable->hasInit() && !isInside(part, *variable->getInit()) &&
+                !changeOf(*variable, *restatement.kernel.getBody(), restatement.index) &&
+                followsFromArguments(*variable->getInit(), restatement);
+  });
+  return follows;
+}
+
 std::optional<Level> levelOf(const Stmt *statement, const Stmt &outermost,
                              const Restatement &restatement) {
   const auto *loop = dyn_cast_or_null<ForStmt>(statement);
@@ -31,8 +45,9 @@ std::optional<Level> levelOf(const Stmt *statement, const Stmt &outermost,
   if (!start || start->getValue() != 0 || !isInt(counter->getType()) || !test ||
       test->getOpcode() != BO_LT || variableOf(test->getLHS()) != counter ||
       !isInt(test->getRHS()->IgnoreImpCasts()->getType()) ||
-      varyingPartOf(*test->getRHS(), outermost, restatement.index) || !step ||
-      !step->isIncrementOp() || variableOf(step->getSubExpr()) != counter ||
+      varyingPartOf(*test->getRHS(), outermost, restatement.index) ||
+      !followsFromArguments(*test->getRHS(), restatement) || !step || !step->isIncrementOp() ||
+      variableOf(step->getSubExpr()) != counter ||
       changeOf(*counter, *loop->getBody(), restatement.index))
     return std::nullopt;
   return Level{loop, counter, test->getRHS()};

@@ -10,6 +10,9 @@ using namespace clang;
 namespace cuperf::plain {
 namespace {
 
+/// In bytes. Helpers that each call the next several times would grow it without end.
+constexpr size_t kLongestKernel = 8000;
+
 bool isOverloaded(const FunctionDecl &function) {
   const auto found = function.getDeclContext()->getRedeclContext()->lookup(function.getDeclName());
   return !found.empty() && !found.isSingleResult();
@@ -35,17 +38,27 @@ bool mayChooseAnotherOverload(const Stmt &call, const FunctionDecl &callee, bool
   return !isInKernel || !object || object->getType()->isReferenceType();
 }
 
-/// Whether a second kernel might come of it, and its text is all that there is to it.
+bool isBytePointer(QualType type) {
+  return type->isPointerType() && type->getPointeeType()->isCharType();
+}
+
+/// Whether a second kernel might come of it, and its text is all that there is to it. Each step
+/// costs a parse, so this rules out what no step would cure.
 bool isWorthRestating(const FunctionDecl &kernel, const SourceMap &source) {
+  if (source.textOf(kernel.getBody()->getSourceRange()).size() > kLongestKernel)
+    return false;
   bool isWorth = !variantCodeIn(*kernel.getBody(), kernel, source);
   forEachReachable(kernel, source, [&](const Stmt &statement, const FunctionDecl &owner) {
     isWorth &= !isa<AsmStmt, LambdaExpr, GotoStmt, LabelStmt, SwitchStmt, StmtExpr>(statement);
+    if (const auto *cast = dyn_cast<CastExpr>(&statement);
+        cast && cast->getCastKind() == CK_BitCast)
+      isWorth &= isBytePointer(cast->getType()) || isBytePointer(cast->getSubExpr()->getType());
     if (const FunctionDecl *callee = calleeOf(statement))
-      isWorth &= isLibraryFunction(*callee, source)
-                     ? !llvm::is_contained(
-                           {LibraryRole::BlockBarrier, LibraryRole::WarpLevel, LibraryRole::Fence},
-                           roleOf(*callee))
-                     : !mayChooseAnotherOverload(statement, *callee, &owner == &kernel);
+      isWorth &=
+          isLibraryFunction(*callee, source)
+              ? targetOf(statement) || isPure(*callee, source) ||
+                    llvm::is_contained({LibraryRole::Load, LibraryRole::Atomic}, roleOf(*callee))
+              : !mayChooseAnotherOverload(statement, *callee, &owner == &kernel);
   });
   return isWorth;
 }

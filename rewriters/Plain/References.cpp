@@ -1,3 +1,4 @@
+#include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "rewriters/Plain/Restatement.h"
 
@@ -12,7 +13,9 @@ bool staysPut(const Expr &lvalue, const Stmt &scope, const Restatement &restatem
     bool isFixed = !value.HasSideEffects(restatement.ast);
     forEach<Expr>(&value, [&](const Expr &part) {
       const VarDecl *variable = isa<DeclRefExpr>(part) ? variableOf(&part) : nullptr;
-      isFixed &= !isMemoryAccess(part);
+      isFixed &=
+          !isMemoryAccess(part) &&
+          (!isa<CallExpr>(part) || (calleeOf(part) && isPure(*calleeOf(part), restatement.source)));
       if (variable && !builtinOf(*variable))
         isFixed &= !variable->getType()->isReferenceType() &&
                    (variable->hasLocalStorage() || variable->getType().isConstQualified()) &&

@@ -259,7 +259,12 @@ private:
     Restatement::need(type->isSignedIntegerType() || (endsAtZero && isStrict));
     if (endsAtZero && isStrict)
       return lead.descends ? first : last;
-    return concat("(", lead.descends ? first : last,
+    // The end may be the type's last value, where a `break` is what stops the loop.
+    const bool isNarrow = ast_.getTypeSize(type) < ast_.getTypeSize(ast_.LongLongTy);
+    bool mayStop = false;
+    forEach<Stmt>(body_, [&](const Stmt &part) { mayStop |= isa<BreakStmt, ReturnStmt>(part); });
+    Restatement::need(isNarrow || (endsAtZero && !mayStop));
+    return concat(isNarrow ? "((long long)" : "(", lead.descends ? first : last,
                   endsAtZero ? "" : concat(" - ", lead.descends ? last : first),
                   isStrict ? ")" : " + 1)");
   }

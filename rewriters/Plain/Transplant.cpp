@@ -14,13 +14,6 @@ namespace {
 /// Variables that each use the last one twice would double the text with each.
 constexpr size_t kLongestTransplant = 4000;
 
-/// The innermost namespace that has a name, or the unit.
-const DeclContext *namespaceOf(const DeclContext *scope) {
-  scope = scope->getEnclosingNamespaceContext();
-  const auto *space = dyn_cast<NamespaceDecl>(scope);
-  return space && space->isAnonymousNamespace() ? namespaceOf(scope->getParent()) : scope;
-}
-
 } // namespace
 
 Transplant::Transplant(Restatement &restatement, const MacroLines &macros, const CallExpr &call,
@@ -43,16 +36,9 @@ Transplant::Transplant(Restatement &restatement, const MacroLines &macros, const
   });
 
   // Names are looked up from the kernel now, in its namespaces and at its place.
-  const DeclContext *home = namespaceOf(helper.getDeclContext());
-  for (const DeclContext *scope = namespaceOf(kernel.getDeclContext());;
-       scope = namespaceOf(scope->getParent())) {
-    if (scope->Encloses(home))
-      break;
-    for (const Decl *declaration : scope->decls())
-      if (const auto *named = dyn_cast<NamedDecl>(declaration))
-        doubtful_.insert(named->getNameAsString());
-  }
-  noteLaterDeclarations(*restatement.ast.getTranslationUnitDecl());
+  Restatement::need(isa<CXXMethodDecl>(helper) ||
+                    !writtenForm(helper).getLexicalDeclContext()->isRecord());
+  noteDoubtfulNames(*restatement.ast.getTranslationUnitDecl(), true);
   for (const NamedDecl *declaration : declarationsIn(kernel))
     doubtful_.insert(declaration->getNameAsString());
   if (const FunctionTemplateDecl *generic = kernel.getPrimaryTemplate())
@@ -60,7 +46,7 @@ Transplant::Transplant(Restatement &restatement, const MacroLines &macros, const
       doubtful_.insert(parameter->getNameAsString());
   doubtful_.insert(restatement.freshNames().begin(), restatement.freshNames().end());
   doubtful_.insert({"__func__", "__FUNCTION__", "__PRETTY_FUNCTION__", "__LINE__", "__FILE__",
-                    "__COUNTER__", "decltype"});
+                    "__COUNTER__", "decltype", "#", "##"});
 
   std::set<std::string> locals;
   for (const NamedDecl *declaration : declarationsIn(helper)) {
@@ -71,11 +57,22 @@ Transplant::Transplant(Restatement &restatement, const MacroLines &macros, const
   }
   forEach<DeclRefExpr>(helper.getBody(), [&](const DeclRefExpr &name) {
     const Decl *first = name.getDecl()->getCanonicalDecl();
-    if (!first->getParentFunctionOrMethod() && !first->getDeclContext()->isRecord())
-      Restatement::need(
-          !locals.contains(name.getDecl()->getNameAsString()) &&
-          (first->getLocation().isInvalid() ||
-           sources.isBeforeInTranslationUnit(first->getLocation(), between_.getBegin())));
+    const std::string spelling = name.getDecl()->getNameAsString();
+    if (first->getParentFunctionOrMethod())
+      return;
+    // An operator is looked up too, though the text does not name it.
+    Restatement::need(
+        !locals.contains(spelling) &&
+        (name.getDecl()->getIdentifier() || first->getDeclContext()->isRecord() ||
+         !doubtful_.contains(spelling)) &&
+        (first->getDeclContext()->isRecord() || first->getLocation().isInvalid() ||
+         sources.isBeforeInTranslationUnit(first->getLocation(), between_.getBegin())));
+  });
+  forEach<MemberExpr>(helper.getBody(), [&](const MemberExpr &member) {
+    if (member.getMemberLoc().isMacroID() && !member.isImplicitAccess() &&
+        sources.isMacroArgExpansion(member.getMemberLoc()) &&
+        !sources.isMacroArgExpansion(member.getOperatorLoc()))
+      membersInMacros_.insert(member.getMemberDecl()->getNameAsString());
   });
   doubtful_.merge(locals);
 
@@ -93,28 +90,26 @@ Transplant::Transplant(Restatement &restatement, const MacroLines &macros, const
   }
 }
 
-void Transplant::noteLaterDeclarations(const DeclContext &scope) {
+void Transplant::noteDoubtfulNames(const DeclContext &scope, bool isShared) {
   const SourceManager &sources = restatement_.source.sources();
-  const DeclContext *home = namespaceOf(helper_.getDeclContext());
-  const DeclContext *host = namespaceOf(restatement_.kernel.getDeclContext());
-  // What only the helper sees counts wherever it is declared.
-  const bool isVisible = namespaceOf(&scope)->Encloses(host);
   for (const Decl *declaration : scope.noload_decls()) {
-    const auto *named = dyn_cast<NamedDecl>(declaration);
-    const auto *inner = dyn_cast<DeclContext>(declaration);
     const SourceLocation first = declaration->getCanonicalDecl()->getLocation();
     const bool counts =
         first.isValid() &&
-        (!isVisible || !sources.isBeforeInTranslationUnit(first, between_.getBegin()));
-    if (isa<UsingDirectiveDecl>(declaration) && !declaration->isImplicit())
-      Restatement::need(!counts ||
-                        (isVisible && sources.isBeforeInTranslationUnit(between_.getEnd(), first)));
-    if (named && counts)
+        (!isShared || !sources.isBeforeInTranslationUnit(first, between_.getBegin()));
+    if (counts && isa<UsingDirectiveDecl>(declaration) && !declaration->isImplicit())
+      Restatement::need(isShared && sources.isBeforeInTranslationUnit(between_.getEnd(), first));
+    if (const auto *named = dyn_cast<NamedDecl>(declaration); named && counts)
       doubtful_.insert(named->getNameAsString());
-    if (inner && (inner->isTransparentContext() ||
-                  (inner->isNamespace() &&
-                   (namespaceOf(inner)->Encloses(host) || namespaceOf(inner)->Encloses(home)))))
-      noteLaterDeclarations(*inner);
+    const auto *inner = dyn_cast<DeclContext>(declaration);
+    const auto *space = dyn_cast<NamespaceDecl>(declaration);
+    const bool hasHelper = space && space->Encloses(helper_.getDeclContext());
+    const bool hasKernel = space && space->Encloses(restatement_.kernel.getDeclContext());
+    if (hasHelper || hasKernel)
+      noteDoubtfulNames(*space, hasHelper && hasKernel);
+    else if (space ? space->isInline() || space->isAnonymousNamespace()
+                   : inner && inner->isTransparentContext())
+      noteDoubtfulNames(*inner, isShared);
   }
 }
 
@@ -180,6 +175,7 @@ void Transplant::bindMembers(const CXXMethodDecl &method, const Expr &object) {
 }
 
 void Transplant::bind(const NamedDecl &own, const std::string &text) {
+  Restatement::need(!membersInMacros_.contains(own.getNameAsString()));
   doubtful_.insert(own.getNameAsString());
   Restatement::need(renames_.try_emplace(own.getNameAsString(), text).first->second == text ||
                     own.getName().empty());

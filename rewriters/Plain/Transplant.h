@@ -31,7 +31,8 @@ private:
                              const clang::TemplateArgumentList &arguments,
                              llvm::ArrayRef<clang::TemplateArgumentLoc> written);
   void bindMembers(const clang::CXXMethodDecl &method, const clang::Expr &object);
-  void noteLaterDeclarations(const clang::DeclContext &scope);
+  /// In a scope around both functions, those declared after the first; in any other, all.
+  void noteDoubtfulNames(const clang::DeclContext &scope, bool isShared);
   std::string nameOf(clang::QualType type) const;
 
   Restatement &restatement_;
@@ -43,6 +44,8 @@ private:
   bool isDependent_ = false;
   Renames renames_;
   std::set<std::string> renamed_;
+  /// Names that a macro puts after a dot, where they must not be renamed.
+  std::set<std::string> membersInMacros_;
   /// Names that may mean something else in the kernel.
   std::set<std::string> doubtful_;
 };

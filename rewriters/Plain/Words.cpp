@@ -74,14 +74,19 @@ MacroLines::MacroLines(const SourceMap &source) : source_(source) {
   for (const FileID file : source.userFiles()) {
     const std::string_view contents = source.contentsOf(file);
     const std::vector<Word> words = wordsOf(contents, source.context().getLangOpts());
+    const auto after = [&](std::string_view word) {
+      return source.sources().getComposedLoc(file, word.end() - contents.begin());
+    };
     for (size_t at = 0; at + 2 < words.size(); at = nextLine(words, at)) {
+      if (spells(words, at, {"#", "pragma", "pop_macro", "("}) && at + 4 < words.size()) {
+        const std::string_view quoted = words[at + 4].text;
+        lines_.emplace(quoted.substr(1, quoted.size() - 2), Line{after(quoted)});
+      }
       if (!spells(words, at, {"#", "define"}) && !spells(words, at, {"#", "undef"}))
         continue;
       const std::string_view name = words[at + 2].text;
       const std::string_view last = words[std::max(at + 2, nextLine(words, at) - 1)].text;
-      lines_.emplace(name,
-                     Line{source.sources().getComposedLoc(file, name.end() - contents.begin()),
-                          {name.end(), last.end()}});
+      lines_.emplace(name, Line{after(name), {name.end(), last.end()}});
     }
   }
 }
@@ -101,6 +106,8 @@ std::set<std::string> MacroLines::namesIn(const std::string &code, const Renames
         own[name];
       // A member's name means the same anywhere, unless it is a macro.
       const bool isMember = follows(words, at, {".", "->"}) && !lines_.contains(name);
+      if (text != &code && name.starts_with('#'))
+        names.insert(name);
       if (!words[at].isName || isMember || own.contains(name) || !names.insert(name).second)
         continue;
       for (const auto &[macro, line] : llvm::make_range(lines_.equal_range(name)))

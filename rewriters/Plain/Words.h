@@ -14,12 +14,13 @@ using Renames = std::map<std::string, std::string>;
 std::string reworded(const std::string &code, const Renames &renames,
                      const clang::LangOptions &language);
 
-/// The #define and #undef lines of the user's files.
+/// The lines of the user's files that give a macro a meaning, or take it away.
 class MacroLines {
 public:
   explicit MacroLines(const SourceMap &source);
 
-  /// The names that the code looks up: its own but for `renames`, and all of its macros'.
+  /// The names that the code looks up: its own but for `renames`, and all of its macros', with
+  /// their `#` and `##`.
   std::set<std::string> namesIn(const std::string &code, const Renames &renames) const;
   bool changesWithin(const std::string &name, clang::SourceRange range) const;
 

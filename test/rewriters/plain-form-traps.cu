@@ -256,6 +256,107 @@ __global__ void nestIsATriangle(const int *__restrict__ a, int *__restrict__ out
   out[row] = sum;
 }
 
+namespace pairs { __device__ int operator%(int2 x, int2 y) { return x.x + y.y; } }
+namespace twins {
+__device__ int operator%(int2 x, int2 y) { return x.x * y.y; }
+__device__ int paired(const int *p, int i) { return make_int2(p[i], 1) % make_int2(2, p[i]); }
+}
+namespace pairs {
+__global__ void ownOperator(const int *__restrict__ a, int *__restrict__ out, int n) {
+  const int row = threadIdx.x;
+  int sum = 0;
+  for (int k = 0; k < n; ++k) sum += twins::paired(a, row * n + k);
+  out[row] = sum;
+}
+}
+
+namespace reopened { constexpr int unrelated = 1; }
+namespace reopened { constexpr int scale = 17; }
+__device__ int rescaled(const int *p, int i) { return scale * p[i]; }
+namespace reopened {
+__global__ void secondBlock(const int *__restrict__ a, int *__restrict__ out, int n) {
+  const int row = threadIdx.x;
+  int sum = 0;
+  for (int k = 0; k < n; ++k) sum += rescaled(a, row * n + k);
+  out[row] = sum;
+}
+}
+
+struct Place {
+  static constexpr int scale = 9;
+  int at;
+  friend __device__ int byFriend(Place place, const int *p) { return scale * p[place.at]; }
+  __device__ int byMember(const int *p) const { if (at < 0) { int scale = 1; return scale; } return scale * p[at]; }
+};
+__global__ void classScope(const int *__restrict__ a, int *__restrict__ out, int n, Place place) {
+  int sum = 0;
+  for (int k = 0; k < n; ++k) sum += a[threadIdx.x * n + k] + place.byMember(a);
+  out[threadIdx.x] = sum;
+}
+__global__ void friendScope(const int *__restrict__ a, int *__restrict__ out, int n, Place place) {
+  int sum = 0;
+  for (int k = 0; k < n; ++k) sum += a[threadIdx.x * n + k] + byFriend(place, a);
+  out[threadIdx.x] = sum;
+}
+
+#define PART(whole, part) whole.part
+__device__ int partOf(const int *p, int x, int2 pair) { return p[x] + PART(pair, x); }
+__global__ void memberByMacro(const int *__restrict__ a, int *__restrict__ out, int n) {
+  const int2 pair = make_int2(1, 2);
+  int sum = 0;
+  for (int k = 0; k < n; ++k) { const int y = threadIdx.x * n + k; sum += partOf(a, y, pair); }
+  out[threadIdx.x] = sum;
+}
+
+#define NUMBERED(number) level##number
+__device__ int pasted(const int *p, int i) { const int level0 = p[i]; return NUMBERED(0); }
+__global__ void pastesAName(const int *__restrict__ a, int *__restrict__ out, int n) {
+  const int level0 = n;
+  int sum = 0;
+  for (int k = 0; k < n; ++k) sum += a[threadIdx.x * n + k] * pasted(a, k) + level0;
+  out[threadIdx.x] = sum;
+}
+
+__device__ const int &lesser(const int &x, const int &y) { return x < y ? x : y; }
+__device__ int capped(const int *p, int i, int cap) { return lesser(p[i], cap); }
+// CHECK: hostConstantWarp(
+__global__ void hostConstant(const int *__restrict__ a, int *__restrict__ out, int n) {
+  const int row = threadIdx.x;
+  int sum = 0;
+  for (int k = 0; k < n; ++k) sum += capped(a, row * n + k, scale);
+  out[row] = sum;
+}
+
+__device__ int branches(const int *p, int i, int depth);
+__device__ int branches(const int *p, int i, int depth) {
+  return depth == 0 ? p[i] : branches(p, i, depth - 1) + branches(p, i + 1, depth - 1) + branches(p, i + 2, depth - 1);
+}
+__global__ void recurs(const int *__restrict__ a, int *__restrict__ out, int n) {
+  const int row = threadIdx.x;
+  int sum = 0;
+  for (int k = 0; k < n; ++k) sum += branches(a, row * n + k, 1);
+  out[row] = sum;
+}
+
+__device__ __attribute__((pure)) int cursor(const int *p) { return *p; }
+__global__ void indexIsRead(const int *__restrict__ a, int *__restrict__ out, int n) {
+  const int row = threadIdx.x;
+  const int &picked = a[cursor(out + row)];
+  int sum = 0;
+  for (int k = 0; k < n; ++k) sum += a[row * n + k];
+  out[row] = 5;
+  out[row] += sum + picked;
+}
+
+// CHECK: endIsASentinelWarp(
+__global__ void endIsASentinel(const int *__restrict__ a, int *__restrict__ out, int n) {
+  const int *p = a + threadIdx.x * n;
+  int sum = 0;
+  for (int k = 0; k < n; ++k) sum += *p++;
+  for (int k = n; k > -2147483647 - 1; --k) { sum += k & 7; if (sum > 9000) break; }
+  out[threadIdx.x] = sum;
+}
+
 int main() {
   const int n = 40, count = 8192;
   int *a, *out;
@@ -301,4 +402,14 @@ int main() {
   nestBreaks<<<1, 33>>>(a, out, n), show();
   nestReadsItsSum<<<1, 33>>>(a, out, n), show();
   nestIsATriangle<<<1, 33>>>(a, out, n), show();
+  pairs::ownOperator<<<1, 33>>>(a, out, n), show();
+  reopened::secondBlock<<<1, 33>>>(a, out, n), show();
+  classScope<<<1, 33>>>(a, out, n, {3}), show();
+  friendScope<<<1, 33>>>(a, out, n, {3}), show();
+  memberByMacro<<<1, 33>>>(a, out, n), show();
+  pastesAName<<<1, 33>>>(a, out, n), show();
+  hostConstant<<<1, 33>>>(a, out, n), show();
+  recurs<<<1, 33>>>(a, out, n), show();
+  indexIsRead<<<1, 33>>>(a, out, n), show();
+  endIsASentinel<<<1, 33>>>(a, out, n), show();
 }

@@ -113,6 +113,13 @@ __global__ void walksItsTile(const int *a, int *out) {
   for (int j = 0; j < 32; j += 8) out[to + j] = a[from + j * width];
 }
 
+// It needs the first row of its walk, which no thread of a second kernel would know.
+__global__ void remembersItsStart(const int *a, int *out) {
+  const int x = blockIdx.x * 32 + threadIdx.x, y = blockIdx.y * 32 + threadIdx.y;
+  const int2 start = make_int2(x, y);
+  for (int j = 0; j < 32; j += 8) out[(y + j) * 64 + x] = a[x * 64 + y + j] + start.y;
+}
+
 // CHECK: layer_tiled(
 __global__ void layer(const int *a, const int *weights, int *out, int all, int groups, int side, int taps) {
   const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y, filter = blockIdx.z;
@@ -166,6 +173,7 @@ int main() {
   eitherLayout<<<grid, block>>>(a, out, n, true), show(out);
   channelsLast<<<40, 64>>>(a, out, 17, 3, 21, 2 * 17 * 3 * 21), show(out);
   walksItsTile<<<dim3(2, 2), dim3(32, 8)>>>(a, out), show(out);
+  remembersItsStart<<<dim3(2, 2), dim3(32, 8)>>>(a, out), show(out);
   layer<<<dim3(1, 12, 9), 32>>>(a, a + 5, out, 6, 2, 14, 3), show(out);
   members<<<32, 256>>>(a, (Totals *)out), show(out);
 }
