@@ -24,6 +24,7 @@ struct Attempt {
   std::optional<Remark> regrouped;
   /// See Proposal::launchEdits.
   EditSet launchEdits;
+  std::optional<ExportedLauncher> exported;
 
   /// Lowers the level to `assume`.
   void assume(const std::string &condition, Remark obstacle);

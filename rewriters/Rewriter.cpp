@@ -48,13 +48,6 @@ bool isForSecondKernel(const Proposal &proposal) {
   return rewriterOf(proposal).result == Rewriter::AddsKernel;
 }
 
-bool mayGetSecondKernel(const KernelModel &model, const RewritePolicy &policy) {
-  return grid::mayBeGridKernel(model) &&
-         llvm::any_of(Registered<Rewriter>::all(), [&](const Rewriter &rewriter) {
-           return rewriter.result == Rewriter::AddsKernel && policy.mayApply(rewriter, model);
-         });
-}
-
 } // namespace
 
 void KernelProposals::adoptSecondKernels(const KernelProposals &ofPlainer) {
@@ -94,6 +87,13 @@ bool RewritePolicy::mayApply(const Rewriter &rewriter, const KernelModel &model)
   return uses(rewriter) && model.role == KernelRole::Ordinary &&
          (requests(rewriter) || (rewriter.isPromising && rewriter.isPromising(model)) ||
           (rewriter.isCandidate && llvm::any_of(model.accesses, rewriter.isCandidate)));
+}
+
+bool RewritePolicy::mayAddKernelFor(const KernelModel &model) const {
+  return grid::mayBeGridKernel(model) &&
+         llvm::any_of(Registered<Rewriter>::all(), [&](const Rewriter &rewriter) {
+           return rewriter.result == Rewriter::AddsKernel && mayApply(rewriter, model);
+         });
 }
 
 std::optional<int> RewriteContext::parameter(std::string_view name) const {
@@ -154,6 +154,7 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
     proposal.summary = attempt.summary;
     proposal.edits = attempt.editor.edits();
     proposal.launchEdits = attempt.launchEdits;
+    proposal.exported = attempt.exported;
     llvm::append_range(proposal.edits, attempt.launchEdits);
   } catch (const Mismatch &mismatch) {
     if (!isRequested())
@@ -187,7 +188,7 @@ std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const Progra
       rewriter->run(context);
     }
     if (llvm::any_of(kernel.models,
-                     [&](const KernelModel &model) { return mayGetSecondKernel(model, policy); }))
+                     [&](const KernelModel &model) { return policy.mayAddKernelFor(model); }))
       found.plainer = plain::plainerFormOf(*kernel.declaration, unit.index());
   }
   return all;

@@ -11,6 +11,9 @@ namespace cuperf {
 
 class RewriteContext;
 
+constexpr std::string_view kNoLaunchToEdit =
+    "the rewrite needs another launch shape, and no `<<<>>>` launch of the kernel can be edited";
+
 /// A choice that leaves the rewrite right, and only changes its speed.
 struct RewriteParameter {
   std::string_view name;
@@ -67,6 +70,7 @@ struct RewritePolicy {
   }
   /// Whether it is worth parsing the kernel again for the rewriter.
   bool mayApply(const Rewriter &rewriter, const KernelModel &model) const;
+  bool mayAddKernelFor(const KernelModel &model) const;
 };
 
 /// What the rewriters make of one instantiation of a kernel, in one unit, for one target.

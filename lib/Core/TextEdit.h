@@ -33,6 +33,11 @@ constexpr const char *nameOf(SafetyLevel level) {
                                          : "assume";
 }
 
+/// The host function of a second kernel, and what tells the kernel that it stands for from others.
+struct ExportedLauncher {
+  std::string key, name;
+};
+
 /// What a rewriter makes of one opportunity: edits, or the reason for none.
 struct Proposal {
   std::string rewrite;
@@ -48,6 +53,8 @@ struct Proposal {
   std::optional<Remark> refusal;
   /// Those of `edits` that redirect launches, which differ between units and instantiations.
   EditSet launchEdits;
+  /// Set where other units are to redirect their launches too.
+  std::optional<ExportedLauncher> exported;
 };
 
 } // namespace cuperf

@@ -5,7 +5,7 @@
 #include "Core/Parallel.h"
 #include "Edit/Formatter.h"
 #include "Pipeline/Analyze.h"
-#include "Pipeline/Survey.h"
+#include "Pipeline/ProgramViews.h"
 #include "Pipeline/UnitProposals.h"
 
 #include <algorithm>
@@ -70,8 +70,7 @@ private:
   struct ActiveUnit {
     size_t member;
     ProgramView program;
-    std::vector<KernelProposals> opinions;
-    UnitRun latest;
+    UnitProposals latest;
   };
   using Subject = std::pair<std::string, Location>;
 
@@ -105,57 +104,28 @@ private:
           includers.push_back(index);
       extendSurvey(survey_, includers, request_);
     }
+    ProgramViews views(survey_);
+    std::set<size_t> launching;
+    for (size_t index = 0; index < members.size(); ++index)
+      for (const KernelModel &model : survey_.units[index].models)
+        if (editable_.contains(model.where.file) && policy_.mayAddKernelFor(model))
+          launching.merge(views.otherUnitsLaunching(model, index));
     for (size_t index = 0; index < members.size(); ++index) {
       const UnitRun &run = survey_.units[index].run;
       if ((members[index].isHostCode() && !members[index].isSelected) ||
-          std::none_of(run.userFiles.begin(), run.userFiles.end(),
-                       [&](const std::string &file) { return editable_.contains(file); }))
+          (!launching.contains(index) &&
+           std::none_of(run.userFiles.begin(), run.userFiles.end(),
+                        [&](const std::string &file) { return editable_.contains(file); })))
         continue;
       if (run.report.status != UnitStatus::Ok || run.differsFromText)
         frozen_.push_back(&run);
       if (run.report.status != UnitStatus::Ok)
         continue;
-      active_.push_back({index, viewFrom(index)});
+      active_.push_back({index, views.from(index)});
       for (const std::string &file : run.userFiles)
         if (changed_.insert(file).second)
           text_[file] = original_[file] = request_.read(file);
     }
-  }
-
-  ProgramView viewFrom(size_t self) {
-    const CompileUnit &own = survey_.project.members[self].unit;
-    ProgramView view{survey_.project.hasDatabase, {}, {}, false, own.restrictsArguments};
-    Strings unparsed;
-    for (size_t index = 0; index < survey_.units.size(); ++index) {
-      const Survey::Unit &other = survey_.units[index];
-      const std::string &file = survey_.project.members[index].unit.file;
-      if (file == own.file)
-        continue;
-      if (const Project::Member &member = survey_.project.members[index];
-          member.isHostCode() && !member.isSelected) {
-        unparsed.push_back(file);
-        continue;
-      }
-      view.calledElsewhere.insert(other.undefinedNames.begin(), other.undefinedNames.end());
-      view.includedElsewhere |= other.run.userFiles.contains(own.file);
-      if (!other.wasRun || other.run.report.status != UnitStatus::Ok) {
-        view.coversBuild = false;
-        view.includedElsewhere |= textOf(file).find(fileName(own.file) + '"') != std::string::npos;
-      }
-    }
-    for (const std::string &name : survey_.units[self].definedNames)
-      if (std::any_of(unparsed.begin(), unparsed.end(), [&](const std::string &file) {
-            return findWord(textOf(file), name) != std::string::npos;
-          }))
-        view.mentionedElsewhere.insert(name);
-    return view;
-  }
-
-  const std::string &textOf(const std::string &unparsedFile) {
-    const auto [entry, isNew] = unparsedText_.try_emplace(unparsedFile);
-    if (isNew && isFile(unparsedFile))
-      entry->second = readFile(unparsedFile);
-    return entry->second;
   }
 
   /// Parses the units whose text changed; returns the report of one that no longer parses.
@@ -167,17 +137,15 @@ private:
             return surveyed.run.userFiles.contains(file);
           }))
         return;
-      auto [run, opinions] = proposeInUnit(survey_.project.members[active.member].unit, request_,
-                                           {text_, surveyed.incoming}, surveyed.run.userFiles,
-                                           active.program, policy_);
-      active.latest = std::move(run);
-      active.opinions = std::move(opinions);
+      active.latest = proposeInUnit(survey_.project.members[active.member].unit, request_,
+                                    {text_, surveyed.incoming}, surveyed.run.userFiles,
+                                    active.program, policy_);
     });
     previousChanges_ = std::exchange(changed_, {});
     for (const ActiveUnit &active : active_)
-      if (active.latest.report.status != UnitStatus::Ok ||
-          active.latest.differsFromText != survey_.units[active.member].run.differsFromText)
-        return active.latest.report;
+      if (active.latest.run.report.status != UnitStatus::Ok ||
+          active.latest.run.differsFromText != survey_.units[active.member].run.differsFromText)
+        return active.latest.run.report;
     return std::nullopt;
   }
 
@@ -202,15 +170,39 @@ private:
     }
   }
 
+  bool hasWord(const ActiveUnit &active, const std::string &word) const {
+    return std::ranges::any_of(survey_.units[active.member].run.userFiles,
+                               [&](const std::string &file) {
+                                 return findWord(text_.at(file), word) != std::string::npos;
+                               });
+  }
+
+  /// A unit in which the host function's name means something already keeps the original.
+  void redirectOtherUnits(Proposal &proposal) const {
+    if (!proposal.exported)
+      return;
+    for (const ActiveUnit &active : active_)
+      for (const ForeignLaunches &launches : active.latest.foreignLaunches)
+        if (launches.key == proposal.exported->key && !hasWord(active, proposal.exported->name))
+          for (const TextEdit &edit : launches.editsFor(proposal.exported->name))
+            if (std::ranges::find(proposal.launchEdits, edit) == proposal.launchEdits.end()) {
+              proposal.launchEdits.push_back(edit);
+              proposal.edits.push_back(edit);
+            }
+    if (proposal.launchEdits.empty())
+      proposal.refusal = Remark{proposal.kernelLocation, std::string(kNoLaunchToEdit)};
+  }
+
   /// The proposals to apply next. The refusals are those of the latest text.
   std::vector<Proposal> nextStep() {
     std::vector<KernelProposals> opinions;
     std::map<std::string, std::vector<LineChange>> changes;
     for (const ActiveUnit &active : active_)
-      for (KernelProposals opinion : active.opinions) {
+      for (KernelProposals opinion : active.latest.opinions) {
         if (!editable_.contains(opinion.kernel.file))
           continue;
         for (Proposal &proposal : opinion.proposals) {
+          redirectOtherUnits(proposal);
           toOriginalLines(proposal, changes);
           if (const auto reason = vetoOf(proposal);
               reason && (!proposal.refusal || reason->text.empty()))
@@ -266,7 +258,7 @@ private:
   std::vector<ActiveUnit> active_;
   std::vector<const UnitRun *> frozen_;
   std::set<std::string> editable_, changed_, previousChanges_;
-  FileContents original_, text_, unparsedText_;
+  FileContents original_, text_;
   std::map<Subject, std::string> rejected_;
   std::map<Location, int> rewritesOfKernel_;
   bool oneAtATime_ = false;

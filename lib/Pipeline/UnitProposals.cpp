@@ -21,6 +21,8 @@ UnitProposals proposeInUnit(const CompileUnit &unit, const Request &request,
                           [&](const UnitModel &model) {
                             for (KernelProposals &each : proposeRewrites(model, program, policy))
                               found.opinions.push_back(std::move(each));
+                            for (ForeignLaunches &each : foreignLaunchesOf(model))
+                              found.foreignLaunches.push_back(std::move(each));
                           });
       return found;
     };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Pipeline/UnitRun.h"
+#include "rewriters/ForeignLaunches.h"
 #include "rewriters/Rewriter.h"
 
 namespace cuperf {
@@ -8,6 +9,7 @@ namespace cuperf {
 struct UnitProposals {
   UnitRun run;
   std::vector<KernelProposals> opinions;
+  std::vector<ForeignLaunches> foreignLaunches;
 };
 
 /// What the rewriters make of a unit, from the cache where it can. `userFiles` are those that the

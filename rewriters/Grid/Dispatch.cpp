@@ -1,30 +1,15 @@
 #include "rewriters/Grid/Dispatch.h"
 
 #include "Edit/Formatter.h"
-#include "Kernel/Facts/Dispatchers.h"
 #include "Kernel/Facts/Uses.h"
+#include "rewriters/Grid/Redirection.h"
 
-#include <clang/AST/Attr.h>
 #include <clang/AST/DeclTemplate.h>
-#include <clang/Lex/Lexer.h>
 
 using namespace clang;
 
 namespace cuperf::grid {
 namespace {
-
-std::vector<const Expr *> writtenArguments(const CallExpr &call) {
-  std::vector<const Expr *> arguments;
-  llvm::copy_if(call.arguments(), std::back_inserter(arguments),
-                [](const Expr *argument) { return !isa<CXXDefaultArgExpr>(argument); });
-  return arguments;
-}
-
-bool isDeviceCode(const FunctionDecl &function) {
-  const FunctionDecl *outer = dyn_cast_or_null<FunctionDecl>(function.getParentFunctionOrMethod());
-  const auto *device = function.getAttr<CUDADeviceAttr>();
-  return isKernel(function) || (device && !device->isImplicit()) || (outer && isDeviceCode(*outer));
-}
 
 void addOnce(Strings &list, const std::string &text) {
   if (!llvm::is_contained(list, text))
@@ -86,11 +71,8 @@ void Dispatch::requirePlainDeclaration() const {
 }
 
 bool Dispatch::canRedirect(const UnitIndex::Reference &reference) {
-  const auto *launch = dyn_cast_or_null<CUDAKernelCallExpr>(reference.call);
-  if (!launch || !launch->getConfig() || !reference.user || isDeviceCode(*reference.user) ||
-      fallbackLaunchIn(*reference.user) ||
-      !isa<DeclRefExpr>(launch->getCallee()->IgnoreImpCasts()) ||
-      context_.source.textOf(reference.location) != written_.getName())
+  const CUDAKernelCallExpr *launch = hostLaunchOf(reference, written_, context_.source);
+  if (!launch)
     return false;
   // In a template, the same text may launch an overload.
   for (const UnitIndex::LaunchSite &site : context_.index.launchSites())
@@ -117,19 +99,21 @@ bool Dispatch::canRedirect(const UnitIndex::Reference &reference) {
 }
 
 void Dispatch::findLaunches() {
-  passesStream_ = !context_.source.sources().isInMainFile(written_.getLocation());
+  const bool isInHeader = !context_.source.sources().isInMainFile(written_.getLocation());
+  isExported_ = !isInHeader && !steps_ && &written_ == &context_.kernel && !written_.isExternC() &&
+                written_.isExternallyVisible() &&
+                context_.program.launchedElsewhere.contains(written_.getNameAsString());
+  passesStream_ = isInHeader || isExported_;
   for (const RewriteContext &instance : context_.instantiations())
     for (const UnitIndex::Reference &reference : context_.index.referencesTo(instance.kernel)) {
       if (!canRedirect(reference))
         continue;
       launches_.push_back(reference);
-      passesStream_ |=
-          writtenArguments(*cast<CUDAKernelCallExpr>(reference.call)->getConfig()).size() > 2;
+      passesStream_ |= hasStreamOrSharedBytes(*cast<CUDAKernelCallExpr>(reference.call));
     }
   const Location &where = context_.models.front().where;
-  if (launches_.empty())
-    throw Refusal(where, "the rewrite needs another launch shape, and this unit has no `<<<>>>` "
-                         "launch of the kernel that can be edited");
+  if (launches_.empty() && !isExported_)
+    throw Refusal(where, kNoLaunchToEdit);
 }
 
 /// A launch that the runtime would reject must go on being rejected.
@@ -152,40 +136,16 @@ void Dispatch::requireValidShape() {
 void Dispatch::redirect(const UnitIndex::Reference &reference, const std::string &name,
                         SourceEditor &editor) const {
   const auto &launch = *cast<CUDAKernelCallExpr>(reference.call);
-  const CallExpr &shape = *launch.getConfig();
-  Strings arguments;
-  for (const Expr *argument : writtenArguments(shape))
-    arguments.push_back(editor.copy(argument->getSourceRange()));
-  if (passesStream_)
-    arguments.resize(4, "0");
-  const auto *callee = cast<DeclRefExpr>(launch.getCallee()->IgnoreImpCasts());
-  const SourceManager &sources = context_.source.sources();
-  const auto after = [&](SourceLocation token) {
-    return Lexer::findNextToken(sources.getSpellingLoc(token), sources,
-                                context_.source.context().getLangOpts());
-  };
-  const auto opening = after(callee->getEndLoc());
-  const auto parenthesis = after(shape.getRParenLoc());
-  // In a macro's definition, the same text may serve other kernels.
-  editor.requireSpan(callee->getLocation());
-  editor.requireSpan(shape.getRParenLoc());
-  if (!opening || !parenthesis || !parenthesis->is(tok::l_paren) ||
-      context_.source.conditionalIn(launch.getSourceRange()))
-    throw Refusal(context_.source.locate(launch.getBeginLoc()), "the launch cannot be edited");
-  std::string head;
+  Redirection redirection{name, passesStream_};
   if (steps_) {
     const auto found = launchLoopOf(reference, context_.index);
     const auto *loop = std::get_if<LaunchLoop>(&found);
     if (!loop || stepsOf(*loop) != *steps_)
       throw Refusal(context_.source.locate(launch.getBeginLoc()), "the launch is in no such loop");
-    llvm::append_range(arguments, stepArguments(*loop, editor));
-    head = concat(loop->counter->getNameAsString(), loop->descends ? " -= " : " += ");
+    redirection.moreArguments = stepArguments(*loop, editor);
+    redirection.prefix = concat(loop->counter->getNameAsString(), loop->descends ? " -= " : " += ");
   }
-  if (callee->hasQualifier())
-    head += editor.copy(callee->getQualifierLoc().getSourceRange());
-  editor.replace({callee->getBeginLoc(), callee->getLocation()}, head + name);
-  editor.replace({opening->getLocation(), parenthesis->getLocation()},
-                 concat("(", join(arguments, ", "), writtenArguments(launch).empty() ? "" : ", "));
+  redirectLaunch(launch, redirection, editor, context_.source);
 }
 
 void Dispatch::compute(const std::string &statements) { addOnce(statements_, statements); }
@@ -239,8 +199,11 @@ std::string Dispatch::signature(const std::string &name) {
   for (unsigned position = 0; position < written_.getNumParams(); ++position)
     parameters.push_back(parameterText(position, false));
   const bool isInHeader = !context_.source.sources().isInMainFile(written_.getLocation());
-  return concat(templateHeader({}), isInHeader ? "static inline" : "static",
-                steps_ ? " int " : " void ", name, "(", join(parameters, ", "), ")");
+  return concat(templateHeader({}),
+                isExported_  ? ""
+                : isInHeader ? "static inline "
+                             : "static ",
+                steps_ ? "int " : "void ", name, "(", join(parameters, ", "), ")");
 }
 
 std::string Dispatch::kernelText(const NewKernel &kernel, const std::string &name,
@@ -275,7 +238,8 @@ void Dispatch::finish(const NewKernel &kernel, const std::vector<Variant> &varia
     require(names_.fill("$steps <= (1 << 30)"));
   const std::string original = written_.getNameAsString();
   const std::string name = names_.beside("", kernel.suffix);
-  const std::string chooser = names_.beside("launch", "");
+  const std::string chooser = names_.beside(
+      "launch", "", isExported_ ? context_.program.definedElsewhere : std::set<std::string>());
   Strings arguments;
   std::string text = kernelText(kernel, name, arguments);
 
@@ -316,6 +280,8 @@ void Dispatch::finish(const NewKernel &kernel, const std::vector<Variant> &varia
   for (const UnitIndex::Reference &launch : launches_)
     redirect(launch, chooser, launches);
   attempt_.launchEdits = launches.edits();
+  if (isExported_)
+    attempt_.exported = {launchKeyOf(written_), chooser};
 }
 
 } // namespace cuperf::grid

@@ -80,6 +80,8 @@ private:
   /// The declaration after which the host function must be declared too, if any.
   const clang::FunctionDecl *prototype_ = nullptr;
   bool passesStream_ = false;
+  /// Other units call the host function too.
+  bool isExported_ = false;
   Strings statements_, conditions_;
   std::vector<std::pair<std::string, std::string>> offered_;
   std::map<const clang::VarDecl *, int64_t> specialised_;

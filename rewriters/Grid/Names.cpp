@@ -50,7 +50,8 @@ const std::string &Names::operator()(const std::string &wanted) {
   return entry->second;
 }
 
-std::string Names::beside(const std::string &before, const std::string &after) const {
+std::string Names::beside(const std::string &before, const std::string &after,
+                          const std::set<std::string> &taken) const {
   const std::string own = kernel_.getNameAsString();
   const bool isCamelCase = own != lowerCase(own) && own.find('_') == std::string::npos;
   std::string base;
@@ -64,8 +65,9 @@ std::string Names::beside(const std::string &before, const std::string &after) c
   for (int attempt = 1;; ++attempt) {
     std::string name = attempt == 1 ? base : concat(base, attempt);
     // The files that include a header do not all know the same names, but must all choose alike.
-    if (llvm::none_of(source_.userFiles(),
-                      [&](clang::FileID file) { return hasWord(source_.contentsOf(file), name); }))
+    if (!taken.contains(name) && llvm::none_of(source_.userFiles(), [&](clang::FileID file) {
+          return hasWord(source_.contentsOf(file), name);
+        }))
       return name;
   }
 }

@@ -2,6 +2,8 @@
 
 #include "Edit/SourceEditor.h"
 
+#include <set>
+
 namespace cuperf::grid {
 
 /// The names in generated code, none of which means anything in the kernel yet.
@@ -15,7 +17,8 @@ public:
   /// The same wish gives the same name. "min" and "max" give CUDA's functions.
   const std::string &operator()(const std::string &wanted);
   /// For something beside the kernel: the kernel's name with a word added, in the same style.
-  std::string beside(const std::string &before, const std::string &after) const;
+  std::string beside(const std::string &before, const std::string &after,
+                     const std::set<std::string> &taken = {}) const;
   /// Replaces each `$name` with its fresh name, and each `${key}` with the argument as it is.
   std::string fill(std::string_view pattern, const Arguments &arguments = {});
   /// Whether the code uses the name, outside comments, or through a macro.

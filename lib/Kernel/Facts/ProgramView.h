@@ -17,6 +17,10 @@ struct ProgramView {
   bool includedElsewhere = false;
   /// nvcc's --restrict.
   bool restrictsArguments = false;
+  /// Kernels that this unit alone defines, and that other units, which can be edited, launch.
+  std::set<std::string> launchedElsewhere;
+  /// Where there are such kernels: the functions that other units define.
+  std::set<std::string> definedElsewhere;
 };
 
 } // namespace cuperf
