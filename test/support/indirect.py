@@ -181,7 +181,8 @@ class IndirectCase(Case):
             self.sizes["m"] = self.rng.randint(17, 64)
         self.shape = f"dim3((n + 31) / 32, (m + 31) / 32), dim3(32, {height})"
         return 0, (
-            f"{self.index} col = blockIdx.x * 32 + threadIdx.x, top = blockIdx.y * 32 + threadIdx.y;\n"
+            f"{self.index} col = blockIdx.x * 32 + threadIdx.x, "
+            "top = blockIdx.y * 32 + threadIdx.y;\n"
             f"{early}\nfor (int j = 0; j < 32; j += {step})\n"
             f"if (col < n && {row} < m) {target} = {value};"
         )
