@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Set predicted times beside measured ones, and print the median and the worst error.
 
-It reads the gallery.csv of tools/sweep_gallery.py, or benchmarks/h200.csv, which holds the times of
-the table of rewrites in docs/measurements.md. It needs no GPU.
+It reads the gallery.csv of tools/sweep_gallery.py, or benchmarks/h200.csv, which holds times of
+tools/benchmark_rewrites.py on an H200. It needs no GPU.
 """
 
 import argparse
