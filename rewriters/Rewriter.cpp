@@ -187,8 +187,9 @@ std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const Progra
       RewriteContext context(*rewriter, unit, kernel, program, policy, found.proposals);
       rewriter->run(context);
     }
-    if (llvm::any_of(kernel.models,
-                     [&](const KernelModel &model) { return policy.mayAddKernelFor(model); }))
+    if (policy.canParseAgain && llvm::any_of(kernel.models, [&](const KernelModel &model) {
+          return policy.mayAddKernelFor(model);
+        }))
       found.plainer = plain::plainerFormOf(*kernel.declaration, unit.index());
   }
   return all;

@@ -56,6 +56,8 @@ struct RewritePolicy {
   bool isEager = false;
   /// Stops after the first step, so that all edits refer to the original text, as fix-its must.
   bool oneStep = false;
+  /// Without it no plainer forms are worked out, as in an editor, which would not parse them.
+  bool canParseAgain = true;
   /// Has the last word on each proposal of `fix`, whose lines are those of the original text. A
   /// reason refuses the proposal; an empty one drops it in silence.
   std::function<std::optional<std::string>(const Proposal &)> veto;

@@ -34,7 +34,7 @@ public:
     if (!fixes_) {
       fixes_ = preprocessor_->getDiagnostics().hasUncompilableErrorOccurred()
                    ? std::vector<Proposal>()
-                   : agreeOn(proposeRewrites(*model_, {}, {}));
+                   : agreeOn(proposeRewrites(*model_, {}, {.canParseAgain = false}));
       llvm::erase_if(*fixes_, [&](const Proposal &proposal) {
         return proposal.refusal ||
                proposal.kernelLocation.file != source_->pathOf(source_->sources().getMainFileID());
