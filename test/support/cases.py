@@ -179,7 +179,7 @@ class Case:
                     "",
                     "",
                     f"level = {cell('out', 'k - 5')};",
-                    f"{cell('out', 7)} = level;",
+                    f"{cell('out', 5)} = level;",
                     f"{self.t} after_{counter} = level + 1; level = after_{counter};",
                 ),
             ]
