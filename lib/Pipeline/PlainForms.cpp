@@ -32,7 +32,7 @@ struct PlainStep {
   }
 
   static size_t startOfLine(std::string_view text, unsigned line) {
-    size_t start = text.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+    size_t start = text.size() - withoutByteOrderMark(text).size();
     for (; line > 1 && text.find('\n', start) != std::string_view::npos; --line)
       start = text.find('\n', start) + 1;
     return start;

@@ -135,6 +135,17 @@ struct Flow {
 Flow followThread(const clang::FunctionDecl &kernel, const UnitIndex &index,
                   const FlowSettings &settings, Algebra &algebra);
 
+/// Whether a loop's body has a jump of this kind that belongs to no inner loop.
+template <class Jump> bool hasOwn(const clang::Stmt *body) {
+  bool found = false;
+  walk(body, [&](const clang::Stmt &part) {
+    found |= llvm::isa<Jump>(part);
+    return !llvm::isa<clang::ForStmt, clang::WhileStmt, clang::DoStmt>(part);
+  });
+  return found;
+}
+/// Whether it has a `break` or a `return` anywhere.
+bool hasOtherExit(const clang::Stmt *body);
 /// The variable whose own storage the lvalue names, or null.
 const clang::VarDecl *storageOf(const clang::Expr *lvalue);
 /// The local variables and parameters that the code assigns to, in whole or in part.

@@ -10,27 +10,27 @@ namespace {
 /// The last statement of a `while`, where every iteration comes to it.
 const Expr *closingStatementOf(const WhileStmt &loop) {
   const auto *block = dyn_cast<CompoundStmt>(loop.getBody());
-  bool isSkipped = false;
-  walk(loop.getBody(), [&](const Stmt &statement) {
-    isSkipped |= isa<ContinueStmt>(statement);
-    return !isa<ForStmt, WhileStmt, DoStmt>(statement);
-  });
-  return block && !isSkipped ? dyn_cast_or_null<Expr>(block->body_back()) : nullptr;
+  return block && !hasOwn<ContinueStmt>(block) ? dyn_cast_or_null<Expr>(block->body_back())
+                                               : nullptr;
 }
 
 /// Whether `counter != end` stops the loop where `counter < end` would. A signed counter that
 /// started beyond its end would overflow, unless something else ended the loop.
 bool stopsAsIfBelow(const Loop &loop, const VarDecl &counter) {
-  bool hasOtherExit = false;
-  forEach<Stmt>(loop.body,
-                [&](const Stmt &part) { hasOtherExit |= isa<BreakStmt, ReturnStmt>(part); });
   if (loop.step != 1)
     return false;
-  return loop.comparesUnsigned ? loop.begin == 0
-                               : counter.getType()->isSignedIntegerType() && !hasOtherExit;
+  return loop.comparesUnsigned
+             ? loop.begin == 0
+             : counter.getType()->isSignedIntegerType() && !hasOtherExit(loop.body);
 }
 
 } // namespace
+
+bool hasOtherExit(const Stmt *body) {
+  bool found = false;
+  forEach<Stmt>(body, [&](const Stmt &part) { found |= isa<BreakStmt, ReturnStmt>(part); });
+  return found;
+}
 
 void Follower::forget(const Stmt &code) {
   for (const VarDecl *variable : variablesChangedBy(&code))

@@ -265,11 +265,11 @@ void inlineHelpers(Restatement &restatement) {
       return !isa<UnaryExprOrTypeTraitExpr>(code);
     if (!macros)
       macros.emplace(restatement.source);
-    const size_t before = restatement.editor().edits().size();
-    for (const auto way : {&Inlining::asExpression, &Inlining::asStatements})
-      if (restatement.editor().edits().size() == before)
-        restatement.attempt(
-            [&] { (Inlining(restatement, *macros, cast<CallExpr>(code), *helper).*way)(); });
+    const auto inlining = [&] {
+      return Inlining(restatement, *macros, cast<CallExpr>(code), *helper);
+    };
+    if (!restatement.attempt([&] { inlining().asExpression(); }))
+      restatement.attempt([&] { inlining().asStatements(); });
     return false;
   });
 }

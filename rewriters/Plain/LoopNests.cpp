@@ -1,5 +1,5 @@
 #include "Kernel/Facts/Uses.h"
-#include "rewriters/Grid/Nest.h"
+#include "rewriters/Grid/Flow.h"
 #include "rewriters/Plain/Restatement.h"
 
 using namespace clang;
@@ -94,12 +94,7 @@ void collapse(const std::vector<Level> &levels, Restatement &restatement) {
       Restatement::need(!name || name->getDecl() == level.counter ||
                         simpleName(*name->getDecl()) != level.counter->getName());
     });
-  bool breaks = false;
-  walk(levels.back().loop->getBody(), [&](const Stmt &part) {
-    breaks |= isa<BreakStmt>(part);
-    return !isa<ForStmt, WhileStmt, DoStmt>(part);
-  });
-  Restatement::need(!breaks);
+  Restatement::need(!grid::hasOwn<BreakStmt>(levels.back().loop->getBody()));
 
   const std::string turn = restatement.freshName("turn");
   Strings ends;

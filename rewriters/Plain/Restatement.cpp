@@ -8,12 +8,14 @@ using namespace clang;
 
 namespace cuperf::plain {
 
-void Restatement::attempt(llvm::function_ref<void()> change) {
+bool Restatement::attempt(llvm::function_ref<void()> change) {
   const SourceEditor before = *editor_;
   try {
     change();
+    return true;
   } catch (const Refusal &) {
     editor_.emplace(before);
+    return false;
   }
 }
 
@@ -27,8 +29,7 @@ std::string Restatement::text(SourceRange tokens) const {
 }
 
 std::string Restatement::operand(const Expr &code) const {
-  const std::string own = text(code.getSourceRange());
-  return isPrimary(code) ? own : concat("(", own, ")");
+  return operandOf(code, text(code.getSourceRange()));
 }
 
 void Restatement::overwrite(const SourceEditor::Span &span, const std::string &text) {
@@ -131,9 +132,10 @@ bool Restatement::isNeverHidden(const Expr &code) const {
   return !isHidden;
 }
 
-bool isPrimary(const Expr &code) {
-  return isa<DeclRefExpr, IntegerLiteral, FloatingLiteral, CXXBoolLiteralExpr, ParenExpr,
-             ArraySubscriptExpr, MemberExpr>(code.IgnoreImplicit());
+std::string operandOf(const Expr &code, const std::string &text) {
+  const bool isPrimary = isa<DeclRefExpr, IntegerLiteral, FloatingLiteral, CXXBoolLiteralExpr,
+                             ParenExpr, ArraySubscriptExpr, MemberExpr>(code.IgnoreImplicit());
+  return isPrimary ? text : concat("(", text, ")");
 }
 
 std::vector<const NamedDecl *> declarationsIn(const FunctionDecl &function) {

@@ -13,7 +13,8 @@ public:
         editor_(source) {}
 
   /// Keeps all of the change's edits, or none if it declines or meets text that it cannot edit.
-  void attempt(llvm::function_ref<void()> change);
+  /// Returns whether it kept them.
+  bool attempt(llvm::function_ref<void()> change);
   /// Declines unless it holds. The rewriters then refuse the code as it stands, and say why.
   static void need(bool holds);
 
@@ -57,8 +58,8 @@ private:
   std::set<const clang::Stmt *> surrounded_;
 };
 
-/// Whether its text can stand as the operand of any operator.
-bool isPrimary(const clang::Expr &code);
+/// A text for the code, in parentheses unless it can stand as the operand of any operator.
+std::string operandOf(const clang::Expr &code, const std::string &text);
 /// Its parameters, and whatever its body declares.
 std::vector<const clang::NamedDecl *> declarationsIn(const clang::FunctionDecl &function);
 

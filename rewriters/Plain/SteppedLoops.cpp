@@ -94,14 +94,6 @@ private:
   bool isInteger(const Expr &value) const {
     return value.IgnoreImpCasts()->getType()->isIntegerType();
   }
-  bool hasJump(bool (*isOne)(const Stmt &)) const {
-    bool found = false;
-    walk(body_, [&](const Stmt &part) {
-      found |= isOne(part);
-      return !isa<ForStmt, WhileStmt, DoStmt>(part);
-    });
-    return found;
-  }
 
   bool isSteady(const Stepper &stepper) const {
     const VarDecl &variable = *stepper.variable;
@@ -114,10 +106,9 @@ private:
            llvm::all_of(usesOf(variable, restatement_.index),
                         [](const Use &use) {
                           return use.kind == Use::Kind::Read || use.kind == Use::Kind::Write ||
-                                 isa_and_nonnull<UnaryOperator>(use.by);
+                                 (use.kind == Use::Kind::Other &&
+                                  isa_and_nonnull<UnaryOperator>(use.by));
                         }) &&
-           llvm::none_of(usesOf(variable, restatement_.index),
-                         [](const Use &use) { return use.kind == Use::Kind::AddressTaken; }) &&
            !unseenUseOf(variable.getName(), restatement_.kernel, restatement_.source);
   }
 
@@ -140,7 +131,7 @@ private:
       steppers_.push_back(*stepper);
     }
     Restatement::need(grid::variablesChangedBy(test_).empty());
-    if (hasJump([](const Stmt &part) { return isa<ContinueStmt>(part); }))
+    if (grid::hasOwn<ContinueStmt>(body_))
       return;
     forEach<Expr>(body_, [&](const Expr &part) {
       auto stepper = stepperOf(part);
@@ -261,16 +252,14 @@ private:
       return lead.descends ? first : last;
     // The end may be the type's last value, where a `break` is what stops the loop.
     const bool isNarrow = ast_.getTypeSize(type) < ast_.getTypeSize(ast_.LongLongTy);
-    bool mayStop = false;
-    forEach<Stmt>(body_, [&](const Stmt &part) { mayStop |= isa<BreakStmt, ReturnStmt>(part); });
-    Restatement::need(isNarrow || (endsAtZero && !mayStop));
+    Restatement::need(isNarrow || (endsAtZero && !grid::hasOtherExit(body_)));
     return concat(isNarrow ? "((long long)" : "(", lead.descends ? first : last,
                   endsAtZero ? "" : concat(" - ", lead.descends ? last : first),
                   isStrict ? ")" : " + 1)");
   }
 
   std::string iterations() const {
-    Restatement::need(!hasJump([](const Stmt &part) { return isa<BreakStmt>(part); }));
+    Restatement::need(!grid::hasOwn<BreakStmt>(body_));
     const Stepper &lead = steppers_.front();
     const auto first = lead.start ? constantOf(lead.start, ast_) : std::nullopt;
     const auto last = constantOf(test_->getRHS(), ast_);
@@ -371,13 +360,10 @@ void countLoops(Restatement &restatement) {
   });
   // Inner loops first. One around a changed loop waits until the text has been parsed again.
   std::vector<const Stmt *> changed;
-  for (const Stmt *loop : llvm::reverse(loops)) {
-    const size_t before = restatement.editor().edits().size();
-    if (llvm::none_of(changed, [&](const Stmt *inner) { return isInside(*inner, *loop); }))
-      restatement.attempt([&] { LoopCounting(restatement, *loop).run(); });
-    if (restatement.editor().edits().size() != before)
+  for (const Stmt *loop : llvm::reverse(loops))
+    if (llvm::none_of(changed, [&](const Stmt *inner) { return isInside(*inner, *loop); }) &&
+        restatement.attempt([&] { LoopCounting(restatement, *loop).run(); }))
       changed.push_back(loop);
-  }
 }
 
 } // namespace cuperf::plain

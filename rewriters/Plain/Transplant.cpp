@@ -200,8 +200,7 @@ std::string Transplant::text(SourceRange tokens) {
 }
 
 std::string Transplant::operand(const Expr &code) {
-  const std::string own = text(code.getSourceRange());
-  return isPrimary(code) ? own : concat("(", own, ")");
+  return operandOf(code, text(code.getSourceRange()));
 }
 
 std::string Transplant::converted(const std::string &operand, const Expr &value,
