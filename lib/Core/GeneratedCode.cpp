@@ -1,0 +1,113 @@
+#include "Core/GeneratedCode.h"
+
+#include <algorithm>
+#include <sstream>
+
+namespace cuperf {
+namespace {
+
+constexpr std::string_view kRegionBegin = "// cuda-rewrite begin";
+constexpr std::string_view kVariants = "// cuda-rewrite variants: ";
+constexpr size_t kCommentWidth = 80;
+
+/// The next place where a line has nothing but indentation in front of the marker.
+size_t findMarker(std::string_view text, std::string_view marker, size_t from) {
+  for (; (from = text.find(marker, from)) != std::string_view::npos; ++from) {
+    const size_t before = text.substr(0, from).find_last_not_of(" \t");
+    if (before == std::string_view::npos || text[before] == '\n' || text[before] == '\r')
+      break;
+  }
+  return from;
+}
+
+/// Those of the comment that the text starts with. A formatter may have moved its line breaks.
+Strings wordsOfComment(std::string_view text) {
+  Strings words;
+  while (trim(text.substr(0, text.find_first_of("\r\n"))).starts_with("//")) {
+    text.remove_prefix(text.find("//") + 2);
+    const size_t length = std::min(text.find_first_of("\r\n"), text.size());
+    std::istringstream line{std::string(text.substr(0, length))};
+    for (std::string word; line >> word;)
+      words.push_back(word.substr(0, word.find_last_not_of(".:") + 1));
+    text.remove_prefix(std::min(text.size(), length + 1 + text.substr(length).starts_with("\r\n")));
+  }
+  return words;
+}
+
+int variantsAt(std::string_view text, size_t marker) {
+  const std::string_view rest = text.substr(marker + kVariants.size());
+  return static_cast<int>(
+      parseInteger(rest.substr(0, rest.find_first_not_of("0123456789"))).value_or(0));
+}
+
+} // namespace
+
+std::string openingOf(const GeneratedRegion &region) {
+  std::string text = concat(kRegionBegin, " ", region.launcher);
+  if (region.kernel.empty())
+    return text;
+  const std::string sentences = concat(
+      "Generated from ", region.kernel, ". Edit that, and run cuda-rewrite again. Made with ",
+      join(region.options, " "), ", digests ", join(region.digests, " "));
+  size_t column = kCommentWidth;
+  for (const std::string &word : split(sentences, ' ')) {
+    if (column + 1 + word.size() > kCommentWidth) {
+      text += "\n//";
+      column = 2;
+    }
+    text += " " + word;
+    column += 1 + word.size();
+  }
+  return text;
+}
+
+std::vector<GeneratedRegion> generatedRegionsIn(std::string_view text) {
+  std::vector<GeneratedRegion> regions;
+  for (size_t at = findMarker(text, kRegionBegin, 0), next = 0; at != std::string_view::npos;
+       at = next) {
+    next = findMarker(text, kRegionBegin, at + 1);
+    const Strings words = wordsOfComment(text.substr(at));
+    if (words.size() < 3)
+      continue;
+    GeneratedRegion &region = regions.emplace_back();
+    region.begin = region.end = text.substr(0, at).find_last_of("\r\n") + 1;
+    if (const size_t end = findMarker(text, kRegionEnd, at); end < next) {
+      const size_t lineEnd = std::min(text.find_first_of("\r\n", end), text.size());
+      region.end = std::min(text.size(), lineEnd + 1 + text.substr(lineEnd).starts_with("\r\n"));
+    }
+    region.launcher = words[2];
+    if (words.size() > 5 && words[3] == "Generated")
+      region.kernel = words[5];
+    for (const std::string &word : words)
+      if (word.starts_with("--"))
+        region.options.push_back(word.substr(0, word.find_last_not_of(',') + 1));
+    if (const auto last = std::find(words.rbegin(), words.rend(), "digests"); last != words.rend())
+      region.digests.assign(last.base(), words.end());
+  }
+  return regions;
+}
+
+std::string variantsComment(size_t variants) {
+  return concat(kVariants, variants, ", chosen for speed. 0 is the original.");
+}
+
+int mostVariantsIn(std::string_view text) {
+  int most = 0;
+  for (size_t at = 0; (at = findMarker(text, kVariants, at)) != std::string_view::npos; ++at)
+    most = std::max(most, variantsAt(text, at));
+  return most;
+}
+
+std::string withVariantsForced(std::string_view text) {
+  std::string forced(text);
+  const std::string setting = concat("::getenv(\"", kForcedVariantVariable, "\")");
+  for (size_t at = 0; (at = findMarker(forced, kVariants, at)) != std::string::npos; ++at)
+    if (const size_t equals = forced.find('=', at); equals != std::string::npos) {
+      const int last = variantsAt(forced, at);
+      forced.insert(equals + 1, concat(" ", setting, " ? (::atoi(", setting, ") < ", last,
+                                       " ? ::atoi(", setting, ") : ", last, ") :"));
+    }
+  return forced;
+}
+
+} // namespace cuperf

@@ -1,0 +1,37 @@
+// The comments that mark what a rewrite added beside a kernel: a specialised copy, and its
+// launcher.
+#pragma once
+
+#include "Core/Text.h"
+
+namespace cuperf {
+
+struct GeneratedRegion {
+  /// Whole lines. Without its closing comment, the region is empty.
+  size_t begin = 0, end = 0;
+  std::string launcher;
+  /// Empty where the region only declares the launcher.
+  std::string kernel;
+  /// The options that make it again, each as one word.
+  Strings options;
+  /// Of the kernel's own text, and then of all that each checked configuration reads.
+  Strings digests;
+};
+
+constexpr std::string_view kRegionEnd = "// cuda-rewrite end";
+
+/// The comment that opens the region, without a final line break.
+std::string openingOf(const GeneratedRegion &region);
+std::vector<GeneratedRegion> generatedRegionsIn(std::string_view text);
+
+/// The comment ahead of the declaration with which a launcher chooses by speed alone.
+std::string variantsComment(size_t variants);
+/// The most variants that a launcher in the text chooses among by speed; 0 if there is none.
+int mostVariantsIn(std::string_view text);
+
+/// 0 for the original kernel, and from 1 on a launcher's variants, or its last.
+constexpr const char *kForcedVariantVariable = "CUDA_REWRITE_VARIANT";
+/// The same lines, with launchers that obey that environment variable wherever it is legal.
+std::string withVariantsForced(std::string_view text);
+
+} // namespace cuperf
