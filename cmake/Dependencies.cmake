@@ -1,6 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
+find_path(DTL_HEADERS dtl/dtl.hpp REQUIRED)
 # Only its header: the library is loaded on demand.
 find_path(CURL_HEADERS curl/curl.h REQUIRED)
 

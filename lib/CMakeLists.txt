@@ -1,6 +1,12 @@
 include(EmbedFiles)
 
 cuperf_library(Core FOLDER Core USES Threads::Threads)
+target_include_directories(Core SYSTEM PRIVATE "${DTL_HEADERS}")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # dtl 1.20 has an ill-formed member function, which nothing calls.
+  set_source_files_properties(Core/Diff.cpp PROPERTIES
+    COMPILE_OPTIONS "-fdelayed-template-parsing;-Wno-delayed-template-parsing-in-cxx20")
+endif()
 cuperf_library(Warp FOLDER Warp USES Core)
 cuperf_library(Forecast FOLDER Forecast USES Warp)
 add_subdirectory(Exec)

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <dtl/dtl.hpp>
+#include <unordered_map>
 
 namespace cuperf {
 namespace {
@@ -11,53 +13,85 @@ namespace {
 using Lines = std::vector<std::string_view>;
 constexpr size_t kContext = 3;
 
-/// Myers' algorithm: row d holds the furthest old line on diagonals -d, -d + 2, ..., d.
-class EditGraph {
-public:
-  EditGraph(const Lines &before, const Lines &after)
-      : oldSize_(static_cast<int>(before.size())), newSize_(static_cast<int>(after.size())) {
-    for (int d = 0;; ++d) {
-      rows_.emplace_back();
-      for (int k = -d; k <= d; k += 2) {
-        int x = d == 0 ? 0 : inserts(d, k) ? reach(d - 1, k + 1) : reach(d - 1, k - 1) + 1;
-        while (x < oldSize_ && x - k < newSize_ && before[x] == after[x - k])
-          ++x;
-        rows_.back().push_back(x);
-        if (x >= oldSize_ && k == oldSize_ - newSize_)
-          return;
-      }
-    }
-  }
+/// Lines as numbers, equal where their texts are.
+using LineIds = std::vector<size_t>;
+/// An old line and the new line that it is kept as.
+using KeptLine = std::pair<size_t, size_t>;
 
-  std::vector<LineChange> changes() const {
-    std::vector<LineChange> found;
-    int k = oldSize_ - newSize_;
-    for (int d = static_cast<int>(rows_.size()) - 1; d > 0; --d) {
-      const bool insertion = inserts(d, k);
-      k += insertion ? 1 : -1;
-      const size_t x = reach(d - 1, k);
-      const size_t y = reach(d - 1, k) - k;
-      LineChange step{x, x + !insertion, y, y + insertion};
-      if (!found.empty() && found.back().oldBegin == step.oldEnd &&
-          found.back().newBegin == step.newEnd) {
-        step = {x, found.back().oldEnd, y, found.back().newEnd};
-        found.pop_back();
-      }
-      found.push_back(step);
-    }
-    std::reverse(found.begin(), found.end());
-    return found;
+/// Adds a longest common subsequence of the two ranges. Its search has a fixed bound on memory.
+void keepCommonLines(const LineIds &before, const LineIds &after, LineChange range,
+                     std::vector<KeptLine> &kept) {
+  if (range.oldBegin == range.oldEnd || range.newBegin == range.newEnd)
+    return;
+  dtl::Diff<size_t> diff({before.begin() + range.oldBegin, before.begin() + range.oldEnd},
+                         {after.begin() + range.newBegin, after.begin() + range.newEnd});
+  diff.compose();
+  for (const auto &[line, edit] : diff.getSes().getSequence()) {
+    if (edit.type == dtl::SES_COMMON)
+      kept.emplace_back(range.oldBegin, range.newBegin);
+    range.oldBegin += edit.type != dtl::SES_ADD;
+    range.newBegin += edit.type != dtl::SES_DELETE;
   }
+}
 
-private:
-  int reach(int d, int k) const { return rows_[d][(k + d) / 2]; }
-  bool inserts(int d, int k) const {
-    return k == -d || (k != d && reach(d - 1, k - 1) < reach(d - 1, k + 1));
+/// As in a patience diff: the lines that each text has once, and in the same order.
+std::vector<KeptLine> anchorsOf(const LineIds &before, const LineIds &after, size_t ids) {
+  struct Occurrences {
+    size_t inOld = 0, inNew = 0;
+    KeptLine last;
+  };
+  std::vector<Occurrences> lines(ids);
+  for (size_t line = 0; line < before.size(); ++line) {
+    ++lines[before[line]].inOld;
+    lines[before[line]].last.first = line;
   }
+  for (size_t line = 0; line < after.size(); ++line) {
+    ++lines[after[line]].inNew;
+    lines[after[line]].last.second = line;
+  }
+  const auto uniqueIn = [&](LineIds text) {
+    std::erase_if(text, [&](size_t id) { return lines[id].inOld != 1 || lines[id].inNew != 1; });
+    return text;
+  };
+  const LineIds unique = uniqueIn(before);
+  std::vector<KeptLine> anchors;
+  keepCommonLines(unique, uniqueIn(after), {0, unique.size(), 0, unique.size()}, anchors);
+  for (KeptLine &anchor : anchors)
+    anchor = lines[unique[anchor.first]].last;
+  return anchors;
+}
 
-  int oldSize_, newSize_;
-  std::vector<std::vector<int>> rows_;
-};
+/// What lies between the kept lines of texts that end at `end`.
+std::vector<LineChange> gapsBetween(std::vector<KeptLine> kept, KeptLine end) {
+  kept.push_back(end);
+  std::vector<LineChange> gaps;
+  KeptLine next;
+  for (const KeptLine &line : kept) {
+    if (line != next)
+      gaps.push_back({next.first, line.first, next.second, line.second});
+    next = {line.first + 1, line.second + 1};
+  }
+  return gaps;
+}
+
+std::vector<LineChange> changesBetween(const Lines &oldLines, const Lines &newLines) {
+  std::unordered_map<std::string_view, size_t> ids;
+  const auto idsOf = [&](const Lines &lines) {
+    LineIds numbers;
+    for (const std::string_view line : lines)
+      numbers.push_back(ids.try_emplace(line, ids.size()).first->second);
+    return numbers;
+  };
+  const LineIds before = idsOf(oldLines);
+  const LineIds after = idsOf(newLines);
+  const KeptLine end{before.size(), after.size()};
+  // One search over a whole file would cost its added lines times its removed ones.
+  std::vector<KeptLine> kept = anchorsOf(before, after, ids.size());
+  for (const LineChange &gap : gapsBetween(kept, end))
+    keepCommonLines(before, after, gap, kept);
+  std::sort(kept.begin(), kept.end());
+  return gapsBetween(std::move(kept), end);
+}
 
 std::string headerPath(const std::string &path) {
   std::string quoted;
@@ -86,7 +120,7 @@ void appendLines(std::string &diff, char mark, const Lines &lines, size_t begin,
 } // namespace
 
 std::vector<LineChange> changedLines(std::string_view before, std::string_view after) {
-  return EditGraph(splitLines(before), splitLines(after)).changes();
+  return changesBetween(splitLines(before), splitLines(after));
 }
 
 unsigned originalLine(const std::vector<LineChange> &changes, unsigned line) {
@@ -104,7 +138,7 @@ unsigned originalLine(const std::vector<LineChange> &changes, unsigned line) {
 std::string unifiedDiff(const std::string &path, std::string_view before, std::string_view after) {
   const Lines oldLines = splitLines(before);
   const Lines newLines = splitLines(after);
-  const std::vector<LineChange> changes = EditGraph(oldLines, newLines).changes();
+  const std::vector<LineChange> changes = changesBetween(oldLines, newLines);
   if (changes.empty())
     return {};
   std::string diff =

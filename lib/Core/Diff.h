@@ -11,7 +11,7 @@ struct LineChange {
   size_t oldBegin, oldEnd, newBegin, newEnd;
 };
 
-/// A shortest list of changes, in order.
+/// The changes, in order. Of two copies of a passage, the first is the one that was kept.
 std::vector<LineChange> changedLines(std::string_view before, std::string_view after);
 
 /// The line (from 1) of the old text that line `line` of the new text came from.
