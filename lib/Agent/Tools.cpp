@@ -3,6 +3,7 @@
 #include "Agent/Draft.h"
 #include "Agent/Untrusted.h"
 #include "Core/Error.h"
+#include "Core/LineEnds.h"
 #include "Report/ForecastText.h"
 #include "Report/GpuReport.h"
 #include "Report/Overview.h"
@@ -144,7 +145,7 @@ Json readSourceTool(Workbench &workbench, const Json &arguments) {
     return {{"files", files}};
   }
   const std::string file = workbench.sources().resolve(textOf(arguments, "file"));
-  std::string contents = readFile(file);
+  std::string contents = withLineFeeds(readFile(file));
   std::erase(contents, '\r');
   const std::vector<std::string_view> lines = splitLines(contents);
   const size_t first = std::max<size_t>(arguments.value("first_line", size_t{1}), 1);

@@ -2,9 +2,13 @@
 
 #include "Core/Error.h"
 #include "Core/Files.h"
+#include "Core/LineEnds.h"
 #include "Core/Process.h"
 
 #include <filesystem>
+
+#include <filesystem>
+#include <utility>
 
 namespace cuperf {
 namespace {
@@ -74,6 +78,7 @@ GitChanges::GitChanges(const std::string &revision) {
                "--output-indicator-new=>", "--output=" + diff, base, "--"},
               root));
   readDiff(readFile(diff), root);
+  countLinesAsCompiler();
   for (const std::string &name :
        split(require(git({"ls-files", "-z", "--others", "--exclude-standard"}, root)), '\0'))
     untracked_.insert(absolutePath(name, root));
@@ -90,6 +95,22 @@ void GitChanges::readDiff(std::string_view diff, const std::string &root) {
     const Strings numbers = split(added.substr(0, added.find(' ')), ',');
     if (const auto count = numbers.size() == 2 ? parseInteger(numbers[1]).value_or(0) : 1)
       ranges_[file][parseInteger(numbers.at(0)).value_or(0)] = count;
+  }
+}
+
+/// git takes the lines that lone CRs part for one.
+void GitChanges::countLinesAsCompiler() {
+  for (auto &[file, ranges] : ranges_) {
+    const std::string text =
+        isFile(file) && std::filesystem::file_size(file) <= kMaxFileBytes ? readFile(file) : "";
+    if (!hasLoneCarriageReturn(text))
+      continue;
+    std::vector<size_t> starts{0, 1};
+    for (const std::string_view line : splitLines(text))
+      starts.push_back(starts.back() + splitLines(withLineFeeds(line)).size());
+    const auto startOf = [&](size_t line) { return starts[std::min(line, starts.size() - 1)]; };
+    for (const auto &[first, count] : std::exchange(ranges, {}))
+      ranges[startOf(first)] = startOf(first + count) - startOf(first);
   }
 }
 

@@ -20,6 +20,7 @@ public:
 
 private:
   void readDiff(std::string_view diff, const std::string &root);
+  void countLinesAsCompiler();
 
   /// For each file, the first line and the number of lines of each change.
   std::map<std::string, std::map<unsigned, unsigned>> ranges_;

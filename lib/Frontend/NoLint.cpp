@@ -1,5 +1,7 @@
 #include "Frontend/NoLint.h"
 
+#include "Core/LineEnds.h"
+
 #include <clang-tidy/NoLintDirectiveHandler.h>
 #include <clang/Basic/FileManager.h>
 #include <clang/Basic/SourceManager.h>
@@ -30,7 +32,7 @@ public:
 
 private:
   FileID load(const std::string &path) {
-    const std::string text = read_(path);
+    const std::string text = withLineFeeds(read_(path));
     if (text.find("NOLINT") == std::string::npos)
       return {};
     const FileEntryRef entry = files_.getVirtualFileRef(path, text.size(), 0);

@@ -1,6 +1,7 @@
 #include "Frontend/ParserFiles.h"
 
 #include "Core/Files.h"
+#include "Core/LineEnds.h"
 #include "Frontend/Dialect.h"
 
 namespace vfs = llvm::vfs;
@@ -8,27 +9,59 @@ namespace vfs = llvm::vfs;
 namespace cuperf {
 namespace {
 
-/// Notes the very bytes that Clang gets, so that an edit during the parse cannot go unseen.
-class RecordedFile : public vfs::File {
+class ProxyFile : public vfs::File {
+public:
+  explicit ProxyFile(std::unique_ptr<vfs::File> file) : file(std::move(file)) {}
+
+  llvm::ErrorOr<vfs::Status> status() override { return file->status(); }
+  llvm::ErrorOr<std::string> getName() override { return file->getName(); }
+  std::error_code close() override { return file->close(); }
+
+protected:
+  std::unique_ptr<vfs::File> file;
+};
+
+/// Notes the very bytes that are read, so that an edit during the parse cannot go unseen.
+class RecordedFile : public ProxyFile {
 public:
   RecordedFile(std::unique_ptr<vfs::File> file, std::string path, Inputs &inputs)
-      : file_(std::move(file)), path_(std::move(path)), inputs_(inputs) {}
+      : ProxyFile(std::move(file)), path_(std::move(path)), inputs_(inputs) {}
 
-  llvm::ErrorOr<vfs::Status> status() override { return file_->status(); }
-  llvm::ErrorOr<std::string> getName() override { return file_->getName(); }
-  std::error_code close() override { return file_->close(); }
   llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>>
   getBuffer(const llvm::Twine &name, int64_t size, bool terminated, bool) override {
-    auto buffer = file_->getBuffer(name, size, terminated, /*IsVolatile=*/true);
+    auto buffer = file->getBuffer(name, size, terminated, /*IsVolatile=*/true);
     inputs_.note(path_, buffer ? stateOfContents(path_, (*buffer)->getBuffer())
                                : Inputs::State{Inputs::Kind::Unsteady});
     return buffer;
   }
 
 private:
-  std::unique_ptr<vfs::File> file_;
   std::string path_;
   Inputs &inputs_;
+};
+
+/// Every line ends with an LF, so that whatever reads the parsed text counts lines as Clang does.
+class LineFeedFileSystem : public vfs::ProxyFileSystem {
+public:
+  using ProxyFileSystem::ProxyFileSystem;
+
+  llvm::ErrorOr<std::unique_ptr<vfs::File>> openFileForRead(const llvm::Twine &path) override {
+    auto file = ProxyFileSystem::openFileForRead(path);
+    return file ? std::make_unique<LineFeedFile>(std::move(*file)) : std::move(file);
+  }
+
+private:
+  struct LineFeedFile : ProxyFile {
+    using ProxyFile::ProxyFile;
+
+    llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>>
+    getBuffer(const llvm::Twine &name, int64_t size, bool terminated, bool isVolatile) override {
+      auto buffer = file->getBuffer(name, size, terminated, isVolatile);
+      if (!buffer || !hasLoneCarriageReturn((*buffer)->getBuffer()))
+        return buffer;
+      return llvm::MemoryBuffer::getMemBufferCopy(withLineFeeds((*buffer)->getBuffer()), name);
+    }
+  };
 };
 
 class RecordingFileSystem : public vfs::ProxyFileSystem {
@@ -83,10 +116,10 @@ FileSystemPointer parserFiles(const std::string &directory, Inputs *inputs, Inpu
   for (const EmbeddedHeader &header : embeddedHeaders())
     embedded->addFile(concat(kEmbeddedRoot, "/", header.name), 0,
                       llvm::MemoryBuffer::getMemBuffer(header.text));
-  FileSystemPointer files =
-      overlaid(inputs ? FileSystemPointer(new RecordingFileSystem(directory, *inputs, detail))
-                      : FileSystemPointer(vfs::createPhysicalFileSystem()),
-               embedded);
+  const FileSystemPointer disk =
+      inputs ? FileSystemPointer(new RecordingFileSystem(directory, *inputs, detail))
+             : FileSystemPointer(vfs::createPhysicalFileSystem());
+  FileSystemPointer files = overlaid(llvm::makeIntrusiveRefCnt<LineFeedFileSystem>(disk), embedded);
   std::ignore = files->setCurrentWorkingDirectory(directory);
   return files;
 }

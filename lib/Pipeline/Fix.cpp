@@ -2,6 +2,7 @@
 
 #include "Core/Diff.h"
 #include "Core/Error.h"
+#include "Core/LineEnds.h"
 #include "Core/Parallel.h"
 #include "Edit/Formatter.h"
 #include "Pipeline/Analyze.h"
@@ -59,9 +60,9 @@ public:
     });
     for (const auto &[file, text] : text_)
       if (text != original_[file]) {
-        result_.before[file] = original_[file];
-        result_.after[file] = text;
-        result_.diff += unifiedDiff(relativePath(file), original_[file], text);
+        result_.before[file] = asRead_[file];
+        result_.after[file] = withLineEndsOf(asRead_[file], text);
+        result_.diff += unifiedDiff(relativePath(file), asRead_[file], result_.after[file]);
       }
     return std::move(result_);
   }
@@ -124,7 +125,7 @@ private:
       active_.push_back({index, views.from(index)});
       for (const std::string &file : run.userFiles)
         if (changed_.insert(file).second)
-          text_[file] = original_[file] = request_.read(file);
+          text_[file] = original_[file] = withLineFeeds(asRead_[file] = request_.read(file));
     }
   }
 
@@ -258,7 +259,7 @@ private:
   std::vector<ActiveUnit> active_;
   std::vector<const UnitRun *> frozen_;
   std::set<std::string> editable_, changed_, previousChanges_;
-  FileContents original_, text_;
+  FileContents asRead_, original_, text_;
   std::map<Subject, std::string> rejected_;
   std::map<Location, int> rewritesOfKernel_;
   bool oneAtATime_ = false;

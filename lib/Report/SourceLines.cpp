@@ -1,5 +1,6 @@
 #include "Report/SourceLines.h"
 
+#include "Core/LineEnds.h"
 #include "Core/Text.h"
 
 #include <algorithm>
@@ -10,7 +11,7 @@ const SourceLines::Source &SourceLines::sourceOf(const std::string &file) {
   const auto [entry, isNew] = sources_.try_emplace(file);
   Source &source = entry->second;
   if (isNew && (unsaved_.contains(file) || isFile(file))) {
-    source.text = unsaved_.contains(file) ? unsaved_.at(file) : readFile(file);
+    source.text = withLineFeeds(unsaved_.contains(file) ? unsaved_.at(file) : readFile(file));
     source.lines = splitLines(withoutByteOrderMark(source.text));
   }
   return source;

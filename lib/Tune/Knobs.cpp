@@ -1,6 +1,7 @@
 #include "Tune/Knobs.h"
 
 #include "Core/Error.h"
+#include "Core/LineEnds.h"
 #include "Core/ShellWords.h"
 #include "Tune/Constraint.h"
 
@@ -66,7 +67,8 @@ Variant Knobs::variantOf(const Settings &settings) const {
     bool isInSource = false;
     for (const auto &[file, text] : sources_)
       if (auto changed =
-              redefined(variant.files.contains(file) ? variant.files[file] : text, name, value)) {
+              redefined(withLineFeeds(variant.files.contains(file) ? variant.files[file] : text),
+                        name, value)) {
         variant.files[file] = std::move(*changed);
         isInSource = true;
       }

@@ -1,5 +1,6 @@
 #include "Core/Diff.h"
 #include "Core/Files.h"
+#include "Core/LineEnds.h"
 #include "Core/Parallel.h"
 #include "Core/Patch.h"
 #include "Core/Process.h"
@@ -42,6 +43,43 @@ TEST_CASE("a diff turns the old text into the new") {
 TEST_CASE("a diff touches only the lines that differ") {
   CHECK(unifiedDiff("f", "1\n2\n3\n4\n5\n6\n", "1\n2\n3\n4\nfive\n6\n") ==
         "--- a/f\n+++ b/f\n@@ -2,5 +2,5 @@\n 2\n 3\n 4\n-5\n+five\n 6\n");
+}
+
+TEST_CASE("each of 500 copied functions is one block after its original") {
+  constexpr size_t kFunctions = 500;
+  std::string body;
+  for (int line = 0; line < 500; ++line)
+    body += concat("  v += ", line, ";\n");
+  std::string before, after;
+  for (size_t index = 0; index < kFunctions; ++index) {
+    const std::string original = concat("void f", index, "() {\n", body, "}\n");
+    before += concat(original, "void run", index, "() {\n  slow();\n}\n");
+    after += concat(original, "void copy", index, "() {\n", body, "}\nvoid run", index,
+                    "() {\n  fast();\n}\n");
+  }
+  const std::vector<LineChange> changes = changedLines(before, after);
+  REQUIRE(changes.size() == 2 * kFunctions);
+  for (size_t index = 0; index < kFunctions; ++index) {
+    const LineChange &copy = changes[2 * index];
+    REQUIRE(std::tuple(copy.oldBegin, copy.oldEnd, copy.newEnd - copy.newBegin) ==
+            std::tuple(505 * index + 502, 505 * index + 502, 502));
+  }
+}
+
+TEST_CASE("a diff of long texts that have little in common still applies") {
+  Dice dice;
+  std::string before, after;
+  for (int line = 0; line < 9000; ++line)
+    (line % 3 ? after : before) += concat(dice.between(0, 99), "\n");
+  CHECK(parsePatch(unifiedDiff("f", before, after)).at(0).applyTo(before) == after);
+  CHECK(parsePatch(unifiedDiff("f", after, before)).at(0).applyTo(after) == before);
+}
+
+TEST_CASE("an edit leaves the other lines' ends as they were") {
+  const std::string_view original = "a\rb\r\nc\rd\n\n";
+  CHECK(withLineFeeds(original) == "a\nb\r\nc\nd\n\n");
+  CHECK(withLineEndsOf(original, "a\nnew\nb\r\nc\nd\n\n") == "a\rnew\rb\r\nc\rd\n\n");
+  CHECK(withLineFeeds(withLineEndsOf(original, "a\nb\r\nc\n\n")) == "a\nb\r\nc\r\n\n");
 }
 
 TEST_CASE("lines of the new text map back to the old") {
