@@ -1,7 +1,8 @@
 #include "Frontend/TidyConfig.h"
 
+#include "Core/Error.h"
 #include "Core/Files.h"
-#include "Core/Text.h"
+#include "Frontend/TidyFile.h"
 
 #include <clang-tidy/ClangTidyOptions.h>
 #include <clang-tidy/GlobList.h>
@@ -16,21 +17,7 @@ namespace {
 
 std::optional<ClangTidyOptions> parseFile(const std::string &path, std::vector<Remark> &problems) {
   const std::string text = isFile(path) ? readFile(path) : "";
-  if (text.empty())
-    return std::nullopt;
-  Remark problem{{canonicalPath(path)}, "this file is ignored"};
-  auto options = clang::tidy::parseConfigurationWithDiags(
-      {text, path}, [&](const llvm::SMDiagnostic &diagnostic) {
-        if (problem.where.line > 0 || diagnostic.getKind() != llvm::SourceMgr::DK_Error)
-          return;
-        problem.where.line = diagnostic.getLineNo();
-        problem.where.column = diagnostic.getColumnNo() + 1;
-        problem.text += concat(": ", diagnostic.getMessage());
-      });
-  if (options)
-    return *options;
-  problems.push_back(problem);
-  return std::nullopt;
+  return text.empty() ? std::nullopt : std::optional(parseTidyFile(text, path, problems));
 }
 
 /// The nearest file, on top of those that it inherits.
@@ -48,6 +35,24 @@ bool mentionsCuda(const std::optional<std::string> &globs) {
 }
 
 } // namespace
+
+ClangTidyOptions parseTidyFile(std::string_view text, const std::string &path,
+                               std::vector<Remark> &problems) {
+  const std::string name = displayPath(canonicalPath(path));
+  std::string error;
+  const auto options = clang::tidy::parseConfigurationWithDiags(
+      {usableTidyText(text, path, problems), path}, [&](const llvm::SMDiagnostic &diagnostic) {
+        if (error.empty() && diagnostic.getKind() == llvm::SourceMgr::DK_Error)
+          error = concat(":", diagnostic.getLineNo(), ": ", diagnostic.getMessage());
+      });
+  if (!options)
+    throw UserError(name, error.empty() ? ": " + options.getError().message() : error);
+  // A pattern that is not valid matches nothing, which would hide the findings in all headers.
+  for (const auto &pattern : {options->HeaderFilterRegex, options->ExcludeHeaderFilterRegex})
+    if (!pattern.value_or("").empty() && !llvm::Regex(*pattern).isValid(error))
+      throw UserError(name, ": '", *pattern, "' is no regular expression: ", error);
+  return *options;
+}
 
 bool TidyConfig::enables(std::string_view check) const { return GlobList(checks).contains(check); }
 

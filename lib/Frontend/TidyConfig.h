@@ -18,7 +18,7 @@ struct TidyConfig {
   std::string excludeHeaderFilter;
   /// By "check-name.OptionName".
   std::map<std::string, std::string> options;
-  /// Files that do not parse. They are passed over, as clang-tidy does.
+  /// Keys that were passed over.
   std::vector<Remark> problems;
 
   bool enables(std::string_view check) const;
@@ -27,7 +27,12 @@ struct TidyConfig {
   bool operator==(const TidyConfig &) const = default;
 };
 
-/// From the .clang-tidy files above `file`, and then `moreChecks`.
+/// One .clang-tidy. Throws UserError where a part of it cannot be used, so that no mistake in it
+/// can open a gate.
+clang::tidy::ClangTidyOptions parseTidyFile(std::string_view text, const std::string &path,
+                                            std::vector<Remark> &problems);
+
+/// From the .clang-tidy files above `file`, and then `moreChecks`. Throws UserError.
 TidyConfig readTidyConfig(const std::string &file, const std::string &moreChecks);
 
 /// From options that are merged already.

@@ -1,5 +1,6 @@
 #include "Core/Parallel.h"
 #include "Frontend/SourceMap.h"
+#include "Frontend/TidyFile.h"
 #include "Pipeline/Analyze.h"
 #include "Pipeline/FixIts.h"
 #include "tools/common/TidyCheck.h"
@@ -63,6 +64,8 @@ private:
     std::optional<Request> request = requestFor(path_);
     if (!request)
       return;
+    // clangd only logs that it cannot use a .clang-tidy, while this throws.
+    std::ignore = readTidyConfig(path_, "");
     request->unsaved[path_] = sources_.getBufferData(sources_.getMainFileID());
     request->tidyConfig = [&config](const std::string &) { return config; };
     analysis_ = analyze(*request);
@@ -136,6 +139,22 @@ IsFastCheck realIsFastCheck asm("__real_" IS_FAST_CHECK);
 IsFastCheck isFastCheck asm("__wrap_" IS_FAST_CHECK);
 std::optional<bool> isFastCheck(StringRef name) {
   return Registered<Check>::find(name) ? true : realIsFastCheck(name);
+}
+
+using ParseConfig = llvm::ErrorOr<tidy::ClangTidyOptions>(llvm::MemoryBufferRef,
+                                                          tidy::DiagCallback);
+ParseConfig realParseConfig asm("__real_" PARSE_CONFIG);
+ParseConfig parseConfig asm("__wrap_" PARSE_CONFIG);
+llvm::ErrorOr<tidy::ClangTidyOptions> parseConfig(llvm::MemoryBufferRef file,
+                                                  tidy::DiagCallback onError) {
+  std::string text;
+  try {
+    std::vector<Remark> ignored;
+    text = usableTidyText(file.getBuffer(), file.getBufferIdentifier().str(), ignored);
+  } catch (const std::exception &) {
+    text = file.getBuffer();
+  }
+  return realParseConfig({text, file.getBufferIdentifier()}, onError);
 }
 
 using TidyProvider = llvm::function_ref<void(tidy::ClangTidyOptions &, StringRef)>;

@@ -30,6 +30,28 @@ cuda-tidy is clang-tidy with the cuda-* checks, which are on by default. It read
 Strings fixedFlags;
 tidy::ClangTidyOptionsProvider *optionsProvider = nullptr;
 
+/// What was wrong with the .clang-tidy files that have been read.
+std::vector<Remark> configProblems;
+std::set<std::string> configErrors;
+
+/// In place of clang-tidy's own reader, which passes over a whole file for any flaw in it.
+llvm::ErrorOr<ClangTidyOptions> readConfigFile(llvm::MemoryBufferRef file) {
+  try {
+    return parseTidyFile(file.getBuffer(), file.getBufferIdentifier().str(), configProblems);
+  } catch (const std::exception &error) {
+    configErrors.insert(error.what());
+    return ClangTidyOptions();
+  }
+}
+
+struct ConfigReaders : tidy::FileOptionsBaseProvider {
+  /// clang-tidy's main function makes only providers of this kind.
+  static void replaceIn(tidy::ClangTidyOptionsProvider &provider) {
+    static_cast<FileOptionsBaseProvider &>(provider).*&ConfigReaders::ConfigHandlers = {
+        {".clang-tidy", readConfigFile}};
+  }
+};
+
 /// The defaults, the .clang-tidy files and the command line, which has the last word.
 ClangTidyOptions mergedOptions(StringRef file, bool forCudaChecks) {
   ClangTidyOptions defaults, fromFiles, fromCommandLine;
@@ -98,7 +120,11 @@ Request requestFor(const tooling::CompilationDatabase &database, ArrayRef<std::s
   }
   request.units = std::make_shared<std::vector<CompileUnit>>(withoutRepeats(std::move(units)));
   request.cache = Cache::ofUser();
-  request.tidyConfig = [](const std::string &file) { return configOf(mergedOptions(file, true)); };
+  request.tidyConfig = [](const std::string &file) {
+    TidyConfig config = configOf(mergedOptions(file, true));
+    config.problems = configProblems;
+    return config;
+  };
   return request;
 }
 
@@ -139,8 +165,10 @@ bool enablesOtherChecks(const std::string &file) {
 
 ClangTidyOptions getOptions(tidy::ClangTidyOptionsProvider *, StringRef) asm("__wrap_" GET_OPTIONS);
 ClangTidyOptions getOptions(tidy::ClangTidyOptionsProvider *provider, StringRef file) {
-  if (!optionsProvider)
+  if (!optionsProvider) {
     optionsProvider = provider;
+    ConfigReaders::replaceIn(*provider);
+  }
   // Others hold options that have been through here already.
   return provider == optionsProvider ? mergedOptions(file, false)
                                      : provider->getRawOptions(file).front().first;
@@ -175,6 +203,8 @@ Errors runClangTidy(tidy::ClangTidyContext &context, const tooling::CompilationD
         dropFixesThatOverlap(error, own);
         errors.push_back(std::move(error));
       }
+    for (const std::string &error : configErrors)
+      errors.push_back(errorAbout({{}, error}));
     llvm::stable_sort(errors, [](const auto &a, const auto &b) {
       return std::tie(a.Message.FilePath, a.Message.FileOffset) <
              std::tie(b.Message.FilePath, b.Message.FileOffset);
