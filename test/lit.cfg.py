@@ -30,6 +30,8 @@ nvcc = shutil.which("nvcc")
 if nvcc:
     config.available_features.add("nvcc")
     config.substitutions.append(("%toolkit", str(Path(nvcc).resolve().parent.parent)))
+if list(Path(config.build_dir).glob("headers/12.*/include")):
+    config.available_features.add("cuda12-headers")
 config.available_features.add("gpu" if has_gpu() else "no-gpu")
 
 for script in (here / "support").glob("*.py"):

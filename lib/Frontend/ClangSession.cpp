@@ -1,8 +1,10 @@
 #include "Frontend/ClangSession.h"
 
 #include "Core/Installation.h"
+#include "Core/LineEnds.h"
 #include "Frontend/Dialect.h"
 
+#include <clang/Basic/DiagnosticSema.h>
 #include <clang/Driver/CreateInvocationFromArgs.h>
 #include <clang/Lex/Preprocessor.h>
 #include <clang/Lex/PreprocessorOptions.h>
@@ -35,10 +37,22 @@ bool isSpurious(const Diagnostic &error) {
     return true;
   if (!error.hasSourceManager() || error.getLocation().isInvalid())
     return false;
-  // The toolkit redeclares parts of the C++ library in ways that only nvcc allows.
+  // Clang declares the global allocation functions itself, and keeps those over a program's own.
+  const bool isRedeclaration = error.getID() == diag::err_cuda_ovl_target;
+  if (isRedeclaration && error.getArgKind(1) == DiagnosticsEngine::ak_declarationname &&
+      DeclarationName::getFromOpaqueInteger(error.getRawArg(1)).isAnyOperatorNewOrDelete())
+    return true;
   const SourceManager &sources = error.getSourceManager();
-  const StringRef file = sources.getFilename(sources.getFileLoc(error.getLocation()));
-  return sources.isInSystemHeader(error.getLocation()) && file.contains("/crt/");
+  if (!sources.isInSystemHeader(error.getLocation()))
+    return false;
+  const SourceLocation place = sources.getFileLoc(error.getLocation());
+  const StringRef file = sources.getFilename(place);
+  // The toolkit redeclares parts of the C++ library in ways that only nvcc allows, and the host's
+  // intrinsic headers redeclare builtins. Some of CUDA 12's barriers lack a comma between two
+  // operands of their PTX.
+  return file.contains("/crt/") || (isRedeclaration && file.ends_with("intrin.h")) ||
+         (error.getID() == diag::err_expected && file.contains("/cuda/") &&
+          *sources.getCharacterData(place) == '"');
 }
 
 bool isBodyIrrelevant(const Decl &function) {
@@ -100,7 +114,7 @@ ClangSession::ClangSession(const CompilerInvocation &invocation, const FileSyste
     : compiler(std::make_shared<CompilerInvocation>(invocation)), action_(std::move(action)) {
   for (const auto &[path, text] : overlay)
     compiler.getPreprocessorOpts().addRemappedFile(
-        path, llvm::MemoryBuffer::getMemBufferCopy(text, path).release());
+        path, llvm::MemoryBuffer::getMemBufferCopy(withLineFeeds(text), path).release());
   compiler.setVirtualFileSystem(files);
   compiler.createDiagnostics(&collector, false);
   // A missing header would otherwise end template instantiation for the whole unit.

@@ -2,6 +2,7 @@
 
 #include "Core/Error.h"
 #include "Core/Files.h"
+#include "Core/Process.h"
 #include "Core/ShellWords.h"
 
 #include <algorithm>
@@ -15,8 +16,12 @@ namespace {
 using Json = nlohmann::json;
 using Dialect = CompileUnit::Dialect;
 
+bool isHipcc(const std::string &word) {
+  return isOneOf(fileName(word), {"hipcc", "hipcc.pl", "hipcc.bin"});
+}
+/// Or a wrapper that takes its options.
 bool isNvcc(const std::string &word) {
-  return isOneOf(fileName(word), {"nvcc", "nvcc.exe", "nvcc_wrapper"});
+  return isOneOf(fileName(word), {"nvcc", "nvcc.exe", "nvcc_wrapper"}) || isHipcc(word);
 }
 bool isClang(const std::string &word) {
   return fileName(word).starts_with("clang") && extensionOf(word) != ".cu";
@@ -26,7 +31,7 @@ bool isClang(const std::string &word) {
 Strings::const_iterator findCompiler(const Strings &words) {
   for (auto word = words.begin(); word != words.end() && *word != "-c"; ++word)
     if (!word->starts_with('-') && word->find('=') == std::string::npos &&
-        (isNvcc(*word) || isClang(*word)))
+        (isNvcc(*word) || isClang(*word) || fileName(*word) == "nvc++"))
       return word;
   return words.begin();
 }
@@ -56,6 +61,44 @@ std::string variableFor(const Strings &words, const std::string &name) {
   return value ? value : "";
 }
 
+/// Whether hipcc runs AMD's compiler, and not nvcc.
+bool targetsAmd(const Strings &words) {
+  const auto mentions = [&](std::string_view part) {
+    return std::ranges::any_of(
+        words, [&](const std::string &word) { return word.find(part) != std::string::npos; });
+  };
+  return !mentions("__HIP_PLATFORM_NV") &&
+         (mentions("__HIP_PLATFORM_AMD__") || mentions("__HIP_PLATFORM_HCC__") ||
+          mentions("=gfx") || isOneOf(variableFor(words, "HIP_PLATFORM"), {"amd", "hcc"}));
+}
+
+/// Whether the command compiles a file as CUDA, whatever its extension.
+bool forcesCuda(const Strings &words, const CompileUnit &unit) {
+  // The wrappers of HIP and Kokkos pass -x cu themselves.
+  if (isHipcc(unit.compiler) || fileName(unit.compiler) == "nvcc_wrapper")
+    return isOneOf(extensionOf(unit.spelledFile), {".cpp", ".cxx", ".cc", ".C", ".hip"});
+  // No other compiler has a language of this name, so this is a wrapper of nvcc too.
+  for (size_t i = 1; i < words.size(); ++i)
+    if (isOneOf(words[i], {"-x=cu", "--x=cu"}) ||
+        (words[i] == "cu" && isOneOf(words[i - 1], {"-x", "--x"})))
+      return true;
+  return false;
+}
+
+/// What hipcc adds to the arguments that it passes to nvcc.
+Strings hipArguments(const Strings &words, const CompileUnit &unit) {
+  Strings arguments = splitWords(variableFor(words, "HIPCC_COMPILE_FLAGS_APPEND"));
+  std::string root = variableFor(words, "HIP_PATH");
+  const auto program =
+      unit.compiler.find('/') == std::string::npos ? findProgram(unit.compiler) : unit.compiler;
+  if (root.empty() && program)
+    root = parentPath(parentPath(canonicalPath(*program, unit.directory)));
+  if (isDirectory(root + "/include/hip") && root != "/usr")
+    arguments.insert(arguments.end(), {"-isystem", root + "/include"});
+  arguments.emplace_back("-D__HIP_PLATFORM_NVIDIA__");
+  return arguments;
+}
+
 void readCommand(const std::vector<Strings> &commands, CompileUnit &unit) {
   const Strings words = compilingCommand(commands, unit);
   if (words.empty()) {
@@ -65,15 +108,19 @@ void readCommand(const std::vector<Strings> &commands, CompileUnit &unit) {
   unit.compiler = *findCompiler(words);
   if (isClang(unit.compiler) && unit.dialect == Dialect::Nvcc)
     unit.dialect = Dialect::Clang;
-  // Kokkos' wrapper compiles every C++ file as CUDA.
-  if (fileName(unit.compiler) == "nvcc_wrapper" &&
-      isOneOf(extensionOf(unit.spelledFile), {".cpp", ".cxx", ".cc"}))
+  if (isHipcc(unit.compiler) && targetsAmd(words)) {
+    unit.error = "hipcc compiles this file for AMD's GPUs, and not as CUDA";
+    return;
+  }
+  if (forcesCuda(words, unit))
     unit.dialect = Dialect::Nvcc;
   Strings arguments =
       isNvcc(unit.compiler) ? splitWords(variableFor(words, "NVCC_PREPEND_FLAGS")) : Strings();
   arguments.insert(arguments.end(), findCompiler(words) + 1, words.end());
   for (const std::string &flag :
        isNvcc(unit.compiler) ? splitWords(variableFor(words, "NVCC_APPEND_FLAGS")) : Strings())
+    arguments.push_back(flag);
+  for (const std::string &flag : isHipcc(unit.compiler) ? hipArguments(words, unit) : Strings())
     arguments.push_back(flag);
   for (const std::string &folder : split(variableFor(words, "CPATH"), ':'))
     arguments.push_back("-I" + folder);
@@ -90,6 +137,9 @@ CompileUnit readUnit(const std::string &directory, const std::string &file,
     readCommand(commands(), unit);
   } catch (const UserError &error) {
     unit.error = error.what();
+    // What could not be read may have held -x cu, and the errors of host code are not shown.
+    if (isNvcc(unit.compiler))
+      unit.dialect = Dialect::Nvcc;
   }
   if (!isFile(unit.spelledFile) && isFile(absolutePath(file, unit.directory)))
     unit.spelledFile = absolutePath(file, unit.directory);

@@ -6,6 +6,8 @@
 #include "Core/ShellWords.h"
 
 #include <algorithm>
+#include <llvm/TargetParser/AArch64TargetParser.h>
+#include <llvm/TargetParser/X86TargetParser.h>
 
 namespace cuperf {
 namespace {
@@ -20,6 +22,7 @@ enum class Effect {
   HostOptions,
   OptionsFile,
   Architecture,
+  Code,
   GenerateCode,
   Relocatable,
   DefaultStream,
@@ -49,6 +52,7 @@ constexpr NvccOption kOptions[] = {
     {"compiler-options", "Xcompiler", true, Effect::HostOptions},
     {"options-file", "optf", true, Effect::OptionsFile},
     {"gpu-architecture", "arch", true, Effect::Architecture},
+    {"gpu-code", "code", true, Effect::Code},
     {"generate-code", "gencode", true, Effect::GenerateCode},
     {"relocatable-device-code", "rdc", true, Effect::Relocatable},
     {"device-c", "dc", false, Effect::Relocatable},
@@ -68,7 +72,6 @@ constexpr NvccOption kOptions[] = {
     {"prec-div", "prec-div", true, Effect::Codegen},
     {"prec-sqrt", "prec-sqrt", true, Effect::Codegen},
     {"fmad", "fmad", true, Effect::Codegen},
-    {"gpu-code", "code", true},
     {"dependency-output", "MF", true},
     {"dependency-target-name", "MT", true},
     {"output-file", "o", true},
@@ -148,6 +151,41 @@ bool startsWithAny(std::string_view text, std::initializer_list<std::string_view
                      [&](std::string_view prefix) { return text.starts_with(prefix); });
 }
 
+/// Whether the option picks instruction sets of the host, which sets macros, in a way that Clang
+/// knows.
+bool selectsHostProcessor(std::string_view option) {
+  const std::string_view value = option.substr(option.find('=') + 1);
+#ifdef __aarch64__
+  const std::string_view name = value.substr(0, value.find('+'));
+  return option.starts_with("-march=")
+             ? name == "native" || llvm::AArch64::parseArch(name)
+             : option.starts_with("-mcpu=") && (name == "native" || llvm::AArch64::parseCpu(name));
+#else
+  if (option.starts_with("-march="))
+    return value == "native" || llvm::X86::parseArchX86(value, true) != llvm::X86::CK_None;
+  return option.starts_with("-m") &&
+         isOneOf(option.substr(option.starts_with("-mno-") ? 5 : 2), {
+#define X86_FEATURE(Enumerator, name) name,
+#include <llvm/TargetParser/X86TargetParser.def>
+                                                                         "sse4"});
+#endif
+}
+
+/// As `parseArch`, but a build's compiler may know architectures that this program does not.
+Arch parseTarget(std::string_view name) {
+  constexpr int kFirst = 10;
+  constexpr int kLast = 999;
+  std::string_view digits = name.substr(name.find('_') + 1);
+  const char suffix = digits.ends_with('a') || digits.ends_with('f') ? digits.back() : '\0';
+  const int64_t number =
+      parseInteger(digits.substr(0, digits.size() - (suffix ? 1 : 0))).value_or(0);
+  const Arch arch{static_cast<int>(number), suffix};
+  return startsWithAny(name, {"sm_", "compute_", "lto_"}) && number >= kFirst && number <= kLast &&
+                 !isKnown(arch)
+             ? arch
+             : parseArch(name);
+}
+
 class ArgumentReader {
 public:
   explicit ArgumentReader(CompileUnit &unit) : unit_(unit) {}
@@ -159,6 +197,21 @@ public:
       else if (!nvccSyntax || !readNvccOption(arguments, i))
         readHostOption(arguments, i);
     }
+  }
+
+  /// Once all is read.
+  void settleTargets() {
+    if (architecture_)
+      addCodes(*architecture_, codes_);
+    std::vector<Arch> &targets = unit_.architectures;
+    std::sort(targets.begin(), targets.end());
+    targets.erase(std::unique(targets.begin(), targets.end()), targets.end());
+    std::erase_if(unit_.assembledFor, [](const auto &pair) { return pair.first == pair.second; });
+    // No toolkit that can be read still has these, so they matter only where they are all there is.
+    const auto isRetired = [](Arch arch) { return arch.number < knownArchitectures()[0].number; };
+    if (!targets.empty() && isRetired(targets.back()))
+      parseArch(targets.back().name());
+    std::erase_if(targets, isRetired);
   }
 
 private:
@@ -243,11 +296,18 @@ private:
       break;
     case Effect::Architecture:
       addArchitecture(value);
+      if (value.starts_with("compute_"))
+        architecture_ = unit_.architectures.back();
+      break;
+    case Effect::Code:
+      codes_ += "," + value;
       break;
     case Effect::GenerateCode:
       for (const std::string &part : split(withoutQuotes(value), ','))
-        if (part.starts_with("arch="))
-          addArchitecture(part.substr(5));
+        if (part.starts_with("arch=")) {
+          unit_.architectures.push_back(parseTarget(part.substr(5)));
+          addCodes(unit_.architectures.back(), value);
+        }
       break;
     case Effect::Relocatable:
       if (value != "false") {
@@ -288,8 +348,11 @@ private:
                                                    : argument.substr(prefix->size()));
     } else if (argument.starts_with("-Wp,")) {
       read(split(argument.substr(4), ','), false);
-    } else if (argument == "-xcuda" || (argument == "-x" && nextValue(arguments, i) == "cuda")) {
+    } else if (isOneOf(argument, {"-xcuda", "--language=cuda"}) ||
+               (isOneOf(argument, {"-x", "--language"}) && nextValue(arguments, i) == "cuda")) {
       unit_.dialect = CompileUnit::Dialect::Clang;
+    } else if (argument == "-cuda" && fileName(unit_.compiler) == "nvc++") {
+      unit_.dialect = CompileUnit::Dialect::Nvcc;
     } else if (startsWithAny(argument, {"--cuda-gpu-arch=", "--offload-arch="})) {
       for (const std::string &name : split(value, ','))
         addArchitecture(name);
@@ -297,10 +360,13 @@ private:
       unit_.compiler = absolutePath(value + "/bin/nvcc", unit_.directory);
     } else if (argument.starts_with("-fopenmp")) {
       addParserOption("-D", "_OPENMP=201511");
-    } else if (isOneOf(argument,
-                       {"-pthread", "-fsigned-char", "-funsigned-char", "-fshort-enums",
-                        "-fshort-wchar", "-fms-extensions", "-fno-char8_t", "-O1", "-O2", "-O3",
-                        "-mavx", "-mavx2", "-mfma", "-mf16c", "-msse4.1", "-msse4.2"}) ||
+    } else if (isOneOf(argument, {"-ffast-math", "-Ofast"})) {
+      addParserOption("-D", "__FAST_MATH__");
+    } else if (isOneOf(argument, {"-pthread", "-fsigned-char", "-funsigned-char", "-fshort-enums",
+                                  "-fshort-wchar", "-fms-extensions", "-fchar8_t", "-fno-char8_t",
+                                  "-fexceptions", "-fno-exceptions", "-frtti", "-fno-rtti", "-O0",
+                                  "-O1", "-O2", "-O3", "-Os", "-Og"}) ||
+               selectsHostProcessor(argument) ||
                startsWithAny(argument,
                              {"-std=c++", "-std=gnu++", "--sysroot=", "--gcc-toolchain="})) {
       unit_.parserFlags.push_back(argument);
@@ -324,25 +390,49 @@ private:
              (name == "all" || limits.number % 10 == 0)))
           unit_.architectures.push_back({limits.number});
     } else {
-      unit_.architectures.push_back(parseArch(name));
+      unit_.architectures.push_back(parseTarget(name));
     }
   }
 
+  /// `list` names the machine code that is made from a target, among other things.
+  void addCodes(Arch target, std::string list) {
+    std::replace_if(list.begin(), list.end(), [](char c) { return !isIdentifierChar(c); }, ' ');
+    for (const std::string &code : split(list, ' '))
+      if (startsWithAny(code, {"sm_", "lto_"}) && isKnown(parseTarget(code))) {
+        Arch &newest = unit_.assembledFor.try_emplace(target, target).first->second;
+        newest = std::max(newest, parseTarget(code));
+      }
+  }
+
   CompileUnit &unit_;
+  /// The values of -arch and -code.
+  std::optional<Arch> architecture_;
+  std::string codes_;
   Strings hostOptions_;
   int depth_ = 0;
 };
 
 } // namespace
 
+bool isKnown(Arch arch) {
+  return std::ranges::any_of(
+      knownArchitectures(), [&](const ArchLimits &limits) { return limits.number == arch.number; });
+}
+
+Arch CompileUnit::hardwareOf(Arch target) const {
+  Arch hardware = assembledFor.contains(target) ? assembledFor.at(target) : target;
+  while (!isKnown(hardware) && hardware.number > knownArchitectures()[0].number)
+    hardware = {hardware.number - 1};
+  return hardware;
+}
+
 void applyCompilerArguments(const Strings &arguments, CompileUnit &unit) {
   const bool isHostCompiler = unit.dialect == CompileUnit::Dialect::HostOnly &&
                               !fileName(unit.compiler).starts_with("nvcc");
   const bool clangSyntax = unit.dialect == CompileUnit::Dialect::Clang || isHostCompiler;
-  ArgumentReader(unit).read(arguments, !clangSyntax);
-  std::vector<Arch> &targets = unit.architectures;
-  std::sort(targets.begin(), targets.end());
-  targets.erase(std::unique(targets.begin(), targets.end()), targets.end());
+  ArgumentReader reader(unit);
+  reader.read(arguments, !clangSyntax);
+  reader.settleTargets();
 }
 
 } // namespace cuperf

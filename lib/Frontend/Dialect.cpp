@@ -108,6 +108,8 @@ Strings clangArguments(const CompileUnit &unit, Arch arch, const std::optional<T
                        "-Xclang",
                        "-target-sdk-version=12.9"};
   if (unit.dialect == CompileUnit::Dialect::Clang && toolkit) {
+    if (!isKnown(arch))
+      arch = unit.hardwareOf(arch);
     append(arguments,
            {"--cuda-device-only", "--cuda-path=" + toolkit->root,
             "--cuda-gpu-arch=" + Arch{arch.number, arch.suffix == 'a' ? 'a' : '\0'}.name()});

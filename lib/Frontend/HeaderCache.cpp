@@ -17,6 +17,16 @@ namespace {
 constexpr const char *kPlanPath = "/cuda-rewrite-headers/plan.cu";
 constexpr const char *kPrecompiledPath = "/cuda-rewrite-headers/plan.pch";
 
+/// A redeclaration that Clang rejected with a spurious error is hidden from lookup, but would be
+/// found once it has been precompiled, and silently spoil each call that chose it.
+void removeRejectedFunctions(DeclContext &scope) {
+  for (Decl *declaration : llvm::to_vector(scope.noload_decls()))
+    if (isa<NamespaceDecl, LinkageSpecDecl>(declaration))
+      removeRejectedFunctions(*cast<DeclContext>(declaration));
+    else if (declaration->isInvalidDecl() && declaration->getAsFunction())
+      scope.removeDecl(declaration);
+}
+
 class LeanGenerator : public PCHGenerator {
 public:
   LeanGenerator(CompilerInstance &compiler, std::shared_ptr<PCHBuffer> buffer)
@@ -30,6 +40,7 @@ public:
   void HandleTranslationUnit(ASTContext &context) override {
     // They serve only errors of execution space, and would make every parse load every function.
     compiler_.getSema().DeclsToCheckForDeferredDiags.clear();
+    removeRejectedFunctions(*context.getTranslationUnitDecl());
     PCHGenerator::HandleTranslationUnit(context);
   }
 
@@ -56,7 +67,8 @@ std::string describeSetting(const CompilerInvocation &invocation, const Strings 
   Strings parts = flags;
   for (const auto &entry : invocation.getHeaderSearchOpts().UserEntries)
     parts.push_back(absolutePath(entry.Path, directory));
-  return serialize(programIdentity(), parts);
+  // -march=native means something else on each machine that shares the cache.
+  return serialize(programIdentity(), parts, invocation.getTargetOpts().FeaturesAsWritten);
 }
 
 /// The user's files alone, with the two macros of the toolkit that they test most.

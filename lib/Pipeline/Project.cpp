@@ -72,8 +72,10 @@ void adjust(CompileUnit &unit, const Request &request) {
   unit.codegenFlags.insert(unit.codegenFlags.end(), extra.codegenFlags.begin(),
                            extra.codegenFlags.end());
   unit.restrictsArguments |= extra.restrictsArguments;
-  if (request.arch || !extra.architectures.empty())
+  if (request.arch || !extra.architectures.empty()) {
     unit.architectures = request.arch ? std::vector{*request.arch} : extra.architectures;
+    unit.assembledFor = request.arch ? std::map<Arch, Arch>() : extra.assembledFor;
+  }
 }
 
 size_t sharedPrefix(const std::string &a, const std::string &b) {

@@ -8,11 +8,11 @@
 namespace cuperf {
 namespace {
 
-/// Newest first: the first target of each version of the code is the one that gets analysed.
+/// The newest known one first: the first target of each version of the code gets analysed.
 std::vector<Arch> targetsOf(const CompileUnit &unit) {
-  return unit.architectures.empty()
-             ? std::vector<Arch>(1)
-             : std::vector(unit.architectures.rbegin(), unit.architectures.rend());
+  std::vector targets(unit.architectures.rbegin(), unit.architectures.rend());
+  std::stable_partition(targets.begin(), targets.end(), isKnown);
+  return targets.empty() ? std::vector<Arch>(1) : targets;
 }
 
 void requireReadable(const CompileUnit &unit, const Request &request) {
@@ -38,7 +38,13 @@ UnitRun runUnit(const CompileUnit &unit, const Request &request, const UnitInput
   bool modelledKernels = false;
   const auto analyse = [&](const ParseRequest &target) {
     const std::unique_ptr<ParsedUnit> parsed = parse(target);
-    run.report.targets.push_back(target.arch);
+    const Arch hardware = unit.hardwareOf(target.arch);
+    run.report.targets.push_back(isKnown(target.arch) ? hardware : target.arch);
+    if (!isKnown(target.arch))
+      run.report.notes.push_back(
+          {{unit.file},
+           concat("the limits of ", target.arch.name(), " are not known, so those of ",
+                  hardware.name(), " are assumed")});
     addOnce(run.report.errors, parsed->errors);
     run.userFiles.insert(parsed->userFiles.begin(), parsed->userFiles.end());
     run.differsFromText |= parsed->differsFromText;
@@ -46,7 +52,7 @@ UnitRun runUnit(const CompileUnit &unit, const Request &request, const UnitInput
       return false;
     const UnitModel model(
         *parsed->sourceMap(),
-        {target.arch, !unit.architectures.empty() && target.arch == unit.architectures.back(),
+        {hardware, !unit.architectures.empty() && target.arch == targetsOf(unit).front(),
          request.gpu, request.fallbackBlock, inputs.incoming, inputs.followOutgoing});
     addOnce(parsed->errors.empty() ? run.report.errors : run.report.notes, model.brokenKernels());
     addOnce(run.report.notes, model.unusedTemplates());
@@ -96,7 +102,7 @@ std::set<std::string> filesIncludedBy(const CompileUnit &unit, const Request &re
     Files files;
     const std::vector<Arch> targets = targetsOf(unit);
     // The oldest and the newest target between them take nearly every #include.
-    for (const Arch arch : std::set{targets.front(), targets.back()})
+    for (const Arch arch : std::set{std::ranges::min(targets), std::ranges::max(targets)})
       if (!survives([&] {
             files.merge(
                 preprocess({unit, arch, toolkitOf(unit, saved), saved.unsaved, nullptr, &seen})

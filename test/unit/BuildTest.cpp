@@ -66,6 +66,8 @@ TEST_CASE("targets are the virtual architectures") {
           R"(nvcc -gencode=arch=compute_90a,code=\"sm_90a,compute_90a\" "--generate-code=arch=compute_75,code=[sm_75]")") ==
       "sm_75 sm_90a");
   CHECK(targetsOf("nvcc -arch=all-major") == "sm_75 sm_80 sm_90 sm_100 sm_110 sm_120");
+  CHECK(targetsOf("nvcc -gencode arch=compute_20,code=sm_21 -gencode arch=compute_80,code=sm_80 "
+                  "-gencode arch=compute_130f,code=sm_131") == "sm_80 sm_130f");
   CHECK(targetsOf("clang++-22 --offload-arch=sm_70,sm_89") == "sm_70 sm_89");
 }
 
@@ -82,6 +84,11 @@ TEST_CASE("the language follows -x and the file's extension") {
   CHECK(unitsOf({"nvcc -x cu -c k.cpp"}, "k.cpp").at(0).dialect == Dialect::Nvcc);
   CHECK(unitsOf({"nvcc -c k.cpp"}, "k.cpp").at(0).dialect == Dialect::HostOnly);
   CHECK(unitsOf({"clang++ -x cuda -c k.cpp"}, "k.cpp").at(0).dialect == Dialect::Clang);
+  for (const char *command : {"HIP_PLATFORM=nvidia ccache hipcc -c k.cpp", "nvcc-12 -x cu -c k.cpp",
+                              "nvc++ -cuda -c k.cpp", "nvcc --options-file missing.rsp -c k.cpp"})
+    CHECK(unitsOf({command}, "k.cpp").at(0).dialect == Dialect::Nvcc);
+  CHECK(unitsOf({"hipcc --offload-arch=gfx90a -c k.cpp"}, "k.cpp").at(0).dialect ==
+        Dialect::HostOnly);
   CHECK(unitsOf({"g++ -c k.cpp"}, "k.cpp").at(0).dialect == Dialect::HostOnly);
 }
 

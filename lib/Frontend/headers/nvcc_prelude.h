@@ -46,6 +46,10 @@ void __nv_atomic_thread_fence(int order, int scope = 0);
 #define __NV_NO_HOST_COMPILER_CHECK
 #include <cuda_runtime.h>
 
+// Before CUDA 13 this is a macro, which breaks the C++ library's own __attribute__((__noinline__)).
+// To Clang it is a keyword.
+#undef __noinline__
+
 // Clang knows this memory space only for HIP.
 #undef __managed__
 #define __managed__ __attribute__((device))
