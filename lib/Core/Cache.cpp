@@ -26,7 +26,7 @@ constexpr int64_t kMaxMebibytes = int64_t{1} << 30;
 class Descriptor {
 public:
   Descriptor(const std::string &path, int flags)
-      : number(::open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
+      : number(::open(path.c_str(), flags | O_CLOEXEC, 0600)) {}
   Descriptor(const Descriptor &) = delete;
   ~Descriptor() { ::close(number); }
 
@@ -77,9 +77,9 @@ std::optional<Cache> openUserCache() {
     throw UserError("CUDA_REWRITE_CACHE_MB=", size, ": expected a number of mebibytes");
   if (root.empty() || root == "off" || *mebibytes == 0)
     return std::nullopt;
-  Cache cache(root, static_cast<uint64_t>(*mebibytes) << 20);
-  return ::access(cache.folder().c_str(), R_OK | W_OK | X_OK) == 0 && isDirectory(cache.folder())
-             ? std::optional(cache)
+  const std::string folder = concat(absolutePath(root), "/", kVersion);
+  return makePrivateFolder(folder)
+             ? std::optional(Cache(folder, static_cast<uint64_t>(*mebibytes) << 20))
              : std::nullopt;
 }
 
@@ -96,12 +96,11 @@ bool Cache::Entry::isIntact() const {
          std::string_view(static_cast<const char *>(mapping_), kDigestLength) == digestOf(bytes());
 }
 
-Cache::Cache(const std::string &root, uint64_t limitBytes)
-    : folder_(concat(absolutePath(root), "/", kVersion)), limitBytes_(limitBytes) {
+bool makePrivateFolder(const std::string &folder) {
   std::error_code ignored;
-  // Entries quote the user's code.
-  if (fs::create_directories(folder_, ignored))
-    fs::permissions(folder_, fs::perms::owner_all, ignored);
+  fs::create_directories(folder, ignored);
+  return isDirectory(folder) && ::chmod(folder.c_str(), S_IRWXU) == 0 &&
+         ::access(folder.c_str(), R_OK | W_OK | X_OK) == 0;
 }
 
 const Cache *Cache::ofUser() {

@@ -8,6 +8,10 @@
 
 namespace cuperf {
 
+/// Makes the folder if need be, and closes it to other users, as caches hold the user's code.
+/// False where that fails, or it cannot be written.
+bool makePrivateFolder(const std::string &folder);
+
 /// A folder of entries that can all be made again, shared by any number of processes. An entry
 /// appears whole or not at all, a damaged one reads as absent, and the least recently used make
 /// room. No failure of the disk is an error.
@@ -28,7 +32,9 @@ public:
     size_t size_;
   };
 
-  Cache(const std::string &root, uint64_t limitBytes);
+  /// The folder must exist.
+  Cache(std::string folder, uint64_t limitBytes)
+      : folder_(std::move(folder)), limitBytes_(limitBytes) {}
 
   /// The one that the environment names. Null where it is turned off or cannot be written.
   /// Throws UserError for a size that is no number.

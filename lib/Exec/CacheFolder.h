@@ -4,7 +4,7 @@
 
 namespace cuperf {
 
-/// A folder of cuda-bench's in the user's cache, made if need be. Throws UserError.
+/// A folder of cuda-bench's in the user's cache, made if need be, and private. Throws UserError.
 std::string cacheFolder(const std::string &name);
 
 } // namespace cuperf

@@ -1,13 +1,20 @@
 #include "Exec/JournalFile.h"
 
 #include "Core/Error.h"
+#include "Core/Files.h"
 
+#include <algorithm>
 #include <cstring>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 namespace cuperf {
+
+bool isJournal(std::string_view text, std::string_view format) {
+  const std::string start = concat(R"({"format":")", format, "\"");
+  return start.starts_with(text.substr(0, start.size()));
+}
 
 JournalFile::JournalFile(std::string path)
     : path_(std::move(path)),
@@ -22,14 +29,20 @@ JournalFile::JournalFile(std::string path)
 
 JournalFile::~JournalFile() { ::close(file_); }
 
-void JournalFile::truncate(size_t bytes) const {
-  if (::ftruncate(file_, bytes) != 0)
+void JournalFile::append(const Json &entry) const { write(compact(entry) + "\n"); }
+
+void JournalFile::replace(const std::vector<Json> &entries) const {
+  std::string text;
+  for (const Json &entry : entries)
+    text += compact(entry) + "\n";
+  const size_t kept = std::ranges::mismatch(text, readFile(path_)).in1 - text.begin();
+  if (::ftruncate(file_, kept) != 0)
     fail();
+  write(std::string_view(text).substr(kept));
 }
 
-void JournalFile::append(const Json &entry) const {
-  const std::string line = compact(entry) + "\n";
-  if (::write(file_, line.data(), line.size()) != static_cast<ssize_t>(line.size()) ||
+void JournalFile::write(std::string_view lines) const {
+  if (::write(file_, lines.data(), lines.size()) != static_cast<ssize_t>(lines.size()) ||
       ::fdatasync(file_) != 0)
     fail();
 }

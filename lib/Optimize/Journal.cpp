@@ -19,32 +19,33 @@ std::string keyOf(const KernelVariant &variant) {
 
 } // namespace
 
-Journal::Journal(const std::string &path, const std::string &search, bool fresh) : file_(path) {
-  const Json first = {{"format", kJournalFormat}, {"version", kJournalVersion}, {"search", search}};
-  const std::string heading = compact(first) + "\n";
+Journal::Journal(const std::string &path, const std::string &search, const std::string &build,
+                 bool fresh)
+    : file_(path) {
   const std::string text = readFile(path);
-  if (!text.empty() && !text.starts_with(heading.substr(0, heading.find(','))))
+  if (!isJournal(text, kJournalFormat))
     throw UserError(path, " is not a journal of optimize; move it, or choose another folder");
-  size_t kept = 0;
-  if (!fresh && text.starts_with(heading)) {
-    kept = heading.size();
-    // What follows a line that was cut short or damaged is tried again.
-    for (const std::string_view line : splitLines(std::string_view(text).substr(kept))) {
-      const Json entry = Json::parse(line, nullptr, false);
-      const auto has = [&](const char *key, bool (Json::*isType)() const noexcept) {
-        return entry.contains(key) && (entry[key].*isType)();
-      };
-      if (!line.ends_with('\n') || !has("key", &Json::is_string) ||
-          !has("status", &Json::is_string) || !has("reason", &Json::is_string) ||
-          !has("speedup", &Json::is_number))
-        break;
-      attempts_[entry["key"]] = {entry["status"], entry["reason"], entry["speedup"]};
-      kept += line.size();
-    }
+  const std::vector<std::string_view> lines = splitLines(text);
+  const Json earlier = Json::parse(lines.empty() ? "" : lines[0], nullptr, false);
+  Json heading = {{"format", kJournalFormat}, {"version", kJournalVersion}, {"search", search}};
+  // The build is optional.
+  bool resumes = earlier == heading;
+  heading["build"] = build;
+  resumes = !fresh && (resumes || earlier == heading);
+  std::vector<Json> kept(1, heading);
+  for (size_t index = 1; resumes && index < lines.size(); ++index) {
+    const Json entry = Json::parse(lines[index], nullptr, false);
+    const auto has = [&](const char *key, bool (Json::*isType)() const noexcept) {
+      return entry.contains(key) && (entry[key].*isType)();
+    };
+    // What a damaged line held is tried again.
+    if (!has("key", &Json::is_string) || !has("status", &Json::is_string) ||
+        !has("reason", &Json::is_string) || !has("speedup", &Json::is_number))
+      continue;
+    attempts_[entry["key"]] = {entry["status"], entry["reason"], entry["speedup"]};
+    kept.push_back(entry);
   }
-  file_.truncate(kept);
-  if (kept == 0)
-    file_.append(first);
+  file_.replace(kept);
 }
 
 const Attempt *Journal::find(const KernelVariant &variant) const {

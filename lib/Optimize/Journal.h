@@ -9,9 +9,9 @@ namespace cuperf::optimize {
 /// next is judged.
 class Journal {
 public:
-  /// Keeps the file's entries if they belong to the same `search`, and otherwise starts afresh.
-  /// Throws UserError where the file is in use, or is no journal.
-  Journal(const std::string &path, const std::string &search, bool fresh);
+  /// Keeps the file's entries if they belong to the same `search` and `build`, and otherwise starts
+  /// afresh. Throws UserError where the file is in use, or is no journal.
+  Journal(const std::string &path, const std::string &search, const std::string &build, bool fresh);
 
   const Attempt *find(const KernelVariant &variant) const;
   void add(const KernelVariant &variant, const Attempt &attempt);

@@ -25,6 +25,11 @@ std::string identityOf(const Bundle &bundle, const Settings &settings, const Lab
   return record::digestOf(concat(all, "\n", settings.timeLimitSeconds));
 }
 
+/// Only a project's own build system knows what that reads.
+std::string buildOf(const Target &target, const Settings &settings) {
+  return target.run.empty() ? builderFor(target, settings)->digestOf({}).value_or("") : "";
+}
+
 } // namespace
 
 Result run(const Target &target, const Settings &settings,
@@ -37,7 +42,7 @@ Result run(const Target &target, const Settings &settings,
   Bundle bundle = makeBundle(lab->baseline());
   bundle.target = target;
   Journal journal(settings.folder + "/journal.jsonl", identityOf(bundle, settings, *lab),
-                  settings.fresh);
+                  buildOf(target, settings), settings.fresh);
   const Outcome outcome = search(bundle, *lab, journal, settings.budget, say);
 
   Result result{renderPatch(bundle, outcome), renderResults(bundle, outcome),

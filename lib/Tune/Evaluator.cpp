@@ -66,15 +66,27 @@ FileContents sourcesOf(const ComparisonRequest &program, Builder *builder, const
 
 } // namespace
 
-Evaluator::Evaluator(const ComparisonRequest &program, const Space &space)
+Evaluator::Evaluator(const ComparisonRequest &program, const Space &space, bool fresh)
     : program_(program), space_(space), backend_(backendFor(program)),
       builder_(builderFor(program, backend_)),
       knobs_(space, sourcesOf(program, builder_.get(), space)),
-      predicts_(gpu().empty() && findModel()) {
+      predicts_(gpu().empty() && findModel()), fresh_(fresh), baselineDigest_(digestOf({})) {
   if (backend_)
     session_.emplace(*backend_,
                      Session::Options{static_cast<const Checks &>(program), program.cudaPath,
                                       program.plan, program.timeLimitSeconds});
+}
+
+std::optional<std::string> Evaluator::digestOf(const Variant &variant) const {
+  return builder_ ? builder_->digestOf(variant) : std::nullopt;
+}
+
+std::string Evaluator::withBaseline(const std::optional<std::string> &digest) const {
+  return record::digestOf(concat(baselineDigest_.value_or(""), " ", digest.value_or("")));
+}
+
+std::string Evaluator::buildOf(const Settings &settings) const {
+  return withBaseline(digestOf(knobs_.variantOf(settings)));
 }
 
 Evaluator::Prepared Evaluator::prepare(const Settings &settings) const {
@@ -82,8 +94,10 @@ Evaluator::Prepared Evaluator::prepare(const Settings &settings) const {
   const Variant variant = knobs_.variantOf(settings);
   Command asRun{program_.programArguments, {}, program_.timeLimitSeconds};
   asRun.arguments.insert(asRun.arguments.begin(), program_.baseline);
+  const auto digest = settings.empty() ? baselineDigest_ : digestOf(variant);
+  prepared.build = withBaseline(digest);
   if (backend_)
-    prepared.program = buildCached(*builder_, variant, asRun);
+    prepared.program = buildCached(*builder_, variant, digest, asRun, fresh_);
   if (predicts_ && (!backend_ || prepared.program.isBuilt()))
     prepared.estimate = estimate(program_, knobs_.sources(), variant);
   return prepared;

@@ -15,15 +15,20 @@ public:
     Settings settings;
     Program program;
     Estimate estimate;
+    /// As `buildOf` gives it.
+    std::string build;
   };
 
   /// Throws UserError for a program or a backend that cannot be tuned.
-  Evaluator(const ComparisonRequest &program, const Space &space);
+  /// With `fresh`, no program comes from the cache.
+  Evaluator(const ComparisonRequest &program, const Space &space, bool fresh);
 
   std::string backendName() const { return backend_ ? backend_->name() : "model"; }
   std::string gpu() const { return backend_ ? backend_->gpu() : ""; }
   const FileContents &sources() const { return knobs_.sources(); }
 
+  /// A digest of all that the variant and the source as it stands are built from.
+  std::string buildOf(const Settings &settings) const;
   Prepared prepare(const Settings &settings) const;
   /// One at a time. Throws UserError where the baseline turns out to be no use.
   Trial evaluate(const Prepared &prepared, bool confirms);
@@ -31,6 +36,8 @@ public:
   Strings notes;
 
 private:
+  std::optional<std::string> digestOf(const Variant &variant) const;
+  std::string withBaseline(const std::optional<std::string> &digest) const;
   void startBaseline();
 
   const ComparisonRequest &program_;
@@ -40,6 +47,8 @@ private:
   std::unique_ptr<Builder> builder_;
   Knobs knobs_;
   bool predicts_;
+  bool fresh_;
+  std::optional<std::string> baselineDigest_;
   std::optional<Session> session_;
   std::optional<Prepared> baseline_;
 };

@@ -41,6 +41,7 @@ Trial trialOf(const Json &json) {
   for (const auto &entry : json.at("params").items())
     trial.settings.emplace_back(entry.key(), entry.value());
   trial.confirms = json.value("confirmed", false);
+  trial.build = json.value("build", "");
   if (json.at("source").is_null())
     return trial;
   trial.source = json.at("source");
@@ -55,53 +56,99 @@ Trial trialOf(const Json &json) {
   return trial;
 }
 
+Json lineOf(const Trial &trial) {
+  Json json = jsonOf(trial);
+  if (!trial.build.empty())
+    json["build"] = trial.build;
+  return json;
+}
+
+/// What `read` makes of a whole line of JSON; nothing for one that is damaged.
+template <class Read> auto readLine(std::string_view line, const Read &read) {
+  using Result = std::optional<decltype(read(Json()))>;
+  try {
+    return line.ends_with('\n') ? Result(read(Json::parse(line))) : Result();
+  } catch (const Json::exception &) {
+    return Result();
+  }
+}
+
+/// Throws UserError for another version.
+std::optional<Findings> headingOf(std::string_view text, const std::string &path) {
+  return readLine(text.substr(0, text.find('\n') + 1), [&](const Json &heading) {
+    if (heading.at("format") != kFormat || heading.at("version") != kJournalVersion)
+      throw UserError(path, " is not a journal of version ", kJournalVersion);
+    return Findings{heading.at("search"), heading.at("backend"), heading.at("gpu"),
+                    heading.at("shard"), heading.at("size")};
+  });
+}
+
 } // namespace
 
 Findings readJournal(const std::string &path) {
   const std::string text = readFile(path);
+  std::optional<Findings> findings = headingOf(text, path);
+  if (!findings)
+    throw UserError(path, isJournal(text, kFormat) ? " is damaged at line 1" : " is not a journal");
   const std::vector<std::string_view> lines = splitLines(text);
-  size_t index = 0;
-  try {
-    const Json heading = Json::parse(lines.empty() ? "" : lines[0]);
-    if (heading.at("format") != kFormat || heading.at("version") != kJournalVersion)
-      throw UserError(path, " is not a journal of version ", kJournalVersion);
-    Findings findings{heading.at("search"), heading.at("backend"), heading.at("gpu"),
-                      heading.at("shard"), heading.at("size")};
-    for (index = 1; index < lines.size() && lines[index].ends_with('\n'); ++index)
-      findings.trials.push_back(trialOf(Json::parse(lines[index])));
-    return findings;
-  } catch (const Json::exception &) {
-    throw UserError(path,
-                    index == 0 ? " is not a journal" : concat(" is damaged at line ", index + 1));
-  }
+  for (size_t index = 1; index < lines.size() && lines[index].ends_with('\n'); ++index)
+    if (const auto trial = readLine(lines[index], trialOf))
+      findings->trials.push_back(*trial);
+    else
+      throw UserError(path, " is damaged at line ", index + 1, "; resuming its search mends it");
+  return *findings;
 }
 
-Journal::Journal(const std::string &path, Findings heading, bool fresh)
-    : file_(path), findings_(std::move(heading)) {
-  const std::string text = readFile(path);
-  const auto key = [](const Findings &f) { return std::tie(f.search, f.backend, f.gpu, f.shard); };
+Journal::Journal(std::string path, Owner owner, Findings heading, bool fresh)
+    : path_(std::move(path)), owner_(owner), file_(path_), findings_(std::move(heading)) {
+  const std::string text = readFile(path_);
+  const std::vector<std::string_view> lines = splitLines(text);
+  const auto earlier = fresh && isJournal(text, kFormat) ? std::nullopt : headingOf(text, path_);
   // Even --fresh replaces nothing but a journal.
-  if (const Findings earlier = text.empty() ? findings_ : readJournal(path); !fresh) {
-    if (key(earlier) != key(findings_))
-      throw UserError(
-          path,
-          " is the journal of other sources, settings or hardware; name another, or give --fresh");
-    findings_.trials = earlier.trials;
-  }
-  const size_t kept = fresh ? 0 : text.rfind('\n') + 1;
-  file_.truncate(kept);
-  if (kept == 0)
-    file_.append({{"format", kFormat},
-                  {"version", kJournalVersion},
-                  {"search", findings_.search},
-                  {"backend", findings_.backend},
-                  {"gpu", findings_.gpu},
-                  {"shard", findings_.shard},
-                  {"size", findings_.size}});
+  if (owner == Owner::User && !earlier && !isJournal(text, kFormat))
+    throw UserError(path_, " is not a journal");
+  const auto key = [](const Findings &f) { return std::tie(f.search, f.backend, f.gpu, f.shard); };
+  const bool resumes = !fresh && earlier && key(*earlier) == key(findings_);
+  if (owner == Owner::User && !fresh && !resumes && (earlier || lines.size() > 1))
+    refuse();
+  for (size_t index = 1; resumes && index < lines.size(); ++index)
+    if (const auto trial = readLine(lines[index], trialOf))
+      findings_.trials.push_back(*trial);
+  if (!resumes || findings_.trials.size() + 1 < lines.size())
+    rewrite();
+}
+
+void Journal::keepOnly(const std::map<Settings, std::string> &builds) {
+  if (std::erase_if(findings_.trials, [&](const Trial &trial) {
+        return !trial.build.empty() && builds.at(trial.settings) != trial.build;
+      }) == 0)
+    return;
+  if (owner_ == Owner::User)
+    refuse();
+  rewrite();
+}
+
+void Journal::refuse() const {
+  throw UserError(
+      path_,
+      " is the journal of other sources, settings or hardware; name another, or give --fresh");
+}
+
+void Journal::rewrite() {
+  std::vector<Json> lines(1, {{"format", kFormat},
+                              {"version", kJournalVersion},
+                              {"search", findings_.search},
+                              {"backend", findings_.backend},
+                              {"gpu", findings_.gpu},
+                              {"shard", findings_.shard},
+                              {"size", findings_.size}});
+  for (const Trial &trial : findings_.trials)
+    lines.push_back(lineOf(trial));
+  file_.replace(lines);
 }
 
 void Journal::add(const Trial &trial) {
-  file_.append(jsonOf(trial));
+  file_.append(lineOf(trial));
   findings_.trials.push_back(trial);
 }
 

@@ -4,6 +4,8 @@
 #include "Exec/Verdict.h"
 #include "Tune/Space.h"
 
+#include <map>
+
 namespace cuperf::tune {
 
 /// What became of one variant.
@@ -24,6 +26,8 @@ struct Trial {
   bool timesDiffer = false;
   /// A leader, measured afresh in turn with the baseline. It replaces the earlier trial.
   bool confirms = false;
+  /// A digest of what it and its baseline were built from. Journals may lack it.
+  std::string build;
 
   bool canWin() const { return verdict == "match" || verdict == "unvalidated"; }
 };
@@ -45,14 +49,24 @@ struct Findings {
 /// starts.
 class Journal {
 public:
-  /// Reads what an earlier run left, unless `fresh`. Throws UserError where the file belongs to
-  /// another search, is no journal, or is in use.
-  Journal(const std::string &path, Findings heading, bool fresh);
+  /// Whose file it is. What does not hold in the cache's is dropped; the user's is refused.
+  enum class Owner { Cache, User };
 
+  /// Reads what an earlier run left, unless `fresh`; damaged lines are dropped. Throws UserError
+  /// where the file belongs to another search, is no journal, or is in use.
+  Journal(std::string path, Owner owner, Findings heading, bool fresh);
+
+  /// Drops the trials of other builds than `builds` gives. Throws UserError.
+  void keepOnly(const std::map<Settings, std::string> &builds);
   void add(const Trial &trial);
   const Findings &findings() const { return findings_; }
 
 private:
+  void rewrite();
+  [[noreturn]] void refuse() const;
+
+  std::string path_;
+  Owner owner_;
   JournalFile file_;
   Findings findings_;
 };

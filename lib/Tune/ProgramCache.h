@@ -4,9 +4,8 @@
 
 namespace cuperf::tune {
 
-/// Builds the variant, unless a program was once built from the same contents with the same flags.
-Program buildCached(Builder &builder, const Variant &variant, const Command &asRun);
-/// Removes the programs that were used longest ago, down to the cache's limit.
-void pruneProgramCache();
+/// Builds the variant, unless a program with its `digest` was built before and `fresh` is false.
+Program buildCached(Builder &builder, const Variant &variant,
+                    const std::optional<std::string> &digest, const Command &asRun, bool fresh);
 
 } // namespace cuperf::tune

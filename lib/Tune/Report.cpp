@@ -48,8 +48,8 @@ Standings rank(const std::vector<Findings> &findings) {
       group.trials.push_back(trial);
     // The best of many noisy figures flatters, so those that were measured again come first.
     std::stable_sort(group.trials.begin(), group.trials.end(), [](const Trial &a, const Trial &b) {
-      return std::tuple(a.canWin(), a.confirms, a.speedup) >
-             std::tuple(b.canWin(), b.confirms, b.speedup);
+      return std::tuple(a.canWin(), a.confirms, !a.build.empty(), a.speedup) >
+             std::tuple(b.canWin(), b.confirms, !b.build.empty(), b.speedup);
     });
   }
   if (groups.size() > 1)

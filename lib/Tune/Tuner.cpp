@@ -5,7 +5,6 @@
 #include "Exec/CacheFolder.h"
 #include "Record/Hash.h"
 #include "Tune/Evaluator.h"
-#include "Tune/ProgramCache.h"
 #include "Tune/Strategy.h"
 
 #include <algorithm>
@@ -51,7 +50,7 @@ class Search {
 public:
   explicit Search(const TuneRequest &request)
       : request_(request), whole_(request.parameters, request.constraints),
-        space_(shardOf(whole_, request)), evaluator_(request.program, whole_),
+        space_(shardOf(whole_, request)), evaluator_(request.program, whole_, request.fresh),
         heading_{digestOf(request, evaluator_.sources()), evaluator_.backendName(),
                  evaluator_.gpu(),
                  request.shards > 1 ? concat(request.shard, "/", request.shards) : "",
@@ -63,7 +62,8 @@ public:
                                                    heading_.shard))
                                .substr(0, 16),
                            ".jsonl")),
-        journal_(path_, heading_, request.fresh),
+        journal_(path_, request.journal.empty() ? Journal::Owner::Cache : Journal::Owner::User,
+                 heading_, request.fresh),
         goal_(std::min(request.budget > 0 ? request.budget : SIZE_MAX, space_.points.size())) {}
 
   Standings run() {
@@ -79,8 +79,6 @@ public:
           std::min({goal_ - results_.size(), jobs, strategy == "learn" ? kLearningBatch : jobs}),
           request_.seed));
     confirmLeaders();
-    if (evaluator_.backendName() != "model")
-      pruneProgramCache();
     Standings standings = rank({journal_.findings()});
     standings.notes.insert(standings.notes.end(), evaluator_.notes.begin(), evaluator_.notes.end());
     if (results_.size() < goal_)
@@ -105,7 +103,28 @@ private:
       best_ = trial;
   }
 
+  Trial evaluate(const Evaluator::Prepared &prepared, bool confirms) {
+    Trial trial = evaluator_.evaluate(prepared, confirms);
+    trial.build = prepared.build;
+    journal_.add(trial);
+    return trial;
+  }
+
+  /// A variant may read headers that no other does, so each has to be asked.
+  void dropStaleTrials() {
+    std::map<Settings, std::string> builds;
+    std::vector<decltype(builds)::iterator> asked;
+    for (const Trial &trial : journal_.findings().trials)
+      if (!trial.build.empty() && !builds.contains(trial.settings))
+        asked.push_back(builds.try_emplace(trial.settings).first);
+    parallelFor(asked.size(), request_.jobs, [&](size_t index) {
+      asked[index]->second = evaluator_.buildOf(asked[index]->first);
+    });
+    journal_.keepOnly(builds);
+  }
+
   void resume() {
+    dropStaleTrials();
     std::map<Settings, const Trial *> known;
     for (const Trial &trial : journal_.findings().trials)
       known.try_emplace(trial.settings, &trial);
@@ -125,8 +144,7 @@ private:
       prepared[index] = evaluator_.prepare(space_.settingsOf(space_.points[points[index]]));
     });
     for (size_t index = 0; index < points.size() && (index == 0 || !isOutOfTime()); ++index) {
-      const Trial trial = evaluator_.evaluate(prepared[index], false);
-      journal_.add(trial);
+      const Trial trial = evaluate(prepared[index], false);
       take(points[index], trial);
       request_.progress(concat(
           "[", results_.size(), "/", goal_, "] ", describe(trial.settings), ": ",
@@ -136,14 +154,16 @@ private:
     }
   }
 
-  /// Goes down the ranking until enough leaders have held up.
+  /// Goes down the ranking until enough leaders have held up. A match whose build is not known may
+  /// be stale, so it has to hold up again.
   void confirmLeaders() {
     std::vector<Trial> leaders;
     std::map<Settings, bool> held;
     for (const Trial &trial : journal_.findings().trials)
-      if (trial.confirms)
+      if (trial.confirms && (!trial.build.empty() || !trial.canWin()))
         held[trial.settings] = trial.canWin();
-      else if (trial.canWin() && trial.source == "measured")
+      else if (!trial.confirms && trial.canWin() &&
+               (trial.source == "measured" || (trial.verdict == "match" && trial.build.empty())))
         leaders.push_back(trial);
     std::stable_sort(leaders.begin(), leaders.end(),
                      [](const Trial &a, const Trial &b) { return a.speedup > b.speedup; });
@@ -152,8 +172,7 @@ private:
          ++index) {
       const Settings &settings = leaders[index].settings;
       if (!held.contains(settings)) {
-        const Trial trial = evaluator_.evaluate(evaluator_.prepare(settings), true);
-        journal_.add(trial);
+        const Trial trial = evaluate(evaluator_.prepare(settings), true);
         held[settings] = trial.canWin();
         request_.progress(concat("afresh: ", describe(settings), ": ", describeResult(trial)));
       }

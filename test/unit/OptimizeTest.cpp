@@ -51,7 +51,7 @@ public:
   }
 
   Outcome search(const Budget &budget = {}) {
-    Journal journal(scratch.path() + "/journal", device, false);
+    Journal journal(scratch.path() + "/journal", device, "", false);
     return optimize::search(bundle, *this, journal, budget, [](const std::string &) {});
   }
 
@@ -233,6 +233,9 @@ TEST_CASE("optimize keeps to its budget, and resumes from a journal that was cut
   CHECK(outcome.resumed == 1);
   CHECK(lab.screenings == 4);
   CHECK(patched(lab, outcome) == "k0\nc\n");
+  lab.scratch.write("journal", journal.substr(0, 5));
+  CHECK(lab.search().resumed == 0);
+  CHECK(lab.search().resumed == 3);
   lab.device = "Another GPU";
   CHECK(lab.search({.seconds = -1}).trials == 0);
   CHECK(parseBudget("1.5m").seconds == 90);

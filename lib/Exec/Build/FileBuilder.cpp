@@ -1,8 +1,8 @@
 #include "Core/Error.h"
 #include "Core/Patch.h"
 #include "Core/ShellWords.h"
+#include "Exec/Build/BuildDigest.h"
 #include "Exec/Build/Nvcc.h"
-#include "Record/Hash.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -80,21 +80,21 @@ public:
   Strings sourcesOf(const Variant &variant) override { return dependenciesOf(flagsFor(variant)); }
 
   std::optional<std::string> digestOf(const Variant &variant) override {
-    const Strings flags = flagsFor(variant);
-    Strings parts = flags;
-    parts.push_back(concat(toolkit_.nvcc, toolkit_.major, ".", toolkit_.minor, ".", toolkit_.build,
-                           options_.backend->name()));
-    for (const char *variable : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"})
-      parts.emplace_back(std::getenv(variable) ? std::getenv(variable) : "");
+    const ScratchDirectory scratch;
+    Strings flags = flagsFor(variant);
     try {
-      for (const std::string &file : dependenciesOf(flags))
-        parts.push_back(record::digestOf(readFile(file)));
+      Strings build = linkFlags(toolkit_, *options_.backend);
+      build.push_back(variant.files.empty() ? absolutePath(source_)
+                                            : mirror(scratch, variant, flags));
+      return digestOfBuild(
+          [&](Strings arguments) {
+            arguments.insert(arguments.end(), build.begin(), build.end());
+            return runNvcc(arguments, flags);
+          },
+          scratch.path());
     } catch (const UserError &) {
       return std::nullopt;
     }
-    for (const auto &[file, text] : variant.files)
-      parts.push_back(file + record::digestOf(text));
-    return record::digestOf(join(parts, std::string(1, '\0')));
   }
 
 private:
