@@ -81,6 +81,8 @@ private:
       // An option that has lost its indentation.
       else if (key.find('.') != std::string::npos)
         fail(place, unknown + "; options belong under CheckOptions, indented");
+      else if (!llvm::all_of(key, isIdentifierChar))
+        fail(place, unknown + "; expected `Key: value`");
       else
         problems.push_back({locate(place), unknown + " is ignored"});
     } else if (!isNull(setting.getValue())) {
@@ -95,6 +97,9 @@ private:
     Strings parts;
     if (auto *mapping = llvm::dyn_cast_or_null<yaml::MappingNode>(node)) {
       for (yaml::KeyValueNode &entry : *mapping) {
+        if (llvm::is_contained(tidyKeys(), scalarOf(entry.getKey())))
+          fail(entry.getKey()->getSourceRange().Start,
+               concat("the key '", scalarOf(entry.getKey()), "' must not be indented"));
         const std::string key = flowOf(entry.getKey());
         parts.push_back(concat(key, ": ", flowOf(entry.getValue())));
       }

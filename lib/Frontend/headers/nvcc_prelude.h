@@ -50,6 +50,9 @@ void __nv_atomic_thread_fence(int order, int scope = 0);
 // To Clang it is a keyword.
 #undef __noinline__
 
+// A host function's attribute, which Clang forbids on one that is also device code.
+#define target_clones(...)
+
 // Clang knows this memory space only for HIP.
 #undef __managed__
 #define __managed__ __attribute__((device))
