@@ -6,8 +6,6 @@
 #include "Core/Process.h"
 
 #include <filesystem>
-
-#include <filesystem>
 #include <utility>
 
 namespace cuperf {
