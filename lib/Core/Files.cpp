@@ -2,6 +2,7 @@
 
 #include "Core/DisplayNames.h"
 #include "Core/Error.h"
+#include "Core/ScratchRoot.h"
 
 #include <cerrno>
 #include <cstring>
@@ -10,6 +11,7 @@
 #include <fstream>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <utility>
 
 namespace fs = std::filesystem;
 
@@ -30,11 +32,15 @@ bool writeAll(int descriptor, std::string_view bytes) {
 class StagedFile {
 public:
   StagedFile(const std::string &path, const std::string &contents)
-      : target_(canonicalPath(path)), staged_(concat(target_, ".", ::getpid(), ".tmp")) {
+      : target_(canonicalPath(path)), staged_(concat(target_, ".", ::getpid(), ".tmp")),
+        contents_(contents) {
     struct stat status{};
     const bool exists = ::stat(target_.c_str(), &status) == 0;
     if (exists && (!S_ISREG(status.st_mode) || !(status.st_mode & 0222)))
       throw UserError("cannot write ", displayPath(target_), ": it is not a writable file");
+    hasHardLinks_ = exists && status.st_nlink > 1;
+    if (hasHardLinks_ && ::access(target_.c_str(), W_OK) != 0)
+      fail(errno);
     const int descriptor = ::open(staged_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor < 0)
       fail(errno);
@@ -54,18 +60,36 @@ public:
   StagedFile(const StagedFile &) = delete;
   ~StagedFile() { ::unlink(staged_.c_str()); }
 
-  void commit() const {
-    if (::rename(staged_.c_str(), target_.c_str()) != 0)
+  void commit() {
+    if (hasHardLinks_)
+      overwrite();
+    else if (::rename(staged_.c_str(), target_.c_str()) != 0)
       fail(errno);
   }
 
 private:
+  /// A rename would leave the file's other names with the old text.
+  void overwrite() {
+    const int descriptor = ::open(target_.c_str(), O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0)
+      fail(errno);
+    const bool written = writeAll(descriptor, contents_) &&
+                         ::ftruncate(descriptor, contents_.size()) == 0 && ::fsync(descriptor) == 0;
+    const int error = errno;
+    ::close(descriptor);
+    if (!written)
+      throw UserError("cannot write ", displayPath(target_), ": ", std::strerror(error),
+                      "; its new text is in ", displayPath(std::exchange(staged_, {})));
+  }
+
   [[noreturn]] void fail(int error) const {
     throw UserError("cannot write ", displayPath(target_), ": ", std::strerror(error));
   }
 
   std::string target_;
   std::string staged_;
+  std::string_view contents_;
+  bool hasHardLinks_ = false;
 };
 
 } // namespace
@@ -131,18 +155,15 @@ std::string displayPath(const std::string &canonical) {
   return relative.empty() || relative.starts_with("../") ? canonical : relative;
 }
 
+bool isWithin(const std::string &path, const std::string &folder) {
+  return path == folder || path.starts_with(folder + "/");
+}
+
 std::string parentPath(const std::string &path) { return fs::path(path).parent_path(); }
 std::string fileName(const std::string &path) { return fs::path(path).filename(); }
 std::string extensionOf(const std::string &path) { return fs::path(path).extension(); }
 
-ScratchDirectory::ScratchDirectory() {
-  std::error_code error;
-  const fs::path parent = fs::temp_directory_path(error);
-  std::string name = (error ? "/tmp" : parent) / "cuperf-XXXXXX";
-  if (!::mkdtemp(name.data()))
-    throw UserError("cannot make a temporary folder: ", std::strerror(errno));
-  path_ = canonicalPath(name);
-}
+ScratchDirectory::ScratchDirectory() : path_(makeTemporaryFolder(scratchRoot())) {}
 
 ScratchDirectory::~ScratchDirectory() {
   std::error_code ignored;

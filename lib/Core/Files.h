@@ -16,6 +16,7 @@ bool isFile(const std::string &path);
 bool isDirectory(const std::string &path);
 
 /// Stages every file beside its target before it replaces any, and keeps permissions and links.
+/// A file with hard links is then overwritten where it is.
 void writeFilesAtomically(const FileContents &files);
 
 std::string currentDirectory();
@@ -26,6 +27,7 @@ std::string canonicalPath(const std::string &path, const std::string &base = cur
 /// Relative to the working directory where the file is inside it, else absolute.
 std::string displayPath(const std::string &canonical);
 std::string relativePath(const std::string &canonical);
+bool isWithin(const std::string &path, const std::string &folder);
 std::string parentPath(const std::string &path);
 std::string fileName(const std::string &path);
 std::string extensionOf(const std::string &path);

@@ -2,13 +2,15 @@
 
 #include "Core/Error.h"
 #include "Core/Files.h"
+#include "Core/Sandbox.h"
+#include "Core/ScratchRoot.h"
+#include "Core/Supervisor.h"
 
 #include <chrono>
 #include <csignal>
 #include <cstring>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,15 +24,15 @@ constexpr double kSecondsToExit = 10;
 
 /// Runs in the child. A failure to start goes back through `report` as an errno.
 [[noreturn]] void execute(const Command &command, char *const *argv, char *const *environment,
-                          int input, int output, int report) {
-  ::setpgid(0, 0);
-  // Outside the terminal's process group Ctrl-C does not reach the child, so it follows its parent.
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  ::dup2(input >= 0 ? input : ::open("/dev/null", O_RDONLY), STDIN_FILENO);
-  ::dup2(output, STDOUT_FILENO);
-  ::dup2(output, STDERR_FILENO);
-  if (command.directory.empty() || ::chdir(command.directory.c_str()) == 0)
-    ::execvpe(argv[0], argv, environment);
+                          pid_t parent, int input, int output, int report) {
+  if (forkSupervised(parent) == 0) {
+    ::dup2(input >= 0 ? input : ::open("/dev/null", O_RDONLY), STDIN_FILENO);
+    ::dup2(output, STDOUT_FILENO);
+    ::dup2(output, STDERR_FILENO);
+    if ((!command.sandbox || command.sandbox->enter()) &&
+        (command.directory.empty() || ::chdir(command.directory.c_str()) == 0))
+      ::execvpe(argv[0], argv, environment);
+  }
   const int error = errno;
   std::ignore = ::write(report, &error, sizeof error);
   ::_exit(127);
@@ -46,11 +48,14 @@ std::vector<char *> pointersTo(const Strings &words) {
 }
 
 Strings environmentFor(const Command &command) {
+  std::map<std::string, std::string> settings = command.environment;
+  if (hasScratchRoot())
+    settings.emplace("TMPDIR", scratchRoot());
   Strings entries;
   for (char **entry = environ; *entry; ++entry)
-    if (!command.environment.contains(std::string(*entry, std::strcspn(*entry, "="))))
+    if (!settings.contains(std::string(*entry, std::strcspn(*entry, "="))))
       entries.emplace_back(*entry);
-  for (const auto &[name, value] : command.environment)
+  for (const auto &[name, value] : settings)
     entries.push_back(concat(name, "=", value));
   return entries;
 }
@@ -69,9 +74,10 @@ Child start(const Command &command, int input) {
   int output[2] = {-1, -1};
   int report[2] = {-1, -1};
   const bool piped = ::pipe2(output, O_CLOEXEC) == 0 && ::pipe2(report, O_CLOEXEC) == 0;
+  const pid_t parent = ::getpid();
   Child child{piped ? ::fork() : -1, output[0], errno};
   if (child.id == 0)
-    execute(command, argv.data(), envp.data(), input, output[1], report[1]);
+    execute(command, argv.data(), envp.data(), parent, input, output[1], report[1]);
   ::close(output[1]);
   ::close(report[1]);
   if (child.id > 0 && ::read(report[0], &child.error, sizeof child.error) > 0)
@@ -105,9 +111,8 @@ void await(pid_t child, int output, double seconds, ProcessResult &result) {
     readSome(output, 20, result.output);
     timedOut = std::chrono::steady_clock::now() > deadline;
     if (timedOut)
-      ::kill(-child, SIGKILL);
+      ::kill(child, SIGTERM);
   }
-  ::kill(-child, SIGKILL);
   while (readSome(output, 0, result.output)) {
   }
   using End = ProcessResult::End;
@@ -138,6 +143,8 @@ ProcessResult runProcess(const Command &command) {
   if (child.id > 0)
     await(child.id, child.output, command.timeLimitSeconds, result);
   ::close(child.output);
+  if (command.sandbox && !result.succeeded())
+    result.output += command.sandbox->explain(result.output);
   return result;
 }
 
@@ -157,7 +164,7 @@ Conversation::Conversation(const Command &command) {
 
 Conversation::~Conversation() {
   if (child_ > 0) {
-    ::kill(-child_, SIGKILL);
+    ::kill(child_, SIGTERM);
     ::waitpid(child_, nullptr, 0);
   }
   ::close(socket_);

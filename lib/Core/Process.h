@@ -3,8 +3,11 @@
 #include "Core/Text.h"
 
 #include <map>
+#include <memory>
 
 namespace cuperf {
+
+struct Sandbox;
 
 struct Command {
   /// The program and its arguments. No shell sees them.
@@ -13,6 +16,8 @@ struct Command {
   double timeLimitSeconds = 600;
   /// Set on top of this process's environment.
   std::map<std::string, std::string> environment;
+  /// Null for a program that may write where the user may.
+  std::shared_ptr<const Sandbox> sandbox;
 };
 
 struct ProcessResult {
@@ -28,7 +33,7 @@ struct ProcessResult {
   std::string describeEnd() const;
 };
 
-/// Runs the command in a process group of its own, which ends with it.
+/// Whatever the command starts ends with it, and with this process, however that ends.
 ProcessResult runProcess(const Command &command);
 
 /// A child that answers lines on its standard input, which is a socket. It ends with this object.

@@ -3,6 +3,7 @@
 #include "Core/Error.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cstdlib>
 #include <utility>
 
@@ -137,6 +138,12 @@ std::vector<Strings> splitShellCommands(std::string_view line) {
 }
 
 Strings splitWords(std::string_view text) { return Splitter(text, false).split().front(); }
+
+bool isPlainPath(std::string_view path) {
+  return std::ranges::all_of(path, [](unsigned char c) {
+    return c > 127 || std::isalnum(c) || std::string_view("/._-+@").find(c) != std::string::npos;
+  });
+}
 
 std::string shellLine(const Strings &words) {
   Strings quoted;

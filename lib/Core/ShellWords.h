@@ -12,6 +12,9 @@ std::vector<Strings> splitShellCommands(std::string_view line);
 /// Splits at white space, honouring quotes and escapes, as in a compiler's options file.
 Strings splitWords(std::string_view text);
 
+/// Whether a path needs no quotes, in a shell line or in a makefile.
+bool isPlainPath(std::string_view path);
+
 /// A shell line that gives exactly these words.
 std::string shellLine(const Strings &words);
 

@@ -4,6 +4,7 @@
 #include "Core/Files.h"
 #include "Core/Process.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <mutex>
 
@@ -34,26 +35,32 @@ void readVersion(Toolkit &toolkit) {
   }
 }
 
-std::optional<Toolkit> inspect(const std::string &root) {
+std::optional<Toolkit> inspect(const std::string &root, bool mayRun) {
   for (const char *folder :
        {"/include", "/targets/x86_64-linux/include", "/targets/sbsa-linux/include"}) {
     if (!isFile(root + folder + "/cuda_runtime_api.h") ||
         !isFile(root + folder + "/crt/host_defines.h"))
       continue;
     Toolkit toolkit{canonicalPath(root), canonicalPath(root + folder),
-                    isFile(root + "/bin/nvcc") ? canonicalPath(root) + "/bin/nvcc" : ""};
+                    mayRun && isFile(root + "/bin/nvcc") ? canonicalPath(root) + "/bin/nvcc" : ""};
     readVersion(toolkit);
     return toolkit;
   }
   return std::nullopt;
 }
 
-std::optional<Toolkit> toolkitAt(const std::string &root) {
+std::optional<Toolkit> toolkitAt(const std::string &root, bool mayRun = true) {
   static std::mutex mutex;
-  static std::map<std::string, std::optional<Toolkit>> seen;
+  static std::map<std::pair<std::string, bool>, std::optional<Toolkit>> seen;
   const std::lock_guard lock(mutex);
-  const auto known = seen.find(root);
-  return known != seen.end() ? known->second : seen[root] = inspect(root);
+  const auto known = seen.find({root, mayRun});
+  return known != seen.end() ? known->second : seen[{root, mayRun}] = inspect(root, mayRun);
+}
+
+/// Where NVIDIA's and the distributions' packages put a toolkit.
+bool isSystemToolkit(const std::string &root) {
+  return root == "/usr" || root.starts_with("/usr/lib/") || root.starts_with("/opt/nvidia/") ||
+         (isOneOf(parentPath(root), {"/usr/local", "/opt"}) && fileName(root).starts_with("cuda"));
 }
 
 std::string rootOf(const std::string &nvcc) { return parentPath(parentPath(canonicalPath(nvcc))); }
@@ -70,14 +77,20 @@ std::optional<Toolkit> findToolkit(const std::string &requested, const std::stri
                     ": no CUDA Toolkit there (looked for include/cuda_runtime_api.h)");
   }
   Strings roots;
-  if (isFile(compiler))
-    roots.push_back(rootOf(compiler));
   for (const char *variable : {"CUDA_PATH", "CUDA_HOME"})
     if (const char *value = std::getenv(variable); value && *value)
       roots.emplace_back(value);
   if (const auto nvcc = findProgram("nvcc"))
     roots.push_back(rootOf(*nvcc));
   roots.insert(roots.end(), {"/usr/local/cuda", "/opt/cuda"});
+  if (isFile(compiler)) {
+    // A compilation database may come with a pull request, and name any program as its nvcc.
+    const std::string own = rootOf(compiler);
+    const bool isUsers = std::ranges::any_of(
+        roots, [&](const std::string &root) { return canonicalPath(root) == own; });
+    if (auto toolkit = toolkitAt(own, isUsers || isSystemToolkit(own)))
+      return toolkit;
+  }
   for (const std::string &root : roots)
     if (auto toolkit = toolkitAt(root))
       return toolkit;

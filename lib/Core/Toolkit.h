@@ -10,7 +10,7 @@ struct Toolkit {
   std::string root;
   /// Holds cuda_runtime.h.
   std::string includeDirectory;
-  /// Empty where only the headers are installed.
+  /// Empty where only the headers are installed, or only a compile command vouches for it.
   std::string nvcc;
   int major = 0;
   int minor = 0;

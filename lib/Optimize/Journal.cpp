@@ -19,12 +19,16 @@ std::string keyOf(const KernelVariant &variant) {
 
 } // namespace
 
+void Journal::check(const std::string &path) {
+  if (isFile(path) && !isJournal(readFile(path), kJournalFormat))
+    throw UserError(path, " is not a journal of optimize; move it, or choose another folder");
+}
+
 Journal::Journal(const std::string &path, const std::string &search, const std::string &build,
                  bool fresh)
     : file_(path) {
   const std::string text = readFile(path);
-  if (!isJournal(text, kJournalFormat))
-    throw UserError(path, " is not a journal of optimize; move it, or choose another folder");
+  check(path);
   const std::vector<std::string_view> lines = splitLines(text);
   const Json earlier = Json::parse(lines.empty() ? "" : lines[0], nullptr, false);
   Json heading = {{"format", kJournalFormat}, {"version", kJournalVersion}, {"search", search}};

@@ -9,6 +9,9 @@ namespace cuperf::optimize {
 /// next is judged.
 class Journal {
 public:
+  /// Throws UserError where the file is there, and is something else.
+  static void check(const std::string &path);
+
   /// Keeps the file's entries if they belong to the same `search` and `build`, and otherwise starts
   /// afresh. Throws UserError where the file is in use, or is no journal.
   Journal(const std::string &path, const std::string &search, const std::string &build, bool fresh);

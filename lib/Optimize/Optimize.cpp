@@ -1,6 +1,8 @@
 #include "Optimize/Optimize.h"
 
 #include "Core/Error.h"
+#include "Core/Json.h"
+#include "Core/Output.h"
 #include "Optimize/Report.h"
 #include "Record/Hash.h"
 
@@ -9,6 +11,11 @@
 
 namespace cuperf::optimize {
 namespace {
+
+constexpr const char *kPatchFile = "/optimize.diff";
+constexpr const char *kResultsFile = "/results.json";
+constexpr const char *kSummaryFile = "/summary.md";
+constexpr const char *kJournalFile = "/journal.jsonl";
 
 void say(const std::string &line) { std::cerr << printable(line) << "\n"; }
 
@@ -30,10 +37,36 @@ std::string buildOf(const Target &target, const Settings &settings) {
   return target.run.empty() ? builderFor(target, settings)->digestOf({}).value_or("") : "";
 }
 
+/// A patch that has lost its mark, as in a copy of the folder, is known by the results beside it.
+bool isPatchOfResults(const std::string &folder) {
+  if (!isFile(folder + kPatchFile) || !isFile(folder + kResultsFile))
+    return false;
+  const Json results = Json::parse(readFile(folder + kResultsFile), nullptr, false);
+  return results.contains("diff") && results["diff"] == readFile(folder + kPatchFile);
+}
+
 } // namespace
+
+void checkResultsFolder(const std::string &folder) {
+  if (!isDirectory(folder)) {
+    std::string first = canonicalPath(folder);
+    while (!std::filesystem::exists(parentPath(first)))
+      first = parentPath(first);
+    if (std::filesystem::exists(first))
+      throw UserError("cannot make the folder ", folder, ": it is a file");
+    checkWritable(displayPath(first));
+    return;
+  }
+  checkOutput(folder + kResultsFile, Output::Report);
+  checkOutput(folder + kSummaryFile, Output::Report);
+  if (!isPatchOfResults(folder))
+    checkOutput(folder + kPatchFile, Output::Report);
+  Journal::check(folder + kJournalFile);
+}
 
 Result run(const Target &target, const Settings &settings,
            const std::function<Bundle(const Observation &baseline)> &makeBundle) {
+  checkResultsFolder(settings.folder);
   say("building and capturing the original");
   const std::unique_ptr<Lab> lab = openLab(target, settings);
   std::error_code error;
@@ -41,16 +74,19 @@ Result run(const Target &target, const Settings &settings,
     throw UserError("cannot make the folder ", settings.folder, ": ", error.message());
   Bundle bundle = makeBundle(lab->baseline());
   bundle.target = target;
-  Journal journal(settings.folder + "/journal.jsonl", identityOf(bundle, settings, *lab),
+  Journal journal(settings.folder + kJournalFile, identityOf(bundle, settings, *lab),
                   buildOf(target, settings), settings.fresh);
   const Outcome outcome = search(bundle, *lab, journal, settings.budget, say);
 
   Result result{renderPatch(bundle, outcome), renderResults(bundle, outcome),
                 !outcome.obstacle.empty()};
-  const std::string folder = absolutePath(settings.folder);
-  writeFilesAtomically({{folder + "/optimize.diff", result.patch},
-                        {folder + "/results.json", result.json},
-                        {folder + "/summary.md", renderSummary(bundle, outcome)}});
+  const std::string &folder = settings.folder;
+  if (isPatchOfResults(folder))
+    std::filesystem::remove(folder + kPatchFile);
+  writeOutputs({{folder + kPatchFile, result.patch},
+                {folder + kResultsFile, result.json},
+                {folder + kSummaryFile, renderSummary(bundle, outcome)}},
+               Output::Report);
   if (outcome.resumed > 0)
     say(counted(outcome.resumed, "trial") + " came from the journal");
   say(renderConclusion(outcome));

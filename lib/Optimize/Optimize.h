@@ -22,6 +22,9 @@ struct Result {
   bool isObstructed = false;
 };
 
+/// Throws UserError where the results could not be written there, or would replace another's files.
+void checkResultsFolder(const std::string &folder);
+
 /// Captures the target, gets its variants from `makeBundle`, searches them and writes the reports.
 /// Progress goes to standard error. Throws UserError.
 Result run(const Target &target, const Settings &settings,

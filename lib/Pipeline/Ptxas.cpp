@@ -4,6 +4,9 @@
 #include "Core/Symbol.h"
 #include "Pipeline/UnitRun.h"
 
+#include <filesystem>
+#include <utility>
+
 namespace cuperf {
 namespace {
 
@@ -30,21 +33,67 @@ bool registersMayMatter(const std::vector<KernelModel> &models, const CompileUni
          });
 }
 
-Strings nvccArguments(const CompileUnit &unit) {
-  Strings arguments = unit.codegenFlags;
+/// nvcc pastes these into a shell line, and ptxas has options that name files to write.
+bool isPlainOption(std::string_view flag) {
+  return std::ranges::all_of(flag, [](unsigned char c) {
+    return std::isalnum(c) || std::string_view("-_=,.+ ").find(c) != std::string_view::npos;
+  });
+}
+
+/// The unit's macros and folders, as a response file of the host compiler.
+std::string preprocessorOptions(const CompileUnit &unit, Strings options) {
+  const Strings &flags = unit.parserFlags;
+  for (size_t i = 0; i + 1 < flags.size(); ++i) {
+    const std::string &flag = flags[i];
+    if (isOneOf(flag, {"-I", "-isystem", "-iquote", "-idirafter"}))
+      options.push_back(flag + absolutePath(flags[++i], unit.directory));
+    // A word that starts with @ would name more options.
+    else if (isOneOf(flag, {"-D", "-U"}) && !flags[++i].starts_with("__CUDACC_") &&
+             isIdentifierChar(flags[i][0]))
+      options.push_back(flag + flags[i]);
+  }
+  std::string text;
+  for (const std::string &option : options) {
+    for (const char c : option)
+      text += {'\\', c};
+    text += '\n';
+  }
+  return text;
+}
+
+/// nvcc hands names and macros to a shell, so it is given none of the user's. It compiles a file
+/// that includes theirs, and the host compiler reads the rest from a file.
+Command nvccCommand(const std::string &nvcc, const CompileUnit &unit, Arch arch,
+                    const ScratchDirectory &scratch) {
+  std::string source;
+  Strings options;
+  const auto include = [&](std::string path) {
+    if (path.find_first_of("\"\r\n") != std::string::npos) {
+      const std::string link = concat(scratch.path(), "/link-", options.size());
+      std::error_code ignored;
+      std::filesystem::create_symlink(path, link, ignored);
+      options.push_back("-iquote" + parentPath(std::exchange(path, link)));
+    }
+    source += concat("#include \"", path, "\"\n");
+  };
+  Command command{{nvcc, "-cubin", "-w", "-Xptxas=-v", "-arch=" + arch.name(), "-o", "unit.cubin",
+                   "-Xcompiler=@options", "unit.cu"},
+                  scratch.path()};
   const Strings &flags = unit.parserFlags;
   for (size_t i = 0; i < flags.size(); ++i) {
-    if (flags[i].starts_with("-std="))
-      arguments.push_back("-std=c++" + flags[i].substr(flags[i].size() - 2));
-    if (!isOneOf(flags[i], {"-D", "-U", "-I", "-isystem", "-include"}) ||
-        flags[i + 1].starts_with("__CUDACC_"))
-      continue;
-    arguments.push_back(flags[i]);
-    std::string &value = arguments.emplace_back();
-    for (const char c : flags[++i])
-      value += c == ',' ? "\\," : std::string(1, c);
+    if (flags[i].starts_with("-std=") && isPlainOption(flags[i]))
+      command.arguments.push_back("-std=c++" + flags[i].substr(flags[i].size() - 2));
+    if (flags[i] == "-include" && i + 1 < flags.size()) {
+      const std::string beside = absolutePath(flags[++i], unit.directory);
+      include(isFile(beside) ? beside : flags[i]);
+    }
   }
-  return arguments;
+  include(absolutePath(unit.spelledFile, unit.directory));
+  command.arguments.insert(command.arguments.end(), unit.codegenFlags.begin(),
+                           unit.codegenFlags.end());
+  scratch.write("unit.cu", source);
+  scratch.write("options", preprocessorOptions(unit, options));
+  return command;
 }
 
 } // namespace
@@ -79,16 +128,18 @@ std::optional<std::string> addResources(std::vector<KernelModel> &models, const 
   if (models.empty() || request.ptxas == PtxasUse::Never ||
       (!requested && !registersMayMatter(models, unit)))
     return std::nullopt;
-  const auto toolkit = toolkitOf(unit, request);
+  auto toolkit = toolkitOf(unit, request);
+  if (toolkit && toolkit->nvcc.empty())
+    toolkit = findToolkit(request.cudaPath);
   if (!toolkit || toolkit->nvcc.empty() || unit.dialect != CompileUnit::Dialect::Nvcc)
     return requested ? std::optional("they need nvcc, as the unit's compiler") : std::nullopt;
+  if (const auto odd = std::ranges::find_if_not(unit.codegenFlags, isPlainOption);
+      odd != unit.codegenFlags.end())
+    return concat("nvcc would pass '", *odd, "' to a shell");
   const ScratchDirectory scratch;
-  Strings command = nvccArguments(unit);
-  command.insert(command.begin(), {toolkit->nvcc, "-cubin", "-w", "-Xptxas=-v",
-                                   "-arch=" + models.front().arch.name(), "-o",
-                                   scratch.path() + "/unit.cubin", "-x", "cu", unit.spelledFile});
-  const ProcessResult result =
-      runProcess({command, unit.directory, requested ? kRequestedSeconds : kUnrequestedSeconds});
+  Command command = nvccCommand(toolkit->nvcc, unit, models.front().arch, scratch);
+  command.timeLimitSeconds = requested ? kRequestedSeconds : kUnrequestedSeconds;
+  const ProcessResult result = runProcess(command);
   if (!result.succeeded())
     return "nvcc " + result.describeEnd();
   const auto kernels = parsePtxasReport(result.output);

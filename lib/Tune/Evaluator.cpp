@@ -92,12 +92,10 @@ std::string Evaluator::buildOf(const Settings &settings) const {
 Evaluator::Prepared Evaluator::prepare(const Settings &settings) const {
   Prepared prepared{settings};
   const Variant variant = knobs_.variantOf(settings);
-  Command asRun{program_.programArguments, {}, program_.timeLimitSeconds};
-  asRun.arguments.insert(asRun.arguments.begin(), program_.baseline);
   const auto digest = settings.empty() ? baselineDigest_ : digestOf(variant);
   prepared.build = withBaseline(digest);
   if (backend_)
-    prepared.program = buildCached(*builder_, variant, digest, asRun, fresh_);
+    prepared.program = buildCached(*builder_, variant, digest, program_.baseline, fresh_);
   if (predicts_ && (!backend_ || prepared.program.isBuilt()))
     prepared.estimate = estimate(program_, knobs_.sources(), variant);
   return prepared;

@@ -1,7 +1,7 @@
 #include "Tune/Slurm.h"
 
 #include "Core/Error.h"
-#include "Core/Files.h"
+#include "Core/Output.h"
 #include "Core/Process.h"
 #include "Core/ShellWords.h"
 
@@ -38,7 +38,10 @@ std::string submit(const JobArray &array) {
       script += concat(" --shard \"$SLURM_ARRAY_TASK_ID/", array.shards, "\" --journal ",
                        shellLine({folder + "/shard-"}), "\"$SLURM_ARRAY_TASK_ID.jsonl\"");
   }
-  writeFilesAtomically({{folder + "/job.sh", script + "\n"}});
+  // Slurm replaces a task's log, which is an earlier job's only where that job's script is.
+  for (size_t shard = 1; shard <= array.shards && !isFile(folder + "/job.sh"); ++shard)
+    checkOutput(concat(folder, "/shard-", shard, ".log"), Output::JobScript);
+  writeOutputs({{folder + "/job.sh", script + "\n"}}, Output::JobScript);
   Command command{{"sbatch", "--parsable", "--job-name=cuda-bench-tune",
                    concat("--array=1-", array.shards), "--output=shard-%a.log"},
                   folder,

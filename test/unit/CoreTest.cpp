@@ -1,6 +1,8 @@
 #include "Core/Diff.h"
+#include "Core/Error.h"
 #include "Core/Files.h"
 #include "Core/LineEnds.h"
+#include "Core/NvccWords.h"
 #include "Core/Parallel.h"
 #include "Core/Patch.h"
 #include "Core/Process.h"
@@ -139,4 +141,33 @@ TEST_CASE("parallel work finishes before its exception is thrown") {
 
 TEST_CASE("printable text keeps UTF-8 and loses control characters") {
   CHECK(printable("größe\t\033[2J\xF6\xC2\x9B") == "größe\t?[2J???");
+}
+
+TEST_CASE("nvcc is given ordinary flags, and none that its shell would act on") {
+  const ScratchDirectory folder;
+  folder.write("a (1); b.cu", "");
+  folder.write("good.rsp", "-DA=1 -I\"a b\"");
+  folder.write("bad.rsp", "-DA=`id`");
+  std::filesystem::create_symlink(folder.write("$x/k.cu", ""), folder.path() + "/link.cu");
+  for (const Strings &words : std::vector<Strings>{
+           {"-DF(x\\,y)=x<y", "-D", "S=\"a; b\"", "-DT=\\\"t\\\"", "-I", "a (b)", "-O3",
+            "a (1); b.cu"},
+           {"-gencode", "arch=compute_80,code=[sm_80,compute_80]", "-Xcompiler=\"-fPIC -O2\""},
+           {"-Xlinker", "-rpath,$ORIGIN/lib", "--options-file", "good.rsp"}})
+    CHECK_NOTHROW(requireSafeForNvcc(words, folder.path()));
+  for (const Strings &words : std::vector<Strings>{{"-DA=$(id)"},
+                                                   {"-D", "A=\\\\\";id;\\\\\""},
+                                                   {"-U`id`"},
+                                                   {"-lm;id"},
+                                                   {"-Xptxas", "-v|id"},
+                                                   {"-Xcompiler", "-DA;id"},
+                                                   {"-Xcompiler", "a (1); b.cu"},
+                                                   {"-Xcompiler", "-I", "-lm;id"},
+                                                   {"-Xcompiler=\"", "-DA=;id"},
+                                                   {"-O2\nid"},
+                                                   {"-optf=bad.rsp"},
+                                                   {"link.cu"}}) {
+    INFO(join(words, " "));
+    CHECK_THROWS_AS(requireSafeForNvcc(words, folder.path()), UserError);
+  }
 }

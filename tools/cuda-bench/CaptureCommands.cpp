@@ -1,3 +1,4 @@
+#include "Exec/Capture/CaptureFolder.h"
 #include "Exec/Capture/CaptureReport.h"
 #include "Exec/ComparisonReport.h"
 #include "Exec/Session.h"
@@ -18,11 +19,14 @@ int runCapture(const Invocation &invocation, const CaptureOptions &request) {
     throw UserError("give the program after --, as in: cuda-bench capture -o DIR -- ./app");
   const Backend &backend = findBackend(request.backend);
   record::Plan plan = request.session.plan;
-  plan.directory = request.folder;
+  const CaptureFolder folder(request.folder);
+  plan.directory = folder.staging();
   Recording recording{{invocation.trailing, {}, request.session.timeLimitSeconds}};
-  recording.result = captureInto(recording.command, plan, backend, request.session.cudaPath);
+  recording.result = recordProgram(recording.command, plan, backend, request.session.cudaPath);
+  if (recording.result.end == ProcessResult::End::NotStarted)
+    throw UserError(invocation.trailing[0], " ", recording.result.describeEnd());
   std::cerr << recording.result.output;
-  recording.capture = readCapture(request.folder, false);
+  recording.capture = readCapture(folder.staging(), false);
   const Capture &capture = recording.capture;
   Comparison verdict{Verdict::Match};
   if (capture.processes == 0)
@@ -34,6 +38,11 @@ int runCapture(const Invocation &invocation, const CaptureOptions &request) {
     verdict = {Verdict::Inconclusive,
                plan.choice ? "made none of the chosen launches" : "launched no kernel"};
   const std::string problem = verdict.reason.empty() ? "" : "the program " + verdict.reason;
+  if (problem.empty() || !folder.holdsGoodCapture())
+    folder.commit();
+  else
+    std::cerr << printable(
+        concat("this run was not stored: ", request.folder, " keeps its earlier capture\n"));
   std::cout << (invocation.json ? renderJson(capture, problem) : renderText(capture, problem));
   return problem.empty() ? ExitDone : ExitFindings;
 }

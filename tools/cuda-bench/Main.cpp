@@ -1,5 +1,4 @@
 #include "Exec/Judge/Worker.h"
-#include "Exec/ScratchRoot.h"
 #include "tools/common/CommandLine.h"
 #include "tools/cuda-bench/Commands.h"
 
@@ -62,7 +61,6 @@ int run(int argc, char **argv) {
     addOption(parser, format);
   }
   return runCommand(app, arguments.own, [&] {
-    const ScratchRoot scratch;
     for (const Subcommand &command : commands)
       if (app.got_subcommand(command.name))
         return command.run(invocation);

@@ -1,4 +1,4 @@
-#include "Core/Files.h"
+#include "Core/Output.h"
 #include "Exec/Profile/Profile.h"
 #include "tools/cuda-bench/Commands.h"
 
@@ -13,14 +13,14 @@ struct ProfileOptions : ProfileRequest {
 int runProfile(const Invocation &invocation, ProfileOptions request) {
   if (invocation.trailing.empty())
     throw UserError("give the program after --, as in: cuda-bench profile -- ./app");
-  if (!request.output.empty() && !isDirectory(parentPath(absolutePath(request.output))))
-    throw UserError("cannot write ", request.output, ": there is no such folder");
+  if (!request.output.empty())
+    checkOutput(request.output, Output::Profile);
   request.command.arguments = invocation.trailing;
   if (!request.chosenTools.empty())
     request.tools = request.chosenTools;
   const Profile result = profile(request);
   if (!request.output.empty())
-    writeFilesAtomically({{request.output, renderJson(result)}});
+    writeOutputs({{request.output, renderJson(result)}}, Output::Profile);
   std::cout << (invocation.json ? renderJson(result) : renderText(result));
   return result.kernels.empty() && result.uses.empty() ? ExitFindings : ExitDone;
 }

@@ -1,7 +1,6 @@
 #include "Agent/Prose.h"
 #include "Agent/Review.h"
 #include "Agent/Untrusted.h"
-#include "Exec/ScratchRoot.h"
 #include "Pipeline/Http.h"
 #include "Report/TextReport.h"
 #include "tools/cuda-rewrite/ProgramCommand.h"
@@ -9,7 +8,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
-#include <unistd.h>
 
 namespace cuperf {
 namespace {
@@ -40,6 +38,17 @@ public:
          "N"});
   }
 
+  void checkOutputs() const override {
+    ProgramCommand::checkOutputs();
+    std::error_code absent;
+    for (const auto &entry : std::filesystem::directory_iterator(patchFolder_, absent))
+      if (const std::string name = entry.path().stem();
+          entry.path().extension() == ".diff" &&
+          (name.starts_with("proposal-") || name.starts_with("rewrite-")) &&
+          parseInteger(name.substr(name.find('-') + 1)))
+        checkOutput(entry.path(), Output::Report);
+  }
+
   int run() override {
     const agent::ApiKey key(givenKey_);
     try {
@@ -59,11 +68,10 @@ private:
     std::optional<agent::ChatClient> client;
     if (!isMock_)
       client.emplace(completedEndpoint(key), key, log);
-    const ScratchRoot scratch;
     agent::Workbench workbench(terms());
     std::cerr << key.redacted(renderProblems(workbench.unconfinedAnalysis(), coloursMessages()));
     requireWork(workbench, log);
-    prepareOutputs(workbench.sources());
+    makePatchFolder();
     if (workbench.terms().target)
       log("building and capturing the original");
     workbench.runOriginal();
@@ -136,14 +144,7 @@ private:
   }
 
   /// Before any token is paid for.
-  void prepareOutputs(const agent::Sources &sources) const {
-    if (!outputFile().empty()) {
-      const std::string file = canonicalPath(outputFile());
-      if (sources.contains(file))
-        throw UserError("-o ", outputFile(), " would replace a source");
-      if (isDirectory(file) || ::access(parentPath(file).c_str(), W_OK | X_OK) != 0)
-        throw UserError("cannot write ", outputFile());
-    }
+  void makePatchFolder() const {
     std::error_code error;
     if (!patchFolder_.empty() && (std::filesystem::create_directories(patchFolder_, error), error))
       throw UserError("cannot make the folder ", patchFolder_, ": ", error.message());
@@ -157,7 +158,7 @@ private:
     for (const agent::Change &change : review.workbench.changes())
       if (!patchFolder_.empty() && !change.isRejected())
         patches[concat(patchFolder_, "/", change.id, ".diff")] = change.diff;
-    writeFilesAtomically(patches);
+    writeOutputs(patches, Output::Report);
   }
 
   agent::Endpoint endpoint_;

@@ -72,6 +72,17 @@ public:
     add({"--check", &check_, "Exit with 1 if there are findings"});
   }
 
+  void checkOutputs() const override {
+    ProjectCommand::checkOutputs();
+    if (!fixesFile_.empty())
+      checkOutput(fixesFile_, Output::Fixes);
+    if (!newBaseline_.empty())
+      checkWritable(newBaseline_);
+    // A baseline is merged with the one before it, so that must be one.
+    if (isFile(newBaseline_) && !readFile(newBaseline_).empty())
+      Baseline::read(newBaseline_);
+  }
+
   int run() override {
     Request wanted = request();
     wanted.ptxas = ptxas_ == "auto"     ? PtxasUse::WhereRegistersMayMatter
@@ -100,7 +111,7 @@ public:
     std::cerr << renderProblems(analysis, coloursMessages());
     emit(render(analysis));
     if (!fixesFile_.empty())
-      writeFilesAtomically({{fixesFile_, renderFixesYaml(analysis)}});
+      writeOutputs({{fixesFile_, renderFixesYaml(analysis)}}, Output::Fixes);
     if (!newBaseline_.empty())
       Baseline::write(newBaseline_, analysis);
     return statusOf(analysis,

@@ -3,6 +3,7 @@
 #include "Core/Installation.h"
 #include "Core/Json.h"
 #include "Core/Process.h"
+#include "Core/Sandbox.h"
 #include "Core/Toolkit.h"
 #include "Frontend/CompileDatabase.h"
 #include "Pipeline/Analyze.h"
@@ -47,6 +48,14 @@ Item examineParser(const std::string &cudaPath) {
               ? "Install the headers of the C++ library, which come with g++."
               : concat("Install again: ", installedPath("clang/include"), " is missing."),
           true};
+}
+
+Item examineSandbox() {
+  if (Sandbox::available() == Sandbox::Kind::None)
+    return {"sandbox", "none; trial builds and runs are confined only by their copy",
+            "To make your own files read-only for them, allow user namespaces or Landlock."};
+  return {"sandbox", concat(Sandbox::available() == Sandbox::Kind::View ? "view" : "landlock",
+                            "; your own files are read-only for trial builds and runs")};
 }
 
 Item examineGpu() {
@@ -146,6 +155,7 @@ private:
         examineProgram("cuda-tidy", beside, "For tools that drive clang-tidy, install it again."),
         examineProgram("cuda-clangd", beside, "For editors, install it again."),
         examineCache(),
+        examineSandbox(),
     };
   }
 

@@ -36,6 +36,12 @@ public:
     add({"--check", &check_, "Exit with 1 if there is a diff"});
   }
 
+  void checkOutputs() const override {
+    ProjectCommand::checkOutputs();
+    if (!fixesFile_.empty())
+      checkOutput(fixesFile_, Output::Fixes);
+  }
+
   int run() override {
     Request wanted = request();
     rejectMistypedCommand(wanted.files);
@@ -55,7 +61,7 @@ public:
     const std::string messages = renderProblems(rewrites.analysis, coloursMessages()) +
                                  renderDecisions(rewrites, coloursMessages());
     if (!fixesFile_.empty())
-      writeFilesAtomically({{fixesFile_, renderFixesYaml(rewrites)}});
+      writeOutputs({{fixesFile_, renderFixesYaml(rewrites)}}, Output::Fixes);
     if (inPlace_)
       applyInPlace(rewrites);
     emit(result);

@@ -59,7 +59,12 @@ int run(int argc, char **argv) {
       !isOneOf(first, {"completions", "-h", "--help", "--version"}))
     arguments.own.insert(arguments.own.begin(), "fix");
   return runCommand(
-      app, arguments.own, [&] { return invocations.at(app.get_subcommands().front())->run(); },
+      app, arguments.own,
+      [&] {
+        Invocation &invocation = *invocations.at(app.get_subcommands().front());
+        invocation.checkOutputs();
+        return invocation.run();
+      },
       "fix");
 }
 

@@ -1,4 +1,3 @@
-#include "Exec/ScratchRoot.h"
 #include "Optimize/Optimize.h"
 #include "Pipeline/Analyze.h"
 #include "Report/TextReport.h"
@@ -25,8 +24,15 @@ public:
          "FILE"});
   }
 
+  void checkOutputs() const override {
+    ProgramCommand::checkOutputs();
+    if (bundleFile_.empty())
+      optimize::checkResultsFolder(settings_.folder);
+    else
+      checkOutput(bundleFile_, Output::Bundle);
+  }
+
   int run() override {
-    const ScratchRoot scratch;
     const Request wanted = request();
     const RewritePolicy rules = policy();
     target_ = target(bundleFile_.empty());
@@ -60,7 +66,7 @@ public:
 private:
   void exportTo(const std::string &file, optimize::Bundle bundle) const {
     bundle.target = target_;
-    writeFilesAtomically({{absolutePath(file), toText(bundle)}});
+    writeOutputs({{file, toText(bundle)}}, Output::Bundle);
     size_t variants = 0;
     for (const optimize::Kernel &kernel : bundle.kernels)
       variants += kernel.variants.size();

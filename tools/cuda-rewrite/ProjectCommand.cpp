@@ -18,11 +18,16 @@ ReportingCommand::ReportingCommand(const Strings &formats) : format(formats.fron
   add({"--color", &colour_, "Colour the messages", "WHEN", {"auto", "always", "never"}});
 }
 
+void ReportingCommand::checkOutputs() const {
+  if (!output_.empty() && output_ != "-")
+    checkOutput(output_, Output::Report);
+}
+
 void ReportingCommand::emit(const std::string &text) const {
   if (output_.empty() || output_ == "-")
     std::cout << text << std::flush;
   else
-    writeFilesAtomically({{output_, text}});
+    writeOutputs({{output_, text}}, Output::Report);
 }
 
 bool ReportingCommand::coloursResult() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Core/Output.h"
 #include "Pipeline/Request.h"
 #include "Report/Results.h"
 #include "rewriters/Rewriter.h"
@@ -9,14 +10,15 @@ namespace cuperf {
 
 /// A command that writes a result: --format, -o and --color.
 class ReportingCommand : public Invocation {
+public:
+  void checkOutputs() const override;
+
 protected:
   /// The first format is the default.
   explicit ReportingCommand(const Strings &formats);
 
   /// Writes the result to standard output or to -o.
   void emit(const std::string &text) const;
-  /// Empty for standard output.
-  std::string outputFile() const { return output_ == "-" ? "" : output_; }
   bool coloursResult() const;
   bool coloursMessages() const;
 

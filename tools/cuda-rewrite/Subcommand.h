@@ -33,6 +33,8 @@ public:
   Invocation(const Invocation &) = delete;
   virtual ~Invocation() = default;
 
+  /// Called first. Throws UserError for a result that could not be written, or not without loss.
+  virtual void checkOutputs() const {}
   /// Returns the exit status; throws UserError for bad input.
   virtual int run() = 0;
 

@@ -34,7 +34,8 @@ struct Program {
   bool isBuilt() const { return build.succeeded(); }
 };
 
-/// Builds variants of one program in scratch folders. The user's files are only read. Several
+/// Builds variants of one program in scratch folders. Builds and the programs' commands
+/// only read the user's files. Several
 /// threads may build at a time; the programs must not outlive the builder.
 class Builder {
 public:
@@ -43,6 +44,8 @@ public:
   /// What a unified diff makes of the program's files. Throws UserError where it does not apply, or
   /// changes none of them.
   virtual FileContents changesOf(const std::string &patchFile) = 0;
+  /// The command for a kept copy of a program that has a digest.
+  virtual Command commandFor(const std::string &executable) { return {{executable}}; }
   /// The sources and headers that it is built from, where that is known. Throws UserError.
   virtual Strings sourcesOf(const Variant &) { return {}; }
   /// A digest of all that the variant is built from, where that is known.

@@ -30,9 +30,16 @@ public:
     roots = {source_, folder_};
     if (folder_ != source_)
       leftOut = {folder_};
+    // Outputs that the settings send elsewhere. CMake's own other paths are what it found to read.
+    for (const auto &[name, entry] : cache_)
+      if (name.find("_OUTPUT_") != std::string::npos ||
+          (!name.starts_with("CMAKE_") && isOneOf(entry.type, {"UNINITIALIZED", "STRING"})) ||
+          (Sandbox::available() == Sandbox::Kind::None && entry.type == "PATH"))
+        mentions.merge(pathsInScript(entry.value));
   }
 
   ProcessResult build(const Mirror &mirror, const Strings &flags) const override {
+    requireSafeNames(mirror);
     const std::string folder = mirror.pathOf(folder_);
     if (!isDirectory(folder + "/.cmake/api/v1/reply") || !isFile(folder + kMarker))
       if (ProcessResult result = configure(mirror, flags); !result.succeeded())
@@ -44,7 +51,7 @@ public:
                     nvccEnvironment(flags, options_)};
     if (const auto target = targetOf(folder, mirror.pathOf(executable_)))
       command.arguments.insert(command.arguments.end(), {"--target", *target});
-    return runProcess(command);
+    return runProcess(mirror.confined(command));
   }
 
 private:
@@ -97,10 +104,11 @@ private:
       // Tools and fetched sources in the build folder are not in the copy.
       const bool isInput = isWithin(entry.value, folder_) &&
                            (isFile(entry.value) || name.starts_with("FETCHCONTENT_SOURCE_DIR_"));
-      command.arguments.push_back(concat("-D", name, ":", entry.type, "=",
-                                         isInput ? entry.value : mirror.redirected(entry.value)));
+      command.arguments.push_back(
+          concat("-D", name, ":", entry.type, "=",
+                 isInput ? mirror.originalOf(entry.value) : mirror.redirected(entry.value)));
     }
-    ProcessResult result = runProcess(command);
+    ProcessResult result = runProcess(mirror.confined(command));
     if (!result.succeeded())
       mirror.clear(folder_ + kMarker);
     return result;

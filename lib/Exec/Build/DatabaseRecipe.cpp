@@ -1,5 +1,6 @@
 #include "Core/Error.h"
 #include "Core/Json.h"
+#include "Core/NvccWords.h"
 #include "Core/Parallel.h"
 #include "Core/ShellWords.h"
 #include "Exec/Build/Recipe.h"
@@ -143,6 +144,14 @@ private:
     else if (std::pair(isNvcc(unit.compiler), kinship(unit)) >
              std::pair(isNvcc(same->compiler), kinship(*same)))
       *same = unit;
+    // Where nothing can be linked, what is not copied is not there.
+    if (Sandbox::available() == Sandbox::Kind::None) {
+      mentions.insert(parentPath(unit.file));
+      for (const std::string &path :
+           pathsInScript(join(unit.flags, " ") + " " + join(unit.libraries, " ")))
+        if (path.starts_with('/') || path.starts_with(".."))
+          mentions.insert(path.starts_with('/') ? path : canonicalPath(path, unit.directory));
+    }
     if (kinship(unit) > 0)
       roots.insert(parentPath(unit.file));
   }
@@ -168,8 +177,8 @@ private:
   }
 
   ProcessResult run(const Mirror &mirror, const Unit &unit, Strings arguments) const {
-    return runProcess({std::move(arguments),
-                       parentPath(mirror.clear(unit.directory + "/.cuda-bench")), kCompileSeconds});
+    const std::string directory = parentPath(mirror.clear(unit.directory + "/.cuda-bench"));
+    return runProcess(mirror.confined({std::move(arguments), directory, kCompileSeconds}));
   }
 
   void addNvccFlags(Strings &arguments, const Strings &flags) const {
@@ -194,6 +203,12 @@ private:
     for (const std::string &flag : flags)
       if (!isNvcc(unit.compiler) && flag.starts_with("-D"))
         arguments.push_back(flag);
+    if (isNvcc(unit.compiler)) {
+      Strings words = unit.flags;
+      words.insert(words.end(), flags.begin(), flags.end());
+      words.push_back(unit.file);
+      requireSafeForNvcc(words, unit.directory);
+    }
     arguments.insert(arguments.end(), {"-c", mirror.pathOf(unit.file), "-o", object});
     return run(mirror, unit, arguments);
   }
@@ -222,6 +237,7 @@ private:
     }
     arguments.insert(arguments.end(), main.libraries.begin(), main.libraries.end());
     addNvccFlags(arguments, flags);
+    requireSafeForNvcc(arguments, main.directory);
     return run(mirror, main, arguments);
   }
 

@@ -1,11 +1,16 @@
 #include "Core/Error.h"
+#include "Core/NvccWords.h"
 #include "Core/Patch.h"
 #include "Core/ShellWords.h"
 #include "Exec/Build/BuildDigest.h"
+#include "Exec/Build/Mentions.h"
+#include "Exec/Build/Mirror.h"
 #include "Exec/Build/Nvcc.h"
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
+#include <mutex>
 #include <set>
 #include <unistd.h>
 #include <utility>
@@ -13,20 +18,66 @@
 namespace cuperf {
 namespace {
 
+/// A copy of the working directory, in which the programs of one builder run.
+class RunFolder {
+public:
+  /// `strings` are those in the program's sources.
+  RunFolder(Strings arguments, std::set<std::string> strings, double timeLimitSeconds)
+      : mirror_({}, {}, trialOf(arguments, std::move(strings))),
+        command_(mirror_.confined({std::move(arguments), {}, timeLimitSeconds})) {
+    for (std::string &argument : command_.arguments)
+      argument = mirror_.redirected(argument);
+  }
+
+  Command commandFor(const std::string &executable) const {
+    Command command = command_;
+    command.arguments.insert(command.arguments.begin(), executable);
+    return command;
+  }
+
+private:
+  static Mirror::Trial trialOf(const Strings &arguments, std::set<std::string> strings) {
+    std::set<std::string> mentions = strings;
+    for (const std::string &argument : arguments) {
+      mentions.insert(argument);
+      mentions.merge(pathsInScript(argument));
+    }
+    return {canonicalPath("."), std::move(mentions), std::move(strings)};
+  }
+
+  Mirror mirror_;
+  Command command_;
+};
+
 /// A program that is built already.
 class Prebuilt final : public Builder {
 public:
-  Prebuilt(std::string file, Command command)
-      : file_(std::move(file)), command_(std::move(command)) {}
+  Prebuilt(std::string file, Strings arguments, double timeLimitSeconds)
+      : file_(std::move(file)), folder_(std::move(arguments), mentions(), timeLimitSeconds) {}
 
-  Program build(const Variant &) override { return {command_, {ProcessResult::End::Exited}}; }
+  Program build(const Variant &) override {
+    // A script may go to its own folder, so its copy is run.
+    return {folder_.commandFor(isScript() ? "./" + relativePath(canonicalPath(file_))
+                                          : absolutePath(file_)),
+            {ProcessResult::End::Exited}};
+  }
   FileContents changesOf(const std::string &) override {
     throw UserError("a patch needs a source file as its baseline, and ", file_, " is none");
   }
 
 private:
+  bool isScript() const { return std::ifstream(file_).get() == '#'; }
+
+  std::set<std::string> mentions() const {
+    if (!isScript())
+      return {};
+    std::set<std::string> paths = pathsInScript(readFile(file_));
+    paths.insert(relativePath(canonicalPath(file_)));
+    return paths;
+  }
+
   std::string file_;
-  Command command_;
+  RunFolder folder_;
 };
 
 class FileBuilder final : public Builder {
@@ -41,14 +92,19 @@ public:
     Strings flags = flagsFor(variant);
     if (!variant.files.empty())
       source = mirror(*scratch, variant, flags);
-    Program program{{arguments_, {}, options_.timeLimitSeconds}, {}, scratch};
     const std::string executable =
         concat(scratch->path(), "/", std::filesystem::path(source_).stem().string());
-    program.command.arguments.insert(program.command.arguments.begin(), executable);
     Strings arguments = linkFlags(toolkit_, *options_.backend);
     arguments.insert(arguments.end(), {source, "-o", executable});
-    program.build = runNvcc(arguments, flags);
-    return program;
+    const ProcessResult result = runNvcc(arguments, flags);
+    return {commandFor(executable), result, scratch};
+  }
+
+  Command commandFor(const std::string &executable) override {
+    const std::lock_guard lock(mutex_);
+    if (!folder_)
+      folder_.emplace(arguments_, stringsInSources(), options_.timeLimitSeconds);
+    return folder_->commandFor(executable);
   }
 
   FileContents changesOf(const std::string &patchFile) override {
@@ -118,9 +174,37 @@ private:
   }
 
   ProcessResult runNvcc(Strings arguments, const Strings &flags) const {
+    // The user's --keep would leave its files in the working directory.
+    const ScratchDirectory kept;
+    if (std::ranges::find(arguments, "--keep-dir") == arguments.end())
+      arguments.insert(arguments.end(), {"--keep-dir", kept.path()});
     arguments.insert(arguments.begin(), toolkit_.nvcc);
     arguments.insert(arguments.end(), flags.begin(), flags.end());
+    requireSafeForNvcc(arguments, currentDirectory());
     return runProcess({arguments, {}, kCompileSeconds});
+  }
+
+  /// Throws UserError for an absolute path that nothing would keep the program from writing.
+  std::set<std::string> stringsInSources() const {
+    if (Sandbox::available() != Sandbox::Kind::None)
+      return pathsInFile(source_, readFile(source_));
+    Strings files{source_};
+    try {
+      files = dependenciesOf(flagsFor({}));
+    } catch (const UserError &) { // NOLINT(bugprone-empty-catch): its build will say why.
+    }
+    std::set<std::string> strings;
+    for (const std::string &file : files)
+      for (const std::string &text : pathsInFile(file, readFile(file))) {
+        if (const std::string there = existingPartOf(canonicalPath(text));
+            text.starts_with('/') && there != "/" && !isInstalled(there) &&
+            !mayMentionPaths(there) && ::access(there.c_str(), W_OK) == 0)
+          throw UserError(displayPath(canonicalPath(file)), " names ", text,
+                          ", and this system has no sandbox to keep a trial run from writing "
+                          "there; pass that path as an argument, or use --build and --run");
+        strings.insert(text);
+      }
+    return strings;
   }
 
   /// With the files that the flags name: other sources, objects and libraries.
@@ -197,6 +281,8 @@ private:
   Strings arguments_;
   BuildOptions options_;
   Toolkit toolkit_;
+  std::mutex mutex_;
+  std::optional<RunFolder> folder_;
 };
 
 } // namespace
@@ -209,8 +295,7 @@ std::unique_ptr<Builder> fileBuilder(const std::string &file, Strings arguments,
     return std::make_unique<FileBuilder>(file, std::move(arguments), std::move(options));
   if (::access(file.c_str(), X_OK) != 0)
     throw UserError(file, " is neither a CUDA source nor a program");
-  arguments.insert(arguments.begin(), absolutePath(file));
-  return std::make_unique<Prebuilt>(file, Command{arguments, {}, options.timeLimitSeconds});
+  return std::make_unique<Prebuilt>(file, std::move(arguments), options.timeLimitSeconds);
 }
 
 } // namespace cuperf

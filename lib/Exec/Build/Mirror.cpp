@@ -1,41 +1,110 @@
 #include "Exec/Build/Mirror.h"
 
 #include "Core/Error.h"
+#include "Core/ScratchRoot.h"
+#include "Core/ShellWords.h"
+#include "Exec/Build/Mentions.h"
+#include "Exec/Build/Nvcc.h"
 
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <unistd.h>
+#include <utility>
 
 namespace fs = std::filesystem;
 
 namespace cuperf {
 namespace {
 
-/// Larger files are data, which are linked.
-constexpr uintmax_t kMaxCopiedFileBytes = uintmax_t{64} << 20;
-constexpr size_t kMaxFiles = 300'000;
+/// Larger files are data, which count against the budget.
+constexpr uintmax_t kMaxSmallFileBytes = uintmax_t{64} << 20;
+constexpr uintmax_t kMaxScannedBytes = uintmax_t{1} << 20;
+constexpr intmax_t kMaxFiles = 300'000;
+constexpr intmax_t kGibibyte = intmax_t{1} << 30;
+
+std::string withoutLastSlash(const std::string &path) {
+  return (fs::path(path) / "").parent_path();
+}
+
+bool holdsAny(const std::string &folder, const std::set<std::string> &paths) {
+  return std::ranges::any_of(paths,
+                             [&](const std::string &path) { return isWithin(path, folder); });
+}
+
+bool isWithinAny(std::string path, const std::set<std::string> &folders) {
+  while (!folders.contains(path) && path != "/")
+    path = parentPath(path);
+  return folders.contains(path);
+}
+
+bool isScratchName(const std::string &name) {
+  return name.starts_with("cuperf-") && name.size() == fileName(scratchRoot()).size();
+}
 
 } // namespace
 
-bool isWithin(const std::string &path, const std::string &folder) {
-  return path == folder || path.starts_with(folder + "/");
+bool Mirror::Budget::pay(const std::string &path) {
+  Budget left = *this;
+  std::error_code error;
+  const auto take = [&](const fs::directory_entry &entry) {
+    --left.files;
+    if (!entry.is_symlink(error) && entry.is_regular_file(error))
+      left.bytes -= entry.file_size(error);
+    return left.files >= 0 && left.bytes >= 0;
+  };
+  const fs::directory_entry top(path, error);
+  bool fits = take(top);
+  if (!top.is_symlink(error))
+    for (fs::recursive_directory_iterator
+             entry(path, fs::directory_options::skip_permission_denied, error),
+         end;
+         fits && entry != end; entry.increment(error))
+      fits = take(*entry);
+  if (fits)
+    *this = left;
+  return fits;
 }
 
-Mirror::Mirror(const std::set<std::string> &roots, const std::set<std::string> &leftOut) {
-  for (const std::string &root : roots) {
-    if (root == "/")
-      throw UserError("cannot copy the root folder; run from within the project");
-    if (std::none_of(roots_.begin(), roots_.end(),
-                     [&](const std::string &outer) { return isWithin(root, outer); }))
-      roots_.insert(root);
+Mirror::Mirror(const std::set<std::string> &roots, std::set<std::string> leftOut,
+               const std::optional<Trial> &trial)
+    : sandbox_(std::make_shared<Sandbox>(
+          Sandbox{.kind = trial ? Sandbox::available() : Sandbox::Kind::None})),
+      mayLink_(!trial || sandbox_->kind != Sandbox::Kind::None), roots_(roots),
+      leftOut_(std::move(leftOut)) {
+  if (roots.contains("/"))
+    throw UserError("cannot copy the root folder; run from within the project");
+  if (sandbox_->kind == Sandbox::Kind::View)
+    fs::create_directory(sandbox_->originals = scratch_.path() + "/originals");
+  if (trial) {
+    // A search keeps many copies at a time.
+    const auto room = static_cast<intmax_t>(fs::space(scratch_.path()).available / 32);
+    named_ = mayLink_ ? Budget{20'000, std::min(room, kGibibyte)} : Budget{kMaxFiles, 8 * room};
+    spare_ = mayLink_ ? Budget{2'000, std::min(room, kGibibyte / 16)}
+                      : Budget{20'000, std::min(room, kGibibyte)};
   }
-  for (const std::string &root : roots_) {
-    ownFolder(parentPath(root));
-    fs::remove(pathOf(root));
-    fs::create_directory(pathOf(root));
-    if (isDirectory(root) && !leftOut.contains(root))
-      copy(root, roots, leftOut);
+  for (const std::string &root : roots)
+    if (!isCopied(root))
+      copy(root, true);
+  if (!trial)
+    return;
+  directory_ = trial->directory;
+  strings_ = trial->strings;
+  fs::create_directory(scratch_.path() + "/tmp");
+  followAll(*trial);
+  ownFolder(directory_);
+  if (sandbox_->kind == Sandbox::Kind::View) {
+    showAtOwnPaths();
+    for (const std::string &text : strings_)
+      if (spellings_.contains(text))
+        letCreate(spellings_[text]);
+    return;
   }
+  for (const std::string &file : texts_)
+    if (const std::string text = readFile(file); redirected(text) != text) {
+      write(file, text);
+      fs::last_write_time(pathOf(file), fs::last_write_time(file));
+    }
 }
 
 void Mirror::ownFolder(const std::string &folder) const {
@@ -46,61 +115,271 @@ void Mirror::ownFolder(const std::string &folder) const {
   fs::remove(pathOf(folder));
   fs::create_directory(pathOf(folder));
   std::error_code unreadable;
-  for (const fs::directory_entry &entry : fs::directory_iterator(folder, unreadable))
-    fs::create_symlink(entry.path(), pathOf(entry.path()));
+  if (mayLink_ && !isWithinAny(folder, leftOut_))
+    for (const fs::directory_entry &entry : fs::directory_iterator(folder, unreadable))
+      link(entry.path());
 }
 
-void Mirror::copy(const std::string &folder, const std::set<std::string> &needed,
-                  const std::set<std::string> &leftOut) const {
-  size_t files = 0;
-  for (auto entry =
-           fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied);
-       entry != fs::recursive_directory_iterator(); ++entry) {
-    const std::string path = entry->path();
-    const std::string name = fileName(path);
+void Mirror::link(const std::string &path) const {
+  fs::create_symlink(originalOf(path), pathOf(path));
+}
+
+bool Mirror::isCopied(const std::string &path) const { return isWithinAny(path, copied_); }
+
+void Mirror::copy(const std::string &path, bool isRoot) {
+  copied_.insert(path);
+  ownFolder(parentPath(path));
+  fs::remove(pathOf(path));
+  if (!isRoot && !fs::is_directory(fs::symlink_status(path)))
+    return copyEntry(path);
+  fs::create_directory(pathOf(path));
+  if (leftOut_.contains(path))
+    return;
+  intmax_t files = 0;
+  std::error_code absent;
+  for (fs::recursive_directory_iterator
+           entry(path, fs::directory_options::skip_permission_denied, absent),
+       end;
+       entry != end; ++entry) {
+    const std::string inner = entry->path();
+    const std::string name = fileName(inner);
     if (++files > kMaxFiles)
-      throw UserError("cannot copy ", folder, ": it holds over ", kMaxFiles, " files");
-    std::error_code unreadable;
-    if (entry->is_symlink()) {
-      fs::create_symlink(redirected(fs::read_symlink(path)), pathOf(path));
-    } else if (entry->is_directory()) {
-      const bool isForeign =
-          isOneOf(name, {".git", ".hg", ".venv", "node_modules"}) &&
-          std::none_of(needed.begin(), needed.end(),
-                       [&](const std::string &root) { return isWithin(root, path); });
+      throw UserError("cannot copy ", path, ": it holds over ", kMaxFiles, " files");
+    const fs::file_status status = entry->symlink_status(absent);
+    if (fs::is_directory(status)) {
+      const bool isLinked = mayLink_ && isOneOf(name, {".git", ".hg", ".venv", "node_modules"}) &&
+                            !holdsAny(inner, roots_);
       // CMake's objects depend on the original's headers, and so would miss a change to the copy's.
-      const bool isStale = leftOut.contains(path) || name == "CMakeFiles";
-      if (isForeign || isStale || name.starts_with("cuperf-"))
+      if (isLinked || leftOut_.contains(inner) || name == "CMakeFiles" || isScratchName(name))
         entry.disable_recursion_pending();
-      if (isForeign)
-        fs::create_symlink(path, pathOf(path));
-      else
-        fs::create_directory(pathOf(path));
-    } else if (entry->is_regular_file() && entry->file_size() > kMaxCopiedFileBytes) {
-      fs::create_symlink(path, pathOf(path));
-    } else if (entry->is_regular_file() && fs::copy_file(path, pathOf(path), unreadable)) {
-      fs::last_write_time(pathOf(path), entry->last_write_time());
+      isLinked ? link(inner) : static_cast<void>(fs::create_directory(pathOf(inner)));
+    } else if (isRoot && fs::is_regular_file(status) && entry->file_size() > kMaxSmallFileBytes &&
+               !named_.pay(inner)) {
+      sandbox_->withheld.push_back(inner);
+      if (mayLink_)
+        link(inner);
+    } else {
+      copyEntry(inner);
     }
   }
 }
 
+/// A link or a file. Sockets and the like are left out.
+void Mirror::copyEntry(const std::string &path) {
+  std::error_code error;
+  const fs::file_status status = fs::symlink_status(path, error);
+  if (fs::is_symlink(status)) {
+    // One step only, as the last name may be a link to what a build has yet to make.
+    const fs::path next = absolutePath(fs::read_symlink(path), parentPath(path));
+    const std::string target =
+        withoutLastSlash(fs::is_symlink(next, error) && next.has_filename()
+                             ? absolutePath(next.filename(), canonicalPath(next.parent_path()))
+                             : canonicalPath(next));
+    const bool staysOutside = !isWithinAny(target, roots_) && isInstalled(target);
+    fs::create_symlink(staysOutside ? target : pathOf(target), pathOf(path));
+    if (!staysOutside)
+      linkTargets_.push_back(target);
+  } else if (fs::is_regular_file(status) && ::access(path.c_str(), R_OK) == 0) {
+    if (!fs::copy_file(path, pathOf(path), error) && isFile(path))
+      throw UserError("cannot copy ", path, ": ", error.message(),
+                      "; TMPDIR names the folder for copies");
+    fs::last_write_time(pathOf(path), fs::last_write_time(path, error), error);
+    if (isSource(path))
+      sources_.push_back(path);
+    if (mayMentionPaths(path) && fs::file_size(path, error) <= kMaxScannedBytes)
+      texts_.push_back(path);
+  }
+}
+
+/// Makes a path outside the roots lead to a copy, or lets a trial make a file there.
+void Mirror::borrow(const std::string &path) {
+  std::error_code error;
+  const std::string there = fs::is_symlink(path, error) ? path : existingPartOf(path);
+  if (isCopied(there))
+    return;
+  ownFolder(parentPath(there));
+  // A folder that the copy owns already holds something else that was copied.
+  if (there != path || isCommonFolder(path) ||
+      fs::is_directory(fs::symlink_status(pathOf(path), error))) {
+    if (isDirectory(there))
+      nearby_.insert(there);
+  } else if (named_.pay(path)) {
+    copy(path, false);
+  } else {
+    sandbox_->withheld.push_back(path);
+    if (isDirectory(path))
+      nearby_.insert(path);
+  }
+}
+
+void Mirror::borrowWhatFits(const std::string &folder) {
+  if (isCopied(folder))
+    return;
+  ownFolder(folder);
+  if (isCommonFolder(folder) && (mayLink_ || folder != directory_))
+    return;
+  std::error_code error;
+  Strings entries;
+  for (const fs::directory_entry &entry : fs::directory_iterator(folder, error))
+    entries.push_back(entry.path());
+  // Plain files are the likeliest to be wanted, and cost least.
+  std::ranges::stable_partition(entries, isFile);
+  for (const std::string &entry : entries)
+    if (!fileName(entry).starts_with('.') && !isScratchName(fileName(entry)) && !isCopied(entry) &&
+        !fs::is_directory(fs::symlink_status(pathOf(entry), error)) && spare_.pay(entry))
+      copy(entry, false);
+}
+
+void Mirror::follow(const std::string &mention, const std::string &base) {
+  const std::string path = withoutLastSlash(canonicalPath(mention, base));
+  const bool isAbsolute = mention.starts_with('/');
+  if (isWithinAny(path, leftOut_))
+    inputs_.insert(path);
+  if (!isWithinAny(path, roots_)) {
+    if (existingPartOf(path) == "/" || isWithin(path, scratchRoot()) ||
+        ((isAbsolute || mayLink_) && isInstalled(path)))
+      return;
+    borrow(path);
+    // A header or a makefile needs those beside it.
+    if (!mayLink_ && !isAbsolute && isFile(path))
+      nearby_.insert(parentPath(path));
+  }
+  if (isAbsolute)
+    spellings_[mention] = path + (mention.ends_with('/') ? "/" : "");
+}
+
+void Mirror::followAll(const Trial &trial) {
+  for (const std::string &mention : trial.mentions) {
+    follow(mention, directory_);
+    // Its links must be there too, and not only what they lead to.
+    for (fs::path part = fs::path(absolutePath(mention, directory_)).lexically_normal();
+         !mayLink_ && part.has_relative_path(); part = part.parent_path())
+      if (std::error_code absent; fs::is_symlink(part, absent) && !mention.starts_with('/'))
+        borrow(absolutePath(part.filename(), canonicalPath(part.parent_path())));
+  }
+  nearby_.insert(directory_);
+  if (isWithinAny(directory_, leftOut_))
+    inputs_.insert(directory_);
+  std::set<std::pair<std::string, std::string>> followed;
+  std::set<std::string> filled;
+  for (size_t links = 0, texts = 0;;) {
+    if (links < linkTargets_.size()) {
+      borrow(std::string(linkTargets_[links++]));
+    } else if (texts < texts_.size()) {
+      const std::string file = texts_[texts++];
+      const std::set<std::string> mentions = pathsInFile(file, readFile(file));
+      if (isSourceOrHeader(file))
+        strings_.insert(mentions.begin(), mentions.end());
+      for (const std::string &mention : mentions)
+        for (const std::string &base : {parentPath(file), directory_})
+          if ((mention.starts_with('/') || mention.starts_with("..")) &&
+              followed.emplace(mention, mention.starts_with('/') ? "" : base).second)
+            follow(mention, base);
+    } else if (nearby_.empty()) {
+      return;
+    } else if (const std::string folder = nearby_.extract(std::prev(nearby_.end())).value();
+               filled.insert(folder).second) {
+      borrowWhatFits(folder);
+      // What only lies nearby is no guide to the trial, and the sandbox stops what it may do.
+      if (mayLink_ || roots_.empty())
+        texts_.resize(texts);
+    }
+  }
+}
+
+/// An absolute path, as in a makefile, then leads to the copy.
+void Mirror::showAtOwnPaths() {
+  std::set<std::string> wanted = roots_;
+  for (const auto &[spelled, path] : spellings_)
+    wanted.insert(withoutLastSlash(path));
+  std::set<std::string> folders;
+  for (const std::string &path : wanted)
+    folders.insert(isFile(existingPartOf(path)) ? parentPath(path) : existingPartOf(path));
+  // The entries of a folder that cannot be listed would vanish.
+  std::erase_if(folders, [](const std::string &folder) {
+    return folder == "/" || !isDirectory(folder) || ::access(folder.c_str(), R_OK | X_OK) != 0;
+  });
+  for (const std::string &folder : folders) {
+    if (isWithinAny(parentPath(folder), folders))
+      continue;
+    ownFolder(folder);
+    if (isWithin(scratchRoot(), folder))
+      fs::create_directory(clear(scratchRoot()));
+    sandbox_->mounts.push_back({pathOf(folder), folder});
+  }
+}
+
+/// A new file outside the project replaces nothing, and may be what another program waits for.
+void Mirror::letCreate(const std::string &path) {
+  const std::string folder = parentPath(path);
+  if (existingPartOf(path) != folder || isWithinAny(path, roots_) || !isDirectory(folder) ||
+      fs::is_symlink(path) || ::access(folder.c_str(), W_OK) != 0)
+    return;
+  const std::string opening = concat(scratch_.path(), "/opening-", sandbox_->openings.size());
+  fs::create_directory(opening);
+  fs::create_symlink(concat(opening, "/", fileName(path)), clear(path));
+  sandbox_->openings.push_back({folder, opening});
+}
+
 std::string Mirror::redirected(const std::string &text) const {
+  constexpr std::string_view kEnds = " \t\r\n\"'`=,;:|&<>$()*%{}";
   std::string result;
   for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '/') {
+      result += text[at];
+      continue;
+    }
     // After a flag such as -I, or after a separator; not in the middle of another path.
-    const size_t word = at == 0 ? 0 : text.find_last_of(" \t\"'=,;:@", at - 1) + 1;
-    const bool startsPath =
-        text[at] == '/' &&
-        (word == at || (text[word] == '-' && text.find('/', word) == at && text[at - 1] != '.'));
-    for (const std::string &root : roots_)
-      if (const size_t end = at + root.size();
-          startsPath && text.compare(at, root.size(), root) == 0 &&
-          (end == text.size() ||
-           std::string_view("/ \t\"',;:").find(text[end]) != std::string_view::npos))
+    const size_t word = at == 0 ? 0 : text.find_last_of(" \t\n\"'=,;:@<>(", at - 1) + 1;
+    if (word == at || (text[word] == '-' && text.find('/', word) == at && text[at - 1] != '.')) {
+      const auto isAt = [&](const std::string &path, bool mayGoOn) {
+        const size_t end = at + path.size();
+        return text.compare(at, path.size(), path) == 0 &&
+               (end == text.size() || kEnds.find(text[end]) != kEnds.npos ||
+                (mayGoOn && text[end] == '/'));
+      };
+      if (std::ranges::any_of(roots_, [&](const std::string &root) { return isAt(root, true); })) {
         result += root_;
-    result += text[at];
+      } else if (const auto known = std::ranges::find_if(
+                     spellings_, [&](const auto &entry) { return isAt(entry.first, false); });
+                 known != spellings_.end()) {
+        // Where the real path is another, it may hold what the text would have to quote.
+        result += root_ + (isPlainPath(known->second) ? known->second : known->first);
+        at += known->first.size() - 1;
+        continue;
+      }
+    }
+    result += '/';
   }
   return result;
+}
+
+Command Mirror::confined(Command command) const {
+  command.sandbox = sandbox_;
+  if (command.directory.empty())
+    command.directory = pathOf(directory_);
+  command.environment["TMPDIR"] = scratch_.path() + "/tmp";
+  command.environment["PWD"] = command.directory;
+  return command;
+}
+
+void Mirror::addInputs() {
+  std::error_code error;
+  const auto add = [&](const std::string &path, Budget &budget) {
+    if (!fs::exists(fs::symlink_status(pathOf(path), error)) && fs::exists(path, error) &&
+        budget.pay(path))
+      copy(path, false);
+  };
+  const size_t sources = sources_.size();
+  linkTargets_.clear();
+  for (const std::string &path : std::exchange(inputs_, {})) {
+    add(path, named_);
+    for (const fs::directory_entry &entry : fs::directory_iterator(path, error))
+      add(entry.path(), spare_);
+  }
+  for (size_t index = 0; index < linkTargets_.size(); ++index)
+    borrow(std::string(linkTargets_[index]));
+  sources_.resize(sources);
 }
 
 std::string Mirror::clear(const std::string &path) const {
@@ -109,11 +388,18 @@ std::string Mirror::clear(const std::string &path) const {
   return pathOf(path);
 }
 
+/// Without a view, the absolute paths in a file are made to lead to the copy.
+void Mirror::write(const std::string &file, const std::string &text) const {
+  const bool redirects =
+      !directory_.empty() && sandbox_->kind != Sandbox::Kind::View && mayMentionPaths(file);
+  if (!(std::ofstream(clear(file), std::ios::binary)
+        << (redirects ? redirected(text) : text) << std::flush))
+    throw UserError("cannot write ", pathOf(file));
+  if (isFile(file))
+    fs::permissions(pathOf(file), fs::status(file).permissions());
+}
+
 void Mirror::change(const FileContents &files) {
-  const auto write = [&](const std::string &file, const std::string &text) {
-    if (!(std::ofstream(clear(file), std::ios::binary) << text << std::flush))
-      throw UserError("cannot write ", pathOf(file));
-  };
   for (const auto &[file, text] : changed_)
     if (!files.contains(file))
       isFile(file) ? write(file, readFile(file)) : static_cast<void>(clear(file));

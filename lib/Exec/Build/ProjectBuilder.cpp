@@ -1,4 +1,5 @@
 #include "Core/Error.h"
+#include "Core/NvccWords.h"
 #include "Core/Patch.h"
 #include "Core/ShellWords.h"
 #include "Exec/Build/Recipe.h"
@@ -16,24 +17,26 @@ public:
   CommandRecipe(std::string line, std::string executable, BuildOptions options)
       : line_(std::move(line)), executable_(std::move(executable)), options_(std::move(options)) {
     roots = {directory_};
+    mentions = pathsInScript(line_);
   }
 
   ProcessResult build(const Mirror &mirror, const Strings &flags) const override {
-    // The user's objects were built with other flags, and make may not know which use a header.
+    requireSafeNames(mirror);
     for (const auto &entry :
-         std::filesystem::recursive_directory_iterator(mirror.pathOf(directory_))) {
+         std::filesystem::recursive_directory_iterator(mirror.pathOf(directory_)))
       if (entry.path().filename() == "CMakeCache.txt")
         throw UserError("a copy of a CMake build folder would still build into the original; give "
                         "it with -p, without --build");
-      if (!entry.is_symlink() && isSource(entry.path()))
-        std::filesystem::last_write_time(entry.path(),
-                                         std::filesystem::file_time_type::clock::now());
-    }
+    // The user's objects were built with other flags, and make may not know which use a header.
+    std::error_code deleted;
+    for (const std::string &source : mirror.sources())
+      std::filesystem::last_write_time(mirror.pathOf(source),
+                                       std::filesystem::file_time_type::clock::now(), deleted);
     mirror.clear(executable_);
-    return runProcess({{"sh", "-c", mirror.redirected(line_)},
-                       mirror.pathOf(directory_),
-                       kCompileSeconds,
-                       nvccEnvironment(flags, options_)});
+    return runProcess(mirror.confined({{"sh", "-c", mirror.redirected(line_)},
+                                       {},
+                                       kCompileSeconds,
+                                       nvccEnvironment(flags, options_)}));
   }
 
 private:
@@ -98,9 +101,12 @@ public:
     recipe_->roots.insert(parentPath(executable_));
     // Sources reach one another's headers by relative paths, so their common home is copied whole.
     for (const std::string &root : std::set(recipe_->roots))
-      if (isWithin(root, directory_) &&
-          !isOneOf(directory_, {"/", "/tmp", std::getenv("HOME") ? std::getenv("HOME") : ""}))
+      if (isWithin(root, directory_) && !isCommonFolder(directory_))
         recipe_->roots.insert(directory_);
+    recipe_->mentions.merge(pathsInScript(concat(run_, " ", join(options_.flags, " "))));
+    recipe_->mentions.insert(relativePath(parentPath(executable_)));
+    for (const Strings &words : splitShellCommands(run_))
+      recipe_->mentions.insert(words.begin(), words.end());
   }
 
   Program build(const Variant &variant) override {
@@ -112,6 +118,8 @@ public:
     if (program.isBuilt() && !std::filesystem::is_regular_file(
                                  std::filesystem::symlink_status(tree->mirror.pathOf(executable_))))
       throw UserError("the project's build does not make ", displayPath(executable_));
+    if (program.isBuilt())
+      tree->mirror.addInputs();
     return program;
   }
 
@@ -133,8 +141,9 @@ public:
 
 private:
   struct Tree {
-    Tree(const std::set<std::string> &roots, const std::set<std::string> &leftOut, Strings flags)
-        : mirror(roots, leftOut), roots(roots), flags(std::move(flags)) {}
+    Tree(const std::set<std::string> &roots, const Recipe &recipe, Strings flags)
+        : mirror(roots, recipe.leftOut, Mirror::Trial{canonicalPath("."), recipe.mentions}),
+          roots(roots), flags(std::move(flags)) {}
     Mirror mirror;
     std::set<std::string> roots;
     Strings flags;
@@ -153,7 +162,7 @@ private:
         return tree;
     std::erase_if(trees_, [](const std::shared_ptr<Tree> &tree) { return tree.use_count() == 1; });
     const std::shared_ptr<Tree> &tree =
-        trees_.emplace_back(std::make_shared<Tree>(roots, recipe_->leftOut, flags));
+        trees_.emplace_back(std::make_shared<Tree>(roots, *recipe_, flags));
     // The copy of the user's own program must never be taken for a build's.
     tree->mirror.clear(executable_);
     return tree;
@@ -167,8 +176,7 @@ private:
       words = {"sh", "-c", line};
     else if (canonicalPath(splitWords(run_)[0]) == executable_)
       words[0] = mirror.pathOf(executable_);
-    return {words, parentPath(mirror.clear(directory_ + "/.cuda-bench")),
-            options_.timeLimitSeconds};
+    return mirror.confined({words, {}, options_.timeLimitSeconds});
   }
 
   std::string run_;
@@ -182,8 +190,15 @@ private:
 
 } // namespace
 
+void requireSafeNames(const Mirror &mirror) {
+  for (const std::string &source : mirror.sources())
+    if (!isSafePathForNvcc(source))
+      throw UserError("nvcc would pass '", source, "' to a shell; rename it");
+}
+
 std::map<std::string, std::string> nvccEnvironment(const Strings &flags,
                                                    const BuildOptions &options) {
+  requireSafeForNvcc(flags, currentDirectory());
   std::map<std::string, std::string> environment;
   const auto add = [&](const char *variable, const Strings &words) {
     if (!environment.contains(variable))

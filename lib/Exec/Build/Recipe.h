@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Exec/Build/Mentions.h"
 #include "Exec/Build/Mirror.h"
 #include "Exec/Build/Nvcc.h"
 
@@ -13,6 +14,8 @@ public:
   /// The folders that the copy needs, and those of them that it makes afresh.
   std::set<std::string> roots;
   std::set<std::string> leftOut;
+  /// What its commands and settings say that may be paths.
+  std::set<std::string> mentions;
 
   /// Leaves the program at the copy's path for it. `flags` go to nvcc. The copy may hold an earlier
   /// build with the same flags.
@@ -29,6 +32,10 @@ std::unique_ptr<Recipe> databaseRecipe(const std::string &database, const std::s
 /// Runs the user's command line.
 std::unique_ptr<Recipe> commandRecipe(const std::string &line, const std::string &executable,
                                       const BuildOptions &options);
+
+/// For a build whose commands are not known. Throws UserError for a source or folder whose name
+/// nvcc would pass to a shell.
+void requireSafeNames(const Mirror &mirror);
 
 /// The environment that passes `flags` to every nvcc of a build. Throws UserError for a flag that
 /// cannot travel so.

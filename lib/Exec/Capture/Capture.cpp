@@ -17,8 +17,7 @@ namespace {
 
 using Kind = record::Event::Kind;
 
-constexpr const char *kManifest = "/capture.json";
-constexpr const char *kFormat = "cuda-bench capture";
+const std::string kManifest = concat("/", kCaptureManifest);
 constexpr std::array kEnds = {"exited", "signalled", "timed-out", "not-started"};
 /// No device has a buffer this large; it keeps the sums below from overflowing.
 constexpr uint64_t kMaxBufferBytes = uint64_t{1} << 40;
@@ -206,7 +205,7 @@ Capture readCapture(const std::string &directory, bool verify) {
   Capture capture;
   try {
     const Json manifest = Json::parse(readFile(directory + kManifest));
-    if (manifest.at("format") != kFormat || manifest.at("version") != kCaptureVersion)
+    if (manifest.at("format") != kCaptureFormat || manifest.at("version") != kCaptureVersion)
       throw UserError("the capture in ", directory, " has version ", manifest.at("version").dump(),
                       "; this cuda-bench reads version ", kCaptureVersion);
     manifest.at("command").get_to(capture.command);
@@ -241,7 +240,7 @@ ProcessResult recordProgram(Command command, const record::Plan &plan, const Bac
                          {"data_bytes", sizeOf(concat(folder, "/", record::kDataFile))}});
   }
   writeFilesAtomically(
-      {{plan.directory + kManifest, toText({{"format", kFormat},
+      {{plan.directory + kManifest, toText({{"format", kCaptureFormat},
                                             {"version", kCaptureVersion},
                                             {"command", command.arguments},
                                             {"backend", backend.name()},
@@ -250,39 +249,6 @@ ProcessResult recordProgram(Command command, const record::Plan &plan, const Bac
                                             {"end", kEnds[static_cast<int>(result.end)]},
                                             {"code", result.code},
                                             {"processes", processes}})}});
-  return result;
-}
-
-ProcessResult captureInto(const Command &command, record::Plan plan, const Backend &backend,
-                          const std::string &cudaPath) {
-  namespace fs = std::filesystem;
-  const std::string target = (fs::path(canonicalPath(plan.directory)) / "").parent_path();
-  if (isFile(target))
-    throw UserError(plan.directory, " is a file, not a folder");
-  std::error_code error;
-  for (const fs::directory_entry &entry : fs::directory_iterator(target, error))
-    if (const std::string name = fileName(entry.path());
-        "/" + name != kManifest && !name.starts_with("process-"))
-      throw UserError(plan.directory, " holds ", name,
-                      ", which is no part of a capture; name a new or empty folder");
-  const std::string staged = concat(target, "/process-staged-", ::getpid());
-  if (!fs::create_directories(staged, error))
-    throw UserError("cannot write ", plan.directory, ": ", error.message());
-  plan.directory = staged;
-  ProcessResult result = recordProgram(command, plan, backend, cudaPath);
-  if (result.end == ProcessResult::End::NotStarted) {
-    fs::remove_all(staged);
-    throw UserError(command.arguments[0], " ", result.describeEnd());
-  }
-  // Without its manifest, which goes first and comes last, a folder is refused as truncated.
-  fs::remove(target + kManifest);
-  for (const fs::directory_entry &entry : std::vector(fs::directory_iterator(target), {}))
-    if (entry.path() != staged)
-      fs::remove_all(entry);
-  for (size_t process = 0; isDirectory(record::processFolder(staged, process)); ++process)
-    fs::rename(record::processFolder(staged, process), record::processFolder(target, process));
-  fs::rename(staged + kManifest, target + kManifest);
-  fs::remove(staged);
   return result;
 }
 

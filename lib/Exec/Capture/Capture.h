@@ -10,6 +10,8 @@ namespace cuperf {
 
 class Backend;
 
+constexpr const char *kCaptureManifest = "capture.json";
+constexpr const char *kCaptureFormat = "cuda-bench capture";
 constexpr int kCaptureVersion = 1;
 
 /// What a program asked of its device, read back from a folder. The events of several processes
@@ -61,11 +63,6 @@ bool isCapture(const std::string &directory);
 /// exist and be empty.
 ProcessResult recordProgram(Command command, const record::Plan &plan, const Backend &backend,
                             const std::string &cudaPath);
-
-/// The same, for a folder that the user named: it must be absent, empty or hold a capture, and is
-/// replaced only once the new one is whole. Throws UserError, as where the program does not start.
-ProcessResult captureInto(const Command &command, record::Plan plan, const Backend &backend,
-                          const std::string &cudaPath);
 
 struct KernelTotal {
   /// Demangled, without parameters.
