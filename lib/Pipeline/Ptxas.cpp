@@ -43,14 +43,20 @@ bool isPlainOption(std::string_view flag) {
 /// The unit's macros and folders, as a response file of the host compiler.
 std::string preprocessorOptions(const CompileUnit &unit, Strings options) {
   const Strings &flags = unit.parserFlags;
-  for (size_t i = 0; i + 1 < flags.size(); ++i) {
+  for (size_t i = 0; i < flags.size(); ++i) {
     const std::string &flag = flags[i];
-    if (isOneOf(flag, {"-I", "-isystem", "-iquote", "-idirafter"}))
-      options.push_back(flag + absolutePath(flags[++i], unit.directory));
+    if (flag.starts_with("-m"))
+      options.push_back(flag);
+    const bool isMacro = isOneOf(flag, {"-D", "-U"});
+    if (i + 1 == flags.size() ||
+        (!isMacro && !isOneOf(flag, {"-I", "-isystem", "-iquote", "-idirafter"})))
+      continue;
+    const std::string &value = flags[++i];
+    if (!isMacro)
+      options.push_back(flag + absolutePath(value, unit.directory));
     // A word that starts with @ would name more options.
-    else if (isOneOf(flag, {"-D", "-U"}) && !flags[++i].starts_with("__CUDACC_") &&
-             isIdentifierChar(flags[i][0]))
-      options.push_back(flag + flags[i]);
+    else if (!value.starts_with("__CUDACC_") && isIdentifierChar(value[0]))
+      options.push_back(flag + value);
   }
   std::string text;
   for (const std::string &option : options) {
@@ -76,7 +82,11 @@ Command nvccCommand(const std::string &nvcc, const CompileUnit &unit, Arch arch,
     }
     source += concat("#include \"", path, "\"\n");
   };
-  Command command{{nvcc, "-cubin", "-w", "-Xptxas=-v", "-arch=" + arch.name(), "-o", "unit.cubin",
+  std::string target = "-arch=" + arch.name();
+  for (const auto &[compiled, assembled] : unit.assembledFor)
+    if (assembled == arch)
+      target = concat("-gencode=arch=compute", compiled.name().substr(2), ",code=", arch.name());
+  Command command{{nvcc, "-cubin", "-w", "-Xptxas=-v", target, "-o", "unit.cubin",
                    "-Xcompiler=@options", "unit.cu"},
                   scratch.path()};
   const Strings &flags = unit.parserFlags;
