@@ -64,7 +64,8 @@ class Failures(AgentTest):
         self.assertIn("timed out", self.log)
 
     def test_lasting_failures_are_not_retried(self):
-        self.write("report.md", "earlier")
+        earlier = "# CUDA performance review\n\n| Kernel |\n"
+        self.write("report.md", earlier)
         for step, words in [
             (error(429, type="insufficient_quota"), "quota is spent"),
             (error(429, code="project_spend_limit_exceeded"), "quota is spent"),
@@ -77,7 +78,7 @@ class Failures(AgentTest):
             self.agent(step, args=["-o", "report.md"], status=2)
             self.assertIn(words, self.log)
             self.assertEqual(len(self.requests), 1)
-        self.assertEqual((self.project / "report.md").read_text(), "earlier")
+        self.assertEqual((self.project / "report.md").read_text(), earlier)
 
     def test_redirect_is_not_followed(self):
         other = self.serve()

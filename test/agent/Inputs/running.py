@@ -31,7 +31,7 @@ class Running(AgentTest):
     def test_rewrites_run_without_proposals_or_the_key(self):
         seen = self.outside / "seen"
         build = (
-            f"{{ env; cat app.cu /proc/$PPID/cmdline /proc/$PPID/environ; }} >> {seen}; "
+            "{ env; cat app.cu /proc/$PPID/cmdline /proc/$PPID/environ; } >> $SEEN; "
             "nvcc app.cu -o app"
         )
         _, _, own, proposed, profile = self.use(
@@ -41,7 +41,8 @@ class Running(AgentTest):
             call("validate", change="proposal-2"),
             call("profile"),
             args=["--api-key", KEY, "--build", build, "--run", "./app", "--profile"],
-            env={"COPY_OF_KEY": KEY},
+            # A sandbox would keep the build from telling what it saw.
+            env={"COPY_OF_KEY": KEY, "SEEN": str(seen), "CUDA_BENCH_SANDBOX": "none"},
         )
         self.assertEqual(own["verdict"], "match")
         self.assertIn("not allowed", proposed["error"])
