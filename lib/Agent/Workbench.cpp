@@ -214,19 +214,16 @@ const Change &Workbench::validate(const std::string &id) {
 
 void Workbench::judge(Change &change, const optimize::Observation &observation) const {
   Comparison &comparison = change.comparison.emplace(observation.comparison);
-  if (comparison.verdict != Verdict::Match)
+  if (!comparison.coverage.isKnown)
     return;
-  change.unlaunched = change.kernels;
-  for (const auto &[name, launched] : observation.kernels)
-    change.unlaunched.erase(bareName(name));
-  const auto doubt = [&](const char *reason) {
+  for (const ChangedKernel &kernel : comparison.coverage.kernels)
+    if (kernel.launches == 0)
+      change.unlaunched.insert(bareName(kernel.name));
+  if (comparison.verdict == Verdict::Match && change.isProposal && !comparison.byCapture) {
     comparison.verdict = Verdict::Inconclusive;
-    comparison.reason = reason;
-  };
-  if (change.isProposal && !comparison.byCapture)
-    doubt("only the program's own lines could be compared, and a proposal needs its buffers");
-  else if (comparison.byCapture && change.unlaunched == change.kernels)
-    doubt("the program launches none of the changed kernels");
+    comparison.reason =
+        "only the program's own lines could be compared, and a proposal needs its buffers";
+  }
 
   // A capture knows kernels by name alone.
   std::map<std::string, Names> homes;

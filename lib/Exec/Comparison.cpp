@@ -2,8 +2,10 @@
 
 #include "Core/Error.h"
 #include "Core/Parallel.h"
-#include "Exec/Build/Builder.h"
+#include "Core/Patch.h"
 #include "Exec/Session.h"
+
+#include <algorithm>
 
 namespace cuperf {
 namespace {
@@ -15,6 +17,18 @@ std::unique_ptr<Builder> builderFor(const std::string &file, const ComparisonReq
   if (isDirectory(file))
     return nullptr;
   return fileBuilder(file, request.programArguments, options);
+}
+
+/// The files of a patch that the program is not built from.
+Strings filesLeftOut(const std::string &patchFile, const FileContents &changes) {
+  Strings files;
+  for (const FilePatch &patch : parsePatch(readFile(patchFile)))
+    if (!changes.contains(canonicalPath(patch.path)) &&
+        (isFile(patch.path) || std::ranges::none_of(changes, [&](const auto &change) {
+           return fileName(change.first) == fileName(patch.path);
+         })))
+      files.push_back(patch.path);
+  return files;
 }
 
 } // namespace
@@ -34,26 +48,37 @@ Comparison compare(const ComparisonRequest &request) {
   const FileContents changes =
       request.patch.empty() ? FileContents() : original->changesOf(request.patch);
 
-  Program programs[2];
+  Program baseline;
+  std::optional<Candidate> candidate;
   parallelFor(2, 2, [&](size_t which) {
-    if (Builder *builder = which == 0 ? original.get() : other.get())
-      programs[which] = builder->build({which == 0 ? FileContents() : changes});
+    if (which == 0 && original)
+      baseline = original->build({});
+    if (which == 1 && other)
+      candidate.emplace(*other, Variant{changes}, Marks::Scope::Everything);
   });
-  const auto &[baseline, candidate] = programs;
   if (original && !baseline.isBuilt())
     throw UserError(request.run.empty() ? request.baseline : "the project",
                     " does not compile: the build ", baseline.build.describeEnd(), "\n",
                     baseline.build.output);
-  if (other && !candidate.isBuilt())
+  if (candidate && !candidate->program.isBuilt())
     return {.verdict = Verdict::Failed,
             .reason = "the candidate does not compile",
-            .log = candidate.build.output,
+            .log = candidate->program.build.output,
             .gpu = backend.gpu(),
             .backend = backend.name()};
+  if (candidate && original && request.patch.empty())
+    candidate->compareSources(*original);
   session.setBaseline(original ? session.record(baseline.command)
                                : Session::load(request.baseline));
-  return session.evaluate(
-      other ? session.record(candidate.command) : Session::load(request.candidate), request);
+  Comparison result =
+      candidate ? session.evaluate(session.record(candidate->program.command), request, &*candidate)
+                : session.evaluate(Session::load(request.candidate), request);
+  if (const Strings others =
+          request.patch.empty() ? Strings() : filesLeftOut(request.patch, changes);
+      !others.empty())
+    result.notes.push_back(concat("the patch's changes to ", join(others, ", "),
+                                  " are no part of this program, and were not validated"));
+  return result;
 }
 
 } // namespace cuperf

@@ -1,5 +1,6 @@
 #include "Exec/ComparisonReport.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 
@@ -44,11 +45,52 @@ Json elementJson(const Difference::Element &element) {
   return {{"index", element.index}, {"expected", element.expected}, {"actual", element.actual}};
 }
 
+std::string describe(const ChangedKernel &kernel) {
+  if (kernel.launches == 0)
+    return "never launched";
+  return concat(kernel.launches, kernel.launches == 1 ? " launch" : " launches",
+                kernel.isForced ? ", forced" : "",
+                kernel.lines > 0 ? concat(", ", kernel.linesRun, " of ",
+                                          counted(kernel.lines, "changed line"), " ran")
+                                 : "",
+                kernel.isCompared ? "" : ", results not compared");
+}
+
+std::string describe(Coverage coverage) {
+  std::string text = concat("covered:   ", describeCoverage(coverage), "\n");
+  std::ranges::stable_sort(coverage.kernels, {}, &ChangedKernel::isCovered);
+  for (size_t row = 0; row < std::min(coverage.kernels.size(), kMaxKernelRows); ++row)
+    text += concat("             ", coverage.kernels[row].name, ": ",
+                   describe(coverage.kernels[row]), "\n");
+  return text;
+}
+
+Json coverageJson(const Coverage &coverage) {
+  Json kernels = Json::array();
+  for (const ChangedKernel &kernel : coverage.kernels)
+    kernels.push_back({{"name", kernel.name},
+                       {"covered", kernel.isCovered()},
+                       {"launches", kernel.launches},
+                       {"forced", kernel.isForced},
+                       {"compared", kernel.isCompared},
+                       {"changed_lines", kernel.lines},
+                       {"changed_lines_run", kernel.linesRun},
+                       {"unreached", kernel.unreached}});
+  return coverage.isKnown ? Json{{"kernels", kernels}, {"gaps", coverage.gaps}} : Json();
+}
+
 bool isTimed(const Comparison &comparison) {
   return comparison.verdict == Verdict::Match && !comparison.candidate.samples.empty();
 }
 
 } // namespace
+
+std::string describeCoverage(const Coverage &coverage) {
+  if (coverage.kernels.empty())
+    return "the two programs have the same device code";
+  return concat(std::ranges::count_if(coverage.kernels, &ChangedKernel::isCovered), " of ",
+                counted(coverage.kernels.size(), "changed kernel"));
+}
 
 std::string describeSpeedup(const Comparison &comparison) {
   const Interval interval = comparison.interval();
@@ -69,6 +111,10 @@ std::string renderText(const Comparison &comparison, bool withTimes) {
                "             worst: ", describe(difference.worst));
   if (comparison.verdict == Verdict::Match && !comparison.checked.empty())
     text += concat("checked:   ", join(comparison.checked, "; "), "\n");
+  if (comparison.coverage.isKnown &&
+      (comparison.byCapture || !comparison.coverage.kernels.empty()) &&
+      (comparison.verdict == Verdict::Match || comparison.verdict == Verdict::Inconclusive))
+    text += describe(comparison.coverage);
   if (comparison.verdict == Verdict::Match && comparison.largestError > 0) {
     char error[16];
     std::snprintf(error, sizeof error, "%.1e", comparison.largestError);
@@ -108,6 +154,7 @@ Json toJson(const Comparison &comparison, bool withTimes) {
                                                                       : Json()},
                {"baseline_races", comparison.baselineRaces},
                {"checked", comparison.checked},
+               {"coverage", coverageJson(comparison.coverage)},
                {"largest_error", comparison.largestError},
                {"seed", comparison.seed},
                {"differences", Json::array()},

@@ -1,12 +1,16 @@
 #include "Exec/Session.h"
 
 #include "Core/Error.h"
+#include "Core/GeneratedCode.h"
+#include "Core/ShellWords.h"
+#include "Exec/Coverage/Changes.h"
+#include "Exec/Coverage/Unreached.h"
 #include "Exec/GpuTurn.h"
+#include "Exec/Host/WrittenFiles.h"
 #include "Exec/ResultLine.h"
 #include "Exec/Sanitizer.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <random>
 #include <thread>
@@ -23,8 +27,6 @@ constexpr std::chrono::milliseconds kClockTick{1050};
 constexpr double kRegroupedChecksum = 1e-5;
 
 constexpr int kScreeningRuns = 3;
-
-constexpr std::array kTimingWords = {"time", "elapsed", " ms", " us", "sec", "/s", "flop", "speed"};
 
 bool printsLines(const Recording &recording) {
   return recording.result.output.find("validation=") != std::string::npos;
@@ -43,27 +45,57 @@ std::optional<std::string> breakdownOf(const Recording &recording) {
   return std::nullopt;
 }
 
-/// The first line that only the candidate prints, other than times and rates.
-std::optional<std::string> changedLine(const std::string &expected, const std::string &actual) {
-  const std::vector<std::string_view> lines = splitLines(expected);
-  const std::set<std::string_view> known(lines.begin(), lines.end());
-  bool isAboutTime = false;
-  for (const std::string_view line : splitLines(actual)) {
-    const std::string text = lowerCase(line);
-    // A bare number belongs to the heading above it.
-    if (!parseReal(trim(line)))
-      isAboutTime = std::ranges::any_of(
-          kTimingWords, [&](const char *word) { return text.find(word) != std::string::npos; });
-    if (!isAboutTime && !known.contains(line) && line.find("/cuperf-") == std::string::npos)
-      return std::string(trim(line).substr(0, 200));
-  }
+/// The programs and libraries of a run, even of one in which the recorder saw nothing.
+std::set<std::string> programsOf(const Recording &recording) {
+  std::set<std::string> programs = recording.capture.objects;
+  const Command &command = recording.command;
+  const bool isShell = command.arguments.size() == 3 && command.arguments[1] == "-c";
+  for (const Strings &words : isShell ? splitShellCommands(command.arguments[2])
+                                      : std::vector<Strings>(1, command.arguments))
+    for (const std::string &word : words)
+      if (const std::string path = absolutePath(word, absolutePath(command.directory));
+          recording.capture.processes == 0 && isFile(path))
+        programs.insert(path);
+  return programs;
+}
+
+bool hasIdleKernels(const Recording &recording) {
+  return !launches(recording) &&
+         std::ranges::any_of(programsOf(recording), [](const std::string &path) {
+           return fileName(path).find(".so") == std::string::npos && holdsDeviceCode(path);
+         });
+}
+
+bool launchAlike(const Capture &one, const Capture &other) {
+  const auto shapesOf = [](const Capture &capture) {
+    std::vector<std::pair<std::string, record::LaunchShape>> shapes;
+    for (const Capture::Step &step : capture.steps)
+      if (step.kind == Kind::Launch || step.kind == Kind::Listed)
+        shapes.emplace_back(stableName(step.launch.kernel), step.launch.shape);
+    return shapes;
+  };
+  return shapesOf(one) == shapesOf(other);
+}
+
+/// Why the patch may not be what ran.
+std::optional<std::string> doubtAboutBuild(const Candidate &source, const Recording &run,
+                                           bool isDeviceCodeChanged) {
+  const auto missing = source.marks.missingFrom(programsOf(run), source.program.build.output);
+  if (missing && !missing->empty())
+    return concat(
+        "the change to ", join(*missing, ", "),
+        " was not compiled into the program; the build leaves it out, or reaches the original "
+        "by an absolute path, a link or a variable such as CPATH");
+  if (!missing && source.marks.needsProof() && !isDeviceCodeChanged)
+    return "nothing shows that the patch reached the program, whose device code is the same";
   return std::nullopt;
 }
 
 } // namespace
 
 Session::Session(const Backend &backend, Options options)
-    : backend_(backend), options_(std::move(options)), worker_(backend, options_.timeLimitSeconds) {
+    : backend_(backend), options_(std::move(options)), worker_(backend, options_.timeLimitSeconds),
+      comparer_(options_.checks.ignoredOutput) {
   if (options_.checks.seed == 0)
     options_.checks.seed = std::random_device()() | 1;
   if (!options_.checks.sanitizers.empty())
@@ -75,14 +107,28 @@ Command Session::prepared(Command command) const {
   return command;
 }
 
-Recording Session::record(const Command &command, GpuTurn::Use use) const {
+Recording Session::record(const Command &command, GpuTurn::Use use,
+                          const Disturbance &disturbance) const {
   Recording recording{.command = command, .scratch = std::make_shared<ScratchDirectory>()};
   record::Plan plan = options_.plan;
   if (options_.checks.scope == Checks::Scope::Line)
     plan.choice = {.count = 0};
   recording.folder = plan.directory = recording.scratch->path();
+  std::tie(plan.dawdles, plan.withholds, plan.omitted) =
+      std::tie(disturbance.dawdles, disturbance.withholds, disturbance.omitted);
+  for (const auto &[download, data] : disturbance.substitutes)
+    recording.scratch->write(fileName(record::substituteFile(plan.directory, download)),
+                             std::string(data));
+  std::unique_lock folder(folderMutex_, std::defer_lock);
+  std::optional<WrittenFiles> files;
+  if (!hostCheck_ || !baseline_.written.empty()) {
+    folder.lock();
+    files.emplace(command);
+  }
   const GpuTurn turn(backend_, use);
   recording.result = recordProgram(command, plan, backend_, options_.cudaPath);
+  if (files)
+    recording.written = files->take();
   recording.capture = readCapture(recording.folder, false);
   return recording;
 }
@@ -97,15 +143,20 @@ void Session::setBaseline(Recording baseline) {
   baseline_ = std::move(baseline);
   baselineSet_ = std::chrono::steady_clock::now();
   secondBaseline_.reset();
+  hostCheck_.emplace(baseline_, comparer_,
+                     [this](const Command &command, const Disturbance &disturbance) {
+                       return record(command, GpuTurn::Use::Shared, disturbance);
+                     });
 }
 
-Ruling Session::hear(const std::string &candidate, const TimingOptions &timing) {
+Ruling Session::hear(const std::string &candidate, const TimingOptions &timing,
+                     const Changes &changes) {
   if (const auto absence = backend_.absence())
     return {{Verdict::Inconclusive, "nothing can be replayed: " + *absence}};
   while (true) {
     Ruling ruling =
         worker_.rule({baseline_.folder, candidate, secondBaseline_ ? secondBaseline_->folder : "",
-                      !baseline_.command.arguments.empty(), options_.checks, timing});
+                      baseline_.canRunAgain(), options_.checks, timing, changes});
     if (!ruling.needsSecondRun)
       return ruling;
     std::this_thread::sleep_until(baselineSet_ + kClockTick);
@@ -131,22 +182,131 @@ Comparison Session::checkBaseline() {
   return stamped(hear({}, {}).comparison);
 }
 
-Comparison Session::evaluate(const Recording &candidate, const TimingOptions &timing) {
+Comparison Session::evaluate(const Recording &candidate, const TimingOptions &timing,
+                             Candidate *source) {
   const std::lock_guard lock(mutex_);
-  Comparison result = decide(candidate, timing);
-  if (result.verdict == Verdict::Match && !candidate.command.arguments.empty() &&
-      !options_.checks.sanitizers.empty()) {
+  Comparison result = examine(candidate, timing, source);
+  if (result.verdict != Verdict::Match)
+    return stamped(result);
+  Coverage &coverage = result.coverage;
+  if (const auto doubt =
+          source ? doubtAboutBuild(*source, candidate, !coverage.kernels.empty()) : std::nullopt)
+    coverage.gaps = {*doubt};
+  const HostChanges host = source ? hostChangesIn(source->revisions) : HostChanges();
+  const bool showsHostChanges = !launchAlike(baseline_.capture, candidate.capture);
+  if (candidate.wasCut())
+    result.notes.emplace_back(
+        "--until-freed ended the program, so nothing that it does later was compared");
+  if (host.launches && !showsHostChanges && coverage.kernels.empty())
+    result.notes.emplace_back(
+        "a launch has changed, but this run launches the same kernels in the same shapes");
+  const bool wasForced = source && coverage.gaps.empty() && tryVariants(*source, result);
+  // A launcher that fell back shows no change either, and forcing has shown that it is reached.
+  if (candidate.wasCut() && (host.launches || host.otherStatements) && !showsHostChanges &&
+      std::ranges::none_of(coverage.kernels, &ChangedKernel::isForced))
+    coverage.gaps.emplace_back("the host's changed code may come after --until-freed ended the "
+                               "program; leave that option out");
+  const char *advice = candidate.wasCut()
+                           ? "leave out --until-freed, or give the program arguments that reach it"
+                       : wasForced ? "give the program arguments that reach it, with the sizes, "
+                                     "alignment and distinct buffers that its launcher asks for"
+                                   : "give the program arguments that reach it";
+  if (const auto shortfall = shortfallOf(coverage, advice);
+      shortfall && result.verdict == Verdict::Match)
+    std::tie(result.verdict, result.reason) = std::pair(Verdict::Inconclusive, *shortfall);
+  return stamped(result);
+}
+
+/// Every check of one run. Its match does not yet depend on the coverage.
+Comparison Session::examine(const Recording &candidate, const TimingOptions &timing,
+                            const Candidate *source) {
+  const std::vector<Revision> revisions = source ? source->revisions : std::vector<Revision>();
+  const DeviceCodes codes =
+      readDeviceCode(baseline_.capture, candidate.capture, backend_.arch().value_or(Arch()).number);
+  Comparison result = decide(candidate, timing, changesBetween(codes, revisions));
+  if (result.verdict == Verdict::Match && result.byCapture && baseline_.canRunAgain() &&
+      candidate.canRunAgain() && hostCheck_)
+    hostCheck_->check(candidate,
+                      {source ? source->settings : Strings(), secondBaseline_.has_value(),
+                       revisions.empty() ? std::nullopt : std::optional(hostChangesIn(revisions))},
+                      result);
+  if (result.verdict != Verdict::Match)
+    return result;
+  std::ranges::copy(gapsIn(codes, revisions, result.largestError > 0),
+                    std::back_inserter(result.coverage.gaps));
+  if (!codes.isComplete)
+    result.notes.emplace_back("a captured program has changed or is gone, so only the modules that "
+                              "ran were searched for changed kernels");
+  if (candidate.canRunAgain() && !options_.checks.sanitizers.empty()) {
     const GpuTurn turn(backend_, GpuTurn::Use::Shared);
     sanitize(baseline_.command, candidate.command, options_.checks.sanitizers, options_.cudaPath,
              result);
   }
-  return stamped(result);
+  return result;
+}
+
+/// Where a generated launcher chooses by speed alone, makes it take the variants that this size
+/// does not. Returns whether there was one.
+bool Session::tryVariants(Candidate &source, Comparison &result) {
+  const auto isCovered = [&] {
+    return std::ranges::all_of(result.coverage.kernels, &ChangedKernel::isCovered);
+  };
+  const int most = isCovered() ? 0 : source.forceVariants();
+  if (most > 0 && !source.program.isBuilt()) {
+    result.coverage.gaps.emplace_back(
+        "the program does not compile with its launchers' variants forced");
+    result.log = source.program.build.output;
+    return false;
+  }
+  // The original comes last, as it has seldom changed.
+  for (int tried = 1; most > 0 && tried <= most + 1 && !isCovered(); ++tried) {
+    const int variant = tried % (most + 1);
+    Command command = source.program.command;
+    command.environment[kForcedVariantVariable] = concat(variant);
+    Comparison forced = examine(record(command), {.timed = false}, &source);
+    if (forced.verdict != Verdict::Match) {
+      forced.reason = concat("with variant ", variant, " of its launchers forced, ", forced.reason);
+      result = forced;
+      break;
+    }
+    addForcedRun(result.coverage, forced.coverage);
+    if (forced.largestError > result.largestError)
+      std::tie(result.largestError, result.reason) = std::tie(forced.largestError, forced.reason);
+  }
+  return most > 0;
+}
+
+/// A checksum covers a kernel if it changes when the kernel's launches do nothing.
+void Session::coverByLines(const Recording &candidate, const Changes &changes, double tolerance,
+                           Comparison &result) const {
+  Coverage &coverage = result.coverage;
+  if (!coverage.isKnown)
+    coverage = {true, changes.kernels};
+  if (hasIdleKernels(candidate))
+    coverage.gaps.push_back(candidate.capture.processes == 0
+                                ? "the candidate " + whyNothingWasSeen(candidate, backend_)
+                                : "the program launches no kernel");
+  if (!coverage.gaps.empty())
+    result.log = candidate.result.output;
+  bool isLibraryCompared = false;
+  for (ChangedKernel &kernel : coverage.kernels) {
+    kernel.isCompared =
+        kernel.launches > 0 &&
+        !resultLinesAgree(
+            candidate.result,
+            record(candidate.command, GpuTurn::Use::Shared, {.omitted = kernel.symbol}).result,
+            tolerance);
+    isLibraryCompared |= kernel.isLibrary && kernel.isCompared;
+  }
+  for (ChangedKernel &kernel : coverage.kernels)
+    kernel.isCompared |= kernel.isLibrary && isLibraryCompared;
 }
 
 Comparison Session::screen(const Recording &candidate, bool cold) {
   const std::lock_guard lock(mutex_);
-  return stamped(decide(
-      candidate, {.runs = kScreeningRuns, .cold = cold, .reuseBaseline = true, .screens = true}));
+  return stamped(
+      decide(candidate,
+             {.runs = kScreeningRuns, .cold = cold, .reuseBaseline = true, .screens = true}, {}));
 }
 
 Comparison Session::byLines(const Recording &candidate, const TimingOptions &timing,
@@ -176,16 +336,26 @@ std::optional<Comparison> Session::judgeEnds(const Recording &candidate) const {
   return std::nullopt;
 }
 
-Comparison Session::decide(const Recording &candidate, const TimingOptions &timing) {
-  const bool canRun = !baseline_.command.arguments.empty() && !candidate.command.arguments.empty();
+Comparison Session::decide(const Recording &candidate, const TimingOptions &timing,
+                           const Changes &changes) {
+  const bool canRun = baseline_.canRunAgain() && candidate.canRunAgain();
   const bool hasLines = canRun && printsLines(baseline_);
   const double tolerance = options_.checks.reorder && options_.checks.tolerance == 0
                                ? kRegroupedChecksum
                                : options_.checks.tolerance;
   if (options_.checks.scope == Checks::Scope::Line && !canRun)
     throw UserError("a capture holds no validation= line");
+  const auto judgeLines = [&](const Coverage &followed) {
+    Comparison result = byLines(candidate, timing, tolerance);
+    result.coverage = followed;
+    if (result.verdict == Verdict::Match && !timing.screens)
+      coverByLines(candidate, changes, tolerance, result);
+    return result;
+  };
+  if (baseline_.capture.count(Kind::CannotRun) + candidate.capture.count(Kind::CannotRun) > 0)
+    return judgeEnds(candidate).value_or(Comparison());
   if ((!launches(baseline_) && hasLines) || options_.checks.scope == Checks::Scope::Line)
-    return byLines(candidate, timing, tolerance);
+    return judgeLines({});
   if (baseline_.capture.processes == 0 && !breakdownOf(baseline_))
     return {Verdict::Inconclusive, "the baseline " + whyNothingWasSeen(baseline_, backend_),
             baseline_.result.output};
@@ -202,7 +372,7 @@ Comparison Session::decide(const Recording &candidate, const TimingOptions &timi
   else if (candidate.capture.processes == 0)
     ruling.comparison.reason = "the candidate " + whyNothingWasSeen(candidate, backend_);
   else
-    ruling = hear(candidate.folder, timing);
+    ruling = hear(candidate.folder, timing, changes);
   Comparison result = ruling.comparison;
   if (result.verdict == Verdict::Mismatch || result.verdict == Verdict::Failed ||
       result.baselineRaces)
@@ -214,7 +384,7 @@ Comparison Session::decide(const Recording &candidate, const TimingOptions &timi
     return {Verdict::Failed, "the candidate " + candidate.result.describeEnd(),
             candidate.result.output};
   if (ruling.undecidable && hasLines) {
-    result = byLines(candidate, timing, tolerance);
+    result = judgeLines(ruling.comparison.coverage);
     result.notes.push_back("only the validation= lines were compared: " + ruling.comparison.reason);
   } else if (result.verdict == Verdict::Match && canRun) {
     crossCheck(candidate, timing, result);
@@ -222,11 +392,9 @@ Comparison Session::decide(const Recording &candidate, const TimingOptions &timi
   return result;
 }
 
-/// The device did the same in both, but the host's code may have changed as well.
+/// Sets the programs' result lines beside a verdict on their captures.
 void Session::crossCheck(const Recording &candidate, const TimingOptions &timing,
                          Comparison &result) const {
-  if (const auto line = changedLine(baseline_.result.output, candidate.result.output))
-    result.notes.push_back(concat("only the candidate prints '", *line, "'"));
   if (!printsLines(baseline_) && timing.timed && timing.ownTimers)
     throw UserError("the program prints no validation= line to take its own times from");
   // A checksum may be a hash, to which no tolerance applies; the buffers have had theirs.

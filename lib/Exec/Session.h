@@ -1,24 +1,14 @@
 #pragma once
 
-#include "Core/Files.h"
-#include "Exec/Capture/Capture.h"
+#include "Exec/Candidate.h"
 #include "Exec/GpuTurn.h"
+#include "Exec/Host/HostCheck.h"
 #include "Exec/Judge/Worker.h"
 
 #include <chrono>
 #include <mutex>
 
 namespace cuperf {
-
-/// One run of a program, under the recorder.
-struct Recording {
-  /// Empty for a capture that was made earlier.
-  Command command;
-  ProcessResult result;
-  std::string folder;
-  Capture capture;
-  std::shared_ptr<ScratchDirectory> scratch;
-};
 
 /// For a recording of no process; to follow "the program".
 std::string whyNothingWasSeen(const Recording &recording, const Backend &backend);
@@ -40,7 +30,8 @@ public:
 
   /// Runs the program once. Several threads may do so at a time. The launches' times
   /// hold only if it had the GPU alone.
-  Recording record(const Command &command, GpuTurn::Use use = GpuTurn::Use::Shared) const;
+  Recording record(const Command &command, GpuTurn::Use use = GpuTurn::Use::Shared,
+                   const Disturbance &disturbance = {}) const;
   /// A folder that `cuda-bench capture` wrote. Throws UserError.
   static Recording load(const std::string &folder);
 
@@ -51,14 +42,23 @@ public:
   /// Whether a replay of the baseline repeats itself and reproduces the program's run.
   Comparison checkBaseline();
   /// Calls take turns. A candidate's crash or hang is its verdict, and harms no later call.
-  Comparison evaluate(const Recording &candidate, const TimingOptions &timing);
+  /// `source` is what the recording is a run of, where that was built here.
+  Comparison evaluate(const Recording &candidate, const TimingOptions &timing,
+                      Candidate *source = nullptr);
   /// For ranking many candidates: compares only what the two runs fetched, and times briefly. Its
   /// match is no validation.
   Comparison screen(const Recording &candidate, bool cold);
 
 private:
-  Comparison decide(const Recording &candidate, const TimingOptions &timing);
-  Ruling hear(const std::string &candidate, const TimingOptions &timing);
+  Comparison examine(const Recording &candidate, const TimingOptions &timing,
+                     const Candidate *source);
+  Comparison decide(const Recording &candidate, const TimingOptions &timing,
+                    const Changes &changes);
+  void coverByLines(const Recording &candidate, const Changes &changes, double tolerance,
+                    Comparison &result) const;
+  bool tryVariants(Candidate &source, Comparison &result);
+  Ruling hear(const std::string &candidate, const TimingOptions &timing,
+              const Changes &changes = {});
   std::optional<Comparison> judgeEnds(const Recording &candidate) const;
   Comparison byLines(const Recording &candidate, const TimingOptions &timing,
                      double tolerance) const;
@@ -73,7 +73,11 @@ private:
   Recording baseline_;
   std::chrono::steady_clock::time_point baselineSet_;
   std::optional<Recording> secondBaseline_;
+  OutputComparer comparer_;
+  std::optional<HostCheck> hostCheck_;
   std::mutex mutex_;
+  /// Programs may share a folder, so those that write files run one at a time.
+  mutable std::mutex folderMutex_;
 };
 
 } // namespace cuperf

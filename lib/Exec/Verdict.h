@@ -26,6 +26,8 @@ struct Checks {
   bool findRaces = true;
   /// Tools of compute-sanitizer to run the candidate under.
   Strings sanitizers;
+  /// Regular expressions for lines of output, and names of files, that may differ.
+  Strings ignoredOutput;
 
   bool isExact() const { return !reorder && tolerance == 0; }
 };
@@ -96,6 +98,33 @@ struct Interval {
   double confidence = 0;
 };
 
+/// A kernel that the baseline lacks, or has with other code.
+struct ChangedKernel {
+  /// Mangled, and as the user knows it.
+  std::string symbol, name;
+  /// It is written in one of the toolkit's headers.
+  bool isLibrary = false;
+  size_t launches = 0;
+  /// It ran only once a launcher was made to choose it.
+  bool isForced = false;
+  /// The comparison depends on what it writes.
+  bool isCompared = false;
+  /// Its changed lines, and those that ran; 0 where they are not known.
+  size_t lines = 0, linesRun = 0;
+  /// The places of changes that must run, and did not.
+  Strings unreached;
+
+  bool isCovered() const { return launches > 0 && isCompared && unreached.empty(); }
+};
+
+struct Coverage {
+  /// False where the verdict came before it was looked at.
+  bool isKnown = false;
+  std::vector<ChangedKernel> kernels;
+  /// What else stands in the way of a match, a clause each.
+  Strings gaps;
+};
+
 struct Comparison {
   Verdict verdict = Verdict::Inconclusive;
   std::string reason;
@@ -121,6 +150,7 @@ struct Comparison {
   /// The largest relative difference that was allowed to pass.
   double largestError = 0;
   uint64_t seed = 0;
+  Coverage coverage;
 
   /// Only for a timed match: a wrong program's speed means nothing.
   std::optional<double> speedup() const;

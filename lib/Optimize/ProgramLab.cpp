@@ -76,15 +76,16 @@ public:
     parallelFor(all.size(), width(),
                 [&](size_t index) { prepare(experiments[index], all[index]); });
     for (size_t index = 0; index < all.size(); ++index) {
-      auto &[program, recording, observation] = all[index];
+      auto &[candidate, recording, observation] = all[index];
       // It may only have found the GPU's memory taken by the others.
       if (recording && !recording->result.succeeded() && all.size() > 1 && !gpu().empty())
-        recording = session_.record(program.command, GpuTurn::Use::Alone);
+        recording = session_.record(candidate->program.command, GpuTurn::Use::Alone);
       if (recording) {
         observation.kernels = kernelsOf(recording->capture);
-        observation.comparison = rigour == Rigour::Screen
-                                     ? session_.screen(*recording, settings_.timing.cold)
-                                     : session_.evaluate(*recording, settings_.timing);
+        observation.comparison =
+            rigour == Rigour::Screen
+                ? session_.screen(*recording, settings_.timing.cold)
+                : session_.evaluate(*recording, settings_.timing, candidate.get());
         recording.reset();
       }
       if (!onResult(index, observation))
@@ -94,7 +95,7 @@ public:
 
 private:
   struct Prepared {
-    Program program;
+    std::unique_ptr<Candidate> candidate;
     std::optional<Recording> recording;
     Observation observation;
   };
@@ -109,8 +110,9 @@ private:
     Variant variant;
     for (const auto &[file, text] : experiment.files)
       variant.files[canonicalPath(file)] = text;
-    auto &[program, recording, observation] = prepared;
-    program = builder_->build(variant);
+    auto &[candidate, recording, observation] = prepared;
+    candidate = std::make_unique<Candidate>(*builder_, variant, Marks::Scope::DeviceFiles);
+    const Program &program = candidate->program;
     observation = {program.isBuilt(), parseSpills(program.build.output)};
     if (!program.isBuilt())
       observation.comparison = {Verdict::Failed, "it does not compile", program.build.output};

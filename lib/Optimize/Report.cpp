@@ -54,6 +54,8 @@ std::string describeValidation(const Comparison &whole) {
   if (whole.byCapture)
     text += concat("- Inputs: ", plain(join(whole.checked, "; ")), " (seed ", whole.seed,
                    ")\n- Largest relative error: ", whole.largestError > 0 ? error : "0", "\n");
+  if (whole.coverage.isKnown)
+    text += concat("- Covered: ", describeCoverage(whole.coverage), "\n");
   if (whole.speedup())
     text += concat("- Time: ", formatNumber(whole.baseline.median(), 4), " ms before and ",
                    formatNumber(whole.candidate.median(), 4), " ms after, by ",

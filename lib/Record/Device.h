@@ -19,6 +19,8 @@ struct LaunchShape {
   bool cooperative = false;
   /// Zeros where the launch names no cluster.
   std::array<uint32_t, 3> cluster{};
+  /// A programmatic dependent launch: it may start before its stream's previous kernel has ended.
+  bool dependent = false;
 
   bool operator==(const LaunchShape &) const = default;
 };
@@ -48,8 +50,10 @@ public:
   virtual void fill(Address target, uint8_t value, size_t bytes) = 0;
   /// Waits for every stream.
   virtual void synchronize() = 0;
-  /// The recorder is about to end the program: the last chance to report to it.
+  /// The recorder may soon end the program: the last chance to report to it.
   virtual void finishing() {}
+  /// Each launch is over when its call returns, and managed memory is the host's own.
+  virtual bool isSynchronous() const { return false; }
 };
 
 /// Where captures are replayed. Work takes effect in the order of the calls; any of them may throw
@@ -63,7 +67,7 @@ public:
   virtual void release(Address address) = 0;
   virtual void copy(Address target, Address source, size_t bytes) = 0;
 
-  /// Loads what `Recorder::addImage` was given, with its variables at their initial values.
+  /// Loads what `Recorder::addImage` was given, or PTX, with its variables at their initial values.
   virtual Module load(std::string_view image) = 0;
   virtual void unload(Module module) = 0;
   virtual Address variable(Module module, const std::string &name) = 0;

@@ -11,9 +11,9 @@ namespace {
 
 using Kind = Event::Kind;
 
-constexpr std::array kKinds = {"image",    "variable", "allocate",    "free",       "upload",
-                               "download", "copy",     "fill",        "launch",     "listed",
-                               "time",     "wait",     "unsupported", "cannot-run", "fault"};
+constexpr std::array kKinds = {
+    "image",  "variable", "allocate", "free", "upload",      "download",   "copy",  "fill",
+    "launch", "listed",   "time",     "wait", "unsupported", "cannot-run", "fault", "ended"};
 constexpr std::array kMemories = {"device", "managed", "pinned"};
 
 template <class Enum, size_t N>
@@ -79,6 +79,7 @@ template <class Coder, class AnyEvent> void transcribe(Coder &coder, AnyEvent &e
   const auto is = [&](auto... kinds) { return ((event.kind == kinds) || ...); };
   coder.optional("after", event.after);
   coder.optional("stream", event.stream);
+  coder.optional("async", event.async);
   if (is(Kind::Variable, Kind::Launch))
     coder.field("image", event.image);
   if (is(Kind::Variable))
@@ -108,6 +109,7 @@ template <class Coder, class AnyEvent> void transcribe(Coder &coder, AnyEvent &e
     coder.optional("shared", event.launch.shape.sharedBytes);
     coder.optional("cooperative", event.launch.shape.cooperative);
     coder.optional("cluster", event.launch.shape.cluster);
+    coder.optional("dependent", event.launch.shape.dependent);
   }
   if (is(Kind::Launch))
     coder.hex("arguments", event.launch.arguments);

@@ -39,7 +39,9 @@ struct Event {
     Wait,
     Unsupported,
     CannotRun,
-    Fault
+    Fault,
+    /// The recorder ended the program.
+    Ended
   };
 
   Kind kind = Kind::Wait;
@@ -62,6 +64,9 @@ struct Event {
   uint64_t nanoseconds = 0;
   /// A variable's name, a fill's pattern, or a message.
   std::string text;
+  /// A free that is only enqueued, a copy whose host memory is page-locked, or a wait that the host
+  /// may never have made: a callback was enqueued, or a stream was asked about once.
+  bool async = false;
 };
 
 /// One line of JSON, with its terminator.

@@ -4,29 +4,38 @@
 
 #include <array>
 #include <cstdlib>
+#include <sys/stat.h>
 
 namespace cuperf::record {
 
 std::string Plan::toText() const {
   const Choice chosen = choice.value_or(Choice());
   return concat(maxBytes, " ", untilFreed, " ", choice.has_value(), " ", chosen.skip, " ",
-                chosen.count, " ", chosen.kernel.size(), " ", chosen.kernel, directory);
+                chosen.count, " ", dawdles, " ", withholds, " ", chosen.kernel.size(), " ",
+                omitted.size(), " ", chosen.kernel, omitted, directory);
 }
 
 std::optional<Plan> Plan::fromEnvironment() {
   char *text = std::getenv(kPlanVariable);
-  std::array<uint64_t, 6> numbers{};
+  std::array<uint64_t, 9> numbers{};
   for (uint64_t &number : numbers) {
     if (!text)
       return std::nullopt;
     number = std::strtoull(text, &text, 10);
     text = *text == ' ' ? text + 1 : nullptr;
   }
-  const auto [maxBytes, untilFreed, chooses, skip, count, kernelLength] = numbers;
+  const auto [maxBytes, untilFreed, chooses, skip, count, dawdles, withholds, kernelLength,
+              omittedLength] = numbers;
   const std::string rest = text ? text : "";
-  if (rest.size() <= kernelLength)
+  if (rest.size() <= kernelLength + omittedLength)
     return std::nullopt;
-  Plan plan{rest.substr(kernelLength), maxBytes, std::nullopt, untilFreed != 0};
+  Plan plan{rest.substr(kernelLength + omittedLength),
+            maxBytes,
+            std::nullopt,
+            untilFreed != 0,
+            dawdles != 0,
+            withholds != 0,
+            rest.substr(kernelLength, omittedLength)};
   if (chooses)
     plan.choice = {rest.substr(0, kernelLength), skip, count};
   return plan;
@@ -34,6 +43,17 @@ std::optional<Plan> Plan::fromEnvironment() {
 
 std::string processFolder(const std::string &directory, size_t process) {
   return concat(directory, "/process-", process);
+}
+
+std::string substituteFile(const std::string &directory, size_t download) {
+  return concat(directory, "/download-", download);
+}
+
+std::string describeObject(const std::string &path) {
+  struct stat facts{};
+  if (::stat(path.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode))
+    return {};
+  return concat(facts.st_size, " ", facts.st_mtim.tv_sec, ".", facts.st_mtim.tv_nsec, " ", path);
 }
 
 } // namespace cuperf::record

@@ -12,6 +12,8 @@ constexpr const char *kPlanVariable = "CUPERF_CAPTURE";
 constexpr const char *kCuptiVariable = "CUPERF_CUPTI";
 constexpr const char *kEventsFile = "events.jsonl";
 constexpr const char *kDataFile = "data.bin";
+/// The program and its libraries, a line each: size, time of the last change, and path.
+constexpr const char *kObjectsFile = "objects.txt";
 
 /// What cuda-bench asks of the recorder, through the environment.
 struct Plan {
@@ -28,13 +30,27 @@ struct Plan {
   uint64_t maxBytes = uint64_t{4} << 30;
   /// Without it, the whole program is kept.
   std::optional<Choice> choice;
-  /// Ends the program once it has fetched a result and freed all of its device memory.
+  /// Ends the program once it has fetched a result, freed all of its device memory, and then left
+  /// the device alone for a while.
   bool untilFreed = false;
+
+  // What follows disturbs a run, to find out what the program's output depends on.
+
+  /// Launches and copies take longer, so that each time that the program prints changes.
+  bool dawdles = false;
+  /// The host sees what the device has written only once it has waited for it.
+  bool withholds = false;
+  /// The launches of this kernel do nothing. The name is mangled.
+  std::string omitted;
 
   std::string toText() const;
   static std::optional<Plan> fromEnvironment();
 };
 
 std::string processFolder(const std::string &directory, size_t process);
+/// If this file exists, the program gets its contents in place of that download, counted from 0.
+std::string substituteFile(const std::string &directory, size_t download);
+/// A line of `kObjectsFile` without its end; empty if there is no such file.
+std::string describeObject(const std::string &path);
 
 } // namespace cuperf::record

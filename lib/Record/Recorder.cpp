@@ -3,13 +3,17 @@
 #include "Core/Text.h"
 #include "Record/AddressMap.h"
 #include "Record/Hash.h"
+#include "Record/HostView.h"
 #include "Record/StreamOrder.h"
 #include "Record/Writer.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <fnmatch.h>
+#include <fstream>
 #include <mutex>
+#include <thread>
 #include <unistd.h>
 #include <utility>
 
@@ -19,6 +23,9 @@ namespace {
 using Kind = Event::Kind;
 using Lock = std::lock_guard<std::recursive_mutex>;
 
+/// With `untilFreed`, how long the program has to use the device again, or to end by itself.
+constexpr std::chrono::seconds kGrace{1};
+
 struct Buffer {
   Address address = 0;
   size_t bytes = 0;
@@ -27,10 +34,11 @@ struct Buffer {
   std::optional<uint32_t> image;
   /// For memory that the host shares: its contents when the device last had them.
   std::optional<uint64_t> hash;
+  bool isPooled = false;
 };
 
-const char *hostMemory(Address address) {
-  return reinterpret_cast<const char *>(address); // NOLINT(performance-no-int-to-ptr)
+char *hostMemory(Address address) {
+  return reinterpret_cast<char *>(address); // NOLINT(performance-no-int-to-ptr)
 }
 
 class ProcessRecorder final : public Recorder {
@@ -40,6 +48,7 @@ public:
 
   uint32_t addImage(std::string_view image) override {
     const Lock lock(mutex_);
+    writer_.listObjects();
     if (halted_ || (plan_.choice && plan_.choice->count == 0))
       return 0;
     writeWithData({Kind::Image}, image);
@@ -58,6 +67,7 @@ public:
 
   void allocated(Address address, size_t bytes, MemoryKind kind) override {
     const Lock lock(mutex_);
+    ++deviceCalls_;
     if (halted_ || bytes == 0)
       return;
     // Most pinned memory is only ever copied from, and stays out of the capture.
@@ -68,26 +78,31 @@ public:
     // A replay starts from zeros too, whatever this memory held before.
     if (!plan_.choice)
       attempt([&] { memory_.fill(address, 0, bytes); });
-    introduce({address, bytes, kind});
+    const bool isPooled = kind == MemoryKind::Pooled;
+    introduce({address, bytes, isPooled ? MemoryKind::Device : kind, {}, {}, isPooled});
   }
 
-  void freed(Address address) override {
+  void freed(Address address, std::optional<StreamHandle> stream) override {
     const Lock lock(mutex_);
+    const auto buffer = startsAt(address);
+    Event event{.kind = Kind::Free, .async = stream || (buffer && buffers_[*buffer].isPooled)};
+    if (stream)
+      event.after = order_.before(*stream);
+    if (!event.async)
+      waitedForDevice();
     pinned_.erase(address);
-    if (const auto buffer = startsAt(address))
-      release(*buffer);
-    if (plan_.untilFreed && hasDownloaded_ &&
-        std::all_of(live_.begin(), live_.end(), [&](uint32_t b) { return buffers_[b].image; })) {
-      std::fflush(nullptr);
-      memory_.finishing();
-      ::_exit(0);
-    }
+    if (buffer)
+      release(*buffer, event);
+    if (plan_.untilFreed && hasDownloaded_ && !halted_ &&
+        std::all_of(live_.begin(), live_.end(), [&](uint32_t b) { return buffers_[b].image; }))
+      endIfIdle();
   }
 
   void reset() override {
     const Lock lock(mutex_);
+    settle([](auto, uint64_t) { return true; });
     while (!live_.empty())
-      release(*live_.begin());
+      release(*live_.begin(), {Kind::Free});
     pinned_.clear();
   }
 
@@ -96,8 +111,11 @@ public:
     return onDevice(address).has_value();
   }
 
-  void touching(Address address) override {
+  void touching(Address address, size_t bytes) override {
     const Lock lock(mutex_);
+    ++deviceCalls_;
+    dawdle();
+    settleWithin(address, bytes);
     if (const auto place = onDevice(address); place && keepsAll())
       attempt([&] { takeFromHost(place->buffer); });
   }
@@ -119,21 +137,32 @@ public:
                 .target = to.value_or(Place()),
                 .source = from.value_or(Place()),
                 .bytes = bytes,
-                .rows = rows};
+                .rows = rows,
+                .async = !(to && from) && pinnedAt(to ? source : target)};
+    const uint64_t line = writer_.nextLine();
     enqueue(event, stream);
     if (to && from) {
       writer_.write(event);
       return;
     }
-    const char *host = hostMemory(to ? source : target);
+    char *host = hostMemory(to ? source : target);
     const size_t pitch = std::exchange(to ? event.rows.sourcePitch : event.rows.targetPitch, bytes);
     std::string packed;
     for (size_t row = 0; rows.count > 1 && row < rows.count; ++row)
       packed.append(host + row * pitch, bytes);
     writeWithData(event, rows.count > 1 ? packed : std::string_view(host, bytes));
-    // Only page-locked memory lets a copy to the host go on in the background.
-    if (from && !pinnedAt(target))
+    if (const std::string other = from ? substitute(bytes * rows.count) : ""; !other.empty())
+      for (size_t row = 0; row < rows.count; ++row)
+        other.copy(host + row * pitch, bytes, row * bytes);
+    // Only page-locked memory lets a copy go on in the background.
+    if (from && !event.async)
       waitedForStream(stream);
+    if (!event.async || !plan_.withholds || rows.count > 1)
+      return;
+    if (from)
+      view_.withhold({host, bytes}, std::string(bytes, '\xFF'), line);
+    else
+      view_.lend({host, bytes}, line);
   }
 
   void filled(Address target, std::string_view pattern, size_t bytes, StreamHandle stream,
@@ -152,8 +181,14 @@ public:
     writer_.write(event);
   }
 
+  bool omits(const std::string &kernel) const override {
+    return !kernel.empty() && kernel == plan_.omitted;
+  }
+
   uint64_t launching(uint32_t image, const Launch &launch, StreamHandle stream) override {
     mutex_.lock();
+    ++deviceCalls_;
+    dawdle();
     const bool kept = keepsAll() || isChosen(launch.kernel);
     reached_.clear();
     if (kept)
@@ -162,8 +197,10 @@ public:
           introducePinned(argument);
         if (plan_.choice)
           return snapshot(image, launch);
-        for (const uint32_t buffer : live_)
+        for (const uint32_t buffer : live_) {
+          showToDevice(buffers_[buffer]);
           takeFromHost(buffer);
+        }
       });
     pending_ = {.kind = kept ? Kind::Launch : Kind::Listed, .image = image, .launch = launch};
     pendingStream_ = stream;
@@ -173,6 +210,10 @@ public:
 
   void launched(bool accepted) override {
     const Lock lock(mutex_, std::adopt_lock);
+    for (auto &[address, shown] : std::exchange(shownToHost_, {})) {
+      const std::span range(hostMemory(address), shown.size());
+      view_.withhold(range, std::move(shown), HostView::kAnyWait);
+    }
     if (accepted && !writer_.hasRoomFor(0))
       return passLimit();
     if (!accepted)
@@ -222,6 +263,22 @@ public:
     const Lock lock(mutex_);
     waited(order_.everything());
   }
+  bool foundStreamIdle(StreamHandle stream) override {
+    const Lock lock(mutex_);
+    return found(order_.before(stream));
+  }
+  bool foundEventDone(EventHandle event) override {
+    const Lock lock(mutex_);
+    return found(order_.of(event));
+  }
+  void callingBack(StreamHandle stream) override {
+    const Lock lock(mutex_);
+    settle([](auto, uint64_t) { return true; });
+    if (!keepsAll())
+      return;
+    writer_.write({.kind = Kind::Wait, .after = order_.before(stream), .async = true});
+    giveToHost();
+  }
 
   void unsupported(const std::string &feature) override { halt(Kind::Unsupported, feature); }
   void cannotRun(const std::string &feature) override { halt(Kind::CannotRun, feature); }
@@ -234,6 +291,7 @@ private:
   void halt(Kind kind, const std::string &text) {
     const Lock lock(mutex_);
     halted_ = true;
+    view_.settle([](auto, uint64_t) { return true; });
     if (reported_.insert(text).second)
       writer_.write({.kind = kind, .text = text});
   }
@@ -241,6 +299,59 @@ private:
   void passLimit() {
     unsupported(concat("more data than the limit of ",
                        static_cast<double>(plan_.maxBytes) / (1 << 20), " MiB (--max-size)"));
+  }
+
+  /// Some programs go on to a second phase, which must not be lost.
+  void endIfIdle() {
+    memory_.finishing();
+    std::thread([this, calls = deviceCalls_] {
+      std::this_thread::sleep_for(kGrace);
+      const Lock lock(mutex_);
+      if (calls != deviceCalls_)
+        return;
+      writer_.write({Kind::Ended});
+      std::fflush(nullptr);
+      ::_exit(0);
+    }).detach();
+  }
+
+  /// Less for each later call, so that the sum stays small. It spins, as `clock()` ignores a sleep.
+  void dawdle() {
+    if (!plan_.dawdles)
+      return;
+    if (++delays_ == 1)
+      std::this_thread::sleep_for(std::chrono::seconds(1));
+    const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(60'000 / delays_);
+    while (std::chrono::steady_clock::now() < end) {
+    }
+  }
+
+  /// What the program gets in place of its next download, if anything.
+  std::string substitute(size_t bytes) {
+    std::ifstream file(substituteFile(plan_.directory, downloads_++), std::ios::binary);
+    std::string data(file ? bytes : 0, '\0');
+    return file.read(data.data(), static_cast<std::streamsize>(data.size())) ? data : "";
+  }
+
+  template <class IsDue> void settle(IsDue isDue) {
+    if (!view_.settle(isDue))
+      faulted("the host changes page-locked memory that a copy may still be reading");
+  }
+
+  void settleWithin(Address address, size_t bytes) {
+    settle([&](std::span<char> range, uint64_t) {
+      return range.data() < hostMemory(address + bytes) &&
+             hostMemory(address) < range.data() + range.size();
+    });
+  }
+
+  /// Before a launch, after which the host will again see what it sees now.
+  void showToDevice(const Buffer &buffer) {
+    if (!plan_.withholds || buffer.memory == MemoryKind::Device)
+      return;
+    if (memory_.isSynchronous())
+      shownToHost_[buffer.address].assign(hostMemory(buffer.address), buffer.bytes);
+    settleWithin(buffer.address, buffer.bytes);
   }
 
   template <class Work> void attempt(Work work) {
@@ -280,8 +391,10 @@ private:
     track(buffer);
   }
 
-  void release(uint32_t buffer) {
-    writer_.write({.kind = Kind::Free, .target = {buffer}});
+  void release(uint32_t buffer, Event event) {
+    settleWithin(buffers_[buffer].address, buffers_[buffer].bytes);
+    event.target = {buffer};
+    writer_.write(event);
     addresses_.remove(buffers_[buffer].address);
     live_.erase(buffer);
     withDevice_.erase(buffer);
@@ -359,14 +472,35 @@ private:
     if (!lines.empty())
       writer_.write({Kind::Wait, lines});
     order_.forget(lines);
+    settle([&](auto, uint64_t line) { return order_.isOver(line); });
+    giveToHost();
+  }
+
+  bool found(const StreamOrder::Lines &lines) {
+    bool isFirst = false;
+    for (const uint64_t line : lines)
+      isFirst |= keepsAll() && !order_.isOver(line) && askedAbout_.insert(line).second;
+    if (isFirst)
+      writer_.write({.kind = Kind::Wait, .after = lines, .async = true});
+    else
+      waited(lines);
+    return !isFirst;
+  }
+
+  void giveToHost() {
     if (withDevice_.empty())
       return;
     hasDownloaded_ = true;
     attempt([&] {
       memory_.synchronize();
-      for (const uint32_t buffer : std::exchange(withDevice_, {})) {
-        writeWhole(Kind::Download, buffer);
+      for (const uint32_t number : std::exchange(withDevice_, {})) {
+        Buffer &buffer = buffers_[number];
+        writeWhole(Kind::Download, number);
         writer_.write({Kind::Wait, {writer_.nextLine() - 1}});
+        if (const std::string other = substitute(buffer.bytes); !other.empty()) {
+          other.copy(hostMemory(buffer.address), buffer.bytes);
+          buffer.hash = hashOf(other);
+        }
       }
     });
   }
@@ -414,6 +548,13 @@ private:
   uint32_t images_ = 0;
   bool halted_ = false;
   bool hasDownloaded_ = false;
+  uint64_t deviceCalls_ = 0;
+  uint64_t downloads_ = 0;
+  int64_t delays_ = 0;
+  /// The work that a query has once been told is not over.
+  std::set<uint64_t> askedAbout_;
+  HostView view_;
+  std::map<Address, std::string> shownToHost_;
 
   Event pending_;
   StreamHandle pendingStream_ = 0;

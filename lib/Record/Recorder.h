@@ -8,7 +8,9 @@ enum class MemoryKind {
   Device,
   Managed,
   /// Page-locked host memory, which kernels can reach too.
-  Pinned
+  Pinned,
+  /// Device memory from a stream's pool, for which no kind of free waits.
+  Pooled
 };
 
 /// Any value that tells live streams apart; 0 is the legacy default stream.
@@ -37,20 +39,23 @@ public:
   virtual void addVariable(uint32_t image, const std::string &name, Address address,
                            size_t bytes) = 0;
   virtual void allocated(Address address, size_t bytes, MemoryKind kind) = 0;
-  virtual void freed(Address address) = 0;
+  /// With a stream, the free is only enqueued.
+  virtual void freed(Address address, std::optional<StreamHandle> stream) = 0;
   /// Every allocation, image and variable is gone, as after cudaDeviceReset.
   virtual void reset() = 0;
   /// Whether the address is in device or managed memory that the recorder was told of.
   virtual bool isDeviceMemory(Address address) = 0;
 
   /// Before a copy or fill, for each of its ends: notes what the host wrote to managed memory.
-  virtual void touching(Address address) = 0;
+  virtual void touching(Address address, size_t bytes) = 0;
   /// Either end may be host memory. A copy to the host must have finished.
   virtual void copied(Address target, Address source, size_t bytes, StreamHandle stream,
                       Rows rows = {}) = 0;
   /// `pattern` has 1, 2 or 4 bytes.
   virtual void filled(Address target, std::string_view pattern, size_t bytes, StreamHandle stream,
                       Rows rows = {}) = 0;
+  /// Whether a launch of the kernel must do nothing in this run. It is reported all the same.
+  virtual bool omits(const std::string &kernel) const = 0;
   /// A pair around each launch. Returns the launch's number.
   virtual uint64_t launching(uint32_t image, const Launch &launch, StreamHandle stream) = 0;
   virtual void launched(bool accepted) = 0;
@@ -61,10 +66,16 @@ public:
   virtual void streamCreated(StreamHandle stream, bool blocking) = 0;
   virtual void eventRecorded(EventHandle event, StreamHandle stream) = 0;
   virtual void streamWaits(StreamHandle stream, EventHandle event) = 0;
-  /// The host has learnt that work is over: by waiting, a query, a callback or a synchronous copy.
+  /// The host has learnt that work is over: by waiting, or by a synchronous copy.
   virtual void waitedForStream(StreamHandle stream) = 0;
   virtual void waitedForEvent(EventHandle event) = 0;
   virtual void waitedForDevice() = 0;
+  /// A query has found the work over. If these return false, it must answer that the work is not:
+  /// a program that asks only once has not waited.
+  virtual bool foundStreamIdle(StreamHandle stream) = 0;
+  virtual bool foundEventDone(EventHandle event) = 0;
+  /// Before a host function is enqueued.
+  virtual void callingBack(StreamHandle stream) = 0;
 
   /// The program uses something that a capture cannot hold, such as "CUDA graphs".
   virtual void unsupported(const std::string &feature) = 0;

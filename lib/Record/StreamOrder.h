@@ -14,8 +14,12 @@ public:
   using Lines = std::vector<uint64_t>;
 
   void create(StreamHandle handle, bool blocking) {
-    Stream &stream = streamAt(handle);
-    stream.blocking = blocking;
+    // The handle may be that of a destroyed stream, whose work goes on.
+    if (auto old = streams_.extract(handle)) {
+      old.key() = ~StreamHandle{old.mapped().number};
+      streams_.insert(std::move(old));
+    }
+    streamAt(handle).blocking = blocking;
   }
   uint32_t numberOf(StreamHandle handle) { return streamAt(handle).number; }
 
@@ -38,7 +42,10 @@ public:
   }
   Lines of(EventHandle event) { return events_[event]; }
 
-  void append(StreamHandle handle, uint64_t line) { streamAt(handle).last = {line}; }
+  void append(StreamHandle handle, uint64_t line) {
+    pending_[line] = before(handle);
+    streamAt(handle).last = {line};
+  }
   void record(EventHandle event, StreamHandle handle) {
     const Lines &lines = events_[event] = before(handle);
     streamAt(handle).last = {lines.begin(), lines.end()};
@@ -52,7 +59,15 @@ public:
     for (auto &[handle, stream] : streams_)
       for (const uint64_t line : lines)
         stream.last.erase(line);
+    for (Lines rest = lines; !rest.empty();) {
+      const auto work = pending_.extract(rest.back());
+      rest.pop_back();
+      if (work)
+        rest.insert(rest.end(), work.mapped().begin(), work.mapped().end());
+    }
   }
+  /// Whether the host has waited for it, or for something that follows it.
+  bool isOver(uint64_t line) const { return !pending_.contains(line); }
 
 private:
   struct Stream {
@@ -68,6 +83,8 @@ private:
 
   std::map<StreamHandle, Stream> streams_{{0, {}}};
   std::map<EventHandle, Lines> events_;
+  /// The work that is not over, and what each follows.
+  std::map<uint64_t, Lines> pending_;
 };
 
 } // namespace cuperf::record

@@ -6,6 +6,8 @@
 #include <cstdio>
 #include <cstring>
 #include <fcntl.h>
+#include <filesystem>
+#include <link.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -45,6 +47,24 @@ Writer::Writer(const Plan &plan) : maxBytes_(plan.maxBytes) {
   }
   events_ = create(processFolder(plan.directory, process) + "/" + kEventsFile);
   data_ = create(processFolder(plan.directory, process) + "/" + kDataFile);
+  objects_ = create(processFolder(plan.directory, process) + "/" + kObjectsFile);
+  listObjects();
+}
+
+void Writer::listObjects() {
+  ::dl_iterate_phdr(
+      [](dl_phdr_info *object, size_t, void *self) {
+        Writer &writer = *static_cast<Writer *>(self);
+        if (!writer.listed_.insert(object->dlpi_name).second)
+          return 0;
+        std::error_code absent;
+        const std::string line = describeObject(std::filesystem::canonical(
+            *object->dlpi_name ? object->dlpi_name : "/proc/self/exe", absent));
+        if (!line.empty())
+          append(writer.objects_, line + "\n");
+        return 0;
+      },
+      this);
 }
 
 uint64_t Writer::write(const Event &event) {

@@ -4,6 +4,7 @@
 #include "Record/Plan.h"
 
 #include <map>
+#include <set>
 
 namespace cuperf::record {
 
@@ -18,8 +19,12 @@ public:
   /// Equal contents are stored once. Nothing where they would pass the plan's limit.
   std::optional<Blob> store(std::string_view bytes);
   bool hasRoomFor(uint64_t bytes) const { return dataBytes_ + eventBytes_ + bytes <= maxBytes_; }
+  /// Adds the libraries that have been loaded since the last call.
+  void listObjects();
 
 private:
+  int objects_ = -1;
+  std::set<std::string> listed_;
   int events_ = -1;
   int data_ = -1;
   uint64_t lines_ = 0;

@@ -94,9 +94,16 @@ Evaluator::Prepared Evaluator::prepare(const Settings &settings) const {
   const Variant variant = knobs_.variantOf(settings);
   const auto digest = settings.empty() ? baselineDigest_ : digestOf(variant);
   prepared.build = withBaseline(digest);
-  if (backend_)
-    prepared.program = buildCached(*builder_, variant, digest, program_.baseline, fresh_);
-  if (predicts_ && (!backend_ || prepared.program.isBuilt()))
+  if (backend_) {
+    prepared.candidate = std::make_shared<Candidate>(
+        *builder_, variant, Marks::Scope::DeviceFiles, [=, this](const Variant &own) {
+          return buildCached(*builder_, own, own.files == variant.files ? digest : digestOf(own),
+                             program_.baseline, fresh_);
+        });
+    for (const auto &[name, value] : settings)
+      prepared.candidate->settings.push_back(value);
+  }
+  if (predicts_ && (!backend_ || prepared.candidate->program.isBuilt()))
     prepared.estimate = estimate(program_, knobs_.sources(), variant);
   return prepared;
 }
@@ -108,13 +115,13 @@ void Evaluator::startBaseline() {
   for (size_t tried = 0; tried <= std::min(kMaxBaselinesTried, space_.points.size()); ++tried) {
     Prepared prepared =
         prepare(tried == 0 ? Settings() : space_.settingsOf(space_.points[tried - 1]));
-    if (backend_ ? !prepared.program.isBuilt() : prepared.estimate.cost == 0) {
-      problem = backend_ ? "it does not compile:\n" + prepared.program.build.output
+    if (backend_ ? !prepared.candidate->program.isBuilt() : prepared.estimate.cost == 0) {
+      problem = backend_ ? "it does not compile:\n" + prepared.candidate->program.build.output
                          : concat(prepared.estimate.reason, "\n", prepared.estimate.log);
       continue;
     }
     if (backend_) {
-      session_->setBaseline(session_->record(prepared.program.command));
+      session_->setBaseline(session_->record(prepared.candidate->program.command));
       if (const ProcessResult &run = session_->baseline().result;
           tried > 0 && (!run.succeeded() || failsOwnCheck(run.output))) {
         problem = concat("it fails with ", describe(prepared.settings), ":\n", run.output);
@@ -137,15 +144,15 @@ Trial Evaluator::evaluate(const Prepared &prepared, bool confirms) {
   Trial trial{prepared.settings, estimate.cost > 0 ? "unvalidated" : "failed", estimate.reason,
               estimate.log};
   trial.confirms = confirms;
-  if (backend_ && !prepared.program.isBuilt())
+  if (backend_ && !prepared.candidate->program.isBuilt())
     return {prepared.settings, "failed", "the variant does not compile",
-            prepared.program.build.output};
+            prepared.candidate->program.build.output};
   if (backend_) {
     TimingOptions timing = static_cast<const TimingOptions &>(program_);
     timing.reuseBaseline = !confirms;
     timing.seconds = confirms ? timing.seconds : std::min(timing.seconds, kScreeningSeconds);
-    const Comparison result =
-        session_->evaluate(session_->record(prepared.program.command), timing);
+    const Comparison result = session_->evaluate(
+        session_->record(prepared.candidate->program.command), timing, prepared.candidate.get());
     if (result.verdict == Verdict::Inconclusive && result.reason.starts_with("the baseline"))
       throw UserError("no variant can be validated, as ", result.reason, "\n",
                       join(result.notes, "\n"), result.log);

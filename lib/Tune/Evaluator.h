@@ -13,7 +13,8 @@ public:
   /// What can be done for several variants at a time.
   struct Prepared {
     Settings settings;
-    Program program;
+    /// Null for the model.
+    std::shared_ptr<Candidate> candidate;
     Estimate estimate;
     /// As `buildOf` gives it.
     std::string build;

@@ -1,5 +1,6 @@
 #include "tools/capture/Calls.h"
 
+#include "Core/Text.h"
 #include "Record/Driver.h"
 
 #include <algorithm>
@@ -26,6 +27,26 @@ template <class Parameters> std::optional<CUstream> streamOf(const Parameters &p
 
 /// cuMemcpyHtoD_v2_ptds is cuMemcpyHtoD.
 std::string_view stemOf(std::string_view name) { return name.substr(0, name.find('_')); }
+
+/// Whether a call of this name, if nothing follows it, could change memory unseen.
+bool movesData(std::string_view stem) {
+  return stem.starts_with("cuMemcpy") || stem.starts_with("cuMemset") ||
+         stem.starts_with("cuLaunch") || stem.starts_with("cuMemBatch") ||
+         stem.starts_with("cuMemDiscard");
+}
+
+/// A kernel that takes the place of one that is omitted, whatever its arguments.
+CUfunction idleKernel() {
+  static CUfunction function = [] {
+    CUmodule module = nullptr;
+    CUfunction idle = nullptr;
+    driver::call("cuModuleLoadData", &module,
+                 ".version 7.0\n.target sm_50\n.address_size 64\n.visible .entry idle() { ret; }");
+    driver::call("cuModuleGetFunction", &idle, module, "idle");
+    return idle;
+  }();
+  return function;
+}
 
 /// Arguments may also come as one packed buffer.
 const char *packedArguments(void **extra) {
@@ -82,15 +103,18 @@ template <class Parameters> void Calls::onFill(const char *name) {
     else
       take(p.ui);
     const record::StreamHandle stream = call.stream(streamOf(p).value_or(nullptr));
+    size_t bytes = pattern.size();
+    record::Rows rows;
+    if constexpr (requires { p.N; }) {
+      bytes *= p.N;
+    } else {
+      bytes *= p.Width;
+      rows = {p.Height, p.dstPitch};
+    }
     if (call.entering() && isOnDevice(p.dstDevice))
-      recorder_.touching(p.dstDevice);
-    if (!call.succeeded())
-      return;
-    if constexpr (requires { p.N; })
-      recorder_.filled(p.dstDevice, pattern, p.N * pattern.size(), stream);
-    else
-      recorder_.filled(p.dstDevice, pattern, p.Width * pattern.size(), stream,
-                       {p.Height, p.dstPitch});
+      recorder_.touching(p.dstDevice, bytes);
+    if (call.succeeded())
+      recorder_.filled(p.dstDevice, pattern, bytes, stream, rows);
   });
 }
 
@@ -139,8 +163,8 @@ void Calls::followMemory() {
     };
   };
   on<cuMemAlloc_v2_params>("cuMemAlloc", allocation(MemoryKind::Device));
-  on<cuMemAllocAsync_params>("cuMemAllocAsync", allocation(MemoryKind::Device));
-  on<cuMemAllocFromPoolAsync_params>("cuMemAllocFromPoolAsync", allocation(MemoryKind::Device));
+  on<cuMemAllocAsync_params>("cuMemAllocAsync", allocation(MemoryKind::Pooled));
+  on<cuMemAllocFromPoolAsync_params>("cuMemAllocFromPoolAsync", allocation(MemoryKind::Pooled));
   on<cuMemAllocManaged_params>("cuMemAllocManaged", allocation(MemoryKind::Managed));
   after<cuMemAllocPitch_v2_params>("cuMemAllocPitch", [this](const Call &, const auto &p) {
     recorder_.allocated(*p.dptr, *p.pPitch * p.Height, MemoryKind::Device);
@@ -155,14 +179,16 @@ void Calls::followMemory() {
   });
 
   // On entry, as memory that the host shares is read once more.
-  const auto release = [this](const Call &call, Address address) {
-    if (!call.entering() || address == 0)
-      return;
-    recorder_.waitedForDevice();
-    recorder_.freed(address);
+  const auto release = [this](const Call &call, Address address, std::optional<CUstream> stream) {
+    if (call.entering() && address != 0)
+      recorder_.freed(address, stream ? std::optional(call.stream(*stream)) : std::nullopt);
   };
-  const auto onDevice = [release](const Call &call, const auto &p) { release(call, p.dptr); };
-  const auto onHost = [release](const Call &call, const auto &p) { release(call, addressOf(p.p)); };
+  const auto onDevice = [release](const Call &call, const auto &p) {
+    release(call, p.dptr, streamOf(p));
+  };
+  const auto onHost = [release](const Call &call, const auto &p) {
+    release(call, addressOf(p.p), {});
+  };
   on<cuMemFree_v2_params>("cuMemFree", onDevice);
   on<cuMemFreeAsync_params>("cuMemFreeAsync", onDevice);
   on<cuMemFreeHost_params>("cuMemFreeHost", onHost);
@@ -250,8 +276,8 @@ void Calls::copy(const Call &call, const Copy &copy) {
   if (passive_)
     return;
   if (call.entering()) {
-    recorder_.touching(copy.target);
-    recorder_.touching(copy.source);
+    recorder_.touching(copy.target, copy.rows.count * std::max(copy.bytes, copy.rows.targetPitch));
+    recorder_.touching(copy.source, copy.rows.count * std::max(copy.bytes, copy.rows.sourcePitch));
     return;
   }
   if (copy.stream && fromDevice && !toDevice)
@@ -269,14 +295,23 @@ void Calls::followLaunches() {
                                p.sharedMemBytes,
                                cooperative};
   };
-  on<cuLaunchKernel_params>("cuLaunchKernel", [=, this](const Call &call, const auto &p) {
-    launch(call, p.f, shapeOf(p, false), p.hStream, p.kernelParams, p.extra);
+  const auto omit = [](auto &p, unsigned &sharedBytes) {
+    p.f = idleKernel();
+    p.kernelParams = nullptr;
+    if constexpr (requires { p.extra; })
+      p.extra = nullptr;
+    sharedBytes = 0;
+  };
+  on<cuLaunchKernel_params>("cuLaunchKernel", [=, this](const Call &call, auto &p) {
+    if (launch(call, p.f, shapeOf(p, false), p.hStream, p.kernelParams, p.extra))
+      omit(p, p.sharedMemBytes);
   });
   on<cuLaunchCooperativeKernel_params>(
-      "cuLaunchCooperativeKernel", [=, this](const Call &call, const auto &p) {
-        launch(call, p.f, shapeOf(p, true), p.hStream, p.kernelParams, nullptr);
+      "cuLaunchCooperativeKernel", [=, this](const Call &call, auto &p) {
+        if (launch(call, p.f, shapeOf(p, true), p.hStream, p.kernelParams, nullptr))
+          omit(p, p.sharedMemBytes);
       });
-  on<cuLaunchKernelEx_params>("cuLaunchKernelEx", [=, this](const Call &call, const auto &p) {
+  on<cuLaunchKernelEx_params>("cuLaunchKernelEx", [=, this](const Call &call, auto &p) {
     record::LaunchShape shape = shapeOf(*p.config, false);
     for (unsigned index = 0; index < p.config->numAttrs; ++index) {
       const CUlaunchAttribute &attribute = p.config->attrs[index];
@@ -285,23 +320,33 @@ void Calls::followLaunches() {
         shape.cooperative = attribute.value.cooperative != 0;
       else if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
         shape.cluster = {cluster.x, cluster.y, cluster.z};
+      else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+        shape.dependent = attribute.value.programmaticStreamSerializationAllowed != 0;
+      else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT)
+        recorder_.unsupported("programmatic events");
     }
-    launch(call, p.f, shape, p.config->hStream, p.kernelParams, p.extra);
+    if (!launch(call, p.f, shape, p.config->hStream, p.kernelParams, p.extra))
+      return;
+    static thread_local CUlaunchConfig config;
+    config = *std::exchange(p.config, &config);
+    omit(p, config.sharedMemBytes);
   });
 }
 
-void Calls::launch(const Call &call, CUfunction function, const record::LaunchShape &shape,
+bool Calls::launch(const Call &call, CUfunction function, const record::LaunchShape &shape,
                    CUstream stream, void **arguments, void **extra) {
+  constexpr uint64_t kLaunched = 1;
+  constexpr uint64_t kOmitted = 2;
   uint64_t &begun = *call.data.correlationData;
   if (!call.entering()) {
     if (begun == 0)
-      return;
+      return false;
     // Taken on entry: no other thread may come between the two halves of a launch.
     const Lock held(mutex_, std::adopt_lock);
     recorder_.launched(call.succeeded());
-    if (call.succeeded() && !passive_)
+    if (call.succeeded() && !passive_ && begun == kLaunched)
       modules_.announceVariables(modules_.kernelAt(function).module);
-    return;
+    return false;
   }
   begun = 0;
   if (context_ && context_ != call.data.context)
@@ -325,7 +370,8 @@ void Calls::launch(const Call &call, CUfunction function, const record::LaunchSh
   const uint64_t number = recorder_.launching(image, launch, call.stream(stream));
   launchOfCorrelation_[call.data.correlationId] = number;
   mutex_.lock();
-  begun = 1;
+  begun = recorder_.omits(launch.kernel) ? kOmitted : kLaunched;
+  return begun == kOmitted;
 }
 
 void Calls::followOrder() {
@@ -344,18 +390,27 @@ void Calls::followOrder() {
   after<cuStreamWaitEvent_params>("cuStreamWaitEvent", [this](const Call &call, const auto &p) {
     recorder_.streamWaits(call.stream(p.hStream), addressOf(p.hEvent));
   });
-  const auto stream = [this](const Call &call, const auto &p) {
+  after<cuStreamSynchronize_params>("cuStreamSynchronize", [this](const Call &call, const auto &p) {
     recorder_.waitedForStream(call.stream(p.hStream));
+  });
+  after<cuStreamQuery_params>("cuStreamQuery", [this](const Call &call, const auto &p) {
+    if (!recorder_.foundStreamIdle(call.stream(p.hStream)))
+      call.status() = CUDA_ERROR_NOT_READY;
+  });
+  // On entry, as the function may run before the call returns.
+  const auto callback = [this](const Call &call, const auto &p) {
+    if (call.entering())
+      recorder_.callingBack(call.stream(p.hStream));
   };
-  after<cuStreamSynchronize_params>("cuStreamSynchronize", stream);
-  after<cuStreamQuery_params>("cuStreamQuery", stream);
-  after<cuLaunchHostFunc_params>("cuLaunchHostFunc", stream);
-  after<cuStreamAddCallback_params>("cuStreamAddCallback", stream);
-  const auto event = [this](const Call &, const auto &p) {
+  on<cuLaunchHostFunc_params>("cuLaunchHostFunc", callback);
+  on<cuStreamAddCallback_params>("cuStreamAddCallback", callback);
+  after<cuEventSynchronize_params>("cuEventSynchronize", [this](const Call &, const auto &p) {
     recorder_.waitedForEvent(addressOf(p.hEvent));
-  };
-  after<cuEventSynchronize_params>("cuEventSynchronize", event);
-  after<cuEventQuery_params>("cuEventQuery", event);
+  });
+  after<cuEventQuery_params>("cuEventQuery", [this](const Call &call, const auto &p) {
+    if (!recorder_.foundEventDone(addressOf(p.hEvent)))
+      call.status() = CUDA_ERROR_NOT_READY;
+  });
   handlers_["cuCtxSynchronize"] = [this](const Call &call) {
     if (call.succeeded())
       recorder_.waitedForDevice();
@@ -411,6 +466,8 @@ void Calls::handle(CUpti_CallbackId id, const CUpti_CallbackData &data) {
     const auto found = handlers_.find(stemOf(name));
     handler = found == handlers_.end() ? nullptr : &found->second;
     perThread = name.ends_with("_ptsz") || name.ends_with("_ptds");
+    if (!handler && movesData(stemOf(name)))
+      recorder_.cannotRun(concat("a recorder for ", name));
   }
   const Call call{data, perThread};
   // These errors stay with the context, whichever call happens to return them.
@@ -449,6 +506,8 @@ void Calls::reportTimes() {
     if (const auto launch = launchOfCorrelation_.find(correlation);
         launch != launchOfCorrelation_.end())
       recorder_.launchTook(launch->second, nanoseconds);
+    else if (!passive_)
+      recorder_.unsupported("a kernel that no recorded call launched");
 }
 
 } // namespace cuperf::capture

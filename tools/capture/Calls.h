@@ -26,7 +26,7 @@ private:
     bool perThread;
 
     bool entering() const { return data.callbackSite == CUPTI_API_ENTER; }
-    CUresult status() const { return *static_cast<CUresult *>(data.functionReturnValue); }
+    CUresult &status() const { return *static_cast<CUresult *>(data.functionReturnValue); }
     bool succeeded() const { return !entering() && status() == CUDA_SUCCESS; }
     record::StreamHandle stream(CUstream handle) const;
   };
@@ -54,7 +54,8 @@ private:
 
   void copy(const Call &call, const Copy &copy);
   bool isOnDevice(record::Address address);
-  void launch(const Call &call, CUfunction function, const record::LaunchShape &shape,
+  /// Returns whether the launch must be made to do nothing.
+  bool launch(const Call &call, CUfunction function, const record::LaunchShape &shape,
               CUstream stream, void **arguments, void **extra);
 
   record::Recorder &recorder_;

@@ -37,6 +37,8 @@ ProgramCommand::ProgramCommand(const Strings &formats) : ProjectCommand(formats)
   add({"--timeout", &lab_.timeLimitSeconds, "The limit for each run (default 120)", "SECONDS"});
   add({"--until-freed", &lab_.plan.untilFreed,
        "End the program once it has fetched a result and freed all its device memory"});
+  add({"--ignore-output", &lab_.checks.ignoredOutput,
+       "Lines that the program prints or writes, and files, that may differ", "REGEX"});
   add({"--no-race-search", &acceptsRaces_, "Accept races that change no result"});
 }
 

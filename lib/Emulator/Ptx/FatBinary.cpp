@@ -40,6 +40,7 @@ struct Entry {
 constexpr uint32_t kWrapperMagic = 0x466243b1;
 constexpr uint32_t kContainerMagic = 0xba55ed50;
 constexpr uint16_t kPtxKind = 1;
+constexpr uint16_t kCubinKind = 2;
 constexpr uint64_t kLz4Flag = 0x2000;
 constexpr uint64_t kZstdFlag = 0x8000;
 
@@ -66,26 +67,45 @@ template <class Header> Header readHeader(std::string_view bytes) {
   return header;
 }
 
-std::optional<PtxImage> choosePtx(std::string_view entries, int arch) {
+std::optional<EmbeddedCode> choose(std::string_view entries, uint16_t kind, int arch) {
   const auto rank = [arch](int other) { return other <= arch ? arch - other : other; };
-  std::optional<PtxImage> best;
+  std::optional<EmbeddedCode> best;
   while (!entries.empty()) {
     const auto entry = readHeader<Entry>(entries);
     if (entry.headerBytes < sizeof entry || entry.headerBytes > entries.size() ||
         entry.paddedBytes > entries.size() - entry.headerBytes)
       throw Unsupported("this format of fat binary");
-    const PtxImage image{entries.substr(0, entry.headerBytes + entry.paddedBytes),
-                         static_cast<int>(entry.arch)};
-    if (entry.kind == kPtxKind && (!best || rank(image.arch) < rank(best->arch)))
+    const EmbeddedCode image{entries.substr(0, entry.headerBytes + entry.paddedBytes),
+                             static_cast<int>(entry.arch)};
+    if (entry.kind == kind && (!best || rank(image.arch) < rank(best->arch)))
       best = image;
     entries.remove_prefix(image.entry.size());
   }
   return best;
 }
 
+std::vector<EmbeddedCode> findCode(std::string_view bytes, uint16_t kind, int arch) {
+  std::vector<EmbeddedCode> images;
+  while (!bytes.empty()) {
+    const auto container = readHeader<Container>(bytes);
+    if (container.magic != kContainerMagic)
+      throw Unsupported("device code that is not a fat binary");
+    if (container.headerBytes < sizeof container || container.headerBytes > bytes.size() ||
+        container.entryBytes > bytes.size() - container.headerBytes)
+      throw Unsupported("this format of fat binary");
+    if (const auto image =
+            choose(bytes.substr(container.headerBytes, container.entryBytes), kind, arch))
+      images.push_back(*image);
+    bytes.remove_prefix(container.headerBytes + container.entryBytes);
+    // A linker pads between the fat binaries of a section.
+    bytes.remove_prefix(std::min(bytes.find_first_not_of('\0'), bytes.size()));
+  }
+  return images;
+}
+
 } // namespace
 
-std::string PtxImage::text() const {
+std::string EmbeddedCode::text() const {
   const auto header = readHeader<Entry>(entry);
   const char *payload = entry.data() + header.headerBytes;
   const size_t packedBytes = std::min<size_t>(header.packedBytes, header.paddedBytes);
@@ -120,21 +140,12 @@ bool isFatBinary(std::string_view bytes) {
   return bytes.size() >= sizeof(Container) && readHeader<Container>(bytes).magic == kContainerMagic;
 }
 
-std::vector<PtxImage> findPtx(std::string_view bytes, int arch) {
-  std::vector<PtxImage> images;
-  while (!bytes.empty()) {
-    const auto container = readHeader<Container>(bytes);
-    if (container.magic != kContainerMagic)
-      throw Unsupported("device code that is not a fat binary");
-    if (container.headerBytes < sizeof container || container.headerBytes > bytes.size() ||
-        container.entryBytes > bytes.size() - container.headerBytes)
-      throw Unsupported("this format of fat binary");
-    if (const auto image =
-            choosePtx(bytes.substr(container.headerBytes, container.entryBytes), arch))
-      images.push_back(*image);
-    bytes.remove_prefix(container.headerBytes + container.entryBytes);
-  }
-  return images;
+std::vector<EmbeddedCode> findPtx(std::string_view bytes, int arch) {
+  return findCode(bytes, kPtxKind, arch);
+}
+
+std::vector<EmbeddedCode> findCubins(std::string_view bytes, int arch) {
+  return findCode(bytes, kCubinKind, arch);
 }
 
 } // namespace cuperf::emulator

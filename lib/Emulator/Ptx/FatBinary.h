@@ -5,8 +5,8 @@
 
 namespace cuperf::emulator {
 
-/// PTX as nvcc embeds it in a program.
-struct PtxImage {
+/// PTX or machine code, as nvcc embeds it in a program.
+struct EmbeddedCode {
   /// Its entry in the fat binary, header included.
   std::string_view entry;
   int arch;
@@ -23,6 +23,8 @@ bool isFatBinary(std::string_view bytes);
 
 /// Of each fat binary in `bytes`, the PTX for the newest architecture up to `arch`, or else for
 /// the oldest.
-std::vector<PtxImage> findPtx(std::string_view bytes, int arch);
+std::vector<EmbeddedCode> findPtx(std::string_view bytes, int arch);
+/// The same for machine code.
+std::vector<EmbeddedCode> findCubins(std::string_view bytes, int arch);
 
 } // namespace cuperf::emulator

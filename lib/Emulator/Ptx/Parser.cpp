@@ -224,16 +224,6 @@ std::string unquote(std::string_view quoted) {
   return text;
 }
 
-/// nvcc names its own headers through its folder of programs, or under targets/.
-bool isToolkitHeader(std::string_view file) {
-  const auto holds = [file](std::string_view part) {
-    return file.find(part) != std::string_view::npos;
-  };
-  return file.starts_with("/usr/include/") ||
-         (holds("/include/") &&
-          (holds("/bin/../") || holds("/bin/..//") || holds("-linux/include/")));
-}
-
 /// Follows `.loc` directives, and their chains of inlining.
 class LineTracker {
 public:
@@ -270,6 +260,17 @@ private:
 };
 
 } // namespace
+
+// nvcc names its own headers through its folder of programs, or under targets/, but for CCCL's.
+bool isToolkitHeader(std::string_view file) {
+  const auto holds = [file](std::string_view part) {
+    return file.find(part) != std::string_view::npos;
+  };
+  return file.starts_with("/usr/include/") || holds("/include/cccl/") || holds("/include/cub/") ||
+         holds("/include/thrust/") ||
+         (holds("/include/") &&
+          (holds("/bin/../") || holds("/bin/..//") || holds("-linux/include/")));
+}
 
 Unit::Unit(std::string ptx) : text(std::move(ptx)) {
   Lexer lexer(text);

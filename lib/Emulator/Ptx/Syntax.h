@@ -80,6 +80,8 @@ struct SourceLine {
   auto operator<=>(const SourceLine &) const = default;
 };
 
+bool isToolkitHeader(std::string_view file);
+
 struct Statement {
   enum Kind : uint8_t { Operation, Label, Declaration, BranchTargets, OpenScope, CloseScope };
   Kind kind = Operation;

@@ -37,14 +37,14 @@ Emulator::Emulator()
 
 std::unique_ptr<Module> Emulator::load(std::string_view image) {
   if (!isFatBinary(image) && !image.starts_with("\177ELF"))
-    return std::make_unique<Module>(Strings{std::string(image)}, limits->number, memory);
-  const std::vector<PtxImage> images =
-      isFatBinary(image) ? findPtx(image, limits->number) : std::vector<PtxImage>();
+    return std::make_unique<Module>(split(image, '\0'), limits->number, memory);
+  const std::vector<EmbeddedCode> images =
+      isFatBinary(image) ? findPtx(image, limits->number) : std::vector<EmbeddedCode>();
   if (images.empty())
     throw Unsupported("machine code without PTX (compile with -arch=compute_", limits->number,
                       " or -arch=sm_", limits->number, ")");
   Strings texts;
-  for (const PtxImage &ptx : images)
+  for (const EmbeddedCode &ptx : images)
     texts.push_back(ptx.text());
   return std::make_unique<Module>(std::move(texts), images[0].arch, memory);
 }

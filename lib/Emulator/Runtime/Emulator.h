@@ -16,7 +16,7 @@ public:
   static constexpr int kDefaultMultiprocessors = 8;
 
   Emulator();
-  /// Takes one or more fat binaries, end to end, or the text of PTX.
+  /// Takes one or more fat binaries, end to end, or units of PTX with a zero after each.
   std::unique_ptr<Module> load(std::string_view image);
   /// Why no GPU of this kind would accept the shape, or nothing.
   std::optional<std::string> whyInvalid(const Program &program,

@@ -14,6 +14,7 @@ struct Configuration {
   cudaStream_t stream;
   bool isCooperative = false;
   std::array<uint32_t, 3> cluster{};
+  bool isDependent = false;
 };
 
 /// A stack, since the arguments of one launch may make another.
@@ -63,7 +64,8 @@ cudaError_t launchKernel(const void *function, const Configuration &asked, void 
                                     {asked.block.x, asked.block.y, asked.block.z},
                                     static_cast<uint32_t>(asked.sharedBytes),
                                     asked.isCooperative,
-                                    asked.cluster};
+                                    asked.cluster,
+                                    asked.isDependent};
     checkLaunch(state, function, shape, asked.sharedBytes);
     Launch launch = state.prepare(program, shape, arguments);
     if (state.recorder) {
@@ -74,7 +76,8 @@ cudaError_t launchKernel(const void *function, const Configuration &asked, void 
       state.recorder->launching(*kernel.binary->recordedImage, described, stream);
     }
     try {
-      state.run(launch, shape.cooperative);
+      if (!state.recorder || !state.recorder->omits(state.kernelAt(function).name))
+        state.run(launch, shape.cooperative);
     } catch (const Abort &abort) {
       report(abort.problem, "error");
       state.tell(&record::Recorder::faulted, summarise(abort.problem));
@@ -141,6 +144,10 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *fu
     if (attribute.id == cudaLaunchAttributeClusterDimension)
       asked.cluster = {attribute.val.clusterDim.x, attribute.val.clusterDim.y,
                        attribute.val.clusterDim.z};
+    if (attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization)
+      asked.isDependent = attribute.val.programmaticStreamSerializationAllowed;
+    if (attribute.id == cudaLaunchAttributeProgrammaticEvent)
+      runtime().tell(&record::Recorder::unsupported, "programmatic events");
   }
   return launchKernel(function, asked, arguments);
 }

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kPitchAlignment = 512;
 
-cudaError_t allocate(void **pointer, size_t bytes, Region::Origin origin) {
+cudaError_t allocate(void **pointer, size_t bytes, Region::Origin origin, bool isPooled = false) {
   return api([&](Runtime &state) {
     require(pointer);
     *pointer = nullptr;
@@ -21,22 +21,23 @@ cudaError_t allocate(void **pointer, size_t bytes, Region::Origin origin) {
     require(region, cudaErrorMemoryAllocation);
     *pointer = pointerTo(region->begin);
     state.tell(&Recorder::allocated, region->begin, bytes,
-               origin == Region::Device    ? record::MemoryKind::Device
+               isPooled                    ? record::MemoryKind::Pooled
+               : origin == Region::Device  ? record::MemoryKind::Device
                : origin == Region::Managed ? record::MemoryKind::Managed
                                            : record::MemoryKind::Pinned);
   });
 }
 
-cudaError_t release(void *pointer, std::initializer_list<Region::Origin> origins, bool waits) {
+cudaError_t release(void *pointer, std::initializer_list<Region::Origin> origins,
+                    std::optional<cudaStream_t> stream = {}) {
   return api([&](Runtime &state) {
     if (!pointer)
       return;
     const Region *region = state.memory.find(addressOf(pointer));
     require(region && region->begin == addressOf(pointer) &&
             std::ranges::count(origins, region->origin) > 0);
-    if (waits)
-      state.tell(&Recorder::waitedForDevice);
-    state.tell(&Recorder::freed, region->begin);
+    state.tell(&Recorder::freed, region->begin,
+               stream ? std::optional(handleOf(*stream)) : std::nullopt);
     state.memory.release(*region);
   });
 }
@@ -45,7 +46,9 @@ cudaError_t release(void *pointer, std::initializer_list<Region::Origin> origins
 std::byte *locate(Runtime &state, const void *pointer, size_t bytes, bool mustBeKnown) {
   const uint64_t address = addressOf(pointer);
   const Region *region = state.memory.find(address);
-  state.tell(&Recorder::touching, address);
+  state.tell(&Recorder::touching, address, bytes);
+  if (region && region->origin == Region::Heap)
+    state.tell(&Recorder::unsupported, "a copy or fill of memory that a kernel allocated");
   if (region && region->holds(address, bytes))
     return region->at(address);
   const bool isOrdinary = address != 0 && address - kDeviceWindow >= kDeviceWindow;
@@ -138,10 +141,10 @@ cudaError_t cudaMalloc(void **pointer, size_t bytes) {
   return allocate(pointer, bytes, Region::Device);
 }
 cudaError_t cudaMallocAsync(void **pointer, size_t bytes, cudaStream_t) {
-  return cudaMalloc(pointer, bytes);
+  return allocate(pointer, bytes, Region::Device, true);
 }
 cudaError_t cudaMallocFromPoolAsync(void **pointer, size_t bytes, cudaMemPool_t, cudaStream_t) {
-  return cudaMalloc(pointer, bytes);
+  return allocate(pointer, bytes, Region::Device, true);
 }
 cudaError_t cudaMallocManaged(void **pointer, size_t bytes, unsigned) {
   return allocate(pointer, bytes, Region::Managed);
@@ -167,16 +170,12 @@ cudaError_t cudaMalloc3D(cudaPitchedPtr *volume, cudaExtent extent) {
   return cudaMallocPitch(&volume->ptr, &volume->pitch, extent.width, extent.height * extent.depth);
 }
 
-cudaError_t cudaFree(void *pointer) {
-  return release(pointer, {Region::Device, Region::Managed}, true);
+cudaError_t cudaFree(void *pointer) { return release(pointer, {Region::Device, Region::Managed}); }
+cudaError_t cudaFreeAsync(void *pointer, cudaStream_t stream) {
+  return release(pointer, {Region::Device, Region::Managed}, stream);
 }
-cudaError_t cudaFreeAsync(void *pointer, cudaStream_t) {
-  return release(pointer, {Region::Device, Region::Managed}, false);
-}
-cudaError_t cudaFreeHost(void *pointer) { return release(pointer, {Region::Pinned}, true); }
-cudaError_t cudaHostUnregister(void *pointer) {
-  return release(pointer, {Region::Registered}, true);
-}
+cudaError_t cudaFreeHost(void *pointer) { return release(pointer, {Region::Pinned}); }
+cudaError_t cudaHostUnregister(void *pointer) { return release(pointer, {Region::Registered}); }
 
 cudaError_t cudaHostRegister(void *pointer, size_t bytes, unsigned) {
   return api([&](Runtime &state) {

@@ -54,6 +54,17 @@ Stream streamAt(cudaStream_t stream) {
 
 Event &eventAt(cudaEvent_t event) { return Handles<Event>::all().at(event); }
 
+/// cudaErrorNotReady is an answer, and does not become the last error.
+template <class Question> cudaError_t poll(Question isOver) {
+  bool ready = true;
+  const cudaError_t error = api([&](Runtime &state) { ready = isOver(state.recorder); });
+  return ready ? error : cudaErrorNotReady;
+}
+
+cudaError_t prepareCallback(cudaStream_t stream) {
+  return api([&](Runtime &state) { state.tell(&Recorder::callingBack, handleOf(stream)); });
+}
+
 } // namespace
 
 record::StreamHandle cuperf::emulator::handleOf(cudaStream_t stream) {
@@ -82,7 +93,12 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return api([&](Runtime &state) { state.tell(&Recorder::waitedForStream, handleOf(stream)); });
 }
 
-cudaError_t cudaStreamQuery(cudaStream_t stream) { return cudaStreamSynchronize(stream); }
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  return poll([&](Recorder *recorder) {
+    const record::StreamHandle handle = handleOf(stream);
+    return !recorder || recorder->foundStreamIdle(handle);
+  });
+}
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
   return api([&](Runtime &state) {
@@ -124,7 +140,7 @@ cudaError_t cudaStreamSetAttribute(cudaStream_t stream, cudaStreamAttrID,
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data) {
-  const cudaError_t error = cudaStreamSynchronize(stream);
+  const cudaError_t error = prepareCallback(stream);
   if (error == cudaSuccess)
     function(data);
   return error;
@@ -132,7 +148,7 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void 
 
 cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void *data,
                                   unsigned) {
-  const cudaError_t error = cudaStreamSynchronize(stream);
+  const cudaError_t error = prepareCallback(stream);
   if (error == cudaSuccess)
     callback(stream, cudaSuccess, data);
   return error;
@@ -169,7 +185,12 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   });
 }
 
-cudaError_t cudaEventQuery(cudaEvent_t event) { return cudaEventSynchronize(event); }
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  return poll([&](Recorder *recorder) {
+    eventAt(event);
+    return !recorder || recorder->foundEventDone(addressOf(event));
+  });
+}
 
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
   return api([&](Runtime &) {

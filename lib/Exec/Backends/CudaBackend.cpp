@@ -225,7 +225,8 @@ public:
   std::optional<Arch> arch() const override {
     return installedDevice() ? std::optional(installedDevice()->arch) : std::nullopt;
   }
-  Strings compilerFlags() const override { return {}; }
+  /// The lines tell which of a patch's statements ran. The code stays the same.
+  Strings compilerFlags() const override { return {"-lineinfo"}; }
   Strings linkerFlags() const override { return {}; }
 
   void prepare(Command &command, bool recorded, const std::string &cudaPath) const override {

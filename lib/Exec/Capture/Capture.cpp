@@ -28,21 +28,6 @@ uint64_t sizeOf(const std::string &path) {
   return missing ? 0 : size;
 }
 
-std::string_view mapFile(const std::string &path,
-                         std::vector<std::shared_ptr<const char>> &mappings) {
-  const uint64_t size = sizeOf(path);
-  if (size == 0)
-    return {};
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  void *start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  ::close(descriptor);
-  if (start == MAP_FAILED)
-    throw UserError("cannot read ", path);
-  mappings.emplace_back(static_cast<const char *>(start),
-                        [start, size](const char *) { ::munmap(start, size); });
-  return {mappings.back().get(), size};
-}
-
 /// Adds one process's events to a capture, checking all that a replay will rely on.
 class ProcessReader {
 public:
@@ -168,7 +153,39 @@ void readProcess(Capture &capture, const std::string &directory, const Json &ent
   reader.finish();
 }
 
+std::set<std::string> objectsOf(const std::string &directory, size_t processes) {
+  std::set<std::string> paths;
+  for (size_t process = 0; process < processes; ++process) {
+    const std::string list =
+        concat(record::processFolder(directory, process), "/", record::kObjectsFile);
+    if (!isFile(list))
+      return {};
+    for (const std::string &line : split(readFile(list), '\n')) {
+      const std::string path = line.substr(std::min(line.find('/'), line.size()));
+      if (record::describeObject(path) != line)
+        return {};
+      paths.insert(path);
+    }
+  }
+  return paths;
+}
+
 } // namespace
+
+std::string_view mapFile(const std::string &path,
+                         std::vector<std::shared_ptr<const char>> &mappings) {
+  const uint64_t size = sizeOf(path);
+  if (size == 0)
+    return {};
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  void *start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  ::close(descriptor);
+  if (start == MAP_FAILED)
+    throw UserError("cannot read ", path);
+  mappings.emplace_back(static_cast<const char *>(start),
+                        [start, size](const char *) { ::munmap(start, size); });
+  return {mappings.back().get(), size};
+}
 
 Strings Capture::messages(Kind kind) const {
   Strings texts;
@@ -218,6 +235,7 @@ Capture readCapture(const std::string &directory, bool verify) {
         capture.end.end = static_cast<ProcessResult::End>(end);
     for (const Json &entry : manifest.at("processes"))
       readProcess(capture, directory, entry, verify);
+    capture.objects = objectsOf(directory, capture.processes);
   } catch (const Json::exception &) {
     throw UserError("the capture in ", directory,
                     " is truncated or damaged: capture.json cannot be read");

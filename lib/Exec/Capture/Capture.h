@@ -5,6 +5,7 @@
 #include "Record/Plan.h"
 
 #include <memory>
+#include <set>
 
 namespace cuperf {
 
@@ -46,6 +47,8 @@ struct Capture {
   /// Each launch has its time, if a GPU gave one, in `nanoseconds`.
   std::vector<Step> steps;
   std::vector<std::shared_ptr<const char>> mappings;
+  /// The paths of the programs and their libraries. Empty if any has changed since, or is gone.
+  std::set<std::string> objects;
 
   /// The texts of the events of one kind.
   Strings messages(record::Event::Kind kind) const;
@@ -58,6 +61,9 @@ struct Capture {
 /// `verify`, the data are not read.
 Capture readCapture(const std::string &directory, bool verify = true);
 bool isCapture(const std::string &directory);
+/// The file's bytes, which last as long as `mappings`. Empty if it is absent.
+std::string_view mapFile(const std::string &path,
+                         std::vector<std::shared_ptr<const char>> &mappings);
 
 /// Runs the command under the recorder, and completes the capture in the plan's folder, which must
 /// exist and be empty.

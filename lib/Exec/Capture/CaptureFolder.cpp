@@ -37,7 +37,8 @@ std::vector<fs::path> partsOfCapture(const std::string &folder) {
         fs::is_directory(entry.symlink_status())) {
       for (const fs::directory_entry &file : fs::directory_iterator(entry))
         require(file.is_regular_file() &&
-                    isOneOf(fileName(file.path()), {record::kEventsFile, record::kDataFile}),
+                    isOneOf(fileName(file.path()),
+                            {record::kEventsFile, record::kDataFile, record::kObjectsFile}),
                 file.path());
       parts.push_back(entry.path());
     } else {

@@ -17,6 +17,30 @@ ElementType typeOf(const Outcome &outcome, const Observation &observation) {
   return typeOfContents(*observation.bytes, outcome.script->buffers[observation.place.buffer].type);
 }
 
+bool isLost(const Outcome &outcome, const Observation &result, uint8_t freshByte) {
+  ElementType type = outcome.script->buffers[result.place.buffer].type;
+  if (type.kind == ElementType::Kind::Unknown)
+    type = {ElementType::Kind::Float, 4, true};
+  const size_t count =
+      result.untouched || !type.isFloating() ? 0 : result.bytes->size() / type.size;
+  const auto filledWith = [&](uint8_t byte) {
+    return type.bitsAt(std::string(type.size, static_cast<char>(byte)), 0);
+  };
+  const uint64_t fresh = filledWith(freshByte), poison = filledWith(0xFF);
+  size_t written = 0, nans = 0, infinities = 0;
+  for (size_t index = 0; index < count; ++index) {
+    const uint64_t bits = type.bitsAt(*result.bytes, index);
+    if (bits == 0 || bits == fresh || bits == poison)
+      continue;
+    ++written;
+    // Without a type, a small negative integer would pass for NaN.
+    nans += std::isnan(type.valueOf(bits)) &&
+            (!type.guessed || bits >> 24 != 0xFF || bits == 0xFFC00000);
+    infinities += std::isinf(type.valueOf(bits));
+  }
+  return 10 * nans > 9 * written || (count > 0 && nans + infinities == count);
+}
+
 class Comparer {
 public:
   Comparer(const Outcome &expected, const Outcome &actual, const Standard &standard)
@@ -194,6 +218,19 @@ bool isDegenerate(const Outcome &outcome) {
       lost += std::isfinite(type.valueOf(type.bitsAt(*result.bytes, index))) ? 0 : stride;
   }
   return lost > 0.9 * total;
+}
+
+std::set<uint32_t> lostResults(const Outcome &outcome, Checks::Scope scope, uint8_t freshByte) {
+  std::set<uint32_t> lost;
+  for (const Observation &result : outcome.downloads)
+    if (isLost(outcome, result, freshByte))
+      lost.insert(result.place.buffer);
+    else
+      lost.erase(result.place.buffer);
+  for (const Observation &result : outcome.buffers)
+    if (scope == Checks::Scope::Buffers && result.bytes && isLost(outcome, result, freshByte))
+      lost.insert(result.place.buffer);
+  return lost;
 }
 
 } // namespace cuperf

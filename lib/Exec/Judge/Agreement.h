@@ -4,6 +4,7 @@
 #include "Exec/Verdict.h"
 
 #include <functional>
+#include <set>
 
 namespace cuperf {
 
@@ -36,5 +37,7 @@ Agreement agreementOf(const Outcome &expected, const Outcome &actual, const Stan
 
 /// Whether nearly all of the results are NaN or infinite, and so say nothing of the computation.
 bool isDegenerate(const Outcome &outcome);
+/// The buffers of which that holds on their own, in what the host last fetched or kernels left.
+std::set<uint32_t> lostResults(const Outcome &outcome, Checks::Scope scope, uint8_t freshByte);
 
 } // namespace cuperf

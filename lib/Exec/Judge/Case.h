@@ -1,10 +1,20 @@
 #pragma once
 
+#include "Exec/Coverage/Revision.h"
 #include "Exec/Verdict.h"
 
 #include <set>
 
 namespace cuperf {
+
+/// How a candidate differs from the baseline, as far as is known before a replay.
+struct Changes {
+  std::vector<Revision> revisions;
+  std::vector<ChangedKernel> kernels;
+  /// The mangled names of the kernels that the baseline launches, and the candidate lacks or
+  /// alters.
+  Strings replaced;
+};
 
 /// What a judge is asked: everything that needs a device, for one candidate.
 struct Case {
@@ -16,7 +26,8 @@ struct Case {
   bool canRunAgain = false;
   Checks checks;
   TimingOptions timing;
-  /// Steps that the judge did not survive before, with the baseline to blame.
+  Changes changes;
+  /// Steps that the judge did not survive before, with nobody to blame.
   std::set<std::string> skipped;
 };
 
@@ -26,7 +37,9 @@ struct Step {
     Baseline,
     Candidate,
     /// The step can be left out.
-    Nobody
+    Nobody,
+    /// The step breaks the candidate on purpose.
+    Intended
   };
   Blame blame = Blame::Baseline;
   /// "on random inputs".

@@ -1,9 +1,11 @@
 #include "Exec/Judge/Judge.h"
 
 #include "Exec/Judge/Agreement.h"
+#include "Exec/Judge/Audit.h"
 #include "Exec/Judge/Races.h"
 #include "Exec/Judge/Timer.h"
 #include "Exec/Judge/Uploads.h"
+#include "Exec/Replay/Orders.h"
 
 #include <algorithm>
 #include <chrono>
@@ -71,6 +73,8 @@ struct Judge::Reference {
   size_t inputSize;
   std::vector<Trial> trials;
   bool isSound = false;
+  /// A candidate may take for granted what the baseline does.
+  Ordering ordering = Ordering::Strict;
   /// What its first replay took.
   double seconds = 0;
   std::optional<Timings> timings;
@@ -194,11 +198,10 @@ private:
       baselineRaces(*race);
     // An interpreter's runs are slow, and the program's own is a second one already.
     requireRepeatable(trial, judge_.backend_.gpu().empty() ? 0 : 2);
-    if (const auto latest = script.latestOrder(); isReordered(script, latest)) {
-      const Agreement agreement = against(
-          trial, play({Blame::Baseline, kLatest}, reference_.player, inputsOf(trial), latest));
-      if (!agreement.holds())
-        baselineRaces(concat("its result changes ", kLatest, "; ", agreement.problem), agreement);
+    if (findDisorder()) {
+      reference_.ordering = Ordering::Lenient;
+      if (const auto agreement = findDisorder())
+        baselineRaces(concat("its result changes ", kLatest, "; ", agreement->problem), *agreement);
     }
     if (const Agreement agreement = against(trial, recordedOutcome(script)); !agreement.holds()) {
       requireRepeatable(trial, kBaselineRepeats);
@@ -211,6 +214,16 @@ private:
               agreement.problem};
     }
     reference_.isSound = true;
+  }
+
+  std::optional<Agreement> findDisorder() {
+    Trial &trial = reference_.trials[0];
+    for (const std::vector<size_t> &order : laggingOrders(reference_.script, reference_.ordering))
+      if (Agreement agreement = against(
+              trial, play({Blame::Baseline, kLatest}, reference_.player, inputsOf(trial), order));
+          !agreement.holds())
+        return agreement;
+    return std::nullopt;
   }
 
   std::optional<std::string> findRace(Player &player, const std::string &whose) {
@@ -293,21 +306,39 @@ private:
       askForSecondRun();
     if (!case_.secondBaseline.empty())
       compareSecondRun(script);
-    if (borrowed_.empty())
-      require(recorded, recordedOutcome(script), recorded.name);
 
     Player player(script, *judge_.device_);
-    if (!case_.timing.screens)
-      replayTrials(player);
+    Agreed agreed{
+        case_, judge_.backend_, *judge_.device_, reference_.script, player, {}, [this](Step step) {
+          step.seconds = step.blame == Blame::Intended ? 10 + 10 * reference_.seconds : 0;
+          return judge_.begin(step);
+        }};
+    try {
+      if (borrowed_.empty())
+        require(recorded, recordedOutcome(script), recorded.name);
+    } catch (const Decision &) {
+      // The programs' own lines may yet decide, and say nothing of branches or races.
+      if (ruling_.undecidable && !case_.timing.screens) {
+        agreed.trials.push_back({inputsOf(recorded)});
+        auditLines(agreed, result_);
+        requireNoRace(player);
+      }
+      throw;
+    }
+    if (!case_.timing.screens) {
+      agreed.trials = replayTrials(player);
+      audit(agreed, result_);
+    }
     time(player);
   }
 
-  void replayTrials(Player &player) {
+  /// Returns those that say something.
+  std::vector<Agreed::Trial> replayTrials(Player &player) {
     const Script &script = player.script();
     const bool sameInputs = inputsOf(reference_.trials[0]).suits(script);
     if (!sameInputs && case_.checks.randomInputs && reference_.inputSize > 0)
       note("no random inputs were tried, as the two programs upload different data");
-    bool isTelling = false;
+    std::vector<Agreed::Trial> agreed;
     bool triedStale = false;
     for (Trial &trial : reference_.trials) {
       if (case_.skipped.contains(trial.name) || (trial.values != Values::Recorded && !sameInputs) ||
@@ -315,32 +346,42 @@ private:
         continue;
       if (!trial.outcome)
         trial.outcome = playBaseline(trial);
-      const bool telling = require(
-          trial,
-          play({Blame::Candidate, trial.name}, player, inputsOf(trial), script.programOrder()),
-          trial.name);
-      isTelling |= telling;
+      const Outcome outcome =
+          play({Blame::Candidate, trial.name}, player, inputsOf(trial), script.programOrder());
+      const bool telling = require(trial, outcome, trial.name);
+      if (telling)
+        agreed.push_back(
+            {inputsOf(trial),
+             [this, &trial](const Outcome &other) { return against(trial, other).holds(); },
+             lostResults(outcome, case_.checks.scope, trial.freshByte)});
       triedStale |= telling && trial.freshByte != 0;
       result_.checked.push_back(trial.name);
       if (isRecorded(trial))
         checkOrder(player);
     }
-    if (!isTelling)
+    if (agreed.empty())
       throw Decision{Verdict::Inconclusive, "on every input tried, the baseline's results are NaN, "
                                             "infinite or too sensitive to rounding to be compared"};
     if (reference_.inputSize == 0 && case_.checks.randomInputs)
       note("no random inputs were tried, as the program uploads no floating-point data");
-    if (reference_.script.capture.images == script.capture.images)
-      note("the two programs run the same device code");
+    return agreed;
   }
 
   void checkOrder(Player &player) {
     Trial &recorded = reference_.trials[0];
-    if (const auto latest = player.script().latestOrder(); isReordered(player.script(), latest)) {
-      require(recorded, play({Blame::Candidate, kLatest}, player, inputsOf(recorded), latest),
+    const auto orders = laggingOrders(player.script(), reference_.ordering);
+    for (const std::vector<size_t> &order : orders)
+      require(recorded, play({Blame::Candidate, kLatest}, player, inputsOf(recorded), order),
               kLatest);
+    if (!orders.empty())
       result_.checked.emplace_back(kLatest);
-    }
+    requireNoRace(player);
+  }
+
+  void requireNoRace(Player &player) {
+    if (const auto early = findEarlyFree(player.script());
+        early && !findEarlyFree(reference_.script))
+      throw Decision{Verdict::Mismatch, "the candidate races: " + *early};
     if (const auto race = findRace(player, "the candidate"))
       throw Decision{Verdict::Mismatch, "the candidate races: " + *race};
   }

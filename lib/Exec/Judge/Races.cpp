@@ -50,14 +50,4 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
   return search;
 }
 
-bool isReordered(const Script &script, const std::vector<size_t> &order) {
-  std::vector<size_t> work = order;
-  std::erase_if(work, [&](size_t line) {
-    const Kind kind = script.capture.steps[line].kind;
-    return kind != Kind::Launch && kind != Kind::Copy && kind != Kind::Download &&
-           kind != Kind::Upload && kind != Kind::Fill;
-  });
-  return !std::is_sorted(work.begin(), work.end());
-}
-
 } // namespace cuperf

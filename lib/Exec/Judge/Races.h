@@ -14,7 +14,4 @@ struct RaceSearch {
 /// first launch of each kernel, with its memory, to `inspector`, which watches each access.
 RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &inspector);
 
-/// Whether `order` changes the sequence of the script's launches and copies.
-bool isReordered(const Script &script, const std::vector<size_t> &order);
-
 } // namespace cuperf

@@ -16,8 +16,14 @@ namespace cuperf {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checks, reorder, tolerance, scope, randomInputs, seed, findRaces)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimingOptions, timed, runs, seconds, cold, ownTimers,
                                    reuseBaseline, screens)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Revision::Side, path, text)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Revision, before, after)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChangedKernel, symbol, name, isLibrary, launches, isCompared,
+                                   lines, linesRun, unreached)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, isKnown, kernels, gaps)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Changes, revisions, kernels, replaced)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, baseline, candidate, secondBaseline, canRunAgain, checks,
-                                   timing, skipped)
+                                   timing, changes, skipped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, blame, name, seconds, waits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Difference::Element, index, expected, actual)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Difference, where, type, count, total, first, worst)
@@ -25,7 +31,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelTime, name, launches, milliseconds, sam
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timings, samples, kernels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Comparison, verdict, reason, baseline, candidate, byCapture,
                                    timedByReplay, baselineRaces, checked, notes, differences,
-                                   largestError)
+                                   largestError, coverage)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ruling, comparison, needsSecondRun, undecidable)
 // NOLINTEND
 
@@ -83,6 +89,8 @@ Ruling Worker::rule(Case given) {
                                 ? concat("faulted (", message["fault"].get<std::string>(), ")")
                                 : end.describeEnd();
     if (step.blame == Blame::Nobody && fatal.try_emplace(step.name, how).second)
+      continue;
+    if (step.blame == Blame::Intended && given.skipped.insert(step.name).second)
       continue;
     const bool blamesCandidate =
         step.blame == Blame::Candidate && !message.value("unsupported", false);

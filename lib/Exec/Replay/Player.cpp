@@ -15,6 +15,7 @@ using record::Address;
 
 /// NaN in every floating-point type, so that a stray read shows too.
 constexpr char kGuardByte = '\xFF';
+constexpr uint8_t kSpoiltByte = 0x41;
 constexpr size_t kMaxProbeBytes = size_t{2} << 30;
 
 constexpr size_t kNarrowGuard = 4096;
@@ -74,8 +75,9 @@ private:
 
 } // namespace
 
-Player::Player(const Script &script, record::Device &device)
-    : script_(script), device_(device), addresses_(script.buffers.size()) {}
+Player::Player(const Script &script, record::Device &device, Images images)
+    : script_(script), device_(device), images_(std::move(images)),
+      addresses_(script.buffers.size()) {}
 
 Player::~Player() {
   try {
@@ -90,7 +92,8 @@ Player::~Player() {
 record::Device::Module Player::moduleOf(uint32_t image) {
   if (const auto known = modules_.find(image); known != modules_.end())
     return known->second;
-  const record::Device::Module module = device_.load(script_.capture.images[image]);
+  const record::Device::Module module =
+      device_.load(images_.contains(image) ? images_[image] : script_.capture.images[image]);
   modules_[image] = module;
   for (uint32_t buffer = 0; buffer < addresses_.size(); ++buffer)
     if (const Capture::Buffer &variable = script_.capture.buffers[buffer];
@@ -104,7 +107,6 @@ record::Device::Module Player::moduleOf(uint32_t image) {
 void Player::begin(const Inputs &inputs) {
   inputs_ = &inputs;
   counterparts_ = inputs.counterparts(script_);
-  nextUpload_ = 0;
   places_ = {};
   given_.clear();
   for (uint32_t image = 0; image < script_.capture.images.size(); ++image)
@@ -138,9 +140,10 @@ void Player::releaseAll() {
     release(*live_.begin());
 }
 
-void Player::upload(const Capture::Step &step) {
+void Player::upload(size_t line) {
+  const Capture::Step &step = script_.capture.steps[line];
   std::string storage;
-  const size_t position = nextUpload_++;
+  const size_t position = std::ranges::lower_bound(script_.uploads, line) - script_.uploads.begin();
   auto [bytes, pointers] = inputs_->dataFor(script_, position, counterparts_[position], storage);
   if (!pointers->empty())
     bytes = storage = bytes;
@@ -186,7 +189,7 @@ void Player::perform(size_t line) {
   case Kind::Free:
     return release(step.target.buffer);
   case Kind::Upload:
-    return upload(step);
+    return upload(line);
   case Kind::Fill:
     return fill(step);
   case Kind::Launch:
@@ -231,7 +234,8 @@ void Player::checkGuards(uint32_t number, Outcome &outcome) {
   }
 }
 
-Outcome Player::play(const Inputs &inputs, const std::vector<size_t> &order) {
+Outcome Player::play(const Inputs &inputs, const std::vector<size_t> &order,
+                     const Spoiled &spoiled) {
   observing_ = true;
   begin(inputs);
   const Printed printed;
@@ -250,11 +254,21 @@ Outcome Player::play(const Inputs &inputs, const std::vector<size_t> &order) {
         checkGuards(buffer, outcome);
     }
     perform(line);
+    for (auto [entry, end] = spoiled.equal_range(line); entry != end; ++entry)
+      if (live_.contains(entry->second))
+        device_.fill(addresses_[entry->second], kSpoiltByte,
+                     script_.capture.buffers[entry->second].bytes);
   }
   device_.synchronize();
   outcome.downloads = joinDownloads(script_, std::move(downloads));
   outcome.printed = printed.sortedLines();
   return outcome;
+}
+
+std::string Player::readVariable(uint32_t image, const std::string &name, size_t bytes) {
+  std::string data(bytes, '\0');
+  device_.read(data.data(), device_.variable(moduleOf(image), name), bytes);
+  return data;
 }
 
 void Player::playUntil(const Inputs &inputs, const std::function<bool(size_t)> &stops) {

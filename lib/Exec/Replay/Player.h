@@ -12,13 +12,20 @@ namespace cuperf {
 /// between guard zones. Any call may throw DeviceError.
 class Player {
 public:
-  Player(const Script &script, record::Device &device);
+  /// Device code to load in place of some of the script's images.
+  using Images = std::map<uint32_t, std::string>;
+  /// By line, the buffers to overwrite once it has run.
+  using Spoiled = std::multimap<size_t, uint32_t>;
+
+  Player(const Script &script, record::Device &device, Images images = {});
   ~Player();
   Player(const Player &) = delete;
   Player &operator=(const Player &) = delete;
 
   const Script &script() const { return script_; }
-  Outcome play(const Inputs &inputs, const std::vector<size_t> &order);
+  Outcome play(const Inputs &inputs, const std::vector<size_t> &order, const Spoiled &spoiled = {});
+  /// One that the script does not know keeps its value from play to play.
+  std::string readVariable(uint32_t image, const std::string &name, size_t bytes);
   /// Stops before the first line for which `stops` holds.
   void playUntil(const Inputs &inputs, const std::function<bool(size_t line)> &stops);
   /// The milliseconds of each launch, copy and fill, with its line.
@@ -36,7 +43,7 @@ private:
   record::Device::Module moduleOf(uint32_t image);
   void acquire(uint32_t buffer);
   void release(uint32_t buffer);
-  void upload(const Capture::Step &step);
+  void upload(size_t line);
   void fill(const Capture::Step &step);
   record::Launch relocated(size_t line) const;
   record::Address addressOf(record::Place place) const {
@@ -48,6 +55,7 @@ private:
 
   const Script &script_;
   record::Device &device_;
+  Images images_;
   std::map<uint32_t, record::Device::Module> modules_;
   std::map<uint32_t, std::string> initialValues_;
   std::vector<record::Address> addresses_;
@@ -56,7 +64,6 @@ private:
 
   const Inputs *inputs_ = nullptr;
   std::vector<size_t> counterparts_;
-  size_t nextUpload_ = 0;
   /// A hash of what each buffer holds if no kernel has written it, where that is known.
   std::map<uint32_t, uint64_t> given_;
   bool observing_ = false;

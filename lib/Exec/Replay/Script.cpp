@@ -137,41 +137,17 @@ std::vector<size_t> Script::programOrder() const {
   return order;
 }
 
-std::vector<size_t> Script::latestOrder() const {
-  if (capture.chosen)
-    return programOrder();
-  std::vector<size_t> order;
-  std::set<size_t> waiting;
-  const auto run = [&](size_t goal) {
-    for (std::vector<size_t> path{goal}; !path.empty();) {
-      const std::vector<uint64_t> &after = capture.steps[path.back()].after;
-      const auto first = std::find_if(after.rbegin(), after.rend(),
-                                      [&](size_t line) { return waiting.contains(line); });
-      if (first != after.rend()) {
-        path.push_back(*first);
-        continue;
-      }
-      waiting.erase(path.back());
-      order.push_back(path.back());
-      path.pop_back();
-    }
-  };
-  const auto runAll = [&] {
-    while (!waiting.empty())
-      run(*waiting.rbegin());
-  };
-  for (size_t line = 0; line < capture.steps.size(); ++line) {
-    const Kind kind = capture.steps[line].kind;
-    if (kind == Kind::Free)
-      runAll();
-    // Uploads and fills stay in place: programs rely on those being quick, and get away with it.
-    if (kind == Kind::Launch || kind == Kind::Copy || kind == Kind::Download)
-      waiting.insert(line);
-    else
-      run(line);
-  }
-  runAll();
-  return order;
+std::vector<uint32_t> Script::buffersOf(size_t line) const {
+  const Capture::Step &step = capture.steps[line];
+  std::vector<uint32_t> named;
+  if (step.kind == Kind::Launch)
+    for (const Pointer &pointer : pointers[line])
+      named.push_back(pointer.place.buffer);
+  if (step.kind == Kind::Download || step.kind == Kind::Copy)
+    named.push_back(step.source.buffer);
+  if (step.kind == Kind::Upload || step.kind == Kind::Copy || step.kind == Kind::Fill)
+    named.push_back(step.target.buffer);
+  return named;
 }
 
 } // namespace cuperf

@@ -41,8 +41,8 @@ public:
   std::string neutralContents(size_t line) const;
 
   std::vector<size_t> programOrder() const;
-  /// Work runs as late as streams and events allow, and the latest first.
-  std::vector<size_t> latestOrder() const;
+  /// Those that a launch's arguments point to, or that a copy or fill works on.
+  std::vector<uint32_t> buffersOf(size_t line) const;
 
 private:
   void findArguments();

@@ -1,4 +1,5 @@
 // One program with many habits. Usage: features CASE [VARIANT]; variant 0 is the baseline.
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -149,6 +150,127 @@ void streams() {
   cudaStreamSynchronize(main);
 }
 
+/// The baseline waits for the first stream. Each variant does something else in that place.
+void waits() {
+  float *in = upload(ramp(kCount));
+  float *middle = fresh<float>(kCount), *out = fresh<float>(kCount), *other = fresh<float>(8);
+  float *pooled = nullptr;
+  cudaStream_t first, second;
+  cudaEvent_t ready;
+  cudaStreamCreateWithFlags(&first, cudaStreamNonBlocking);
+  cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking);
+  cudaEventCreate(&ready);
+  cudaMallocAsync(&pooled, 256, first);
+  cudaMemset(other, 0, 32);
+  cudaDeviceSynchronize();
+  scale<<<4, 256, 0, first>>>(in, middle, kCount, 2);
+  cudaEventRecord(ready, first);
+  usleep(20000);
+  if (variant == 0 || variant == 8 || variant == 9)
+    cudaStreamSynchronize(first);
+  if (variant == 1)
+    cudaFreeAsync(pooled, first);
+  if (variant == 2)
+    cudaLaunchHostFunc(first, [](void *) {}, nullptr);
+  if (variant == 3)
+    cudaMemsetAsync(other, 0, 32, first);
+  if (variant == 4)
+    cudaStreamQuery(first);
+  if (variant == 5)
+    cudaFree(pooled);
+  while (variant == 7 && cudaEventQuery(ready) == cudaErrorNotReady) {
+  }
+  scale<<<4, 256, 0, second>>>(middle, out, kCount, 3);
+  if (variant == 8 || variant == 9)
+    cudaFreeAsync(middle, variant == 8 ? second : first);
+  cudaStreamSynchronize(first);
+  cudaStreamSynchronize(second);
+  fetch(out, kCount);
+}
+
+/// The host's part in copies of page-locked memory, and in managed memory.
+void hostWaits() {
+  float *staged, *result, *shared, *device = fresh<float>(kCount);
+  cudaMallocHost(&staged, kCount * sizeof(float));
+  cudaMallocHost(&result, kCount * sizeof(float));
+  std::memcpy(staged, ramp(kCount).data(), kCount * sizeof(float));
+  cudaMemcpyAsync(device, staged, kCount * sizeof(float), cudaMemcpyHostToDevice);
+  if (variant != 1)
+    cudaStreamSynchronize(nullptr);
+  usleep(20000);
+  staged[5] = 0;
+  scale<<<4, 256>>>(device, device, kCount, 2);
+  cudaMemcpyAsync(result, device, kCount * sizeof(float), cudaMemcpyDeviceToHost);
+  if (variant != 2)
+    cudaStreamSynchronize(nullptr);
+  std::printf("copied %g\n", result[5]);
+  cudaDeviceSynchronize();
+  cudaMallocManaged(&shared, kCount * sizeof(float));
+  scale<<<4, 256>>>(device, shared, kCount, 2);
+  if (variant != 3)
+    cudaDeviceSynchronize();
+  std::printf("shared %g\n", shared[5]);
+  cudaFree(shared);
+}
+
+__global__ void follow(const float *weights, const float *in, float *out) {
+  const float weight = weights[thread()];
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+  out[thread()] = weight * in[thread()];
+}
+void dependent() {
+  float *in = upload(ramp(256)), *middle = fresh<float>(256), *out = fresh<float>(256);
+  scale<<<1, 256>>>(in, middle, 256, 2);
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = variant != 0;
+  const cudaLaunchConfig_t config{1, 256, 0, nullptr, &early, 1};
+  cudaLaunchKernelEx(&config, follow, variant == 2 ? middle : in, variant == 2 ? in : middle, out);
+  fetch(out, 256);
+}
+
+/// Prints times with no word to tell them by, an answer among such words, and writes two files.
+void answers() {
+  const auto start = std::chrono::steady_clock::now();
+  std::vector<float> host(kCount);
+  float *out = fresh<float>(kCount);
+  scale<<<4, 256>>>(upload(ramp(kCount)), out, kCount, variant == 6 ? 2.0000002f : 2);
+  cudaMemcpy(host.data(), out, kCount * sizeof(float), cudaMemcpyDeviceToHost);
+  double sum = 0, error = 0;
+  for (int i = 0; i < kCount - (variant == 2); ++i) {
+    sum += host[i];
+    error += std::abs(host[i] - 2 * (1 + 0.37f * i));
+  }
+  if (variant == 1)
+    usleep(100000);
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+  std::printf("%.1f | %f\nsecond moment per sec %f, error %g\n", took.count(), 1 / took.count(), sum, error);
+  std::printf("simulated time: %d ms\n", variant == 7 ? 12 : 25);
+  if (variant == 5)
+    std::puts("something went wrong");
+  std::FILE *text = std::fopen("answer.txt", "a"), *binary = std::fopen("answer.bin", "wb");
+  std::fprintf(text, "%f %g\n", took.count(), host[variant == 3]);
+  std::fwrite(&host[variant == 4], sizeof(float), 10, binary);
+}
+
+void overwritten() {
+  float *out = fresh<float>(kCount);
+  scale<<<4, 256>>>(upload(ramp(kCount)), out, kCount, 2 + variant);
+  cudaMemset(out, 1, kCount * sizeof(float));
+  fetch(out, kCount);
+}
+
+void twoPhases() {
+  for (int phase = 0; phase < 2; ++phase) {
+    float *out = fresh<float>(1);
+    poke<<<1, 1>>>(out, 0, 1 + phase * variant);
+    fetch(out, 1);
+    cudaFree(out);
+  }
+  sleep(600);
+}
+
 __global__ void rowSums(const float *in, float *out, int width, int variant) {
   float sums[2] = {};
   for (int i = 0; i < width - (variant == 2); ++i)
@@ -232,6 +354,14 @@ void nothingButNan() {
   fetch(out, kCount);
 }
 
+void partlyNan() {
+  float *in = upload(ramp(kCount)), *lost = fresh<float>(8);
+  scale<<<4, 256>>>(in, in, kCount, 2);
+  scale<<<1, 8>>>(in, lost, 8, NAN);
+  fetch(in, kCount);
+  fetch(lost, 8);
+}
+
 void graph() {
   cudaStream_t stream;
   cudaGraph_t graph;
@@ -252,7 +382,9 @@ int main(int argc, char **argv) {
       {"streams", streams},   {"sums", sums},         {"integers", integers},
       {"seeded", seeded},     {"racy", racy},         {"seeded-argument", seededArgument},
       {"managed", managed},   {"pitched", pitched},   {"printing", printing},
-      {"nan", nothingButNan}, {"graph", graph}};
+      {"nan", nothingButNan}, {"graph", graph},       {"partly-nan", partlyNan},
+      {"waits", waits},       {"host-waits", hostWaits}, {"dependent", dependent},
+      {"answers", answers},   {"overwritten", overwritten}, {"two-phases", twoPhases}};
   variant = argc > 2 ? std::atoi(argv[2]) : 0;
   for (const auto &[name, run] : cases)
     if (name == argv[1])

@@ -58,6 +58,30 @@ judge pitched 1 'mismatch .*\[573\]'
 judge printing 0 match
 judge printing 1 'mismatch .*print other lines'
 judge nan 0 'inconclusive .*NaN'
+judge partly-nan 0 'inconclusive .buffer 2 .* is NaN or infinite on every input'
+judge overwritten 1 'inconclusive .nothing that a kernel writes was compared'
+for variant in 1 2 3 4 5 6; do
+  judge waits $variant 'mismatch \(when its streams run in another order'
+done
+judge waits 7 match
+judge waits 8 match
+judge waits 9 'mismatch .*buffer 2 .* is freed while a stream may still use it'
+judge host-waits 0 'match .*what the host prints'
+judge host-waits 1 'mismatch .*changes page-locked memory that a copy may still be reading'
+judge host-waits 2 "mismatch .*has not waited for.*'copied -?nan'"
+[[ $backend == cpu ]] && judge host-waits 3 "mismatch .*has not waited for.*'shared 0'"
+judge dependent 1 match
+judge dependent 2 'inconclusive .follow is a dependent launch, and may use buffer 2 .* while scale'
+judge answers 1 'match .*what the host prints and writes, but for'
+judge answers 2 "mismatch .the candidate prints 'second moment"
+judge answers 2 match --ignore-output '^second'
+judge answers 3 'mismatch .the candidate writes to answer.txt'
+judge answers 4 'mismatch .the candidate writes other data to answer.bin'
+judge answers 5 "mismatch .*'something went wrong', which the baseline does not"
+judge answers 6 'match .*within the tolerance' --level reorder
+judge answers 7 "mismatch .the candidate prints 'simulated time: 12 ms'"
+judge two-phases 0 'match .*--until-freed ended the program' --until-freed
+judge two-phases 1 'mismatch .*copy 2 to the host' --until-freed
 judge graph 0 'inconclusive .*([Gg]raph|Capture)'
 wait
 # Alone, as a kernel that spins slows every other process on its GPU.

@@ -1,0 +1,61 @@
+#include "Exec/Candidate.h"
+
+#include "Core/GeneratedCode.h"
+
+#include <algorithm>
+
+namespace cuperf {
+
+Candidate::Candidate(Builder &builder, Variant variant, Marks::Scope scope, Build build)
+    : marks(variant.files, scope), builder_(builder), variant_(std::move(variant)),
+      build_(std::move(build)) {
+  if (!build_)
+    build_ = [&builder](const Variant &own) { return builder.build(own); };
+  for (const auto &[path, text] : variant_.files)
+    revisions.push_back({{path, isFile(path) ? readFile(path) : ""}, {path, text}});
+  program = build_({marks.files(), variant_.flags});
+  // Under -pedantic-errors, the marks themselves are refused.
+  if (!program.isBuilt() && program.build.output.find("#ident") != std::string::npos) {
+    marks.giveUp(variant_.files);
+    program = {};
+    program = build_(variant_);
+  }
+}
+
+void Candidate::compareSources(Builder &baseline) {
+  Strings theirs = baseline.sourcesOf({}), ours = builder_.sourcesOf(variant_);
+  for (Strings *files : {&theirs, &ours})
+    for (std::string &file : *files)
+      file = canonicalPath(file);
+  std::set<std::string> seen(theirs.begin(), theirs.end());
+  for (const std::string &file : theirs.empty() ? Strings() : ours) {
+    if (!seen.insert(file).second)
+      continue;
+    const auto partner =
+        file == ours[0] ? theirs.begin() : std::ranges::find(theirs, fileName(file), fileName);
+    revisions.push_back(
+        {partner == theirs.end() ? Revision::Side() : Revision::Side{*partner, readFile(*partner)},
+         {file, readFile(file)}});
+  }
+}
+
+int Candidate::forceVariants() {
+  FileContents sources = marks.files();
+  for (const std::string &file : builder_.sourcesOf(variant_))
+    sources.try_emplace(canonicalPath(file), readFile(file));
+  Variant forced{marks.files(), variant_.flags};
+  int most = 0;
+  for (const auto &[path, text] : sources)
+    if (const int count = mostVariantsIn(text)) {
+      most = std::max(most, count);
+      forced.files[path] = withVariantsForced(text);
+    }
+  if (most > 0) {
+    // A project's copy is built again more quickly than a new one.
+    program = {};
+    program = build_(forced);
+  }
+  return most;
+}
+
+} // namespace cuperf

@@ -1,0 +1,131 @@
+#include "Exec/Coverage/Changes.h"
+
+#include "Exec/Coverage/Unreached.h"
+
+#include <algorithm>
+
+namespace cuperf {
+namespace {
+
+constexpr size_t kMaxNamed = 4;
+
+std::string listOf(Strings items) {
+  const size_t more = items.size() - std::min(items.size(), kMaxNamed);
+  items.resize(items.size() - more);
+  return concat(join(items, ", "), more > 0 ? concat(" and ", more, " more") : "");
+}
+
+/// A library's template arguments can fill a screen.
+std::string nameOf(const KernelCode &kernel) {
+  constexpr size_t kMaxLength = 100;
+  const std::string name = record::shortName(kernel.name);
+  return name.size() > kMaxLength ? name.substr(0, kMaxLength) + "..." : name;
+}
+
+const KernelCode *namesakeOf(const KernelCode &kernel, const std::vector<KernelCode> &others) {
+  const auto found = std::ranges::find(others, kernel.name, &KernelCode::name);
+  return found == others.end() ? nullptr : &*found;
+}
+
+/// A library has kernels for every size of input, and no run launches them all. Those that it left
+/// out hold nothing of the user's that has not run in the others.
+bool isSpareOfLibrary(const KernelCode &kernel, const std::vector<KernelCode> &changed) {
+  std::map<std::string, std::set<int>> launched;
+  bool isInUse = false;
+  for (const KernelCode &other : changed) {
+    isInUse |= other.isLibrary && other.launches > 0;
+    for (const auto &[file, lines] : other.lines)
+      if (other.launches > 0)
+        launched[file].insert(lines.begin(), lines.end());
+  }
+  return kernel.isLibrary && isInUse && std::ranges::all_of(kernel.lines, [&](const auto &file) {
+           return std::ranges::all_of(file.second, [&](int line) {
+             return line == 0 || launched[file.first].contains(line);
+           });
+         });
+}
+
+} // namespace
+
+Changes changesBetween(const DeviceCodes &codes, std::vector<Revision> revisions) {
+  Changes changes{std::move(revisions)};
+  const std::vector<KernelCode> changed = kernelsOnlyIn(codes.candidate, codes.baseline);
+  for (const KernelCode &kernel : changed)
+    if (!(kernel.isEmpty && !namesakeOf(kernel, codes.baseline)) &&
+        (kernel.launches > 0 || !isSpareOfLibrary(kernel, changed)))
+      changes.kernels.push_back({kernel.symbol, nameOf(kernel), kernel.isLibrary, kernel.launches});
+  for (const KernelCode &kernel : kernelsOnlyIn(codes.baseline, codes.candidate))
+    if (kernel.launches > 0)
+      changes.replaced.push_back(kernel.symbol);
+  return changes;
+}
+
+Strings gapsIn(const DeviceCodes &codes, const std::vector<Revision> &revisions,
+               bool resultsMoved) {
+  const std::vector<KernelCode> changed = kernelsOnlyIn(codes.candidate, codes.baseline);
+  std::set<std::string> data;
+  for (const KernelCode &kernel : changed) {
+    const KernelCode *original = namesakeOf(kernel, codes.baseline);
+    if (!original || kernel.launches == 0 || resultsMoved)
+      continue;
+    for (const auto &[name, value] : kernel.variables)
+      if (original->variables.contains(name) && original->variables.at(name) != value)
+        data.insert("the initial value of " + name);
+    if (data.empty() && original->instructions == kernel.instructions)
+      data.insert("the constant data of " + nameOf(kernel));
+  }
+  Strings gaps;
+  for (const std::string &what : data)
+    gaps.push_back(
+        what +
+        " has changed, but no result shows it; give the program an input that reads all of it");
+  std::vector<RevisedText> texts;
+  for (const Revision &revision : revisions)
+    texts.emplace_back(revision.after, revision.before);
+  if (const Strings lines =
+          codes.isComplete ? linesWithoutCode(codes.candidate, texts, !changed.empty()) : Strings();
+      !lines.empty())
+    gaps.push_back(concat("the program holds no code for the change at ", listOf(lines),
+                          "; validate a program that instantiates or calls it"));
+  return gaps;
+}
+
+void addForcedRun(Coverage &coverage, const Coverage &forced) {
+  for (ChangedKernel &kernel : coverage.kernels)
+    for (const ChangedKernel &other : forced.kernels)
+      if (!kernel.isCovered() && (other.isCovered() || other.launches > kernel.launches) &&
+          stableName(kernel.symbol) == stableName(other.symbol) &&
+          std::ranges::count(forced.kernels, other.symbol, &ChangedKernel::symbol) == 1) {
+        kernel = other;
+        kernel.isForced = true;
+      }
+  for (const std::string &gap : forced.gaps)
+    if (std::ranges::count(coverage.gaps, gap) == 0)
+      coverage.gaps.push_back(gap);
+}
+
+std::optional<std::string> shortfallOf(const Coverage &coverage, const std::string &advice) {
+  Strings idle, uncompared, unreached, clauses;
+  for (const ChangedKernel &kernel : coverage.kernels) {
+    if (kernel.launches == 0)
+      idle.push_back(kernel.name);
+    else if (!kernel.isCompared)
+      uncompared.push_back(kernel.name);
+    for (const std::string &place : kernel.unreached)
+      if (std::ranges::count(unreached, place) == 0)
+        unreached.push_back(place);
+  }
+  if (!idle.empty())
+    clauses.push_back(concat("the changed kernel", idle.size() > 1 ? "s " : " ", listOf(idle),
+                             idle.size() > 1 ? " were" : " was", " never launched; ", advice));
+  if (!unreached.empty())
+    clauses.push_back(concat("the changed code at ", listOf(unreached),
+                             " never ran; give the program a size or an input that reaches it"));
+  if (!uncompared.empty())
+    clauses.push_back(concat("nothing that was compared depends on ", listOf(uncompared),
+                             "; make the program fetch what that writes"));
+  clauses.insert(clauses.end(), coverage.gaps.begin(), coverage.gaps.end());
+  return clauses.empty() ? std::nullopt : std::optional(join(clauses, "; and "));
+}
+
+} // namespace cuperf

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "Exec/Coverage/DeviceCode.h"
+#include "Exec/Judge/Case.h"
+
+namespace cuperf {
+
+/// What a match must cover, from the device code of the two programs.
+Changes changesBetween(const DeviceCodes &codes, std::vector<Revision> revisions);
+
+/// The changes that no replay could vouch for, a clause each.
+Strings gapsIn(const DeviceCodes &codes, const std::vector<Revision> &revisions, bool resultsMoved);
+
+/// Takes over what a run with a forced variant has covered.
+void addForcedRun(Coverage &coverage, const Coverage &forced);
+
+/// Why the coverage does not allow a match, with what to do; nothing if it does. `advice` is for
+/// kernels that were never launched.
+std::optional<std::string> shortfallOf(const Coverage &coverage, const std::string &advice);
+
+} // namespace cuperf

@@ -1,0 +1,114 @@
+#include "Exec/Coverage/Marks.h"
+
+#include "Core/Digest.h"
+#include "Exec/Coverage/DeviceCode.h"
+#include "Exec/Coverage/Revision.h"
+
+#include <algorithm>
+
+namespace cuperf {
+namespace {
+
+bool isCode(const std::string &path) {
+  return isOneOf(extensionOf(path), {".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh",
+                                     ".hpp", ".hxx", ".hip", ".inc", ".inl", ".ipp", ".tpp"});
+}
+
+std::string_view directiveOf(std::string_view line) {
+  line = trim(withoutByteOrderMark(line));
+  return line.starts_with('#') ? trim(line.substr(1)) : "";
+}
+
+/// The host's pass takes `__CUDA_ARCH__ < 700` to hold, and so proves nothing.
+bool dependsOnTarget(const RevisedText &text, int directive) {
+  for (int depth = 0; directive > 0; --directive) {
+    const std::string_view line = directiveOf(text.line(directive));
+    if (depth == 0 && hasWord(line, {"__CUDA_ARCH__"}) &&
+        line.find_first_of("<>=") != std::string_view::npos)
+      return true;
+    depth += line.starts_with("endif") - line.starts_with("if");
+    if (depth < 0)
+      break;
+  }
+  return false;
+}
+
+/// By the last line of the directive that opens a group, the group's first changed line.
+std::map<int, int> changedGroups(const RevisedText &text) {
+  std::map<int, int> changed;
+  // 0 for a group that the patch brought, which is meant for some builds only.
+  std::vector<int> open;
+  for (int number = 1; number <= text.lineCount(); ++number) {
+    const std::string_view directive = directiveOf(text.line(number));
+    const bool isNew = text.isNewLine(number);
+    if ((directive.starts_with("el") || directive.starts_with("endif")) && !open.empty())
+      open.pop_back();
+    if (directive.starts_with("if") || directive.starts_with("el")) {
+      while (trim(text.line(number)).ends_with('\\'))
+        ++number;
+      open.push_back(isNew ? 0 : number);
+    } else if (isNew && !directive.starts_with("endif") && !open.empty() && open.back() != 0 &&
+               !text.isGenerated(number)) {
+      changed.try_emplace(open.back(), number);
+    }
+  }
+  return changed;
+}
+
+} // namespace
+
+Marks::Marks(FileContents files, Scope scope)
+    : files_(std::move(files)), needsProof_(scope == Scope::Everything && !files_.empty()) {
+  for (auto &[path, contents] : files_) {
+    const RevisedText text({path, contents}, {path, isFile(path) ? readFile(path) : ""});
+    if (!isCode(path) || trim(text.code()).empty() ||
+        (scope == Scope::DeviceFiles && findWord(contents, "__global__") == std::string::npos &&
+         findWord(contents, "__device__") == std::string::npos))
+      continue;
+    const std::string stem = "CUDA_BENCH_" + digestOf(path + contents);
+    std::string ending = concat("\n\n#ident \"", stem, "_0_\"\n");
+    marks_.push_back({stem + "_0_", displayPath(path)});
+    const std::map<int, int> groups =
+        scope == Scope::Everything ? changedGroups(text) : std::map<int, int>();
+    std::map<int, std::string, std::greater<>> additions;
+    for (const auto [directive, line] : groups) {
+      const std::string name = concat(stem, "_", directive, "_");
+      additions[directive] = concat("#define ", name, "\n");
+      ending +=
+          concat("#ifdef ", name, "\n#ident \"", name,
+                 "\"\n#ifdef __CUDA_ARCH__\n#pragma message(\"", name, "\")\n#endif\n#endif\n");
+      marks_.push_back({name, text.placeOf(line), true, dependsOnTarget(text, directive)});
+    }
+    // What is added to a group that is skipped would move the lines after it, too.
+    for (int number = 1; !groups.empty() && number < text.lineCount(); ++number)
+      if (const std::string_view directive = directiveOf(text.line(number));
+          (directive.starts_with("el") || directive.starts_with("endif")) &&
+          !trim(text.line(number)).ends_with('\\'))
+        additions.try_emplace(number);
+    for (const auto &[number, addition] : additions)
+      contents.insert(text.offsetOf(number + 1), concat(addition, "#line ", number + 1, "\n"));
+    contents += ending;
+  }
+}
+
+std::optional<Strings> Marks::missingFrom(const std::set<std::string> &programs,
+                                          std::string_view buildLog) const {
+  std::string comments;
+  for (const std::string &program : marks_.empty() ? std::set<std::string>() : programs)
+    comments += sectionOfFile(program, ".comment");
+  if (comments.empty())
+    return std::nullopt;
+  Strings missing;
+  bool isFileMissing = false;
+  for (const Mark &mark : marks_) {
+    const bool isMissing =
+        (mark.mustBeLogged || comments.find(mark.text) == std::string::npos) &&
+        (!mark.mayBeLogged || buildLog.find(mark.text) == std::string_view::npos);
+    isFileMissing = mark.mayBeLogged ? isFileMissing : isMissing;
+    if (isMissing && !(mark.mayBeLogged && isFileMissing))
+      missing.push_back(mark.place);
+  }
+  return missing;
+}
+
+} // namespace cuperf

@@ -1,0 +1,210 @@
+#include "Exec/Coverage/ProbedLine.h"
+
+#include <algorithm>
+
+namespace cuperf {
+namespace {
+
+constexpr size_t kNowhere = std::string_view::npos;
+
+/// The starts of the names of functions that nvcc inlines with branches and choices of their own,
+/// for rare values, and under the line that calls them.
+constexpr std::array kMathFunctions = {
+    "sin",    "cos",     "tan",    "asin",   "acos",  "atan",      "exp",   "log",
+    "pow",    "erf",     "cbrt",   "rcbrt",  "hypot", "rhypot",    "norm",  "rnorm",
+    "fmod",   "rem",     "modf",   "frexp",  "ldexp", "scalb",     "ilogb", "round",
+    "lround", "llround", "lgamma", "tgamma", "fdim",  "nextafter", "j0",    "j1",
+    "jn",     "y0",      "y1",     "yn",     "cyl_"};
+
+std::string_view mnemonicOf(const Site &site) {
+  return site.operation.substr(0, site.operation.find('.'));
+}
+
+bool hasEffect(const Site &site) {
+  return isOneOf(mnemonicOf(site), {"st", "atom", "red", "trap", "call"}) &&
+         site.operation.find(".local") == kNowhere && site.operation.find(".param") == kNowhere;
+}
+
+/// Compilers share and move these freely, so they say nothing of the line that they are put down
+/// to.
+bool isBookkeeping(const Site &site) {
+  const std::string_view type = site.operation.substr(site.operation.rfind('.') + 1);
+  return site.kind != Site::Kind::Instruction ||
+         (!hasEffect(site) &&
+          (isOneOf(mnemonicOf(site), {"cvta", "setp"}) || site.operation.starts_with("ld.param") ||
+           site.operation.starts_with("mul.wide") || site.operation.starts_with("cvt.s64") ||
+           (mnemonicOf(site) == "mov" && site.constants.empty()) ||
+           isOneOf(type, {"s64", "u64", "b64", "pred"})));
+}
+
+} // namespace
+
+/// The statements on this line that follow `if`, `else` or `case`.
+std::vector<ProbedLine::Range> ProbedLine::conditionalParts() const {
+  std::vector<Range> parts;
+  for (const std::string_view keyword : {"if", "else", "case", "default"})
+    for (size_t at = 0; (at = findWord(line_, keyword, at)) != kNowhere; ++at) {
+      const size_t body =
+          keyword == "if" ? endOfBrackets(line_, line_.find('(', at)) : at + keyword.size();
+      const size_t end = endOfStatement(line_, body);
+      if (body < end && line_.substr(body, end - body).find(';') != kNowhere)
+        parts.emplace_back(start_ + body, start_ + end);
+    }
+  return parts;
+}
+
+bool ProbedLine::callsMathLibrary() const {
+  const std::string text = lowerCase(line_);
+  for (size_t open = 0; (open = text.find('(', open)) != kNowhere; ++open) {
+    size_t begin = open;
+    while (begin > 0 && isIdentifierChar(text[begin - 1]))
+      --begin;
+    if (std::ranges::any_of(kMathFunctions, [&](const char *name) {
+          return text.substr(begin, open - begin).starts_with(name);
+        }))
+      return true;
+  }
+  return false;
+}
+
+/// Unrolling copies instructions, with other offsets and counts, but not with other constants of
+/// the user's.
+bool ProbedLine::hasTwinThatRan(const Site &site) const {
+  const auto writtenIn = [&](const Site &own) {
+    std::vector<uint64_t> values;
+    for (const Operand &constant : own.constants)
+      if (constant.kind != Operand::Integer ||
+          (!hasWord(line_, {"for", "while"}) &&
+           findWord(line_, concat(std::abs(static_cast<int32_t>(constant.value) + int64_t{0}))) !=
+               kNowhere))
+        values.push_back(constant.value);
+    return values;
+  };
+  return std::ranges::any_of(sites, [&](const Site *other) {
+    return other->ran &&
+           (hasEffect(site)
+                ? mnemonicOf(*other) == mnemonicOf(site) && hasEffect(*other)
+                : other->operation == site.operation && writtenIn(*other) == writtenIn(site));
+  });
+}
+
+bool ProbedLine::hasUnreachedInstruction(const std::set<std::string> &known) const {
+  const bool isMath = callsMathLibrary();
+  std::vector<const Site *> ran, idle;
+  for (const Site *site : sites)
+    if (!isBookkeeping(*site) && !(isMath && mnemonicOf(*site) == "call"))
+      (site->ran ? ran : idle).push_back(site);
+  if (idle.empty())
+    return false;
+  if (ran.empty() && std::ranges::any_of(idle, [](const Site *site) { return hasEffect(*site); }))
+    return text_.isNewLine(number_);
+  const std::vector<Range> parts = conditionalParts();
+  const auto isNew = [&](const Range &part) { return text_.isNew(part.first, part.second); };
+  if (parts.empty() ? !text_.isNewLine(number_) : std::ranges::none_of(parts, isNew))
+    return false;
+  // A loop's own line has code for each way in which it was unrolled.
+  if (ran.empty())
+    return !parts.empty() || std::ranges::none_of(sites, &Site::ran) ||
+           std::ranges::any_of(idle, [](const Site *site) {
+             return mnemonicOf(*site) == "ld" || site->operation.find(".f") != kNowhere;
+           });
+  const auto isKnown = [&](const Site *site) { return known.contains(site->signature); };
+  if (!std::ranges::all_of(parts, isNew) && std::ranges::all_of(idle, isKnown) &&
+      !std::ranges::all_of(ran, isKnown))
+    return false;
+  const auto effectsOf = [](const std::vector<const Site *> &some) {
+    return std::ranges::count_if(some, [](const Site *site) { return hasEffect(*site); });
+  };
+  const bool onlyEffects = isMath || (parts.empty() && line_.find('?') == kNowhere);
+  return (hasWord(line_, {"else"}) && effectsOf(idle) >= std::max<ptrdiff_t>(effectsOf(ran), 1)) ||
+         std::ranges::any_of(idle, [&](const Site *site) {
+           return (!onlyEffects || hasEffect(*site)) && !hasTwinThatRan(*site);
+         });
+}
+
+/// One choice that went both ways answers for the line, unless the arguments decide another.
+bool ProbedLine::neverChooses() const {
+  const bool hasOthers = callsMathLibrary();
+  bool hasChoice = false, wentBothWays = false;
+  for (size_t index = 0; index < sites.size(); ++index)
+    if (sites[index]->kind == Site::Kind::Choice) {
+      const bool both = sites[index]->ran && sites[index + 1]->ran;
+      if (!both && sites[index]->isUniform && !hasOthers)
+        return true;
+      hasChoice = true;
+      wentBothWays |= both;
+      ++index;
+    }
+  return hasChoice && !wentBothWays &&
+         (!hasOthers || line_.find('?') != kNowhere || hasWord(line_, {"else"}));
+}
+
+bool ProbedLine::hasUnmadeChoice() const {
+  for (size_t at = 0; (at = line_.find('?', at)) != kNowhere; ++at)
+    if (text_.isNew(start_ + line_.find_last_of(";{", at) + 1,
+                    start_ + std::min(line_.find(';', at), line_.size())))
+      return true;
+  return std::ranges::any_of(conditionalParts(), [&](const Range &part) {
+    return text_.isNew(start_ +
+                           std::min(line_.rfind("if", part.first - start_), part.first - start_),
+                       part.second);
+  });
+}
+
+/// A constant on a line of its own has no instruction: it is an operand of its `if`'s choice.
+bool ProbedLine::choosesChangedConstant(const std::function<bool(int)> &hasCode) const {
+  const size_t keyword = findWord(line_, "if");
+  if (keyword == kNowhere)
+    return false;
+  const std::string_view code = text_.code();
+  const size_t body = endOfBrackets(code, code.find('(', start_ + keyword));
+  size_t end = endOfStatement(code, body);
+  while (trim(code.substr(end)).starts_with("else"))
+    end = endOfStatement(code, code.find("else", end) + 4);
+  for (int number = text_.lineAt(body) + 1; number <= text_.lineAt(end - 1); ++number)
+    if (text_.isNewLine(number) && text_.line(number).find('=') != kNowhere && !hasCode(number))
+      return true;
+  return false;
+}
+
+/// `if (n > 1000) return;` leaves no instruction but its comparison.
+bool ProbedLine::hasUntakenJump() const {
+  if (std::ranges::none_of(sites, [](const Site *site) {
+        return site->kind == Site::Kind::Comparison && site->isUniform && !site->ran;
+      }))
+    return false;
+  const std::string_view code = text_.code();
+  for (size_t at = 0; (at = findWord(line_, "if", at)) != kNowhere; ++at) {
+    const size_t body = endOfBrackets(code, code.find('(', start_ + at));
+    const size_t end = std::min(code.find(';', body), code.size());
+    if (hasWord(code.substr(body, end - body), {"return", "break", "continue"}) &&
+        text_.isNew(start_ + at, end))
+      return true;
+  }
+  return false;
+}
+
+bool ProbedLine::hasUnreachedChange(const std::set<std::string> &known,
+                                    const std::function<bool(int)> &hasCode) const {
+  return hasUnreachedInstruction(known) || hasUntakenJump() ||
+         (neverChooses() && (hasUnmadeChoice() || choosesChangedConstant(hasCode)));
+}
+
+bool ProbedLine::hasUnreachedTrap() const {
+  return text_.isNewLine(number_) &&
+         std::ranges::any_of(sites, [](const Site *site) { return mnemonicOf(*site) == "trap"; });
+}
+
+bool ProbedLine::isUntestedGuard() const {
+  const size_t keyword = findWord(line_, "if");
+  const auto comparisons = [&](bool wentBothWays) {
+    return std::ranges::count_if(sites, [&](const Site *site) {
+      return site->kind == Site::Kind::Comparison && site->ran == wentBothWays;
+    });
+  };
+  return keyword != kNowhere && comparisons(false) > 0 && comparisons(true) == 0 &&
+         text_.isNew(start_ + keyword, start_ + endOfBrackets(line_, line_.find('(', keyword))) &&
+         text_.isReplacedWithout({"if(", "?", "for(", "while(", "min(", "max("});
+}
+
+} // namespace cuperf

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "Exec/Coverage/Probes.h"
+#include "Exec/Coverage/Revision.h"
+
+namespace cuperf {
+
+/// One line of a revised file, with its sites in all kernels. nvcc gives instructions no column of
+/// their own, and turns short branches into choices, so a line's text must help to read them.
+class ProbedLine {
+public:
+  ProbedLine(const RevisedText &text, int number)
+      : text_(text), number_(number), start_(text.offsetOf(number)), line_(text.line(number)) {}
+
+  std::vector<const Site *> sites;
+
+  /// Whether something that the change brought has not run. `known` are the signatures of the other
+  /// program's sites, and `hasCode` tells of other lines.
+  bool hasUnreachedChange(const std::set<std::string> &known,
+                          const std::function<bool(int)> &hasCode) const;
+  bool hasUnreachedTrap() const;
+  /// An `if` whose condition never changed, and which the other side has nothing in place of.
+  bool isUntestedGuard() const;
+
+private:
+  /// Offsets in the file.
+  using Range = std::pair<size_t, size_t>;
+
+  std::vector<Range> conditionalParts() const;
+  bool callsMathLibrary() const;
+  bool hasTwinThatRan(const Site &site) const;
+  bool hasUnreachedInstruction(const std::set<std::string> &known) const;
+  bool neverChooses() const;
+  bool hasUnmadeChoice() const;
+  bool choosesChangedConstant(const std::function<bool(int)> &hasCode) const;
+  bool hasUntakenJump() const;
+
+  const RevisedText &text_;
+  int number_;
+  size_t start_;
+  std::string_view line_;
+};
+
+} // namespace cuperf

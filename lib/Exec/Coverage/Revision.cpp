@@ -1,0 +1,159 @@
+#include "Exec/Coverage/Revision.h"
+
+#include "Core/Files.h"
+#include "Core/GeneratedCode.h"
+
+#include <algorithm>
+
+namespace cuperf {
+namespace {
+
+std::string withoutBlanks(std::string_view text) {
+  std::string kept(text);
+  std::erase_if(kept, [](unsigned char c) { return c <= ' '; });
+  return kept;
+}
+
+size_t occurrences(std::string_view text, std::string_view part) {
+  size_t count = 0;
+  for (size_t at = 0; (at = text.find(part, at)) != std::string_view::npos; at += part.size())
+    ++count;
+  return count;
+}
+
+std::vector<size_t> lineStarts(std::string_view text) {
+  std::vector<size_t> starts;
+  for (const std::string_view line : splitLines(text))
+    starts.push_back(line.data() - text.data());
+  return starts;
+}
+
+/// The end of the comment or literal that starts at `at`; else `at`.
+size_t endOfQuotation(std::string_view text, size_t at) {
+  const std::string_view rest = text.substr(at);
+  const auto past = [&](std::string_view close) {
+    return std::min(text.find(close, at + 2), text.size() - close.size()) + close.size();
+  };
+  if (rest.starts_with("//"))
+    return std::min(text.find('\n', at), text.size());
+  if (rest.starts_with("/*"))
+    return past("*/");
+  if (const size_t open = rest.substr(0, 20).find('(');
+      rest.starts_with("R\"") && open != std::string_view::npos)
+    return past(concat(")", rest.substr(2, open - 2), "\""));
+  // A quote within a number separates digits.
+  if (rest[0] != '"' && (rest[0] != '\'' || (at > 0 && isIdentifierChar(text[at - 1]))))
+    return at;
+  size_t end = at + 1;
+  for (; end < text.size() && text[end] != rest[0] && text[end] != '\n'; ++end)
+    end += text[end] == '\\';
+  return std::min(end + 1, text.size());
+}
+
+} // namespace
+
+std::string withoutComments(std::string_view text) {
+  std::string code(text);
+  for (size_t at = 0; at < text.size();) {
+    const size_t end = endOfQuotation(text, at);
+    for (size_t index = at; index < end; ++index)
+      code[index] = text[index] == '\n' ? '\n' : ' ';
+    at = std::max(end, at + 1);
+  }
+  return code;
+}
+
+bool hasWord(std::string_view code, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return findWord(code, word) != std::string_view::npos; });
+}
+
+size_t endOfBrackets(std::string_view code, size_t open) {
+  int depth = 0;
+  for (size_t at = open; at < code.size(); ++at) {
+    depth += (code[at] == '(' || code[at] == '{') - (code[at] == ')' || code[at] == '}');
+    if (depth == 0)
+      return at + 1;
+  }
+  return code.size();
+}
+
+RevisedText::RevisedText(const Revision::Side &ours, const Revision::Side &theirs)
+    : path_(ours.path), code_(withoutComments(ours.text)), starts_(lineStarts(code_)) {
+  const std::string other = withoutComments(theirs.text);
+  const std::vector<size_t> otherStarts = lineStarts(other);
+  const auto startIn = [](const std::vector<size_t> &starts, size_t line, const std::string &text) {
+    return line < starts.size() ? starts[line] : text.size();
+  };
+  for (const LineChange &change : changedLines(other, code_)) {
+    const size_t begin = startIn(starts_, change.newBegin, code_);
+    const size_t end = startIn(starts_, change.newEnd, code_);
+    const size_t old = startIn(otherStarts, change.oldBegin, other);
+    hunks_.push_back(
+        {begin, end, withoutBlanks(code_.substr(begin, end - begin)),
+         withoutBlanks(other.substr(old, startIn(otherStarts, change.oldEnd, other) - old))});
+  }
+  for (const GeneratedRegion &region : generatedRegionsIn(ours.text)) {
+    generated_.emplace_back(region.begin, region.end);
+    launchers_.push_back(region.launcher);
+  }
+}
+
+bool RevisedText::isLaunch(std::string_view code) const {
+  return code.find("<<<") != std::string_view::npos || hasWord(code, {"dim3"}) ||
+         std::ranges::any_of(launchers_,
+                             [&](const std::string &name) { return hasWord(code, {name}); });
+}
+
+size_t endOfStatement(std::string_view code, size_t begin) {
+  const size_t first = std::min(code.find_first_not_of(" \t\r\n", begin), code.size() - 1);
+  return code[first] == '{' ? endOfBrackets(code, first)
+                            : std::min(code.find(';', first), code.size() - 1) + 1;
+}
+
+std::string RevisedText::placeOf(int line) const { return concat(displayPath(path_), ":", line); }
+
+bool RevisedText::isCalled(std::string_view name) const {
+  return !name.empty() && !path_.empty() &&
+         (name.ends_with(path_) || canonicalPath(std::string(name)).ends_with(path_));
+}
+
+std::string_view RevisedText::line(int number) const {
+  if (number < 1 || number > lineCount())
+    return {};
+  return std::string_view(code_).substr(
+      offsetOf(number),
+      number < lineCount() ? offsetOf(number + 1) - offsetOf(number) : std::string_view::npos);
+}
+
+int RevisedText::lineAt(size_t offset) const {
+  return static_cast<int>(std::ranges::upper_bound(starts_, offset) - starts_.begin());
+}
+
+bool RevisedText::isNew(size_t begin, size_t end) const {
+  return std::ranges::any_of(hunks_, [&](const Hunk &hunk) {
+    if (begin < hunk.begin || begin >= hunk.end)
+      return false;
+    const std::string text = withoutBlanks(code_.substr(begin, std::min(end, hunk.end) - begin));
+    return !text.empty() && occurrences(hunk.ours, text) > occurrences(hunk.theirs, text);
+  });
+}
+
+bool RevisedText::isNewLine(int number) const {
+  return !line(number).empty() && isNew(offsetOf(number), offsetOf(number) + line(number).size());
+}
+
+bool RevisedText::isReplacedWithout(std::initializer_list<std::string_view> parts) const {
+  return std::ranges::all_of(hunks_, [&](const Hunk &hunk) {
+    return std::ranges::all_of(
+        parts, [&](std::string_view part) { return occurrences(hunk.theirs, part) == 0; });
+  });
+}
+
+bool RevisedText::isGenerated(int line) const {
+  return std::ranges::any_of(generated_, [&](const auto &region) {
+    return offsetOf(line) >= region.first && offsetOf(line) < region.second;
+  });
+}
+
+} // namespace cuperf

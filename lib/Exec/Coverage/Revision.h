@@ -1,0 +1,67 @@
+#pragma once
+
+#include "Core/Diff.h"
+#include "Core/Text.h"
+
+namespace cuperf {
+
+/// One source file, as the baseline and the candidate have it.
+struct Revision {
+  struct Side {
+    /// Canonical. The copy that was compiled has a path that ends in it.
+    std::string path;
+    std::string text;
+  };
+  Side before, after;
+};
+
+/// The text with blanks in place of its comments and of what its literals hold.
+std::string withoutComments(std::string_view text);
+
+bool hasWord(std::string_view code, std::initializer_list<std::string_view> words);
+/// Just past what closes the parenthesis or brace at `open`.
+size_t endOfBrackets(std::string_view code, size_t open);
+/// Just past the block or simple statement that comes next.
+size_t endOfStatement(std::string_view code, size_t begin);
+
+/// One side of a revision: what is written there, and whether the other side has it too.
+class RevisedText {
+public:
+  RevisedText(const Revision::Side &ours, const Revision::Side &theirs);
+
+  /// "app.cu:12".
+  std::string placeOf(int line) const;
+  /// Whether a build's name for a file is this one's.
+  bool isCalled(std::string_view name) const;
+  /// Without comments.
+  const std::string &code() const { return code_; }
+  /// Lines count from 1. One that is not there is empty.
+  std::string_view line(int number) const;
+  int lineCount() const { return static_cast<int>(starts_.size()); }
+  int lineAt(size_t offset) const;
+  size_t offsetOf(int line) const { return starts_.at(line - 1); }
+  /// Whether the change brought the code between these offsets, which starts on one of its lines.
+  bool isNew(size_t begin, size_t end) const;
+  bool isNewLine(int number) const;
+  /// Whether none of what the other side has in place of the changed lines holds one of these.
+  bool isReplacedWithout(std::initializer_list<std::string_view> parts) const;
+  /// It lies between the comments that mark a rewrite's specialised kernel.
+  bool isGenerated(int line) const;
+  /// Whether some code launches a kernel, itself or by a generated launcher, or shapes a launch.
+  bool isLaunch(std::string_view code) const;
+
+private:
+  struct Hunk {
+    size_t begin = 0, end = 0;
+    /// Without blanks.
+    std::string ours, theirs;
+  };
+
+  std::string path_, code_;
+  std::vector<size_t> starts_;
+  std::vector<Hunk> hunks_;
+  std::vector<std::pair<size_t, size_t>> generated_;
+  Strings launchers_;
+};
+
+} // namespace cuperf

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "Exec/Coverage/DeviceCode.h"
+#include "Exec/Coverage/Probes.h"
+#include "Exec/Coverage/Revision.h"
+
+namespace cuperf {
+
+/// What is changed in one kernel, and what of that has not run.
+struct Reach {
+  /// The changed lines that it has code for, and those of them that ran in full.
+  size_t lines = 0, linesRun = 0;
+  /// "app.cu:12". A rewrite's specialised kernel has paths for every size, which no one run takes
+  /// all of, so only its traps are here.
+  Strings unreached;
+};
+
+enum class Side { Baseline, Candidate };
+
+/// For each kernel. A line has run if any copy of it has, in whichever kernel. `known` are the
+/// signatures of the other side's sites.
+std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
+                           const std::vector<RevisedText> &texts, Side side,
+                           const std::set<std::string> &known);
+
+/// For changes that the kernel's own lines do not show, as in a macro: where it differs from its
+/// original, if all that ran is the same as before.
+std::optional<std::string> unreachedDifference(const std::vector<Site> &kernel,
+                                               const std::vector<Site> &original);
+
+/// Changed lines of kernels that the program does not hold, such as templates that it does not
+/// instantiate, and of branches that constants rule out; and, if no kernel has changed, of
+/// statements that gave no code.
+Strings linesWithoutCode(const std::vector<KernelCode> &kernels,
+                         const std::vector<RevisedText> &texts, bool isAnyChanged);
+
+/// What has changed outside device functions and generated code.
+struct HostChanges {
+  bool launches = false, otherStatements = false, macros = false;
+};
+HostChanges hostChangesIn(const std::vector<Revision> &revisions);
+
+} // namespace cuperf

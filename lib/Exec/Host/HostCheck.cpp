@@ -1,0 +1,142 @@
+#include "Exec/Host/HostCheck.h"
+
+#include "Exec/Coverage/PtxCode.h"
+#include "Exec/Replay/Script.h"
+
+#include <algorithm>
+
+namespace cuperf {
+namespace {
+
+using Kind = record::Event::Kind;
+
+/// The first is slowed down, and the others are for the noise in times of the host's own work.
+constexpr int kBaselineReruns = 3;
+
+HostOutput outputOf(const Recording &run) { return {run.result.output, run.written, run.wasCut()}; }
+
+bool kernelsPrint(const Capture &capture) {
+  constexpr int kAnyArch = 90;
+  PtxCode code;
+  for (const std::string_view image : capture.images)
+    code.add(image, kAnyArch);
+  const auto prints = [](std::string_view text) {
+    return text.find("vprintf") != std::string_view::npos;
+  };
+  return std::ranges::any_of(capture.images, prints) ||
+         std::ranges::any_of(code.units(), prints, &emulator::Unit::text);
+}
+
+std::vector<size_t> downloadsOf(const Capture &capture) {
+  std::vector<size_t> lines;
+  for (size_t line = 0; line < capture.steps.size(); ++line)
+    if (capture.steps[line].kind == Kind::Download)
+      lines.push_back(line);
+  return lines;
+}
+
+/// The baseline's results, where the candidate's differ from them within the tolerance.
+std::map<size_t, std::string_view> substitutesFor(const Capture &candidate,
+                                                  const Capture &baseline) {
+  const std::vector<size_t> ours = downloadsOf(candidate), theirs = downloadsOf(baseline);
+  std::map<size_t, std::string_view> substitutes;
+  const Script script(baseline);
+  for (size_t index = 0; index < std::min(ours.size(), theirs.size()); ++index)
+    if (const std::string_view wanted = baseline.steps[theirs[index]].contents,
+        got = candidate.steps[ours[index]].contents;
+        wanted.size() == got.size() && wanted != got && script.pointers[theirs[index]].empty())
+      substitutes[index] = wanted;
+  return substitutes;
+}
+
+/// Whether the host can reach memory that the device may still be using.
+bool sharesMemory(const Capture &capture) {
+  return std::ranges::any_of(capture.steps, [](const Capture::Step &step) {
+    return step.memory != record::MemoryKind::Device ||
+           (step.async && (step.kind == Kind::Upload || step.kind == Kind::Download));
+  });
+}
+
+} // namespace
+
+HostCheck::HostCheck(const Recording &baseline, const OutputComparer &comparer, Run run)
+    : baseline_(baseline), comparer_(comparer), run_(std::move(run)),
+      expected_(outputOf(baseline)) {}
+
+OutputComparer::Result HostCheck::compare(const Recording &run, const Circumstances &given) {
+  const HostOutput actual = outputOf(run);
+  OutputComparer::Sides sides{expected_, reruns_, actual, given.settings,
+                              !given.changes || given.changes->otherStatements ||
+                                  given.changes->macros};
+  OutputComparer::Result result = comparer_.compare(sides);
+  sides.isUnordered = result.difference && kernelsPrint(baseline_.capture);
+  if (sides.isUnordered)
+    result = comparer_.compare(sides);
+  while (result.difference && rerunsTried_ < kBaselineReruns) {
+    if (const Recording again = run_(baseline_.command, {.dawdles = rerunsTried_++ == 0});
+        again.result.succeeded())
+      reruns_.push_back(outputOf(again));
+    result = comparer_.compare(sides);
+  }
+  return result;
+}
+
+/// Runs the program again, and lets its host see results only once it has waited for them.
+std::optional<std::string> HostCheck::findHaste(const Recording &first, Disturbance disturbance,
+                                                const Circumstances &given) {
+  disturbance.withholds = true;
+  const Recording late = run_(first.command, disturbance);
+  if (const Strings faults = late.capture.messages(Kind::Fault); !faults.empty())
+    return faults[0];
+  const std::string lead =
+      "the host uses results that it has not waited for; when they come late, it ";
+  if (!late.result.succeeded())
+    return lead + late.result.describeEnd();
+  if (const auto difference = compare(late, given).difference)
+    return lead + *difference;
+  if (!given.inputsVary && disturbance.substitutes.empty() &&
+      Script(late.capture).uploadHashes != Script(first.capture).uploadHashes)
+    return lead + "uploads other data";
+  return std::nullopt;
+}
+
+void HostCheck::check(const Recording &candidate, const Circumstances &given, Comparison &result) {
+  OutputComparer::Result output = compare(candidate, given);
+  // Given the same results to the bit, a host that has not changed must give the same answer.
+  Disturbance disturbance;
+  if (output.difference && result.largestError > 0 && !given.inputsVary)
+    disturbance.substitutes = substitutesFor(candidate.capture, baseline_.capture);
+  if (!disturbance.substitutes.empty())
+    output = compare(run_(candidate.command, disturbance), given);
+  if (output.difference) {
+    result.verdict = Verdict::Mismatch;
+    result.reason = "the candidate " + *output.difference;
+    result.notes.emplace_back(
+        "the device's results agree; if this output may differ, give --ignore-output");
+    return;
+  }
+  if (const auto haste = sharesMemory(candidate.capture) ? findHaste(candidate, disturbance, given)
+                                                         : std::nullopt) {
+    if (!baselineIsHasty_)
+      baselineIsHasty_ = sharesMemory(baseline_.capture) && findHaste(baseline_, {}, given);
+    if (!*baselineIsHasty_) {
+      result.verdict = Verdict::Mismatch;
+      result.reason = "the candidate races: " + *haste;
+      return;
+    }
+    result.notes.emplace_back(
+        "the host's waits were not checked, as the baseline's run changes when results come late");
+  }
+  if (given.inputsVary && output.excused > 0 && given.changes && given.changes->otherStatements)
+    result.coverage.gaps.emplace_back(
+        "the host's code has changed, and its answer cannot be compared, as the program's data "
+        "differ from run to run; fix their seed");
+  if (!trim(expected_.printed).empty() || !expected_.files.empty())
+    result.checked.push_back(
+        concat("what the host prints", expected_.files.empty() ? "" : " and writes",
+               output.excused > 0 ? concat(", but for ", counted(output.excused, "time"),
+                                           " or other varying word", output.excused > 1 ? "s" : "")
+                                  : ""));
+}
+
+} // namespace cuperf

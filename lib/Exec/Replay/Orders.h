@@ -1,0 +1,22 @@
+#pragma once
+
+#include "Exec/Replay/Script.h"
+
+namespace cuperf {
+
+/// How much a program may take for granted.
+enum class Ordering {
+  /// Only what CUDA promises.
+  Strict,
+  /// Also that uploads and fills are quick, and that the host waits for its callbacks and queries.
+  Lenient
+};
+
+/// Orders that streams and events allow, other than the program's. In each, one stream lags as far
+/// behind the others as the host's waits let it.
+std::vector<std::vector<size_t>> laggingOrders(const Script &script, Ordering ordering);
+
+/// Describes the first buffer that is freed in one stream while another may still use it.
+std::optional<std::string> findEarlyFree(const Script &script);
+
+} // namespace cuperf
