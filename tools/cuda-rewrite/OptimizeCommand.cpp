@@ -25,7 +25,10 @@ public:
   }
 
   void checkOutputs() const override {
-    ProgramCommand::checkOutputs();
+    // -o may name a file in the results folder, which is yet to be made.
+    if (isDirectory(settings_.folder) || !bundleFile_.empty() ||
+        parentPath(canonicalPath(outputFile())) != canonicalPath(settings_.folder))
+      ProgramCommand::checkOutputs();
     if (bundleFile_.empty())
       optimize::checkResultsFolder(settings_.folder);
     else

@@ -19,7 +19,7 @@ ReportingCommand::ReportingCommand(const Strings &formats) : format(formats.fron
 }
 
 void ReportingCommand::checkOutputs() const {
-  if (!output_.empty() && output_ != "-")
+  if (!outputFile().empty())
     checkOutput(output_, Output::Report);
 }
 

@@ -19,6 +19,8 @@ protected:
 
   /// Writes the result to standard output or to -o.
   void emit(const std::string &text) const;
+  /// Empty for standard output.
+  std::string outputFile() const { return output_ == "-" ? "" : output_; }
   bool coloursResult() const;
   bool coloursMessages() const;
 

@@ -9,11 +9,6 @@
 namespace cuperf {
 namespace {
 
-std::string homeFolder() {
-  const char *home = std::getenv("HOME");
-  return home && *home ? canonicalPath(home) : "/";
-}
-
 std::set<std::string> stringsIn(std::string_view source) {
   constexpr size_t kMaxPathBytes = 4096;
   std::set<std::string> strings;
@@ -85,6 +80,11 @@ bool isInstalled(const std::string &path) {
           isFile(concat(prefix, "/bin/", tool)) && isDirectory(prefix + "/lib"))
         return true;
   return false;
+}
+
+std::string homeFolder() {
+  const char *home = std::getenv("HOME");
+  return home && *home ? canonicalPath(home) : "/";
 }
 
 bool isCommonFolder(const std::string &path) {

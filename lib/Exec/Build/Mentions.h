@@ -17,6 +17,7 @@ std::set<std::string> pathsInFile(const std::string &file, std::string_view text
 /// Whether a canonical path belongs to the system or to an installed compiler, which builds only
 /// read, and which do not work from a partial copy.
 bool isInstalled(const std::string &path);
+std::string homeFolder();
 /// The root, home and temporary folders, which hold much that is no part of any project.
 bool isCommonFolder(const std::string &path);
 /// The path itself, or its nearest ancestor that exists.

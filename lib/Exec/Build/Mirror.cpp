@@ -90,7 +90,7 @@ Mirror::Mirror(const std::set<std::string> &roots, std::set<std::string> leftOut
     return;
   directory_ = trial->directory;
   strings_ = trial->strings;
-  fs::create_directory(scratch_.path() + "/tmp");
+  fs::create_directory(environment_["TMPDIR"] = scratch_.path() + "/tmp");
   followAll(*trial);
   ownFolder(directory_);
   if (sandbox_->kind == Sandbox::Kind::View) {
@@ -100,6 +100,7 @@ Mirror::Mirror(const std::set<std::string> &roots, std::set<std::string> leftOut
         letCreate(spellings_[text]);
     return;
   }
+  redirectHome();
   for (const std::string &file : texts_)
     if (const std::string text = readFile(file); redirected(text) != text) {
       write(file, text);
@@ -236,9 +237,12 @@ void Mirror::follow(const std::string &mention, const std::string &base) {
   if (isWithinAny(path, leftOut_))
     inputs_.insert(path);
   if (!isWithinAny(path, roots_)) {
-    if (existingPartOf(path) == "/" || isWithin(path, scratchRoot()) ||
-        ((isAbsolute || mayLink_) && isInstalled(path)))
+    if (existingPartOf(path) == "/" || isWithin(path, scratchRoot()))
       return;
+    if ((isAbsolute || mayLink_) && isInstalled(path)) {
+      installed_.insert(path);
+      return;
+    }
     borrow(path);
     // A header or a makefile needs those beside it.
     if (!mayLink_ && !isAbsolute && isFile(path))
@@ -309,6 +313,24 @@ void Mirror::showAtOwnPaths() {
   }
 }
 
+/// ~/bin and $(HOME)/bin cannot be replaced in the text, so HOME itself is.
+void Mirror::redirectHome() {
+  const std::string home = homeFolder();
+  if (home == "/" || std::ranges::none_of(spellings_, [&](const auto &entry) {
+        return isWithin(entry.second, home);
+      }))
+    return;
+  ownFolder(home);
+  environment_["HOME"] = pathOf(home);
+  installed_.insert(home + "/.local/lib");
+  for (const std::string &path : installed_)
+    if (std::error_code error; isWithin(path, home) && fs::exists(path, error) &&
+                               !fs::exists(fs::symlink_status(pathOf(path), error))) {
+      ownFolder(parentPath(path));
+      link(path);
+    }
+}
+
 /// A new file outside the project replaces nothing, and may be what another program waits for.
 void Mirror::letCreate(const std::string &path) {
   const std::string folder = parentPath(path);
@@ -358,7 +380,7 @@ Command Mirror::confined(Command command) const {
   command.sandbox = sandbox_;
   if (command.directory.empty())
     command.directory = pathOf(directory_);
-  command.environment["TMPDIR"] = scratch_.path() + "/tmp";
+  command.environment.insert(environment_.begin(), environment_.end());
   command.environment["PWD"] = command.directory;
   return command;
 }

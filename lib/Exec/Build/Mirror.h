@@ -65,6 +65,7 @@ private:
   void follow(const std::string &mention, const std::string &base);
   void followAll(const Trial &trial);
   void showAtOwnPaths();
+  void redirectHome();
   void letCreate(const std::string &path);
   void write(const std::string &file, const std::string &text) const;
 
@@ -77,7 +78,8 @@ private:
   std::set<std::string> roots_, leftOut_;
   /// The files and folders that are there whole, and the folders that are wanted in part.
   std::set<std::string> copied_, nearby_, inputs_;
-  std::set<std::string> strings_;
+  std::set<std::string> strings_, installed_;
+  std::map<std::string, std::string> environment_;
   /// For what is named or linked to, and for what merely lies nearby.
   Budget named_, spare_;
   /// Absolute paths as they were spelled, and what they lead to.
