@@ -51,7 +51,7 @@ Changes changesBetween(const DeviceCodes &codes, std::vector<Revision> revisions
   Changes changes{std::move(revisions)};
   const std::vector<KernelCode> changed = kernelsOnlyIn(codes.candidate, codes.baseline);
   for (const KernelCode &kernel : changed)
-    if (!(kernel.isEmpty && !namesakeOf(kernel, codes.baseline)) &&
+    if ((!kernel.isEmpty || namesakeOf(kernel, codes.baseline)) &&
         (kernel.launches > 0 || !isSpareOfLibrary(kernel, changed)))
       changes.kernels.push_back({kernel.symbol, nameOf(kernel), kernel.isLibrary, kernel.launches});
   for (const KernelCode &kernel : kernelsOnlyIn(codes.baseline, codes.candidate))
@@ -80,6 +80,7 @@ Strings gapsIn(const DeviceCodes &codes, const std::vector<Revision> &revisions,
         what +
         " has changed, but no result shows it; give the program an input that reads all of it");
   std::vector<RevisedText> texts;
+  texts.reserve(revisions.size());
   for (const Revision &revision : revisions)
     texts.emplace_back(revision.after, revision.before);
   if (const Strings lines =

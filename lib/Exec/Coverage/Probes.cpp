@@ -103,7 +103,8 @@ std::string Probes::instrument(Image &image, const std::set<PtxCode::Routine> &r
   }
   std::string text;
   for (size_t index = 0; index < insertions.size(); ++index) {
-    const std::string_view own = image.code.units()[index].text.c_str();
+    const std::string_view padded = image.code.units()[index].text;
+    const std::string_view own = padded.substr(0, padded.find('\0'));
     insertions[index].emplace(
         own.find('\n', own.find(".address_size")),
         concat("\n.global .align 4 .u32 ", probesOfUnit(index), "[", image.count + 1, "];"));

@@ -165,16 +165,17 @@ bool linesAgree(const Line &expected, const std::vector<const Line *> &reruns, c
     return false;
   for (size_t index = 0; index < expected.words.size(); ++index) {
     const std::string_view wanted = expected.words[index], got = actual->words[index];
-    std::vector<std::string_view> others;
-    for (const Line *rerun : reruns)
-      others.push_back(rerun->words[index]);
     if (wanted == got)
       continue;
-    if (!isWithinVariation(wanted, others, got) &&
-        !(hasDigit(got) && isCoarseTime(expected, index) &&
-          (!sides.mayHostDiffer || isOneTickApart(wanted, got))) &&
-        !(isUnit(wanted) && isUnit(got) && index > 0 &&
-          expected.words[index - 1] != actual->words[index - 1]) &&
+    std::vector<std::string_view> others;
+    others.reserve(reruns.size());
+    for (const Line *rerun : reruns)
+      others.push_back(rerun->words[index]);
+    const bool isTime = hasDigit(got) && isCoarseTime(expected, index) &&
+                        (!sides.mayHostDiffer || isOneTickApart(wanted, got));
+    const bool isOtherUnit = isUnit(wanted) && isUnit(got) && index > 0 &&
+                             expected.words[index - 1] != actual->words[index - 1];
+    if (!isWithinVariation(wanted, others, got) && !isTime && !isOtherUnit &&
         std::ranges::count(sides.settings, got) == 0)
       return false;
     ++excused;
@@ -200,6 +201,7 @@ std::optional<std::string> compareLines(const Lines &expected, const std::vector
   };
   for (size_t index = 0; index < expected.size(); ++index) {
     std::vector<const Line *> others;
+    others.reserve(reruns.size());
     for (size_t run = 0; run < reruns.size(); ++run)
       others.push_back(lineIn(reruns[run], rerunPairs[run][index]));
     const Line *own = lineIn(actual, pairs[index]);
@@ -279,7 +281,7 @@ std::optional<std::string> OutputComparer::compareTexts(std::string_view expecte
     ours.resize(count);
     theirs.resize(count);
   }
-  const auto difference = compareLines(ours, others, theirs, sides, excused);
+  auto difference = compareLines(ours, others, theirs, sides, excused);
   if (!difference || !sides.isUnordered)
     return difference;
   sortLines(ours);
@@ -291,6 +293,7 @@ std::optional<std::string> OutputComparer::compareTexts(std::string_view expecte
 OutputComparer::Result OutputComparer::compare(const Sides &sides) const {
   Result result;
   std::vector<std::string_view> reruns;
+  reruns.reserve(sides.reruns.size());
   for (const HostOutput &rerun : sides.reruns)
     reruns.emplace_back(rerun.printed);
   if (const auto difference =

@@ -163,7 +163,7 @@ private:
     };
 
     std::vector<Reach> reaches;
-    const bool isFollowed = !launched_.empty() && probe(probes, "candidate", [&] {
+    const auto isDone = [&] {
       const auto sites = sitesOf(probes, launched_);
       reaches = reachOf(sites, after, Side::Candidate, oldSignatures);
       for (size_t index = 0; index < sites.size(); ++index)
@@ -172,7 +172,8 @@ private:
           if (const auto place = unreachedDifference(sites[index], original->second))
             reaches[index].unreached.push_back(*place);
       return isComplete(reaches);
-    });
+    };
+    const bool isFollowed = !launched_.empty() && probe(probes, "candidate", isDone);
     size_t index = 0;
     for (ChangedKernel &kernel : coverage_.kernels) {
       if (kernel.launches == 0 || !isFollowed)
