@@ -59,7 +59,8 @@ std::vector<Finding> runCheck(const Check &check, const KernelModel &kernel,
                               const CheckSettings &settings) {
   // The original that a rewrite has kept for the odd case is slow on purpose, and the costs that
   // are left in the faster kernel were chosen by measuring. Both must still be right.
-  if (kernel.role != KernelRole::Ordinary && check.name != "cuda-divergent-barrier")
+  if (kernel.role != KernelRole::Ordinary &&
+      !isOneOf(check.name, {"cuda-divergent-barrier", kStaleCopyCheck}))
     return {};
   CheckContext context(check, kernel, settings);
   check.run(kernel, context);

@@ -8,6 +8,9 @@
 
 namespace cuperf {
 
+/// Its findings are about the program's results, and so are errors that nothing hides.
+constexpr std::string_view kStaleCopyCheck = "cuda-stale-copy";
+
 struct CheckOption {
   std::string_view name;
   double byDefault;

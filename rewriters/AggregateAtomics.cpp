@@ -63,7 +63,7 @@ public:
          {},
          concat(kThreads),
          code},
-        {{"", {}, launchGrid(blocks), concat(kThreads)}},
+        {{"", "", {}, launchGrid(blocks), concat(kThreads)}},
         concat("combine the updates of ", counted(chosen.size(), "atomic"), " within at most ",
                blocks, " blocks"));
   }
@@ -259,7 +259,7 @@ if ($bin < ${count}) ${atomic}(&${bins}[$bin], $value); else ${atomic}($address,
       room += " / " + name;
       sizes.push_back(name);
     }
-    return concat("dim3(", join(sizes, ", "), ")");
+    return gridText(sizes);
   }
 
   std::string body() {

@@ -56,7 +56,7 @@ ${work}
                {},
                concat(threads),
                body},
-              {{"", {}, grid.gridOf({{0, threads}}), concat(threads)}},
+              {{"", "", {}, grid.gridOf({{0, threads}}), concat(threads)}},
               "run the steps of a loop of launches within each thread");
 }
 
@@ -71,8 +71,8 @@ void fold(GridRewrite &grid, const LaunchLoop &loop) {
   Polynomial threads = 1;
   for (const Axis &axis : llvm::drop_end(nest.axes))
     threads = threads * axis.size();
-  grid.require(kFewThreads - threads);
-  grid.requireSize(nest.axes.size() - 1, 2);
+  grid.prefer(kFewThreads - threads);
+  grid.preferSize(nest.axes.size() - 1, 2);
   if (nest.axes.back().isOrdered)
     return loopInThreads(grid);
   remapThreads(grid, grid.context.parameter("threads").value_or(256),

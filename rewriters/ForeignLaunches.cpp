@@ -1,5 +1,6 @@
 #include "rewriters/ForeignLaunches.h"
 
+#include "rewriters/Grid/CopyText.h"
 #include "rewriters/Grid/Redirection.h"
 
 #include <clang/AST/Attr.h>
@@ -26,7 +27,7 @@ EditSet redirectionsOf(const FunctionDecl &kernel, const UnitIndex &index) {
   const SourceMap &source = index.source();
   EditSet edits;
   for (const UnitIndex::Reference &reference : index.referencesTo(kernel)) {
-    const CUDAKernelCallExpr *launch = grid::hostLaunchOf(reference, kernel, source);
+    const CUDAKernelCallExpr *launch = grid::hostLaunchOf(reference, kernel, index);
     // A header's launch may mean another kernel to a unit that is not being read.
     if (!launch || !source.sources().isInMainFile(reference.location))
       continue;
@@ -49,11 +50,14 @@ EditSet declarationAfter(const FunctionDecl &kernel, const SourceMap &source) {
   Strings parameters = {"dim3 /*grid*/, dim3 /*block*/, size_t /*sharedBytes*/, cudaStream_t"};
   for (const ParmVarDecl *parameter : kernel.parameters())
     parameters.push_back(editor.copy(parameter->getSourceRange()));
-  editor.appendLines(kernel.getSourceRange(),
-                     concat("// Stands for a launch of ", kernel.getNameAsString(),
-                            ", and runs a faster kernel where it can.\nvoid ", kOpenName, "(\n    ",
-                            parameters.front(), parameters.size() > 1 ? ",\n    " : "",
-                            join(Strings(parameters.begin() + 1, parameters.end()), ", "), ");\n"));
+  editor.appendLines(
+      kernel.getSourceRange(),
+      grid::declarationText(
+          std::string(kOpenName),
+          concat("// Stands for a launch of ", kernel.getNameAsString(),
+                 ", and runs a faster kernel where it can.\nvoid ", kOpenName, "(\n    ",
+                 parameters.front(), parameters.size() > 1 ? ",\n    " : "",
+                 join(Strings(parameters.begin() + 1, parameters.end()), ", "), ");\n")));
   return editor.edits();
 }
 
@@ -62,7 +66,7 @@ EditSet declarationAfter(const FunctionDecl &kernel, const SourceMap &source) {
 EditSet ForeignLaunches::editsFor(const std::string &launcher) const {
   EditSet named = edits;
   for (TextEdit &edit : named)
-    if (const size_t at = edit.text.find(kOpenName); at != std::string::npos)
+    for (size_t at = 0; (at = edit.text.find(kOpenName, at)) != std::string::npos;)
       edit.text.replace(at, kOpenName.size(), launcher);
   return named;
 }

@@ -1,4 +1,5 @@
 #include "Kernel/Facts/Aliasing.h"
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Ranges.h"
 #include "Kernel/Facts/Uses.h"
@@ -34,6 +35,7 @@ public:
     findPointer();
     walk(&loop_, [&](const Stmt &statement) { return inspect(statement); });
     const std::string entryTest = isWrittenJustBefore() ? "" : requireWriteInEveryIteration();
+    context_.requireOneMeaning();
     edit(entryTest);
   }
 
@@ -106,7 +108,7 @@ private:
       return false;
     if (value->isGLValue() && value->getType().isVolatileQualified())
       context_.refuse(statement, "a volatile access may be a signal to another thread");
-    if (value->isGLValue() && isSameExpression(*value, accumulator_, index_.context())) {
+    if (value->isGLValue() && isAccumulator(*value)) {
       noteOccurrence(*value);
       return false;
     }
@@ -122,6 +124,18 @@ private:
                       (spaceOf(*variable) == Space::Global && !builtinOf(*variable)))))
       requireDisjoint(*value, provenanceOfLvalue(*value, index_));
     return true;
+  }
+
+  /// Constants that are equal here may differ in another configuration.
+  bool isAccumulator(const Expr &element) const {
+    const auto tokensOf = [&](const Expr &code) {
+      std::string text = context_.source.textOf(code.IgnoreParenImpCasts()->getSourceRange());
+      llvm::erase_if(text, llvm::isSpace);
+      return text;
+    };
+    return isSameExpression(element, accumulator_, index_.context()) &&
+           (context_.dependencies().variations.empty() ||
+            tokensOf(element) == tokensOf(accumulator_));
   }
 
   bool isOtherFieldOfSameElement(const Expr &access) const {
@@ -213,7 +227,7 @@ private:
       });
       if (!isa<Expr, DeclStmt>(previous) || calls || varyingAddressPart(accumulator_, previous))
         return false;
-      if (target && isSameExpression(*target, accumulator_, index_.context()))
+      if (target && isAccumulator(*target))
         return !context_.source.conditionalIn({previous.getBeginLoc(), loop_.getBeginLoc()});
     }
     return false;
@@ -269,7 +283,7 @@ private:
     const auto limit = constantOf(bound, ast);
     const BinaryOperatorKind relation =
         counterOnLeft ? test->getOpcode() : BinaryOperator::reverseComparisonOp(test->getOpcode());
-    if (first && limit && !isTemplate() &&
+    if (first && limit && context_.dependencies().variations.empty() &&
         (test->getLHS()->getType()->isSignedIntegerType() || (*first >= 0 && *limit >= 0)) &&
         (relation == BO_LT || relation == BO_LE
              ? *first < *limit

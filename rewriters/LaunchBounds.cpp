@@ -1,6 +1,9 @@
 #include "Edit/Excerpt.h"
 #include "Kernel/Facts/Callers.h"
+#include "Kernel/Facts/Configuration.h"
 #include "Kernel/Facts/Definitions.h"
+#include "Kernel/Facts/Dependencies.h"
+#include "Kernel/Facts/Directives.h"
 #include "Kernel/Facts/Uses.h"
 #include "rewriters/RewriteContext.h"
 
@@ -72,7 +75,9 @@ private:
     size_.threads *= *value;
     hasName_ |= !parseInteger(text);
     if (text != "1")
-      size_.factors.push_back(isa<BinaryOperator, ConditionalOperator>(extent.IgnoreImplicit()) &&
+      size_.factors.push_back((isa<BinaryOperator, ConditionalOperator>(extent.IgnoreImplicit()) ||
+                               dependenciesOf(extent, context_.kernel, context_.index)
+                                   .find({Variation::Kind::Value})) &&
                                       !parameter
                                   ? "(" + text + ")"
                                   : text);
@@ -95,6 +100,29 @@ private:
     return std::nullopt;
   }
 
+  /// Whether the name, or its first qualifier, finds something else first from the kernel's head.
+  bool isHiddenAtKernel(const DeclRefExpr &name) const {
+    if (name.hasQualifier())
+      return !context_.kernel.getDeclContext()->getRedeclContext()->isTranslationUnit() &&
+             !source_.textOf(name.getSourceRange()).starts_with("::");
+    const DeclarationName word = name.getDecl()->getDeclName();
+    const FunctionDecl &written = writtenForm(context_.kernel);
+    const auto isNamesake = [&](const NamedDecl *other) { return other->getDeclName() == word; };
+    if (const FunctionTemplateDecl *generic = written.getDescribedFunctionTemplate();
+        generic && llvm::any_of(*generic->getTemplateParameters(), isNamesake))
+      return true;
+    for (const DeclContext *scope = written.getDeclContext(); scope; scope = scope->getParent()) {
+      if (scope->isTransparentContext())
+        continue;
+      if (const auto found = scope->lookup(word); !found.empty())
+        return found.front()->getUnderlyingDecl()->getCanonicalDecl() !=
+               name.getDecl()->getCanonicalDecl();
+      if (!scope->using_directives().empty() && !scope->isTranslationUnit())
+        return true;
+    }
+    return false;
+  }
+
   /// Whether its names mean the same in front of the kernel's first declaration.
   bool isVisibleAtKernel(const Expr &extent) const {
     const FunctionDecl &kernel = *writtenForm(context_.kernel).getFirstDecl();
@@ -111,8 +139,13 @@ private:
                    (!sources.isMacroBodyExpansion(part.getBeginLoc()) || precedes(spelling)) &&
                    (!name || (precedes(sources.getExpansionLoc(name->getDecl()->getLocation())) &&
                               name->getDecl()->getDeclContext()->getRedeclContext()->Encloses(
-                                  kernel.getDeclContext())));
+                                  kernel.getDeclContext()) &&
+                              !isHiddenAtKernel(*name)));
     });
+    for (const Preprocessing::MacroUse &use :
+         context_.index.directives().usesIn(extent.getSourceRange()))
+      isVisible &= !context_.index.directives().changesBetween(
+          use.name->getName().str(), extent.getBeginLoc(), kernel.getBeginLoc());
     return isVisible;
   }
 
@@ -148,7 +181,10 @@ BlockSize boundOf(const RewriteContext &context, Attempt &attempt) {
     for (const UnitIndex::Reference &reference : callers.calls) {
       const auto *launch = dyn_cast<CUDAKernelCallExpr>(reference.call);
       const auto size =
-          launch && launch->getConfig() ? BlockReader(each, *launch).read() : std::nullopt;
+          launch && launch->getConfig() && !each.source.conditionalIn(launch->getSourceRange()) &&
+                  !Configuration(each.index).codeMacroIn(launch->getConfig()->getSourceRange())
+              ? BlockReader(each, *launch).read()
+              : std::nullopt;
       if (!size || (bound && bound->factors != size->factors))
         return largestSeen(instantiations,
                            {each.source.locate(reference.location),

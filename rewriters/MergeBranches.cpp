@@ -1,5 +1,6 @@
 #include "Kernel/Facts/Computations.h"
 #include "Kernel/Facts/Definitions.h"
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/Library.h"
@@ -51,6 +52,7 @@ public:
       throw Mismatch(context_.source.locate(choice_.getBeginLoc()),
                      "the arms have too little in common");
     requireMovable();
+    requireOneMeaning();
     requireDistinctNames();
     noteFusion();
     edit();
@@ -120,6 +122,27 @@ private:
           attempt_.regrouped = {context_.source.locate(value.getBeginLoc()),
                                 "the products and sums at " + context_.quote(value)};
       });
+  }
+
+  void requireOneMeaning() const {
+    const auto dependenciesIn = [&](const Stmt &code) {
+      return dependenciesOf(code, context_.kernel, context_.index);
+    };
+    const Dependencies all = dependenciesIn(choice_);
+    if (const Variation *variation = all.find({Variation::Kind::Code, Variation::Kind::Assertion}))
+      throw Refusal(variation->remark("which was not checked"));
+    // Two operands that become the arms of one `?:` must have one type in every configuration.
+    const auto typesIn = [&](const Stmt &operand) {
+      std::set<std::string> names;
+      for (const Variation &variation : dependenciesIn(operand).variations)
+        if (variation.kind == Variation::Kind::Type)
+          names.insert(variation.name);
+      return names;
+    };
+    for (const auto &[own, other] : likeness_.operands)
+      if (all.find({Variation::Kind::Type}) && typesIn(*own) != typesIn(*other))
+        context_.refuse(*own, context_.quote(*own), " and ", context_.quote(*other),
+                        " may differ in type in another configuration");
   }
 
   void requireMovable() const {

@@ -1,4 +1,6 @@
+#include "Edit/Excerpt.h"
 #include "Kernel/Facts/Callers.h"
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "rewriters/Shared/SharedLayout.h"
@@ -40,13 +42,14 @@ public:
     collectElements();
     requireSubscriptsWithinRows();
     spareBytes_ = spareBytes();
+    findVaryingSizes();
   }
 
   bool keepsAlignment(int64_t padding) const {
     // Arrays placed after this one may be read as vectors too.
     return padding * elementBytes_ % alignment_ == 0 &&
            (!reinterprets_ || sharedVariables_.size() == 1 ||
-            rows_ * padding * elementBytes_ % kVectorAlignment == 0);
+            (varying_.empty() ? rows_ : 1) * padding * elementBytes_ % kVectorAlignment == 0);
   }
   bool fits(int64_t padding) const {
     return roundUp(rows_ * padding * elementBytes_, kVectorAlignment) <= spareBytes_;
@@ -71,17 +74,15 @@ public:
 
   void edit(int64_t padding) {
     const ArrayTypeLoc row = writtenRow();
-    const auto *size = dyn_cast<BinaryOperator>(row.getSizeExpr()->IgnoreImplicit());
-    const bool bindsLooser = size ? !size->isAdditiveOp() && !size->isMultiplicativeOp()
-                                  : isa<ConditionalOperator>(row.getSizeExpr()->IgnoreImplicit());
+    const bool bindsLooser = isLoose(*row.getSizeExpr());
     if (row.getRBracketLoc().isMacroID())
       throw Refusal(where_, name_, " is declared by a macro");
     attempt_.editor.wrap(row.getSizeExpr()->getSourceRange(), bindsLooser ? "(" : "",
-                         concat(bindsLooser ? ")" : "", " + ", padding));
+                         concat(bindsLooser ? ")" : "", " + ", paddingText(padding)));
     attempt_.editor.insertLines(
         *declarationStatement_,
         attempt_.comments(concat("The padding spreads each column of ", array_->getName().str(),
-                                 " over the banks.")));
+                                 " over the banks", varying_.empty() ? "." : ", where it fits.")));
     attempt_.summary =
         concat("pad each row of ", name_, " by ", counted(padding, "element"), ": ",
                formatNumber(costWith(0), 0), " -> ", formatNumber(costWith(padding), 0),
@@ -89,6 +90,16 @@ public:
   }
 
 private:
+  /// Whether it needs parentheses ahead of a `+`, here or with another -D.
+  bool isLoose(const Expr &written) const {
+    const Expr &size = *written.IgnoreImplicit();
+    const auto *operation = dyn_cast<BinaryOperator>(&size);
+    return isa<ConditionalOperator>(size) ||
+           (operation && !operation->isAdditiveOp() && !operation->isMultiplicativeOp()) ||
+           (!dependenciesOf(size, context_.kernel, context_.index).macros.empty() &&
+            !varying_.empty());
+  }
+
   ArrayTypeLoc writtenRow() const {
     auto level =
         array_->getTypeSourceInfo()->getTypeLoc().getUnqualifiedLoc().getAsAdjusted<ArrayTypeLoc>();
@@ -98,6 +109,72 @@ private:
       throw Refusal(where_, "the row length of ", name_,
                     " is part of a type that other code may use");
     return level;
+  }
+
+  /// The shared variables whose sizes another configuration or instantiation may change.
+  void findVaryingSizes() {
+    for (const VarDecl *variable : sharedVariables_) {
+      const Dependencies dependencies = dependenciesOf(*variable, context_.kernel, context_.index);
+      if (dependencies.variations.empty() || variable->hasExternalStorage())
+        continue;
+      if (ownerOf(*variable) != &context_.kernel)
+        throw Refusal(dependencies.variations.front().remark("where the padding may not fit"));
+      if (const Variation *type =
+              reinterprets_ ? dependencies.find({Variation::Kind::Type}) : nullptr)
+        throw Refusal(type->remark("where the padding may misalign a vector"));
+      varying_.push_back(variable);
+    }
+    const Variation *code =
+        context_.dependencies().find({Variation::Kind::Code, Variation::Kind::Directive});
+    if (code && context_.source.inactiveUseOf("__shared__"))
+      throw Refusal(code->remark("with more shared memory"));
+  }
+
+  /// The size of a variable, in terms that hold at the array's declaration.
+  std::string sizeText(const VarDecl &variable, int64_t padding) const {
+    const SourceMap &source = context_.source;
+    if (source.sources().isBeforeInTranslationUnit(variable.getLocation(), array_->getLocation()) &&
+        isInside(*declarationStatement_, *scopeOf(variable)))
+      return concat("sizeof(", variable.getNameAsString(), ")");
+    Strings extents;
+    for (auto level = variable.getTypeSourceInfo()
+                          ->getTypeLoc()
+                          .getUnqualifiedLoc()
+                          .getAsAdjusted<ArrayTypeLoc>();
+         level && level.getSizeExpr();
+         level = level.getElementLoc().getUnqualifiedLoc().getAs<ArrayTypeLoc>())
+      extents.push_back(attempt_.editor.copy(level.getSizeExpr()->getSourceRange()));
+    const auto element = spelledTypeOf(variable, static_cast<int>(extents.size()), source);
+    if (!element)
+      throw Refusal(source.locate(variable.getLocation()), "the size of `",
+                    variable.getNameAsString(), "` cannot be written at the padding");
+    if (&variable == array_)
+      extents.back() =
+          concat(isLoose(*writtenRow().getSizeExpr()) ? "(" + extents.back() + ")" : extents.back(),
+                 " + ", padding);
+    return concat("sizeof(", *element, extents.empty() ? "" : "[" + join(extents, "][") + "]", ")");
+  }
+
+  const Stmt *scopeOf(const VarDecl &variable) const {
+    const Stmt *scope = nullptr;
+    forEach<DeclStmt>(context_.kernel.getBody(), [&](const DeclStmt &statement) {
+      if (llvm::is_contained(statement.decls(), &variable))
+        scope = context_.parentOf(statement);
+    });
+    return scope;
+  }
+
+  std::string paddingText(int64_t padding) const {
+    if (varying_.empty())
+      return concat(padding);
+    int64_t room = spareBytes_ - kVectorAlignment * (std::ssize(varying_) - 1);
+    Strings sizes;
+    for (const VarDecl *variable : llvm::concat<const VarDecl *const>(
+             varying_, llvm::ArrayRef(&array_, !llvm::is_contained(varying_, array_)))) {
+      room += roundUp(sizeOf(variable->getType(), context_.index.context()), kVectorAlignment);
+      sizes.push_back(sizeText(*variable, padding));
+    }
+    return concat("(", join(sizes, " + "), " <= ", room, " ? ", padding, " : 0)");
   }
 
   int64_t spareBytes() const {
@@ -113,19 +190,12 @@ private:
       throw Refusal(unseen->where, unseen->text,
                     isDynamic ? ", with dynamic shared memory that leaves no room"
                               : ", with types that padding misaligns");
-    const bool inHeader = !context_.source.sources().isInMainFile(array_->getLocation());
-    if (unseen && inHeader && !context_.program.coversBuild &&
-        &writtenForm(context_.kernel) != &context_.kernel)
-      attempt_.assume("the padding also fits in instantiations that were not seen", *unseen);
+    const auto bytes = dynamicBytes();
+    if (const auto *unknown = std::get_if<Remark>(&bytes))
+      throw Refusal(unknown->where, unknown->text, ", so padding may pass the limit");
     int64_t dynamic = 0;
-    for (const KernelModel &model : context_.models) {
-      const HostValue &bytes = model.launch.call.dynamicSharedBytes;
-      if (model.launch.isSeen() && !bytes.isExact())
-        throw Refusal(
-            model.launch.call.where,
-            "this launch's dynamic shared memory is not known, so padding may pass the limit");
-      dynamic = std::max(dynamic, bytes.value);
-    }
+    for (const int64_t size : std::get<std::vector<int64_t>>(bytes))
+      dynamic = std::max(dynamic, size);
     if (context_.index.callsLibraryFunction("cudaLaunchCooperativeKernel") && unseen)
       throw Refusal(unseen->where,
                     "a cooperative launch may need all of its blocks to fit at once");
@@ -134,6 +204,7 @@ private:
 
   int64_t rows_ = 0, spareBytes_ = 0;
   llvm::SetVector<const VarDecl *> sharedVariables_;
+  std::vector<const VarDecl *> varying_;
   bool reinterprets_ = false;
 };
 
@@ -189,7 +260,8 @@ const Registered<Rewriter> rewriter{{
     "cuda-bank-conflict",
     "Lengthens the rows of a shared array, so that its columns spread over the banks.",
     R"(It prices every access to the array, for every launch, under each padding, and takes the smallest of the
-best. Rows that are read as vectors keep their alignment, and the block stays within 48 KiB.
+best. Rows that are read as vectors keep their alignment, and the block stays within 48 KiB. Where a size
+rests on a template argument or on the configuration, the padding is written under a test of `sizeof`.
 
 It refuses where the layout can be observed: `sizeof`, a pointer to a row or an element, or a use under
 `#if`. It refuses for flat and dynamic arrays, and for arrays declared outside the kernel, by a macro or

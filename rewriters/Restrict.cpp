@@ -216,6 +216,7 @@ void restrictPointers(RewriteContext &context, Attempt &attempt) {
       for (const Access &access : model.accesses)
         if (access.accumulatesIn)
           instantiation.requireNoRaceOn(access.where);
+  context.requireOneMeaning();
   std::optional<Remark> obstacle;
   Strings names;
   for (const ParmVarDecl *parameter : written.parameters()) {

@@ -25,6 +25,7 @@ struct Attempt {
   /// See Proposal::launchEdits.
   EditSet launchEdits;
   std::optional<ExportedLauncher> exported;
+  std::optional<OpenCopy> copy;
 
   /// Lowers the level to `assume`.
   void assume(const std::string &condition, Remark obstacle);
@@ -35,11 +36,10 @@ struct Attempt {
 class RewriteContext {
 public:
   RewriteContext(const Rewriter &rewriter, const UnitModel &unit, const UnitModel::Kernel &kernel,
-                 const ProgramView &program, const RewritePolicy &policy,
-                 std::vector<Proposal> &proposals)
+                 const ProgramView &program, const RewritePolicy &policy, KernelProposals &opinion)
       : index(unit.index()), source(index.source()), kernel(*kernel.declaration),
         models(kernel.models), costAlongY(kernel.costAlongY), program(program), rewriter_(rewriter),
-        unit_(unit), policy_(policy), proposals_(proposals) {}
+        unit_(unit), policy_(policy), opinion_(opinion) {}
 
   /// Runs `rewrite`, and records its edits or its refusal. `finding` is where the check reports.
   void attempt(const Location &subject, const Location &finding,
@@ -54,6 +54,12 @@ public:
 
   /// The contexts of all kernels of the unit that share this one's text, itself included.
   std::deque<RewriteContext> instantiations() const;
+
+  /// Those of the kernel as the user wrote it, also while a plainer form of it is being tried.
+  const Dependencies &dependencies() const;
+  /// For rewrites that edit the kernel in place, and so have no original to fall back on.
+  void requireOneMeaning(std::initializer_list<Variation::Kind> kinds = {
+                             Variation::Kind::Code, Variation::Kind::Assertion}) const;
 
   /// Refuses if threads seem to share the running result that is stored there: how often they
   /// load it decides the outcome.
@@ -82,7 +88,9 @@ private:
   const Rewriter &rewriter_;
   const UnitModel &unit_;
   const RewritePolicy &policy_;
-  std::vector<Proposal> &proposals_;
+  KernelProposals &opinion_;
+  /// For another instantiation than the opinion's.
+  mutable std::optional<Dependencies> dependencies_;
 };
 
 } // namespace cuperf

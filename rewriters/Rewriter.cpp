@@ -1,4 +1,6 @@
 #include "Core/Error.h"
+#include "Kernel/Facts/Dependencies.h"
+#include "rewriters/Grid/CopyText.h"
 #include "rewriters/Grid/GridRewrite.h"
 #include "rewriters/Plain/Plain.h"
 
@@ -28,6 +30,8 @@ Proposal consensusOn(Proposal proposal, const Opinions &opinions) {
       continue;
     }
     proposal.level = std::max(proposal.level, other->level);
+    if (proposal.copy && other->copy)
+      grid::merge(*proposal.copy, *other->copy);
     for (const TextEdit &edit : other->launchEdits)
       if (!llvm::is_contained(proposal.launchEdits, edit)) {
         proposal.launchEdits.push_back(edit);
@@ -36,6 +40,8 @@ Proposal consensusOn(Proposal proposal, const Opinions &opinions) {
   }
   if (proposal.refusal)
     proposal.edits.clear();
+  else if (proposal.copy)
+    grid::complete(proposal.edits, *proposal.copy);
   return proposal;
 }
 
@@ -83,10 +89,29 @@ void RewritePolicy::setParameter(const std::string &setting) {
                   ": expected REWRITE.NAME=VALUE; `cuda-rewrite explain REWRITE` lists the names");
 }
 
+std::optional<RewritePolicy> RewritePolicy::toRegenerate(std::string_view rewrite,
+                                                         const std::string &file,
+                                                         const std::string &kernel) const {
+  const auto options = staleCopies.find({file, kernel});
+  if (options == staleCopies.end() ||
+      !llvm::is_contained(options->second, concat("--only=", rewrite)))
+    return std::nullopt;
+  RewritePolicy again{{std::string(rewrite)}, allowed, parameters};
+  // What the new code would be assumed to do is for the user to allow anew.
+  for (const std::string &option : options->second)
+    if (option == "--allow=reorder")
+      again.allowed.insert(SafetyLevel::Reorder);
+    else if (constexpr std::string_view kParameter = "--param="; option.starts_with(kParameter))
+      again.setParameter(option.substr(kParameter.size()));
+  return again;
+}
+
 bool RewritePolicy::mayApply(const Rewriter &rewriter, const KernelModel &model) const {
-  return uses(rewriter) && model.role == KernelRole::Ordinary &&
-         (requests(rewriter) || (rewriter.isPromising && rewriter.isPromising(model)) ||
-          (rewriter.isCandidate && llvm::any_of(model.accesses, rewriter.isCandidate)));
+  return model.takesRewrites() &&
+         (toRegenerate(rewriter.name, model.where.file, model.name) ||
+          (uses(rewriter) &&
+           (requests(rewriter) || (rewriter.isPromising && rewriter.isPromising(model)) ||
+            (rewriter.isCandidate && llvm::any_of(model.accesses, rewriter.isCandidate)))));
 }
 
 bool RewritePolicy::mayAddKernelFor(const KernelModel &model) const {
@@ -117,8 +142,21 @@ std::deque<RewriteContext> RewriteContext::instantiations() const {
   std::deque<RewriteContext> all;
   for (const UnitModel::Kernel &other : unit_.kernels())
     if (other.models.front().where == models.front().where)
-      all.emplace_back(rewriter_, unit_, other, program, policy_, proposals_);
+      all.emplace_back(rewriter_, unit_, other, program, policy_, opinion_);
   return all;
+}
+
+const Dependencies &RewriteContext::dependencies() const {
+  auto &known = models.front().instantiation == opinion_.instantiation ? opinion_.dependencies
+                                                                       : dependencies_;
+  if (!known)
+    known = dependenciesOf(kernel, index);
+  return *known;
+}
+
+void RewriteContext::requireOneMeaning(std::initializer_list<Variation::Kind> kinds) const {
+  if (const Variation *variation = dependencies().find(kinds))
+    throw Refusal(variation->remark("which was not checked"));
 }
 
 void RewriteContext::requireNoRaceOn(const Location &store) const {
@@ -155,6 +193,17 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
     proposal.edits = attempt.editor.edits();
     proposal.launchEdits = attempt.launchEdits;
     proposal.exported = attempt.exported;
+    if ((proposal.copy = attempt.copy)) {
+      Strings &options = proposal.copy->region.options;
+      options = {concat("--only=", rewriter_.name)};
+      if (attempt.regrouped)
+        options.emplace_back("--allow=reorder");
+      if (!attempt.assumptions.empty())
+        options.emplace_back("--allow=assume");
+      for (const RewriteParameter &each : rewriter_.parameters)
+        if (const auto value = parameter(each.name))
+          options.push_back(concat("--param=", rewriter_.name, ".", each.name, "=", *value));
+    }
     llvm::append_range(proposal.edits, attempt.launchEdits);
   } catch (const Mismatch &mismatch) {
     if (!isRequested())
@@ -163,14 +212,15 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
   } catch (const Refusal &refusal) {
     proposal.refusal = refusal.reason;
   }
-  proposals_.push_back(std::move(proposal));
+  opinion_.proposals.push_back(std::move(proposal));
 }
 
 std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const ProgramView &program,
-                                             const RewritePolicy &policy) {
+                                             const RewritePolicy &policy,
+                                             std::span<const KernelProposals> ofOriginal) {
   std::vector<const Rewriter *> rewriters;
   for (const Rewriter &rewriter : Registered<Rewriter>::all())
-    if (policy.uses(rewriter))
+    if (ofOriginal.empty() || rewriter.result == Rewriter::AddsKernel)
       rewriters.push_back(&rewriter);
   llvm::stable_sort(rewriters,
                     [](const Rewriter *a, const Rewriter *b) { return a->order < b->order; });
@@ -181,16 +231,27 @@ std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const Progra
                           unit.index().referencesTo(*kernel.declaration).empty();
     KernelProposals &found =
         all.emplace_back(KernelProposals{kernel.models.front().where, isUnused});
-    if (kernel.models.front().role != KernelRole::Ordinary)
+    const KernelModel &first = kernel.models.front();
+    found.instantiation = first.instantiation;
+    found.hasStaleCopy = first.copy && first.copy->isStale;
+    for (const KernelProposals &original : ofOriginal)
+      if (kernelPlace(original.kernel) == kernelPlace(found.kernel) &&
+          original.instantiation == found.instantiation && !found.dependencies)
+        found.dependencies = original.dependencies;
+    if (!first.takesRewrites() || (!ofOriginal.empty() && !found.dependencies))
       continue;
     for (const Rewriter *rewriter : rewriters) {
-      RewriteContext context(*rewriter, unit, kernel, program, policy, found.proposals);
-      rewriter->run(context);
+      const auto again = policy.toRegenerate(rewriter->name, first.where.file, first.name);
+      RewriteContext context(*rewriter, unit, kernel, program, again ? *again : policy, found);
+      if (again || policy.uses(*rewriter))
+        rewriter->run(context);
     }
     if (policy.canParseAgain && llvm::any_of(kernel.models, [&](const KernelModel &model) {
           return policy.mayAddKernelFor(model);
         }))
       found.plainer = plain::plainerFormOf(*kernel.declaration, unit.index());
+    if (!found.plainer.empty() && !found.dependencies)
+      found.dependencies = dependenciesOf(*kernel.declaration, unit.index());
   }
   return all;
 }

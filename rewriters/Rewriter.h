@@ -3,9 +3,11 @@
 #include "Core/Registry.h"
 #include "Core/TextEdit.h"
 #include "Kernel/Facts/ProgramView.h"
+#include "Kernel/Facts/Variation.h"
 #include "Kernel/UnitModel.h"
 
 #include <functional>
+#include <span>
 
 namespace cuperf {
 
@@ -62,6 +64,12 @@ struct RewritePolicy {
   /// reason refuses the proposal; an empty one drops it in silence.
   std::function<std::optional<std::string>(const Proposal &)> veto;
 
+  /// The options that made a stale copy, by its kernel's file and name. It is made again with them.
+  std::map<std::pair<std::string, std::string>, Strings> staleCopies;
+
+  /// The policy for one rewrite of one kernel, if that makes a stale copy again.
+  std::optional<RewritePolicy> toRegenerate(std::string_view rewrite, const std::string &file,
+                                            const std::string &kernel) const;
   /// Takes "REWRITE.NAME=VALUE"; throws UserError unless the rewrite offers that value.
   void setParameter(const std::string &setting);
   bool uses(const Rewriter &rewriter) const {
@@ -83,13 +91,19 @@ struct KernelProposals {
   std::vector<Proposal> proposals;
   /// Edits that give a plainer form of the kernel, from which to try second kernels too.
   EditSet plainer;
+  std::string instantiation;
+  bool hasStaleCopy = false;
+  /// Worked out where a rewrite needs them.
+  std::optional<Dependencies> dependencies;
 
   /// Takes over what was proposed for the plainer form, whose places must be those of this text.
   void adoptSecondKernels(const KernelProposals &ofPlainer);
 };
 
+/// For a plainer form, `ofOriginal` are the opinions on the text that the user wrote.
 std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const ProgramView &program,
-                                             const RewritePolicy &policy);
+                                             const RewritePolicy &policy,
+                                             std::span<const KernelProposals> ofOriginal = {});
 
 /// One text serves every instantiation, unit and target, so it is edited only as all of them
 /// propose. Gives one proposal for each subject, and at most one with edits for each kernel.

@@ -409,6 +409,7 @@ void fold(const TreeScope &scope, Attempt &attempt, const Stmt &loop) {
     Fold(sibling, trial, **same).run();
   }
   Fold(scope, attempt, loop).run();
+  scope.requireOneMeaning();
 }
 
 void run(RewriteContext &context) {

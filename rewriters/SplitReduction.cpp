@@ -13,7 +13,7 @@ void splitLoops(GridRewrite &grid) {
   if (serial.walksRows && !grid.context.isRequested())
     grid.mismatch("the threads each walk along a row");
   Team team(grid, serial, kShortestLoop);
-  requireSmallGrid(grid);
+  preferSmallGrid(grid);
   int threads = grid.context.parameter("threads").value_or(1024);
   while (threads * team.reducedBytes() > ArchLimits::kDefaultSharedBytes)
     threads /= 2;
@@ -60,7 +60,8 @@ ${team}
   std::vector<Variant> variants;
   variants.reserve(widths.size());
   for (const int width : widths)
-    variants.push_back({width == widths.back()
+    variants.push_back({"",
+                        width == widths.back()
                             ? ""
                             : concat(grid.nest.algebra.print(axis.size()), " >= ",
                                      width == widths.front() ? width * kEnoughBlocks : width),

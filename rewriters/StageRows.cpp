@@ -34,7 +34,7 @@ public:
     for (const StagedLoop &each : staged_)
       requireStageable(each);
     if (!serial_.walksRows)
-      requireSmallGrid(grid_);
+      preferSmallGrid(grid_);
     const Phases phases(grid_, loops, loops, "", "", passedOn_);
     grid_.separateBuffers(!phases.holdsMemory() && grid_.readsComeFirst(), passedOn_);
     const int depth = chooseDepth();
@@ -45,7 +45,7 @@ public:
          {},
          concat(kThreads),
          body(phases, depth)},
-        {{"", {}, grid_.gridOf({{serial_.axis, kRows}}), concat(kThreads)}},
+        {{"", "", {}, grid_.gridOf({{serial_.axis, kRows}}), concat(kThreads)}},
         concat("load the loop's operands through shared memory, ", depth, " iterations at a time"));
   }
 
@@ -84,7 +84,7 @@ private:
   void requireStageable(const StagedLoop &staged) {
     const Loop &loop = *staged.loop;
     grid_.requireOwnCounter(loop);
-    grid_.requireTrips(loop, kShortestLoop);
+    grid_.requireTrips(loop, kMaxLag, kShortestLoop);
     for (const ResultStream &result : staged.results) {
       const Polynomial stride = *nest_.algebra.strideOf(result.own.touch().index, loop.symbol);
       grid_.require((stride.positivePart() == 0 ? 0 - stride : stride) - 1);

@@ -37,7 +37,7 @@ void stageTranspose(GridRewrite &grid) {
   grid.begin();
   grid.requireRepeatableBody();
   for (const size_t axis : {lanes, across})
-    grid.requireSize(axis, kSmallestSide);
+    grid.preferSize(axis, kSmallestSide);
   grid.separateBuffers(grid.readsComeFirst());
 
   int64_t bytes = 0;
@@ -94,7 +94,7 @@ ${work}
                {},
                concat(kThreads),
                body},
-              {{"", {}, grid.gridOf({{lanes, tile}, {across, tile}}), concat(kThreads)}},
+              {{"", "", {}, grid.gridOf({{lanes, tile}, {across, tile}}), concat(kThreads)}},
               concat("turn ", counted(operands.size(), "operand"), " in padded ", tile, "x", tile,
                      " tiles"));
 }

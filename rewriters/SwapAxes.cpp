@@ -1,5 +1,6 @@
 #include "Kernel/Facts/Aliasing.h"
 #include "Kernel/Facts/Callers.h"
+#include "Kernel/Facts/Configuration.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/KernelEvaluation.h"
@@ -31,6 +32,7 @@ public:
                      });
     scanSharedAccesses(context_.kernel.getBody());
     collectCoordinates();
+    context_.requireOneMeaning({Variation::Kind::Code});
     const auto *body = dyn_cast<CompoundStmt>(context_.kernel.getBody());
     if (!body || body->body_empty())
       context_.refuse(*context_.kernel.getBody(), "the kernel's body is not a plain block");
@@ -103,9 +105,7 @@ private:
     if (role == LibraryRole::WarpLevel ||
         (role == LibraryRole::Other && !isOneOf(topNamespace(*callee), {"", "std"})))
       context_.refuse(call, context_.quote(call), " may depend on which threads share a warp");
-    const bool commutes = call.getType()->isIntegerType() &&
-                          !simpleName(*callee).contains("Exch") &&
-                          !simpleName(*callee).contains("CAS");
+    const bool commutes = call.getType()->isIntegerType() && commutesWithItself(*callee);
     if (role == LibraryRole::Atomic && (!commutes || isa_and_nonnull<Expr, DeclStmt, ReturnStmt>(
                                                          context_.index.parentOf(call, owner))))
       context_.refuse(call, "the outcome of ", context_.quote(call),
@@ -235,7 +235,9 @@ private:
                           (variable->isLocalVarDecl() &&
                            !changeOf(*variable, *ownerOf(*variable)->getBody(), context_.index)));
     const CXXConstructExpr *shape = writtenShape(isFixed ? variable->getInit() : &block);
-    if (source_.conditionalIn(block.getSourceRange()) ||
+    if (Configuration(context_.index).codeMacroIn(block.getSourceRange()) ||
+        (shape && Configuration(context_.index).codeMacroIn(shape->getSourceRange())) ||
+        source_.conditionalIn(block.getSourceRange()) ||
         (shape && source_.conditionalIn(shape->getSourceRange())))
       return false;
     if (shape && llvm::any_of(shape->arguments(), [&](const Expr *size) {

@@ -1,5 +1,6 @@
 #include "Edit/Excerpt.h"
 #include "Kernel/Facts/Callers.h"
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "rewriters/Shared/SharedLayout.h"
@@ -50,8 +51,13 @@ public:
       if (rank_ > 1 && rowOf(element).HasSideEffects(context.index.context()))
         context.refuse(rowOf(element), context.quote(rowOf(element)), " cannot be evaluated twice");
     }
-    if (array_->hasExternalStorage())
+    if (const Variation *variation =
+            width_ > 1 ? context.dependencies().find({Variation::Kind::Type}) : nullptr)
+      throw Refusal(variation->remark("where the elements that are read together could be parted"));
+    if (array_->hasExternalStorage()) {
       requireSoleView();
+      context.requireOneMeaning({Variation::Kind::Code});
+    }
   }
 
   bool admits(const Swizzle &swizzle) const {
@@ -80,9 +86,17 @@ public:
       return;
     std::optional<Remark> doubt =
         callersOf(context_.kernel, context_.index, context_.program).incomplete;
-    for (const KernelModel &model : context_.models)
-      if (!doubt && !model.launch.call.dynamicSharedBytes.isExact())
-        doubt = Remark{model.launch.call.where, "this launch's dynamic shared memory is not known"};
+    const auto bytes = dynamicBytes();
+    if (const auto *sizes = std::get_if<std::vector<int64_t>>(&bytes); !doubt && !sizes)
+      doubt = std::get<Remark>(bytes);
+    else if (!doubt && llvm::any_of(*sizes, [&](int64_t size) {
+               return size % (swizzle.group() * elementBytes_) != 0;
+             }))
+      throw Refusal(where_, "a launch does not give ", name_, " whole groups of ", swizzle.group(),
+                    " elements");
+    if (!doubt && type_.find({Variation::Kind::Type}))
+      doubt = type_.find({Variation::Kind::Type})
+                  ->remark("where the launches' bytes are other numbers of elements");
     if (doubt)
       attempt_.assume(concat("launches give ", array_->getNameAsString(), " a multiple of ",
                              swizzle.group(), " elements"),
@@ -214,6 +228,7 @@ private:
     return lines;
   }
 
+  const Dependencies type_ = dependenciesOf(*array_, context_.kernel, context_.index);
   int64_t width_ = 1;
 };
 
@@ -276,7 +291,8 @@ of the group, the function becomes the identity.
 
 It refuses where the layout can be observed, as `pad-shared` does, and where an access is inside a macro.
 Rows need the same proof that subscripts stay within them; flat arrays need none. A dynamic array must be
-the kernel's only one, and every launch must allocate whole groups; if that is not known, the level is `assume`.)",
+the kernel's only one, and every launch must allocate whole groups; unless its bytes are one constant in
+every configuration, the level is `assume`.)",
     R"(__global__ void flip(float *data) {
   __shared__ float tile[32 * 32];
   tile[threadIdx.y * 32 + threadIdx.x] = data[threadIdx.y * 32 + threadIdx.x];

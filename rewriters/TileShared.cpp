@@ -27,9 +27,9 @@ public:
     requireHarmlessSpareOutputs();
     grid_.begin();
     grid_.requireOwnCounter(*loop_);
-    grid_.requireTrips(*loop_, 4);
+    grid_.requireTrips(*loop_, 1, 4);
     for (const size_t axis : {columns_, rows_})
-      grid_.requireSize(axis, kSmallestSide);
+      grid_.preferSize(axis, kSmallestSide);
     const Phases phases(grid_, loop_, {loop_}, names_.fill("[$kOutputs][$kOutputs]"),
                         names_.fill("[$down][$across]"));
     grid_.separateBuffers(!phases.holdsMemory() && grid_.readsComeFirst());
@@ -200,6 +200,7 @@ private:
                  : concat(join(blocks, " * "), " >= ", kEnoughBlocks * (nest_.triangle ? 2 : 1));
       const auto add = [&](const std::string &condition, int width) {
         all.push_back({condition,
+                       isLarge,
                        {concat(shape.tile), concat(shape.outputs), concat(width)},
                        grid_.gridOf({{columns_, shape.tile}, {rows_, shape.tile}}),
                        concat(shape.threads())});
@@ -211,10 +212,10 @@ private:
       if (packs) {
         grid_.compute(
             concat("const bool ", names_("isAligned"), " = ", join(alignment, " && "), ";"));
-        add(concat(names_("isAligned"), isLast ? "" : " && ", isLarge), width_);
+        add(names_("isAligned"), width_);
       }
       if (!packs || &shape == &shapes_.front())
-        add(isLarge, 1);
+        add("", 1);
     }
     return all;
   }

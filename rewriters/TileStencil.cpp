@@ -96,7 +96,7 @@ public:
     std::vector<Share> shares;
     for (const Side &side : sides_) {
       shares.push_back({side.axis, side.size});
-      grid_.requireSize(side.axis, side.size);
+      grid_.preferSize(side.axis, side.size);
     }
     const std::string code = body(phases);
     grid_.finish({"tiled",
@@ -105,7 +105,7 @@ public:
                   {},
                   concat(kThreads),
                   code},
-                 {{"", {}, grid_.gridOf(shares), concat(kThreads)}},
+                 {{"", "", {}, grid_.gridOf(shares), concat(kThreads)}},
                  concat("stage a window of ", taps_, " taps in shared memory, with ", outputs_,
                         " outputs a thread"));
   }

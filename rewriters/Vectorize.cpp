@@ -78,7 +78,7 @@ void vectorize(GridRewrite &grid) {
   grid.begin();
   grid.requireRepeatableBody();
   if (nest.axes.size() > 1)
-    grid.requireSize(axis, kThreads * width / 2);
+    grid.preferSize(axis, kThreads * width / 2);
 
   std::map<std::string, std::string> packetTypes;
   std::string declarations;
@@ -174,7 +174,7 @@ ${stores}
                {},
                concat(kThreads),
                body},
-              {{"", {}, grid.gridOf({{axis, kThreads * width}}), concat(kThreads)}},
+              {{"", "", {}, grid.gridOf({{axis, kThreads * width}}), concat(kThreads)}},
               concat("access ", width, " elements at a time"));
 }
 

@@ -52,12 +52,16 @@ private:
 
   std::vector<grid::Variant> chooseVariants(grid::Dispatch &dispatch) {
     const std::string block = names_("block");
-    dispatch.require(concat(names_("grid"), ".x >= ", minBlocks()));
+    dispatch.prefer(concat(names_("grid"), ".x >= ", minBlocks()));
+    dispatch.allowSharedBytes(hasStaticArray_ ? 0 : ArchLimits::kDefaultSharedBytes);
     for (std::string test : sizing_.tests) {
       for (size_t at = 0; (at = findWord(test, "blockDim", at)) != std::string::npos;
            at += block.size())
         test.replace(at, std::strlen("blockDim"), block);
-      dispatch.require(test);
+      // An argument is signed, more often than not.
+      dispatch.require(test.starts_with(block + ".x == ") && !llvm::isDigit(test[block.size() + 6])
+                           ? "(long long)" + test
+                           : test);
     }
     std::set<int64_t> sizes;
     for (const RewriteContext &each : context_.instantiations())
@@ -73,6 +77,7 @@ private:
       context_.refuse(tree_.loop, "the elements of a block do not fit the registers of a warp");
     const grid::Variant common{
         "",
+        "",
         {sizing_.size},
         names_.fill("dim3(($grid.x + ${last}) / ${warps}, $grid.y, $grid.z)",
                     {{"last", concat(warps() - 1)}, {"warps", concat(warps())}}),
@@ -83,10 +88,7 @@ private:
     Strings tests;
     for (const int64_t threads : sizes) {
       tests.push_back(concat(block, ".x == ", threads));
-      variants.push_back({threads == *sizes.rbegin() ? "" : tests.back(),
-                          {concat(threads)},
-                          common.grid,
-                          common.block});
+      variants.push_back({tests.back(), "", {concat(threads)}, common.grid, common.block});
     }
     dispatch.require(tests.size() == 1 ? tests[0] : "(" + join(tests, " || ") + ")");
     return variants;

@@ -51,7 +51,7 @@ ${team}
                {},
                concat(kThreads),
                body},
-              {{"", {}, grid.gridOf({{serial.axis, kThreads / lanes}}), concat(kThreads)}},
+              {{"", "", {}, grid.gridOf({{serial.axis, kThreads / lanes}}), concat(kThreads)}},
               concat("share each thread's row among ", lanes, " lanes"));
 }
 
@@ -66,8 +66,8 @@ const Registered<Rewriter> rewriter{{
     "Shares the loops of a thread that walks a row among the lanes of a warp.",
     R"(Each long loop may update any number of variables or elements by `+`, `-`, `*`, `&`, `|`, `^`, `fma`, a
 minimum or a maximum, and may write elements of its own. So it serves matrix-vector products, dense or sparse, and
-kernels of several passes such as a softmax. Floating-point sums and products make the level `reorder`; all else is
-`exact`.
+kernels of several passes such as a softmax. Floating-point sums make the level `reorder`; all else is `exact`. Floating-point products are
+left to [`stage-rows`](stage-rows.md), and so are floating-point maxima that are written with `>` rather than `fmaxf`.
 
 Beyond what [all second kernels need](../rewrites.md#second-kernels), it refuses where an iteration needs the one before
 in any other way, where a loop may stop early, and where an integer sums floating-point terms.)",

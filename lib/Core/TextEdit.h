@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Core/Finding.h"
+#include "Core/GeneratedCode.h"
 
 #include <optional>
 #include <string_view>
@@ -38,6 +39,13 @@ struct ExportedLauncher {
   std::string key, name;
 };
 
+/// What the edits that add a specialised kernel leave open until all its instantiations agree.
+struct OpenCopy {
+  GeneratedRegion region;
+  /// For each configuration that was checked, a constant expression that holds in it.
+  Strings tests;
+};
+
 /// What a rewriter makes of one opportunity: edits, or the reason for none.
 struct Proposal {
   std::string rewrite;
@@ -55,6 +63,7 @@ struct Proposal {
   EditSet launchEdits;
   /// Set where other units are to redirect their launches too.
   std::optional<ExportedLauncher> exported;
+  std::optional<OpenCopy> copy;
 };
 
 } // namespace cuperf

@@ -181,7 +181,8 @@ void SourceEditor::appendLines(SourceRange declaration, std::string_view lines) 
   std::string added;
   for (const std::string_view line : splitLines(lines))
     added += concat(lineEndingAt(text, span.begin), line.substr(0, line.find_first_of("\r\n")));
-  add(span.file, end, 0, added);
+  // The last line may be a comment.
+  add(span.file, end, 0, end == lineEnd ? added : concat(added, lineEndingAt(text, span.begin)));
 }
 
 std::string SourceEditor::freshName(const std::string &wanted, const FunctionDecl &function) {

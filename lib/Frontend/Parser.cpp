@@ -110,9 +110,8 @@ private:
     if (!session_->started)
       return;
     CompilerInstance &compiler = session_->compiler;
-    std::vector<SourceRange> inactive;
-    compiler.getPreprocessor().addPPCallbacks(
-        std::make_unique<InactiveTextRecorder>(compiler.getSourceManager(), inactive));
+    Preprocessing preprocessing;
+    recordPreprocessing(compiler.getPreprocessor(), preprocessing);
     if (headers_)
       headers_->watch(compiler.getPreprocessor());
     session_->run();
@@ -125,7 +124,7 @@ private:
     errorPlaces.reserve(session_->collector.errors.size());
     for (const ErrorCollector::Error &error : session_->collector.errors)
       errorPlaces.push_back(error.places.front());
-    map_.emplace(compiler.getASTContext(), std::move(inactive), std::move(errorPlaces));
+    map_.emplace(compiler.getASTContext(), std::move(preprocessing), std::move(errorPlaces));
     noteUserFiles();
   }
 

@@ -24,8 +24,9 @@ std::vector<RawToken> rawTokensOf(const std::string &source) {
       text += character.Char;
       begin += character.Size;
     }
-    tokens.push_back(
-        {std::move(text), line, token.is(clang::tok::raw_identifier), token.isAtStartOfLine()});
+    tokens.push_back({std::move(text), line, token.is(clang::tok::raw_identifier),
+                      token.isAtStartOfLine(), token.hasLeadingSpace(),
+                      static_cast<size_t>(counted - source.c_str())});
   }
   return tokens;
 }

@@ -11,6 +11,8 @@ struct RawToken {
   unsigned line = 0;
   bool isWord = false;
   bool startsLine = false;
+  bool isSpaced = false;
+  size_t offset = 0;
 };
 
 /// The tokens of CUDA source, without its comments. Nothing is expanded, and no file is read.

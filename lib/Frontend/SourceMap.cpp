@@ -33,11 +33,6 @@ std::string_view logicalLineAround(std::string_view text, size_t at) {
 
 } // namespace
 
-void InactiveTextRecorder::SourceRangeSkipped(SourceRange range, SourceLocation) {
-  if (!sources_.isInSystemHeader(range.getBegin()))
-    ranges_.push_back(range);
-}
-
 std::string canonicalPathOf(const SourceManager &sources, FileID file) {
   const auto entry = sources.getFileEntryRefForID(file);
   if (!entry)
@@ -70,6 +65,13 @@ const std::vector<FileID> &SourceMap::userFiles() const {
   if (userFiles_.empty())
     userFiles_ = userFilesOf(sources());
   return userFiles_;
+}
+
+const std::vector<GeneratedRegion> &SourceMap::generatedRegionsOf(FileID file) const {
+  const auto [entry, isNew] = regions_.try_emplace(file);
+  if (isNew && !isLibrary(sources().getLocForStartOfFile(file)))
+    entry->second = generatedRegionsIn(contentsOf(file));
+  return entry->second;
 }
 
 const std::string &SourceMap::pathOf(FileID file) const {
@@ -148,7 +150,8 @@ std::optional<Location> SourceMap::conditionalIn(SourceRange range) const {
 }
 
 std::optional<Location> SourceMap::inactiveUseOf(std::string_view name, SourceRange within) const {
-  for (const SourceRange range : inactive_) {
+  for (const SourceRange range :
+       llvm::concat<const SourceRange>(preprocessing_.inactive, preprocessing_.dropped)) {
     if (within.isValid() && !contains(within, range.getBegin()))
       continue;
     const std::string_view text = Lexer::getSourceText(CharSourceRange::getCharRange(range),
@@ -170,9 +173,10 @@ std::vector<SourceMap::MacroDefinition> SourceMap::macrosUsing(std::string_view 
         continue;
       const std::string_view definition = trim(directive.substr(6));
       const SourceLocation where = sources().getComposedLoc(file, at);
-      found.push_back(
-          {definition.substr(0, definition.find_first_of("( \t")), definition, locate(where),
-           llvm::none_of(inactive_, [&](SourceRange range) { return contains(range, where); })});
+      found.push_back({definition.substr(0, definition.find_first_of("( \t")), definition,
+                       locate(where),
+                       llvm::none_of(preprocessing_.inactive,
+                                     [&](SourceRange range) { return contains(range, where); })});
     }
   }
   return found;

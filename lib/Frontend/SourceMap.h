@@ -1,31 +1,21 @@
 #pragma once
 
 #include "Core/Finding.h"
+#include "Core/GeneratedCode.h"
 #include "Core/Text.h"
+#include "Frontend/Preprocessing.h"
 
 #include <clang/AST/ASTContext.h>
-#include <clang/Lex/PPCallbacks.h>
+#include <clang/Basic/SourceManager.h>
 
 namespace cuperf {
-
-/// Collects the text of the user's files that #if left out, which the AST cannot show.
-class InactiveTextRecorder : public clang::PPCallbacks {
-public:
-  InactiveTextRecorder(const clang::SourceManager &sources, std::vector<clang::SourceRange> &ranges)
-      : sources_(sources), ranges_(ranges) {}
-  void SourceRangeSkipped(clang::SourceRange range, clang::SourceLocation) override;
-
-private:
-  const clang::SourceManager &sources_;
-  std::vector<clang::SourceRange> &ranges_;
-};
 
 /// Relates one translation unit's AST to the text that it came from.
 class SourceMap {
 public:
-  SourceMap(clang::ASTContext &context, std::vector<clang::SourceRange> inactive,
+  SourceMap(clang::ASTContext &context, Preprocessing preprocessing,
             std::vector<clang::SourceLocation> errors = {})
-      : context_(context), inactive_(std::move(inactive)), errors_(std::move(errors)) {}
+      : context_(context), preprocessing_(std::move(preprocessing)), errors_(std::move(errors)) {}
 
   clang::ASTContext &context() const { return context_; }
   const clang::SourceManager &sources() const { return context_.getSourceManager(); }
@@ -45,9 +35,10 @@ public:
   bool contains(clang::SourceRange range, clang::SourceLocation location) const;
   bool hasErrors() const { return !errors_.empty(); }
   bool hasErrorIn(clang::SourceRange range) const;
+  const Preprocessing &preprocessing() const { return preprocessing_; }
   /// The first #if, #ifdef or #ifndef within the range.
   std::optional<Location> conditionalIn(clang::SourceRange range) const;
-  /// Where code left out by #if uses `name`: within the range or, if that is invalid, anywhere.
+  /// Where code that #if or a macro leaves out uses `name`: within the range, or else anywhere.
   std::optional<Location> inactiveUseOf(std::string_view name,
                                         clang::SourceRange within = {}) const;
   struct MacroDefinition {
@@ -61,14 +52,16 @@ public:
   std::vector<MacroDefinition> macrosUsing(std::string_view name) const;
   /// The text of a file as it was parsed.
   std::string_view contentsOf(clang::FileID file) const { return sources().getBufferData(file); }
+  const std::vector<GeneratedRegion> &generatedRegionsOf(clang::FileID file) const;
   /// The main file and the headers that are not system headers.
   const std::vector<clang::FileID> &userFiles() const;
 
 private:
   clang::ASTContext &context_;
-  std::vector<clang::SourceRange> inactive_;
+  Preprocessing preprocessing_;
   std::vector<clang::SourceLocation> errors_;
   mutable std::map<clang::FileID, std::string> paths_;
+  mutable std::map<clang::FileID, std::vector<GeneratedRegion>> regions_;
   mutable std::vector<clang::FileID> userFiles_;
   mutable std::optional<std::string> toolkitFolder_;
 };

@@ -1,6 +1,7 @@
 #include "Kernel/CudaSyntax.h"
 
 #include <clang/AST/Attr.h>
+#include <clang/AST/QualTypeNames.h>
 
 using namespace clang;
 
@@ -69,6 +70,12 @@ std::string fullName(const FunctionDecl &function) {
   policy.AnonymousTagLocations = false;
   function.getNameForDiagnostic(stream, policy, true);
   return name;
+}
+
+std::string qualifiedNameOf(QualType type, const ASTContext &context) {
+  PrintingPolicy policy = context.getPrintingPolicy();
+  policy.SuppressUnwrittenScope = true;
+  return TypeName::getFullyQualifiedName(type.getCanonicalType(), context, policy, true);
 }
 
 std::string linkName(const FunctionDecl &function) {
@@ -159,14 +166,18 @@ std::optional<Coordinate> coordinateOf(const Stmt &statement) {
   return Coordinate{*builtin, axis[0] - 'x', token};
 }
 
-std::vector<int64_t> launchBoundsOf(const FunctionDecl &kernel) {
+std::vector<const Expr *> launchBoundsArgumentsOf(const FunctionDecl &kernel) {
   std::vector<const Expr *> arguments;
   if (const auto *bounds = kernel.getAttr<CUDALaunchBoundsAttr>())
     arguments = {bounds->getMaxThreads(), bounds->getMinBlocks()};
   else if (const AnnotateAttr *bounds = annotation(kernel, "launch_bounds"))
     arguments.assign(bounds->args_begin(), bounds->args_end());
+  return arguments;
+}
+
+std::vector<int64_t> launchBoundsOf(const FunctionDecl &kernel) {
   std::vector<int64_t> values;
-  for (const Expr *argument : arguments)
+  for (const Expr *argument : launchBoundsArgumentsOf(kernel))
     if (const auto value = constantOf(argument, kernel.getASTContext()))
       values.push_back(*value);
   return values;

@@ -29,6 +29,8 @@ llvm::StringRef simpleName(const clang::NamedDecl &declaration);
 llvm::StringRef topNamespace(const clang::Decl &declaration);
 /// With namespaces and template arguments.
 std::string fullName(const clang::FunctionDecl &function);
+/// A spelling that means the same in every namespace.
+std::string qualifiedNameOf(clang::QualType type, const clang::ASTContext &context);
 /// Equal in all units for one function.
 std::string linkName(const clang::FunctionDecl &function);
 
@@ -54,6 +56,7 @@ struct Coordinate {
 std::optional<Coordinate> coordinateOf(const clang::Stmt &statement);
 
 /// The arguments of __launch_bounds__ that are there.
+std::vector<const clang::Expr *> launchBoundsArgumentsOf(const clang::FunctionDecl &kernel);
 std::vector<int64_t> launchBoundsOf(const clang::FunctionDecl &kernel);
 
 } // namespace cuperf

@@ -50,6 +50,13 @@ bool isLibraryFunction(const FunctionDecl &function, const SourceMap &source) {
          (function.isExternC() && source.isLibrary(first));
 }
 
+bool commutesWithItself(const FunctionDecl &atomic) {
+  const std::string name = lowerCase(simpleName(atomic));
+  return llvm::any_of(
+      std::array{"add", "sub", "min", "max", "and", "or"},
+      [&](const char *operation) { return name.find(operation) != std::string::npos; });
+}
+
 LibraryRole roleOf(const FunctionDecl &function) {
   const StringRef name = simpleName(function);
   const StringRef space = topNamespace(function);

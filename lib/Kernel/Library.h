@@ -23,5 +23,7 @@ enum class LibraryRole {
 bool isLibraryFunction(const clang::FunctionDecl &function, const SourceMap &source);
 /// For library functions only: a user's function means what its body says, whatever its name.
 LibraryRole roleOf(const clang::FunctionDecl &function);
+/// Whether the order of two such atomics on one address leaves no trace there, rounding aside.
+bool commutesWithItself(const clang::FunctionDecl &atomic);
 
 } // namespace cuperf

@@ -194,6 +194,14 @@ constexpr const char *nameOf(KernelShape shape) {
 /// A rewrite may add a specialised kernel, and keep the original for what that one cannot do.
 enum class KernelRole { Ordinary, Specialised, Fallback };
 
+/// The specialised kernel and the launcher that a rewrite added for a kernel.
+struct KernelCopy {
+  Location where;
+  std::string launcher;
+  /// It was made from other code than the kernel now has or uses.
+  bool isStale = false;
+};
+
 struct KernelModel {
   std::string name;
   /// The name with its template arguments.
@@ -215,6 +223,7 @@ struct KernelModel {
   std::vector<SharedArray> sharedArrays;
   KernelShape shape = KernelShape::Other;
   KernelRole role = KernelRole::Ordinary;
+  std::optional<KernelCopy> copy;
   /// Some host loop only launches it, with arguments that step.
   bool hasLaunchLoop = false;
 
@@ -236,6 +245,8 @@ struct KernelModel {
   bool mayRaiseSharedLimit = false;
   std::optional<Resources> resources;
 
+  /// A change of a kernel that has a copy would make that stale.
+  bool takesRewrites() const { return role == KernelRole::Ordinary && !copy; }
   int64_t staticSharedBytes() const {
     int64_t bytes = 0;
     for (const SharedArray &array : sharedArrays)

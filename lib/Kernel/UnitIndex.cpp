@@ -1,4 +1,5 @@
 #include "Kernel/UnitIndex.h"
+#include "Kernel/Facts/Directives.h"
 
 #include <clang/AST/DynamicRecursiveASTVisitor.h>
 
@@ -69,6 +70,12 @@ UnitIndex::UnitIndex(const SourceMap &source) : source_(source) {
     instantiated.insert(kernel->getTemplateInstantiationPattern());
   llvm::erase_if(unusedKernelTemplates_,
                  [&](const FunctionDecl *pattern) { return instantiated.contains(pattern); });
+}
+
+const Directives &UnitIndex::directives() const {
+  if (!directives_)
+    directives_ = std::make_shared<Directives>(source_);
+  return *directives_;
 }
 
 void UnitIndex::indexTemplate(const FunctionDecl &pattern) {

@@ -8,6 +8,8 @@
 
 namespace cuperf {
 
+class Directives;
+
 /// The functions of the user's files in one translation unit, and who mentions whom.
 class UnitIndex {
 public:
@@ -27,6 +29,7 @@ public:
 
   const SourceMap &source() const { return source_; }
   clang::ASTContext &context() const { return source_.context(); }
+  const Directives &directives() const;
 
   /// Definitions in source order: instantiations and lambdas, but no templates.
   const std::vector<const clang::FunctionDecl *> &functions() const { return functions_; }
@@ -70,6 +73,7 @@ private:
   std::multimap<std::string, clang::SourceLocation> namesInTemplates_;
   llvm::DenseSet<const clang::Decl *> changedGlobals_;
   std::set<std::string> libraryCalls_;
+  mutable std::shared_ptr<const Directives> directives_;
   mutable llvm::DenseSet<const clang::Decl *> parentsKnown_;
   mutable llvm::DenseMap<const clang::Stmt *, const clang::Stmt *> parents_;
 };

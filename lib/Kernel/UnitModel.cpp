@@ -1,7 +1,7 @@
 #include "Kernel/UnitModel.h"
 
 #include "Kernel/BlockShape.h"
-#include "Kernel/Facts/Dispatchers.h"
+#include "Kernel/Facts/Copies.h"
 #include "Kernel/Facts/LaunchLoops.h"
 #include "Kernel/KernelEvaluation.h"
 
@@ -94,7 +94,7 @@ void UnitModel::addKernel(const FunctionDecl &declaration, const ModelOptions &o
     model->instantiation = fullName(declaration);
     model->mangledName = mangledName(declaration);
     model->where = where;
-    model->role = roleInDispatch(declaration, *index_);
+    describeCopy(declaration, *index_, *model);
     model->hasLaunchLoop = hasLaunchLoop(declaration, *index_);
     model->arch = options.arch;
     model->isMainTarget = options.isMainTarget;

@@ -83,10 +83,11 @@ void runChecks(const KernelModel &model, const UnitRules &rules, const Request &
       const std::string &file = finding.where.file;
       if (!member.reportsOn(file) && !member.reportsOn(model.where.file))
         continue;
-      const bool isShown = rules.enabled.contains(check.name) &&
-                           (file == member.unit.file || member.headers.contains(file) ||
-                            rules.config.showsHeader(file));
-      finding.isError = rules.errors.contains(check.name);
+      const bool isShown = check.name == kStaleCopyCheck ||
+                           (rules.enabled.contains(check.name) &&
+                            (file == member.unit.file || member.headers.contains(file) ||
+                             rules.config.showsHeader(file)));
+      finding.isError |= rules.errors.contains(check.name);
       (isShown ? analysis.findings : analysis.hidden).push_back(std::move(finding));
     }
   }

@@ -7,6 +7,7 @@
 #include "Edit/Formatter.h"
 #include "Pipeline/Analyze.h"
 #include "Pipeline/ProgramViews.h"
+#include "Pipeline/StaleCopies.h"
 #include "Pipeline/UnitProposals.h"
 
 #include <algorithm>
@@ -25,17 +26,24 @@ bool touches(const Proposal &proposal, const std::set<std::string> &files) {
 
 class FixRun {
 public:
-  FixRun(const Request &request, const RewritePolicy &policy)
-      : request_(request), policy_(policy), survey_(surveyProject(request)) {}
+  /// `original` has the text on disk of the files that the request's overlay changes.
+  FixRun(const Request &request, const RewritePolicy &policy, Survey survey,
+         const FileContents &original)
+      : request_(request), policy_(policy), survey_(std::move(survey)), asRead_(original) {
+    for (const auto &[file, text] : request.overlay) {
+      original_[file] = withLineFeeds(asRead_.at(file));
+      text_[file] = withLineFeeds(text);
+    }
+  }
 
   Rewrites run() {
     result_.analysis = analyze(survey_, request_);
     chooseUnits();
     std::vector<Proposal> pending;
     for (FileContents previous = text_;;) {
-      if (const auto broken = reparse()) {
+      if (const auto broken = reparse(!pending.empty())) {
         if (pending.empty())
-          throw UserError(displayPath(broken->file), " changed while it was being rewritten");
+          throw UserError(displayPath(broken->where.file), " changed while it was being rewritten");
         blame(pending, *broken);
         changed_ = previousChanges_;
         text_ = previous;
@@ -124,13 +132,21 @@ private:
         continue;
       active_.push_back({index, views.from(index)});
       for (const std::string &file : run.userFiles)
-        if (changed_.insert(file).second)
+        if (changed_.insert(file).second && !text_.contains(file))
           text_[file] = original_[file] = withLineFeeds(asRead_[file] = request_.read(file));
     }
   }
 
-  /// Parses the units whose text changed; returns the report of one that no longer parses.
-  std::optional<UnitReport> reparse() {
+  size_t staleCopies() const {
+    size_t count = 0;
+    for (const ActiveUnit &active : active_)
+      count += std::ranges::count_if(active.latest.opinions, &KernelProposals::hasStaleCopy);
+    return count;
+  }
+
+  /// Parses the units whose text changed; returns what the latest step broke, if there was one.
+  std::optional<Remark> reparse(bool followsStep) {
+    const size_t stale = staleCopies();
     parallelFor(active_.size(), request_.jobs, [&](size_t position) {
       ActiveUnit &active = active_[position];
       const Survey::Unit &surveyed = survey_.units[active.member];
@@ -145,18 +161,22 @@ private:
     previousChanges_ = std::exchange(changed_, {});
     for (const ActiveUnit &active : active_)
       if (active.latest.run.report.status != UnitStatus::Ok ||
-          active.latest.run.differsFromText != survey_.units[active.member].run.differsFromText)
-        return active.latest.run.report;
+          active.latest.run.differsFromText != survey_.units[active.member].run.differsFromText) {
+        const UnitReport &report = active.latest.run.report;
+        return Remark{{report.file},
+                      "the rewritten code does not parse" +
+                          (report.errors.empty() ? "" : ": " + report.errors[0].text)};
+      }
+    if (followsStep && staleCopies() > stale)
+      return Remark{{}, "it changes code that the copy of another kernel was made from"};
     return std::nullopt;
   }
 
   /// With several suspects the rewrites are tried again one at a time.
-  void blame(const std::vector<Proposal> &suspects, const UnitReport &broken) {
+  void blame(const std::vector<Proposal> &suspects, const Remark &broken) {
     oneAtATime_ = suspects.size() > 1;
     if (!oneAtATime_)
-      rejected_[{suspects[0].rewrite, suspects[0].subject}] =
-          "the rewritten code does not parse" +
-          (broken.errors.empty() ? "" : ": " + broken.errors[0].text);
+      rejected_[{suspects[0].rewrite, suspects[0].subject}] = broken.text;
   }
 
   void toOriginalLines(Proposal &proposal,
@@ -223,7 +243,10 @@ private:
   }
 
   std::optional<Remark> vetoOf(const Proposal &proposal) {
-    if (const auto reason = policy_.veto ? policy_.veto(proposal) : std::nullopt)
+    const bool regenerates =
+        policy_.toRegenerate(proposal.rewrite, proposal.kernelLocation.file, proposal.kernel)
+            .has_value();
+    if (const auto reason = policy_.veto && !regenerates ? policy_.veto(proposal) : std::nullopt)
       return Remark{proposal.subject, *reason};
     if (const auto rejected = rejected_.find({proposal.rewrite, proposal.subject});
         rejected != rejected_.end())
@@ -270,7 +293,25 @@ private:
 Rewrites fix(const Request &request, const RewritePolicy &policy) {
   Request quick = request;
   quick.ptxas = PtxasUse::Never;
-  return FixRun(quick, policy).run();
+  return FixRun(quick, policy, surveyProject(quick), {}).run();
+}
+
+Rewrites regenerateAndFix(const Request &request, const RewritePolicy &policy) {
+  Request quick = request;
+  quick.ptxas = PtxasUse::Never;
+  Survey survey = surveyProject(quick);
+  const StaleCopies stale = removeStaleCopies(survey, quick);
+  FileContents original;
+  for (const auto &[file, text] : stale.texts)
+    original[file] = quick.read(file);
+  quick.overlay = stale.texts;
+  RewritePolicy again = policy;
+  again.staleCopies = stale.options;
+  Rewrites rewrites =
+      FixRun(quick, again, stale.texts.empty() ? std::move(survey) : surveyProject(quick), original)
+          .run();
+  std::ranges::copy(stale.notes, std::back_inserter(rewrites.analysis.problems));
+  return rewrites;
 }
 
 void applyInPlace(const Rewrites &rewrites) {

@@ -10,6 +10,9 @@ namespace cuperf {
 /// nothing is left. No file that a unit with errors reads is changed.
 Rewrites fix(const Request &request, const RewritePolicy &policy);
 
+/// The same, after making each stale copy again or, where that is refused, removing it.
+Rewrites regenerateAndFix(const Request &request, const RewritePolicy &policy);
+
 /// Writes the changed files, all or none. Throws UserError if one changed on disk meanwhile.
 void applyInPlace(const Rewrites &rewrites);
 

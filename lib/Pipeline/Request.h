@@ -47,14 +47,17 @@ struct Request {
   std::shared_ptr<const GitChanges> changes;
   /// An editor's buffers, read in place of what is on disk. Only these files are reported on.
   FileContents unsaved;
+  /// Read by every unit in place of what is on disk, where `unsaved` is empty.
+  FileContents overlay;
   /// For precompiled headers and units' results; null for none.
   const Cache *cache = nullptr;
   /// Called, from any thread but one at a time, as units are taken up and once all are done.
   std::function<void(size_t done, size_t total, const std::string &file)> onProgress;
 
   std::string read(const std::string &file) const {
-    const auto buffer = unsaved.find(file);
-    return buffer == unsaved.end() ? readFile(file) : buffer->second;
+    const FileContents &texts = unsaved.empty() ? overlay : unsaved;
+    const auto buffer = texts.find(file);
+    return buffer == texts.end() ? readFile(file) : buffer->second;
   }
 };
 

@@ -84,7 +84,9 @@ void suppressFindings(Analysis &analysis, const Request &request) {
   const auto hideWhere = [&](const auto &isHidden) {
     std::vector<Finding> shown;
     for (size_t index = 0; index < analysis.findings.size(); ++index)
-      (isHidden(index) ? analysis.hidden : shown).push_back(analysis.findings[index]);
+      (analysis.findings[index].check != kStaleCopyCheck && isHidden(index) ? analysis.hidden
+                                                                            : shown)
+          .push_back(analysis.findings[index]);
     analysis.findings = std::move(shown);
   };
   hideWhere([&](size_t index) {

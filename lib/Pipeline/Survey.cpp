@@ -83,13 +83,14 @@ void runMembers(Survey &survey, const std::vector<size_t> &members, const Reques
       request.onProgress(done += finished, members.size(), file);
   };
   // The units that merely launch what is being edited keep their results between keystrokes.
-  const FileContents nothing;
+
   const bool followOutgoing = survey.units.size() > 1;
   parallelFor(members.size(), request.jobs, [&](size_t position) {
     const Project::Member &member = survey.project.members[members[position]];
     Survey::Unit &unit = survey.units[members[position]];
     tell(0, member.unit.file);
-    const FileContents &overlay = member.isWanted() ? request.unsaved : nothing;
+    const FileContents &overlay =
+        member.isWanted() && !request.unsaved.empty() ? request.unsaved : request.overlay;
     const std::string question = serialize(
         std::string("survey"), describeSetting(member.unit, request), overlay, unit.incoming,
         followOutgoing, member.isWanted() ? request.ptxas : PtxasUse::Never, request.sizes);

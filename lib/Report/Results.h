@@ -64,6 +64,13 @@ struct Analysis {
     const auto found = measured.find({access.where, access.space, access.kind});
     return found == measured.end() ? nullptr : &found->second;
   }
+  /// The first kernel whose copy computes what the kernel no longer says, or null.
+  const KernelModel *staleKernel() const {
+    for (const KernelReport &kernel : kernels)
+      if (kernel.model.copy && kernel.model.copy->isStale)
+        return &kernel.model;
+    return nullptr;
+  }
   bool isComplete() const {
     for (const UnitReport &unit : units)
       if (unit.status != UnitStatus::Ok)

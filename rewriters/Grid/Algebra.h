@@ -32,6 +32,8 @@ struct Meaning {
   std::vector<Polynomial> operands;
   /// The symbols other than functions that it is made of.
   std::set<Symbol> leaves;
+  /// Of an unsigned type below 64 bits, and so never negative.
+  bool isUnsigned = false;
 };
 
 /// The symbols of one kernel's polynomials.

@@ -1,3 +1,4 @@
+#include "Kernel/Facts/Uses.h"
 #include "rewriters/Grid/Nest.h"
 
 using namespace clang;
@@ -51,7 +52,7 @@ public:
     if (!open)
       return false;
     if (!value || !isa<BinaryOperator, ParenExpr, CastExpr, CallExpr>(code) ||
-        !isIndexType(expression->getType(), index_.context()) ||
+        widensWrapped(*code, *open) || !isIndexType(expression->getType(), index_.context()) ||
         expression->HasSideEffects(index_.context(), false) ||
         !nest_.algebra.isKnown(value->number)) {
       stray = open;
@@ -65,6 +66,25 @@ public:
   const Expr *stray = nullptr;
 
 private:
+  /// The launcher finds that sums and products of the coordinates fit in 32 bits, but no more.
+  bool widensWrapped(const Stmt &code, const Expr &operand) const {
+    const ASTContext &ast = index_.context();
+    return isa<CastExpr>(code) &&
+           ast.getTypeSize(cast<Expr>(code).getType()) > ast.getTypeSize(operand.getType()) &&
+           !fits(operand);
+  }
+  bool fits(const Expr &written) const {
+    const Expr &part = *written.IgnoreParenCasts();
+    if (const auto *operation = dyn_cast<BinaryOperator>(&part))
+      return llvm::is_contained({BO_Add, BO_Mul}, operation->getOpcode()) &&
+             fits(*operation->getLHS()) && fits(*operation->getRHS());
+    const VarDecl *variable = variableOf(&part);
+    const int64_t number = constantOf(&part, index_.context()).value_or(-1);
+    return coordinateOf(part) || (number >= 0 && number <= ArchLimits::kMaxThreadsPerBlock) ||
+           (variable && variable->isLocalVarDecl() && variable->getInit() &&
+            !isInside(part, *variable->getInit()) && fits(*variable->getInit()));
+  }
+
   bool replace(const Expr &expression, const Value &value) {
     if (!nest_.algebra.isPrintable(value.number))
       return false;

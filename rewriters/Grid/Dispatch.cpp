@@ -1,7 +1,12 @@
 #include "rewriters/Grid/Dispatch.h"
 
 #include "Edit/Formatter.h"
+#include "Frontend/RawTokens.h"
+#include "Kernel/Facts/Configuration.h"
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Uses.h"
+#include "rewriters/Grid/Algebra.h"
+#include "rewriters/Grid/CopyText.h"
 #include "rewriters/Grid/Redirection.h"
 
 #include <clang/AST/DeclTemplate.h>
@@ -23,6 +28,7 @@ Dispatch::Dispatch(RewriteContext &context, Attempt &attempt, Names &names,
     : context_(context), attempt_(attempt), names_(names), written_(writtenForm(context.kernel)),
       steps_(steps) {
   requirePlainDeclaration();
+  readConfiguration();
   findLaunches();
   offer("dim3", names_("grid"));
   offer("dim3", names_("block"));
@@ -70,9 +76,45 @@ void Dispatch::requirePlainDeclaration() const {
                            "it may mean something else");
 }
 
+void Dispatch::readConfiguration() {
+  const Location &where = context_.models.front().where;
+  for (const FunctionDecl *declaration : written_.redecls())
+    for (const auto &use : context_.index.directives().usesIn(
+             {declaration->getBeginLoc(), declaration->getLocation()}))
+      if (isOneOf(use.name->getName(), {"__cluster_dims__", "__block_size__"}))
+        throw Refusal(where, "`", use.name->getName().str(), "` changes what a launch means");
+  if (const auto rival = Configuration(context_.kernel, context_.index).ofDeclaration(written_))
+    throw Refusal(rival->remark("and its launches would still go to this one's launcher"));
+  for (const Variation &variation : context_.dependencies().variations) {
+    if (!variation.isTestable())
+      throw Refusal(variation.remark("which cannot be tested for at compile time"));
+    if (variation.kind == Variation::Kind::Type && !variation.constantTest.empty() &&
+        !context_.index.context().getLangOpts().CPlusPlus17)
+      throw Refusal(variation.remark("and a test for that needs C++17"));
+    for (const std::string &test : variation.directiveTests)
+      addOnce(directiveTests_, test);
+    if (!variation.constantTest.empty())
+      addOnce(constantTests_, variation.constantTest);
+  }
+}
+
 bool Dispatch::canRedirect(const UnitIndex::Reference &reference) {
-  const CUDAKernelCallExpr *launch = hostLaunchOf(reference, written_, context_.source);
+  const CUDAKernelCallExpr *launch = hostLaunchOf(reference, written_, context_.index);
   if (!launch)
+    return false;
+  // The launcher is there only where the kernel's definition is.
+  const Directives &directives = context_.index.directives();
+  if (written_.getFirstDecl() != &written_ &&
+      !llvm::all_of(directives.around(written_.getLocation()), [&](const auto *conditional) {
+        return llvm::is_contained(directives.around(launch->getBeginLoc()), conditional);
+      }))
+    return false;
+  // With other types, the same text may launch an overload.
+  if (!written_.getDeclContext()
+           ->getRedeclContext()
+           ->lookup(written_.getDeclName())
+           .isSingleResult() &&
+      dependenciesOf(*launch, *reference.user, context_.index).find({Variation::Kind::Type}))
     return false;
   // In a template, the same text may launch an overload.
   for (const UnitIndex::LaunchSite &site : context_.index.launchSites())
@@ -116,20 +158,40 @@ void Dispatch::findLaunches() {
     throw Refusal(where, kNoLaunchToEdit);
 }
 
-/// A launch that the runtime would reject must go on being rejected.
-void Dispatch::requireValidShape() {
+/// A launch that the runtime would reject must go on being rejected, and one whose indexes would
+/// wrap around must go on doing that.
+void Dispatch::requireValidLaunch() {
+  const auto isFree = [&](const char *size, char axis) {
+    return !llvm::is_contained(conditions_, concat(names_(size), ".", axis, " == 1"));
+  };
   Strings tests;
   Strings threads;
-  for (const char *axis : {".x", ".y", ".z"}) {
-    if (const std::string size = names_("block") + axis;
-        !llvm::is_contained(conditions_, size + " == 1"))
-      threads.push_back(size);
-    if (const std::string size = names_("grid") + axis;
-        axis[1] != 'x' && !llvm::is_contained(conditions_, size + " == 1"))
-      tests.push_back(concat(size, " <= ", ArchLimits::kMaxGridHeight));
+  for (const char axis : {'x', 'y', 'z'})
+    if (isFree("block", axis))
+      threads.push_back(concat(names_("block"), ".", axis));
+  Strings limits = {concat(ArchLimits::kMaxThreadsPerBlock)};
+  if (const auto bounds = launchBoundsArgumentsOf(written_); !bounds.empty()) {
+    const SourceRange bound = bounds.front()->getSourceRange();
+    const bool isOwn = attempt_.editor.isEditable(bound) &&
+                       context_.source.contains(written_.getSourceRange(), bound.getBegin());
+    limits.push_back(isOwn ? concat("(size_t)(", attempt_.editor.copy(bound), ")")
+                           : concat(launchBoundsOf(context_.kernel).at(0)));
   }
-  if (!threads.empty())
-    tests.push_back(concat(join(threads, " * "), " <= ", ArchLimits::kMaxThreadsPerBlock));
+  // Less one, a size of zero is out of range too.
+  for (const std::string &limit : threads.empty() ? Strings() : limits)
+    tests.push_back(
+        concat(threads.size() > 1 ? "(size_t)" : "", join(threads, " * "), " - 1 < ", limit));
+  if (isFree("block", 'z'))
+    tests.push_back(names_.fill("$block.z <= 64"));
+  if (isFree("grid", 'x'))
+    tests.push_back(names_.fill(isFree("block", 'x') ? "(size_t)$grid.x * $block.x - 1 < (1u << 31)"
+                                                     : "$grid.x - 1 < (1u << 31) - 1"));
+  for (const char axis : {'y', 'z'})
+    if (isFree("grid", axis))
+      tests.push_back(concat(names_("grid"), ".", axis, " - 1 < ", ArchLimits::kMaxGridHeight));
+  if (passesStream_)
+    tests.push_back(
+        concat(names_("sharedBytes"), sharedBytes_ == 0 ? " == " : " <= ", sharedBytes_));
   conditions_.insert(conditions_.begin(), tests.begin(), tests.end());
 }
 
@@ -150,6 +212,8 @@ void Dispatch::redirect(const UnitIndex::Reference &reference, const std::string
 
 void Dispatch::compute(const std::string &statements) { addOnce(statements_, statements); }
 void Dispatch::require(const std::string &condition) { addOnce(conditions_, condition); }
+
+void Dispatch::prefer(const std::string &condition) { addOnce(preferences_, condition); }
 
 void Dispatch::specialise(const VarDecl &parameter, int64_t value) {
   specialised_[&parameter] = value;
@@ -198,12 +262,9 @@ std::string Dispatch::signature(const std::string &name) {
     parameters.push_back("long long " + stride);
   for (unsigned position = 0; position < written_.getNumParams(); ++position)
     parameters.push_back(parameterText(position, false));
-  const bool isInHeader = !context_.source.sources().isInMainFile(written_.getLocation());
-  return concat(templateHeader({}),
-                isExported_  ? ""
-                : isInHeader ? "static inline "
-                             : "static ",
-                steps_ ? "int " : "void ", name, "(", join(parameters, ", "), ")");
+  // Inline, so that a configuration that never launches the kernel draws no warning.
+  return concat(templateHeader({}), isExported_ ? "" : "static inline ", steps_ ? "int " : "void ",
+                name, "(", join(parameters, ", "), ")");
 }
 
 std::string Dispatch::kernelText(const NewKernel &kernel, const std::string &name,
@@ -226,56 +287,137 @@ std::string Dispatch::kernelText(const NewKernel &kernel, const std::string &nam
       parameters.push_back(concat(type, " ", offered));
       arguments.push_back(type == "int" ? "(int)" + offered : offered);
     }
+  // A template is not compiled where its launch is discarded.
+  const bool needsParameter =
+      !constantTests_.empty() && templateHeader(kernel.templateParameters).empty();
   return concat(join(attempt_.comments(kernel.why), "\n"), "\n",
-                templateHeader(kernel.templateParameters),
+                templateHeader(needsParameter ? Strings{"int = 0"} : kernel.templateParameters),
                 "static __global__ void __launch_bounds__(", kernel.launchBounds, ") ", name, "(",
                 join(parameters, ", "), ") {\n", constants, trim(kernel.body), "\n}\n");
 }
 
+/// The user's macros must not reach the words that the rewrite brought in.
+void Dispatch::requireOwnWords(const std::string &code) const {
+  const std::vector<RawToken> tokens = rawTokensOf(code);
+  std::set<std::string> own = context_.dependencies().macros;
+  for (const RawToken &token : rawTokensOf(context_.source.textOf(written_.getSourceRange())))
+    own.insert(token.text);
+  for (const auto [token, next] : llvm::zip(tokens, llvm::drop_begin(tokens)))
+    for (const Directives::MacroLine &line : context_.index.directives().linesOf(token.text))
+      if (!own.contains(token.text) && !line.undefines &&
+          (!line.isFunctionLike || next.text == "(") &&
+          context_.source.sources().isBeforeInTranslationUnit(line.where, written_.getEndLoc()))
+        throw Refusal(context_.source.locate(line.where), "the new code needs `", token.text,
+                      "`, which this macro would replace");
+}
+
+std::string Dispatch::choiceText(const std::string &name, const Strings &arguments,
+                                 const std::vector<Variant> &variants) {
+  const bool weighs = !preferences_.empty() || llvm::any_of(variants, [](const Variant &each) {
+    return !each.paysWhere.empty();
+  });
+  const bool areExclusive = !variants.back().condition.empty();
+  std::string fastest;
+  Strings launches;
+  for (const auto [position, variant] : llvm::enumerate(variants)) {
+    const bool isLast = position + 1 == variants.size();
+    if (position == 0 || variant.paysWhere != variants[position - 1].paysWhere)
+      fastest += variant.paysWhere.empty() ? concat(position + 1)
+                                           : concat(variant.paysWhere, " ? ", position + 1, " : ");
+    Strings tests;
+    if (weighs && !areExclusive)
+      tests.push_back(concat(names_("variant"), " <= ", position + 1));
+    if (!variant.condition.empty())
+      tests.push_back(variant.condition);
+    launches.push_back(concat(isLast ? "" : concat("if (", join(tests, " && "), ")\n"), name,
+                              templateArguments(variant.templateArguments), "<<<", variant.grid,
+                              ", ", variant.block, passesStream_ ? names_.fill(", 0, $stream") : "",
+                              ">>>(", join(arguments, ", "), ");\n"));
+  }
+  if (weighs) {
+    if (!preferences_.empty())
+      fastest = concat(join(preferences_, " && "), " ? ", asOperand(fastest), " : 0");
+    compute(concat(variantsComment(areExclusive ? 1 : variants.size()), "\nconst int ",
+                   names_("variant"), " = ", fastest, ";"));
+    requireFirst(names_.fill("$variant != 0"));
+  }
+  return concat(
+      join(statements_, "\n"), statements_.empty() ? "" : "\n", "if (", join(conditions_, " && "),
+      ") {\n", join(launches, "else "),
+      steps_ ? names_.fill("return cudaPeekAtLastError() == cudaSuccess ? (int)$steps - 1 : 0;\n")
+             : "return;\n",
+      "}\n");
+}
+
+std::string Dispatch::fallbackText() {
+  const std::string original = written_.getNameAsString();
+  Strings own;
+  for (const ParmVarDecl *parameter : written_.parameters())
+    own.push_back(nameOf(parameter->getFunctionScopeIndex(), false));
+  // A parameter may hide the kernel.
+  const std::string qualified = fullName(context_.kernel);
+  return concat(llvm::is_contained(own, original) ? "::" + qualified.substr(0, qualified.find('<'))
+                                                  : original,
+                templateArguments({}),
+                names_.fill(passesStream_ ? "<<<$grid, $block, $sharedBytes, $stream>>>("
+                                          : "<<<$grid, $block>>>("),
+                join(own, ", "), ");\n", steps_ ? "return 0;\n" : "");
+}
+
 void Dispatch::finish(const NewKernel &kernel, const std::vector<Variant> &variants) {
-  requireValidShape();
-  if (steps_)
+  requireValidLaunch();
+  if (steps_) {
     require(names_.fill("$steps <= (1 << 30)"));
+    // The loop's own check would meet an earlier error after its first step.
+    require("cudaPeekAtLastError() == cudaSuccess");
+  }
+  for (const std::string &stride : strides_)
+    require(concat("-(1 << 30) <= ", stride, " && ", stride, " <= (1 << 30)"));
   const std::string original = written_.getNameAsString();
   const std::string name = names_.beside("", kernel.suffix);
   const std::string chooser = names_.beside(
       "launch", "", isExported_ ? context_.program.definedElsewhere : std::set<std::string>());
   Strings arguments;
-  std::string text = kernelText(kernel, name, arguments);
-
-  Strings choices;
-  for (const Variant &variant : variants)
-    choices.push_back(concat(
-        variant.condition.empty() ? "" : concat("if (", variant.condition, ")\n"), name,
-        templateArguments(variant.templateArguments), "<<<", variant.grid, ", ", variant.block,
-        passesStream_ ? names_.fill(", 0, $stream") : "", ">>>(", join(arguments, ", "), ");\n"));
-  // A parameter may hide the kernel.
-  const std::string qualified = fullName(context_.kernel);
-  Strings own;
-  for (const ParmVarDecl *parameter : written_.parameters())
-    own.push_back(nameOf(parameter->getFunctionScopeIndex(), false));
-  text +=
-      concat("\n// Stands for a launch of ", original, ", which runs where the test fails.\n",
-             steps_ ? "// Returns how many of the loop's later steps it has run as well.\n" : "",
-             signature(chooser), " {\n", join(statements_, "\n"), statements_.empty() ? "" : "\n",
-             "if (", join(conditions_, " && "), ") {\n", join(choices, "else "),
-             steps_ ? names_.fill("return (int)$steps - 1;\n") : "", "} else {\n",
-             llvm::is_contained(own, original) ? "::" + qualified.substr(0, qualified.find('<'))
-                                               : original,
-             templateArguments({}),
-             names_.fill(passesStream_ ? "<<<$grid, $block, $sharedBytes, $stream>>>("
-                                       : "<<<$grid, $block>>>("),
-             join(own, ", "), ");\n", steps_ ? "return 0;\n" : "", "}\n}\n");
-
+  const std::string definition = kernelText(kernel, name, arguments);
+  std::string choice = choiceText(name, arguments, variants);
+  requireOwnWords(definition + choice);
+  if (!constantTests_.empty()) {
+    const bool discards = context_.index.context().getLangOpts().CPlusPlus17;
+    if (!discards && findWord(definition, "__shared__") != std::string::npos)
+      throw Refusal(context_.dependencies()
+                        .find({Variation::Kind::Value})
+                        ->remark("and a test for that needs C++17"));
+    choice = concat("// Other configurations were not checked.\nif ", discards ? "constexpr " : "",
+                    "(", kOpenTests, ") {\n", choice, "}\n");
+  }
+  const auto whereChecked = [&](const std::string &code) {
+    return directiveTests_.empty()
+               ? code
+               : concat("#if ", join(directiveTests_, " && "), "\n", code, "#endif\n");
+  };
   const std::string example = context_.source.textOf(written_.getSourceRange());
-  text = formatLike(example, text);
-  if (const auto *linkage = dyn_cast<LinkageSpecDecl>(written_.getLexicalDeclContext());
-      linkage && linkage->hasBraces())
-    text = concat("extern \"C++\" {\n", text, "}\n");
-  attempt_.editor.appendLines(written_.getSourceRange(), "\n" + text);
+  std::string text = formatLike(
+      example,
+      concat(whereChecked(definition), "\n// Stands for a launch of ", original,
+             ", which runs where a test fails.\n",
+             steps_ ? "// Returns how many of the loop's later steps it has run as well.\n" : "",
+             signature(chooser), " {\n", whereChecked(choice), fallbackText(), "}\n"));
+  const auto withLinkage = [](const FunctionDecl &after, const std::string &code) {
+    const auto *linkage = dyn_cast<LinkageSpecDecl>(after.getLexicalDeclContext());
+    return linkage && linkage->hasBraces() ? concat("extern \"C++\" {\n", code, "}\n") : code;
+  };
+  attempt_.editor.appendLines(
+      written_.getSourceRange(),
+      concat("\n", kOpenComment, "\n\n", withLinkage(written_, text), kRegionEnd));
   if (prototype_)
-    attempt_.editor.appendLines(prototype_->getSourceRange(),
-                                formatLike(example, signature(chooser) + ";\n"));
+    attempt_.editor.appendLines(
+        prototype_->getSourceRange(),
+        declarationText(chooser, formatLike(example, signature(chooser) + ";\n")));
+  const Dependencies &dependencies = context_.dependencies();
+  attempt_.copy = {{.launcher = chooser,
+                    .kernel = original,
+                    .digests = {dependencies.ownDigest, dependencies.digest}},
+                   {join(constantTests_, " && ")}};
   SourceEditor launches(context_.source);
   for (const UnitIndex::Reference &launch : launches_)
     redirect(launch, chooser, launches);

@@ -17,9 +17,11 @@ struct NewKernel {
   std::string body;
 };
 
-/// One way to launch the new kernel. The first whose condition holds is taken; the last has none.
+/// One way to launch the new kernel. The first whose conditions hold is taken. The last is right
+/// for every launch, unless it has a condition: then exactly one of them holds.
 struct Variant {
-  std::string condition;
+  /// Where it is right, and where it is fastest. The latter must hold of the later ones too.
+  std::string condition, paysWhere;
   Strings templateArguments;
   std::string grid, block;
 };
@@ -44,6 +46,10 @@ public:
   void requireFirst(const std::string &condition) {
     conditions_.insert(conditions_.begin(), condition);
   }
+  /// The same for a condition that only speed depends on, which validation may override.
+  void prefer(const std::string &condition);
+  /// A launch may give the original this much dynamic shared memory, rather than none.
+  void allowSharedBytes(int64_t bytes) { sharedBytes_ = bytes; }
   /// A host variable that becomes a parameter of the new kernel if that mentions it.
   void offer(const std::string &type, const std::string &name) {
     offered_.emplace_back(type, name);
@@ -59,7 +65,12 @@ private:
   void requirePlainDeclaration() const;
   void findLaunches();
   bool canRedirect(const UnitIndex::Reference &reference);
-  void requireValidShape();
+  void requireValidLaunch();
+  void readConfiguration();
+  std::string choiceText(const std::string &name, const Strings &arguments,
+                         const std::vector<Variant> &variants);
+  std::string fallbackText();
+  void requireOwnWords(const std::string &code) const;
   void redirect(const UnitIndex::Reference &reference, const std::string &name,
                 SourceEditor &editor) const;
   std::string templateHeader(Strings parameters) const;
@@ -82,7 +93,10 @@ private:
   bool passesStream_ = false;
   /// Other units call the host function too.
   bool isExported_ = false;
-  Strings statements_, conditions_;
+  int64_t sharedBytes_ = 0;
+  Strings statements_, conditions_, preferences_;
+  /// What holds at compile time in the configuration that was checked.
+  Strings directiveTests_, constantTests_;
   std::vector<std::pair<std::string, std::string>> offered_;
   std::map<const clang::VarDecl *, int64_t> specialised_;
   std::set<const clang::VarDecl *> restricted_;

@@ -50,6 +50,18 @@ bool callsForCoordinates(const Stmt &code, const SourceMap &source) {
   return reads;
 }
 
+std::string asWhole(const Expr &code, const std::string &text) {
+  const Expr *written = code.IgnoreUnlessSpelledInSource();
+  const auto *call = dyn_cast<CXXOperatorCallExpr>(written);
+  const bool isLoose =
+      isa<BinaryOperator, AbstractConditionalOperator, UnaryOperator, CStyleCastExpr>(written) ||
+      (call && call->getOperator() != OO_Call && call->getOperator() != OO_Subscript);
+  return isLoose && written->getBeginLoc().isMacroID() && !isa<ParenExpr>(code.IgnoreImplicit()) &&
+                 asOperand(text) == text
+             ? concat("(", text, ")")
+             : text;
+}
+
 std::string plainName(QualType type) {
   return type->isBooleanType() ? "bool"
                                : type.getCanonicalType().getUnqualifiedType().getAsString();
@@ -70,9 +82,6 @@ Flow followThread(const FunctionDecl &kernel, const UnitIndex &index, const Flow
 }
 
 Flow Follower::run() {
-  testsArchitecture_ = llvm::any_of(index_.source().userFiles(), [&](FileID file) {
-    return index_.source().contentsOf(file).find("__CUDA_ARCH__") != std::string_view::npos;
-  });
   for (const ParmVarDecl *parameter : kernel_.parameters()) {
     const auto fixed = settings_.fixedParameters.find(parameter);
     variables_[parameter] =

@@ -152,6 +152,9 @@ const clang::VarDecl *storageOf(const clang::Expr *lvalue);
 std::vector<const clang::VarDecl *> variablesChangedBy(const clang::Stmt *code);
 /// Whether it calls a function of the user's that reads threadIdx or its kin.
 bool callsForCoordinates(const clang::Stmt &code, const SourceMap &source);
+/// The code's text, in parentheses where it looks like one operand and is not: a macro may stand
+/// for `1 << 12`.
+std::string asWhole(const clang::Expr &code, const std::string &text);
 /// The type as C++ spells it, without typedefs.
 std::string plainName(clang::QualType type);
 /// Whether polynomials can follow arithmetic in this type.

@@ -1,3 +1,4 @@
+#include "Kernel/Facts/Directives.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/Library.h"
@@ -72,31 +73,6 @@ bool keepsToItsObject(const CXXMethodDecl &method, bool mayWrite, const SourceMa
   return keeps;
 }
 
-/// Whether a constant may have another value in host code, for all that the text shows.
-bool mayDifferOnHost(const Expr &constant, const SourceMap &source) {
-  const auto isSuspect = [&](StringRef name) {
-    return name == "__CUDA_ARCH__" || source.inactiveUseOf(name);
-  };
-  bool differs = false;
-  forEach<Expr>(&constant, [&](const Expr &part) {
-    for (SourceLocation token = part.getBeginLoc(); token.isMacroID();
-         token = source.sources().getImmediateMacroCallerLoc(token))
-      differs |= isSuspect(
-          Lexer::getImmediateMacroName(token, source.sources(), source.context().getLangOpts()));
-    differs |= isa<CallExpr>(part);
-    if (const auto *name = dyn_cast<DeclRefExpr>(&part)) {
-      const auto *variable = dyn_cast<VarDecl>(name->getDecl());
-      const auto *enumerator = dyn_cast<EnumConstantDecl>(name->getDecl());
-      const Expr *value = variable     ? variable->getAnyInitializer()
-                          : enumerator ? enumerator->getInitExpr()
-                                       : nullptr;
-      differs = differs || isSuspect(simpleName(*name->getDecl())) ||
-                (value && value != &constant && mayDifferOnHost(*value, source));
-    }
-  });
-  return differs;
-}
-
 } // namespace
 
 Value Follower::evaluate(const Expr &expression) {
@@ -125,6 +101,26 @@ Value Follower::opaque(const std::string &operation, const std::vector<Value> &o
   return {algebra_.apply(key, numbers, text), {}, text};
 }
 
+/// A helper's names may mean nothing beside the kernel, and the kernel's own nothing on the host.
+bool Follower::meansTheSameAfterKernel(const Expr &constant, const std::string &macro) const {
+  bool declaresTypes = false;
+  forEach<DeclStmt>(kernel_.getBody(), [&](const DeclStmt &statement) {
+    declaresTypes |= !llvm::all_of(statement.decls(), llvm::IsaPred<VarDecl>);
+  });
+  bool isSame = macro.empty() ? callDepth_ == 0
+                              : !index_.directives().changesBetween(macro, constant.getBeginLoc(),
+                                                                    kernel_.getBody()->getEndLoc());
+  forEach<Expr>(&constant, [&](const Expr &part) {
+    const auto *name = dyn_cast<DeclRefExpr>(&part);
+    if (name)
+      isSame &= callDepth_ == 0 && !variables_.contains(dyn_cast<VarDecl>(name->getDecl()));
+    if ((name && name->hasQualifier()) || isa<UnaryExprOrTypeTraitExpr, ExplicitCastExpr>(part))
+      isSame &= callDepth_ == 0 && !declaresTypes;
+    isSame &= callDepth_ == 0 || !isa<SubstNonTypeTemplateParmExpr>(part);
+  });
+  return isSame;
+}
+
 std::optional<Value> Follower::constant(const Expr &expression) {
   const auto *name = dyn_cast<DeclRefExpr>(&expression);
   std::string text = isa<ImplicitCastExpr>(expression) ? "" : macroNameOf(expression, ast_);
@@ -147,14 +143,10 @@ std::optional<Value> Follower::constant(const Expr &expression) {
     text = argument->getParameter()->getNameAsString();
   else if (!isMacro && name && !name->hasQualifier() && !name->hasExplicitTemplateArgs())
     text = name->getDecl()->getNameAsString();
-  // A helper's names may mean nothing beside the kernel, and a macro's locals nothing on the host.
-  bool usesLocals = false;
-  forEach<DeclRefExpr>(&expression, [&](const DeclRefExpr &part) {
-    usesLocals |= variables_.contains(dyn_cast<VarDecl>(part.getDecl()));
-  });
-  if (!text.empty() && testsArchitecture_ && mayDifferOnHost(expression, index_.source()))
-    return Value{algebra_.apply("constant " + text, {})};
-  if (text.empty() || usesLocals || (callDepth_ > 0 && !isMacro)) {
+  if (!text.empty())
+    text = asWhole(expression, text);
+  if (text.empty() ||
+      !meansTheSameAfterKernel(expression, isMacro ? macroNameOf(expression, ast_) : "")) {
     if (!isLiteral)
       return Value{algebra_.apply(concat("constant ", *number), {})};
     return Value{*number,
@@ -165,6 +157,28 @@ std::optional<Value> Follower::constant(const Expr &expression) {
   const Meaning meaning{Meaning::Kind::Uniform, text,
                         isInt ? Meaning::Type::Int : Meaning::Type::Other, number};
   return Value{Polynomial::of(algebra_.leaf("constant " + text, meaning)), {}, text};
+}
+
+/// Whether the polynomial may be another number than what comes of converting the value.
+bool Follower::mayChange(const Value &value, QualType from, QualType to) const {
+  const Polynomial &number = value.number;
+  const uint64_t width = ast_.getTypeSize(from);
+  if (const auto known = algebra_.valueOf(number))
+    return *known < 0 ? from->isUnsignedIntegerType() : *known > INT_MAX;
+  const bool isOnHost = algebra_.isOnHost(number);
+  if (width > ast_.getTypeSize(to))
+    return isOnHost;
+  if (!from->isUnsignedIntegerType() || width != 32 ||
+      algebra_.has(number, Meaning::Kind::Position))
+    return false;
+  const bool hasArgument = llvm::any_of(number.symbols(), [&](Symbol symbol) {
+    return algebra_[symbol].type == Meaning::Type::Other && !algebra_[symbol].value;
+  });
+  if (width == ast_.getTypeSize(to))
+    return isOnHost && hasArgument && to->isSignedIntegerType();
+  // What wrapped around stays wrapped as it is widened.
+  return number != number.positivePart() ||
+         (isOnHost && (number.symbol() ? value.text.starts_with("(unsigned") : hasArgument));
 }
 
 Value Follower::convert(Value value, QualType from, QualType to) {
@@ -179,7 +193,7 @@ Value Follower::convert(Value value, QualType from, QualType to) {
   const std::string text = !value.text.empty() && to->isIntegerType() && !to->isEnumeralType()
                                ? concat("(", plainName(to), ")", asOperand(value.text))
                                : "";
-  if (from->isIntegralOrEnumerationType() && isIndexType(to, ast_))
+  if (from->isIntegralOrEnumerationType() && isIndexType(to, ast_) && !mayChange(value, from, to))
     return {value.number, {}, text};
   return opaque(concat(plainName(from), " to ", plainName(to)), {value}, text);
 }

@@ -9,12 +9,25 @@ int64_t Follower::elementsIn(QualType type) const {
   return array ? static_cast<int64_t>(ast_.getConstantArrayElementCount(array)) : 1;
 }
 
+std::string Follower::nameOfGlobal(const VarDecl &variable) const {
+  if (variable.isStaticLocal() ||
+      (variable.getDeclContext()->getRedeclContext()->isTranslationUnit() &&
+       kernel_.getDeclContext()->getRedeclContext()->isTranslationUnit()))
+    return variable.getNameAsString();
+  PrintingPolicy policy = ast_.getPrintingPolicy();
+  policy.SuppressUnwrittenScope = true;
+  std::string name = "::";
+  llvm::raw_string_ostream stream(name);
+  variable.printQualifiedName(stream, policy);
+  return name;
+}
+
 size_t Follower::bufferOf(const VarDecl &variable, const std::string &name, QualType target) {
   for (const auto [position, buffer] : llvm::enumerate(flow_.buffers))
     if (buffer.variable == &variable && buffer.name == name)
       return position;
   flow_.buffers.push_back({name, &variable, ast_.getBaseElementType(target),
-                           name != variable.getName(), target->isArrayType()});
+                           name.find('.') != std::string::npos, target->isArrayType()});
   return flow_.buffers.size() - 1;
 }
 
@@ -23,9 +36,10 @@ Value Follower::argument(const VarDecl &parameter, const std::string &text, Qual
     return {0, bufferOf(parameter, text, type->getPointeeType())};
   // Floating-point arithmetic may round differently on the host.
   const bool isOnHost = type->isIntegralOrEnumerationType();
-  const Meaning meaning{Meaning::Kind::Uniform, isOnHost ? text : "",
-                        ast_.hasSameUnqualifiedType(type, ast_.IntTy) ? Meaning::Type::Int
-                                                                      : Meaning::Type::Other};
+  Meaning meaning{Meaning::Kind::Uniform, isOnHost ? text : "",
+                  ast_.hasSameUnqualifiedType(type, ast_.IntTy) ? Meaning::Type::Int
+                                                                : Meaning::Type::Other};
+  meaning.isUnsigned = type->isUnsignedIntegerType() && ast_.getTypeSize(type) < 64;
   return {Polynomial::of(algebra_.leaf("argument " + text, meaning)), {}, meaning.text};
 }
 
@@ -126,9 +140,11 @@ Follower::Place Follower::locate(const Expr &lvalue) {
     if (spaceOf(*variable) == Space::Shared)
       refuse(node, "is shared, so the kernel's threads work together");
     const ArrayType *array = ast_.getAsArrayType(variable->getType());
+    if (isa<VarTemplateSpecializationDecl>(variable) && spaceOf(*variable))
+      refuse(node, "is a variable template");
     if (spaceOf(*variable) && !variable->getType()->isReferenceType())
       return {nullptr,
-              bufferOf(*variable, variable->getNameAsString(),
+              bufferOf(*variable, nameOfGlobal(*variable),
                        array ? array->getElementType() : variable->getType()),
               0, &node};
     if (variable->getType().isConstQualified())

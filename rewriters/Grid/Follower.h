@@ -54,6 +54,8 @@ private:
   Value evaluate(const clang::Expr &expression);
   Value compute(const clang::Expr &expression);
   std::optional<Value> constant(const clang::Expr &expression);
+  bool meansTheSameAfterKernel(const clang::Expr &constant, const std::string &macro) const;
+  bool mayChange(const Value &value, clang::QualType from, clang::QualType to) const;
   Value convert(Value value, clang::QualType from, clang::QualType to);
   Value unary(const clang::UnaryOperator &operation);
   Value binary(const clang::BinaryOperator &operation);
@@ -78,6 +80,7 @@ private:
   Touch &touch(const Place &place);
   Value argument(const clang::VarDecl &parameter, const std::string &text, clang::QualType type);
   size_t bufferOf(const clang::VarDecl &variable, const std::string &name, clang::QualType target);
+  std::string nameOfGlobal(const clang::VarDecl &variable) const;
   int64_t elementsIn(clang::QualType type) const;
 
   void presume(const std::string &condition) {
@@ -101,8 +104,6 @@ private:
   std::vector<const clang::Stmt *> loops_;
   std::vector<Condition> conditions_;
   int callDepth_ = 0;
-  /// The user's files mention __CUDA_ARCH__.
-  bool testsArchitecture_ = false;
 };
 
 } // namespace cuperf::grid

@@ -1,6 +1,5 @@
 #include "rewriters/Grid/GridRewrite.h"
 
-#include "Kernel/Facts/Dispatchers.h"
 #include "Kernel/Facts/Uses.h"
 
 using namespace clang;
@@ -131,8 +130,8 @@ void GridRewrite::computeEnds() {
     require(nest.axes[triangle->high].begin - triangle->gap - nest.axes[triangle->low].begin);
 }
 
-void GridRewrite::require(const Polynomial &nonNegative, const Stmt *origin,
-                          std::string_view reason) {
+std::string GridRewrite::testOf(const Polynomial &nonNegative, const Stmt *origin,
+                                std::string_view reason) {
   Algebra &algebra = nest.algebra;
   if (algebra.valueOf(nonNegative).value_or(0) < 0) {
     if (origin)
@@ -143,12 +142,14 @@ void GridRewrite::require(const Polynomial &nonNegative, const Stmt *origin,
     for (const Polynomial &upper : axis.upper)
       if ((nonNegative - upper + axis.size()).number() >= 0 ||
           (nonNegative - upper + axis.end).number() >= 0)
-        return;
+        return {};
   // It holds already if it does at the symbols' least values, and grows with each.
   Polynomial slack = nonNegative;
   bool isBounded = true;
   for (const Symbol symbol : nonNegative.symbols()) {
     const bool isPositive = algebra[symbol].value > 0;
+    if (algebra[symbol].isUnsigned)
+      least_.try_emplace(symbol, 0);
     isBounded &= isPositive || least_.contains(symbol);
     slack = algebra.substitute(slack, symbol,
                                Polynomial::of(symbol) + (isPositive                ? 1
@@ -156,21 +157,37 @@ void GridRewrite::require(const Polynomial &nonNegative, const Stmt *origin,
                                                                                    : 0));
   }
   if (isBounded && slack == slack.positivePart())
-    return;
-  if (const auto symbol = (nonNegative - nonNegative.constantTerm()).symbol();
-      symbol && nonNegative.constantTerm() <= 0)
-    least_[*symbol] = -nonNegative.constantTerm();
+    return {};
   const Polynomial high = nonNegative.positivePart();
   const Polynomial low = high - nonNegative;
   const bool isStrict = low.constantTerm() == 1;
-  require(concat(algebra.print(low - isStrict, true),
-                 isStrict ? " < " : " <= ", algebra.print(high, true)));
+  return concat(algebra.print(low - isStrict, true),
+                isStrict ? " < " : " <= ", algebra.print(high, true));
 }
 
-void GridRewrite::requireTrips(const Loop &loop, int least) {
+void GridRewrite::require(const Polynomial &nonNegative, const Stmt *origin,
+                          std::string_view reason) {
+  const std::string test = testOf(nonNegative, origin, reason);
+  if (test.empty())
+    return;
+  require(test);
+  if (const auto symbol = (nonNegative - nonNegative.constantTerm()).symbol();
+      symbol && nonNegative.constantTerm() <= 0)
+    least_[*symbol] = -nonNegative.constantTerm();
+}
+
+void GridRewrite::prefer(const Polynomial &nonNegative, const Stmt *origin,
+                         std::string_view reason) {
+  if (const std::string test = testOf(nonNegative, origin, reason); !test.empty())
+    dispatch_->prefer(test);
+}
+
+void GridRewrite::requireTrips(const Loop &loop, int least, int gainful) {
+  constexpr std::string_view kTooShort = "the loop is too short to gain";
   require(loop.begin, loop.statement, "the loop starts below zero");
-  require(loop.end - loop.begin - least, loop.statement, "the loop is too short to gain");
-  if (!nest.algebra.valueOf(loop.end))
+  require(loop.end - loop.begin - least, loop.statement, kTooShort);
+  prefer(loop.end - loop.begin - gainful, loop.statement, kTooShort);
+  if (nest.algebra.valueOf(loop.end).value_or(INT_MAX) > (1 << 30))
     require(concat(nest.algebra.print(loop.end, true), " <= ", kLargestIndex));
 }
 
@@ -266,7 +283,7 @@ std::string GridRewrite::gridOf(std::vector<Share> shares) {
     sizes.pop_back();
     require(concat(sizes.back(), " <= ", ArchLimits::kMaxGridHeight));
   }
-  return concat("dim3(", join(sizes, ", "), ")");
+  return gridText(sizes);
 }
 
 Bindings GridRewrite::bindOthers(const std::vector<size_t> &shared) const {
@@ -370,12 +387,11 @@ void GridRewrite::finish(NewKernel kernel, const std::vector<Variant> &variants,
                          std::string summary) {
   constexpr int kMostPerBlock = 16384;
   for (size_t axis = nest.axes.size(); axis-- > 0;) {
-    const int least = leastSizes_.try_emplace(axis, 1).first->second;
+
     const int perBlock = heightLimits_.try_emplace(axis, kMostPerBlock).first->second;
     const Axis &limited = nest.axes[axis];
-    dispatch_->requireFirst(concat(nest.algebra.print(limited.begin + (least == 1 ? 0 : least)),
-                                   least == 1 ? " < " : " <= ", endOf(axis), " && ", endOf(axis),
-                                   " <= ",
+    dispatch_->requireFirst(concat(nest.algebra.print(limited.begin), " < ", endOf(axis), " && ",
+                                   endOf(axis), " <= ",
                                    perBlock == kMostPerBlock ? std::string(kLargestIndex)
                                    : perBlock == 1           ? "65535"
                                                              : concat("65535 * ", perBlock)));
@@ -385,14 +401,16 @@ void GridRewrite::finish(NewKernel kernel, const std::vector<Variant> &variants,
   attempt.summary = std::move(summary);
 }
 
+std::string gridText(Strings sizes) {
+  for (std::string &size : sizes)
+    size = concat("unsigned(", size, ")");
+  return concat("dim3(", join(sizes, ", "), ")");
+}
+
 void attemptOnGrid(RewriteContext &context, const std::optional<Location> &finding,
                    const NestOptions &options, llvm::function_ref<void(GridRewrite &)> rewrite) {
   const Location &kernel = context.models.front().where;
   context.attempt(kernel, finding.value_or(kernel), [&](Attempt &attempt) {
-    for (const RewriteContext &instance : context.instantiations())
-      for (const UnitIndex::Reference &reference : context.index.referencesTo(instance.kernel))
-        if (reference.user && fallbackLaunchIn(*reference.user))
-          throw Mismatch(kernel, "the kernel is the fallback of a faster one already");
     try {
       GridRewrite grid(context, attempt, options);
       rewrite(grid);

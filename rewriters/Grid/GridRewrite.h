@@ -35,10 +35,14 @@ public:
   void require(const Polynomial &nonNegative, const clang::Stmt *origin = nullptr,
                std::string_view reason = {});
   void require(const std::string &condition) { dispatch_->require(condition); }
-  void requireSize(size_t axis, int least) { leastSizes_[axis] = least; }
+  /// For what only speed depends on. Refuses as `require` does.
+  void prefer(const Polynomial &nonNegative, const clang::Stmt *origin = nullptr,
+              std::string_view reason = {});
+  void preferSize(size_t axis, int least) { prefer(nest.axes[axis].size() - least); }
   void compute(const std::string &statement) { dispatch_->compute(statement); }
   /// Requires a loop with uniform ends to run at least that often, and to count within an int.
-  void requireTrips(const Loop &loop, int least);
+  /// Below `gainful` iterations the original is faster.
+  void requireTrips(const Loop &loop, int least, int gainful);
   /// Requires that what is written overlaps nothing else, and declares the pointers __restrict__.
   /// Where `ordersItself`, the new kernel is right without that, for any program free of races.
   /// The threads of a block hand the elements of `passedOn` to one another, so those stay plain.
@@ -89,6 +93,9 @@ private:
   // The launch: GridRewrite.cpp.
   void requireEveryThreadToCount();
   void computeEnds();
+  /// Empty where it holds already.
+  std::string testOf(const Polynomial &nonNegative, const clang::Stmt *origin,
+                     std::string_view reason);
   Polynomial hostVariable(const std::string &wanted, const Strings &values, bool isUpper);
 
   // Dependences and overlap: Independence.cpp, Separation.cpp.
@@ -108,9 +115,12 @@ private:
   std::optional<Dispatch> dispatch_;
   /// Symbols that the conditions so far keep at zero or above, with their least values.
   std::map<Symbol, int64_t> least_;
-  /// By axis: the fewest values, and the fewest a block takes where the grid's height limits them.
-  std::map<size_t, int> leastSizes_, heightLimits_;
+  /// By axis: the fewest values that a block takes, where the grid's height limits them.
+  std::map<size_t, int> heightLimits_;
 };
+
+/// A dim3 of sizes that the launcher has computed in 64 bits.
+std::string gridText(Strings sizes);
 
 /// Runs one try. Unless the rewrite was asked for, its refusal is told only with a `finding`: the
 /// place where the analysis sees what the rewrite is for.

@@ -40,18 +40,25 @@ private:
     if (!left || !right || !type->isIntegerType())
       return false;
     // An unsigned side that went below zero compares as a huge number, as in `x - 1 < n`.
-    if (type->isUnsignedIntegerType())
-      for (const Polynomial &side : {left->number, right->number}) {
-        Polynomial rest = side;
-        for (const Axis &axis : nest_.axes)
-          if (side.factorOf(axis.symbol) == 1)
-            rest = rest - Polynomial::of(axis.symbol);
-        if (const auto first = firstDigitOf(side))
-          rest = side - numberOf(nest_.digitAxes().drop_front(*first));
-        if (!algebra_.isOnHost(rest) || rest.number().value_or(0) < 0)
-          return false;
+    const bool isUnsigned = type->isUnsignedIntegerType();
+    for (const Polynomial &side : {left->number, right->number}) {
+      Polynomial rest = side;
+      for (const Axis &axis : nest_.axes)
+        if (side.factorOf(axis.symbol) == 1)
+          rest = rest - Polynomial::of(axis.symbol);
+      if (const auto first = firstDigitOf(side))
+        rest = side - numberOf(nest_.digitAxes().drop_front(*first));
+      if (isUnsigned && (!algebra_.isOnHost(rest) || rest.number().value_or(0) < 0))
+        return false;
+      if (isUnsigned)
         nest_.nonNegative.push_back(rest);
-      }
+      // Nor must a sum or a product wrap around at the top. One of ints cannot.
+      const bool mayWrap = isUnsigned || llvm::any_of(rest.symbols(), [&](Symbol symbol) {
+                             return algebra_[symbol].isUnsigned;
+                           });
+      if (mayWrap && !side.symbol() && !algebra_.valueOf(rest) && algebra_.isOnHost(rest))
+        nest_.nonNegative.push_back((1 << 30) - rest);
+    }
     const Polynomial difference = left->number - right->number;
     switch (holds ? comparison.getOpcode()
                   : BinaryOperator::negateComparisonOp(comparison.getOpcode())) {

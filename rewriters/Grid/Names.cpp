@@ -41,10 +41,12 @@ bool hasParameter(const SourceMap::MacroDefinition &macro, std::string_view name
 
 const std::string &Names::operator()(const std::string &wanted) {
   const auto [entry, isNew] = given_.try_emplace(wanted);
-  // CUDA's own, which a variable or a function of the user's must not hide.
-  if (isNew && isOneOf(wanted, {"min", "max"}))
-    entry->second =
-        concat(source_.context().Idents.get(wanted).hasMacroDefinition() ? "" : "::", wanted);
+  // CUDA's own, which neither a name nor a macro of the user's must hide.
+  if (isNew && isOneOf(wanted, {"min", "max", "fmin", "fmax", "fminf", "fmaxf"}))
+    entry->second = source_.context().Idents.get(wanted).hadMacroDefinition() ||
+                            !source_.macrosUsing(wanted).empty()
+                        ? concat("(::", wanted, ")")
+                        : "::" + wanted;
   else if (isNew)
     entry->second = editor_.freshName(wanted, kernel_);
   return entry->second;
@@ -112,7 +114,7 @@ bool Names::isUsed(const std::string &name, std::string_view code) {
 }
 
 std::string derivedName(std::string_view base, std::string_view suffix) {
-  return concat(base.substr(base.rfind('.') + 1), suffix);
+  return concat(base.substr(base.find_last_of(".:") + 1), suffix);
 }
 
 } // namespace cuperf::grid

@@ -14,7 +14,7 @@ public:
   Names(SourceEditor &editor, const SourceMap &source, const clang::FunctionDecl &kernel)
       : editor_(editor), source_(source), kernel_(kernel) {}
 
-  /// The same wish gives the same name. "min" and "max" give CUDA's functions.
+  /// The same wish gives the same name. "min", "fmaxf" and the like give CUDA's functions.
   const std::string &operator()(const std::string &wanted);
   /// For something beside the kernel: the kernel's name with a word added, in the same style.
   std::string beside(const std::string &before, const std::string &after,

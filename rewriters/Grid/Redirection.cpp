@@ -1,6 +1,7 @@
 #include "rewriters/Grid/Redirection.h"
 
-#include "Kernel/Facts/Dispatchers.h"
+#include "Kernel/Facts/Copies.h"
+#include "Kernel/Facts/LaunchOperands.h"
 
 #include <clang/AST/Attr.h>
 #include <clang/Lex/Lexer.h>
@@ -26,10 +27,11 @@ bool isDeviceCode(const FunctionDecl &function) {
 } // namespace
 
 const CUDAKernelCallExpr *hostLaunchOf(const UnitIndex::Reference &reference,
-                                       const FunctionDecl &kernel, const SourceMap &source) {
+                                       const FunctionDecl &kernel, const UnitIndex &index) {
+  const SourceMap &source = index.source();
   const auto *launch = dyn_cast_or_null<CUDAKernelCallExpr>(reference.call);
   return launch && launch->getConfig() && reference.user && !isDeviceCode(*reference.user) &&
-                 !fallbackLaunchIn(*reference.user) &&
+                 !fallbackLaunchIn(*reference.user, source) && !dependsOnOrder(*launch, index) &&
                  isa<DeclRefExpr>(launch->getCallee()->IgnoreImpCasts()) &&
                  source.textOf(reference.location) == kernel.getName()
              ? launch

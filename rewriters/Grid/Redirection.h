@@ -6,10 +6,11 @@
 // From `kernel<<<grid, block>>>(...)` to a call of the host function that stands for it.
 namespace cuperf::grid {
 
-/// The launch, if it is by name, in host code, and not yet that of a fallback.
+/// The launch, if it is by name, in host code, not yet that of a fallback, and a call would
+/// evaluate its operands to the same values.
 const clang::CUDAKernelCallExpr *hostLaunchOf(const UnitIndex::Reference &reference,
                                               const clang::FunctionDecl &kernel,
-                                              const SourceMap &source);
+                                              const UnitIndex &index);
 bool hasStreamOrSharedBytes(const clang::CUDAKernelCallExpr &launch);
 
 /// Equal in the units that may share a host function for the kernel: they link to the same

@@ -27,9 +27,9 @@ public:
           result_ = *found;
         }
       if (expression && isIt_(*expression) && !explained_.contains(expression))
-        context_.refuse(
-            statement, "each iteration needs the ", context_.quote(statement),
-            " of the one before, in a way that is not a sum, a product, a maximum or the like");
+        context_.refuse(statement, "each iteration needs the ", context_.quote(statement),
+                        " of the one before, in a way that is not a sum, a maximum by fmax, or an "
+                        "operation on integers that can be regrouped");
       return true;
     });
     return result_;
@@ -53,8 +53,9 @@ private:
       return std::nullopt;
     if (opcode == BO_Add || opcode == BO_Sub)
       return Reduction{"${a} + ${b}", "0", isFloating};
-    if (opcode == BO_Mul)
-      return Reduction{"${a} * ${b}", "1", isFloating};
+    // Partial products of floats may overflow where the whole does not.
+    if (opcode == BO_Mul && !isFloating)
+      return Reduction{"${a} * ${b}", "1"};
     if (isBitwise)
       return Reduction{concat("${a} ", BinaryOperator::getOpcodeStr(opcode).str(), " ${b}"),
                        opcode == BO_Xor ? "0" : ""};
@@ -91,7 +92,7 @@ private:
         (take(*call.getArg(0)) || take(*call.getArg(1))))
       return Reduction{type->isIntegerType() ? concat("${b} ", name.contains("max") ? ">" : "<",
                                                       " ${a} ? ${b} : ${a}")
-                                             : concat(name.str(), "(${a}, ${b})")};
+                                             : concat("$", name.str(), "(${a}, ${b})")};
     return std::nullopt;
   }
 
@@ -99,20 +100,18 @@ private:
   std::optional<Reduction> extremum(const Expr &test, bool holds, const Expr &candidate,
                                     QualType type) {
     const auto *comparison = dyn_cast<BinaryOperator>(test.IgnoreParenImpCasts());
-    // A NaN compares false: if that picks it, what follows depends on where it stood.
+    // Among floats, the order decides which of two zeros is picked, and what a NaN does.
     if (!comparison || !comparison->isRelationalOp() || !hasType(candidate, type) ||
-        !type->isRealType() || candidate.HasSideEffects(ast_, false) ||
-        (!holds && !type->isIntegerType()))
+        !type->isIntegerType() || candidate.HasSideEffects(ast_, false))
       return std::nullopt;
     for (const bool isLeft : {true, false})
       if (isSameExpression(isLeft ? *comparison->getLHS() : *comparison->getRHS(), candidate,
                            ast_) &&
           take(isLeft ? *comparison->getRHS() : *comparison->getLHS())) {
         const bool isGreater = comparison->getOpcode() == BO_GT || comparison->getOpcode() == BO_GE;
-        // Of zeros with different signs, the order decides.
+
         return Reduction{
-            concat("${b} ", (isGreater == isLeft) == holds ? ">" : "<", " ${a} ? ${b} : ${a}"), "",
-            !type->isIntegerType()};
+            concat("${b} ", (isGreater == isLeft) == holds ? ">" : "<", " ${a} ? ${b} : ${a}")};
       }
     return std::nullopt;
   }
@@ -177,7 +176,7 @@ Reduction requireReduction(const Stmt &code, llvm::function_ref<bool(const Expr 
 
 void requireCommutingAtomic(const Expr &call, const RewriteContext &context, Attempt &attempt) {
   const StringRef name = simpleName(*calleeOf(call));
-  bool commutes = !name.contains("Exch") && !name.contains("CAS");
+  bool commutes = commutesWithItself(*calleeOf(call));
   forEach<CallExpr>(context.kernel.getBody(), [&](const CallExpr &other) {
     const FunctionDecl *callee = calleeOf(other);
     if (callee && simpleName(*callee).starts_with("atomic") && simpleName(*callee) != name) {

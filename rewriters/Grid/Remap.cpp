@@ -16,7 +16,7 @@ void remapThreads(GridRewrite &grid, int threads, int outputs, NewKernel kernel,
   std::vector<Share> shares = {{axes.front(), across}};
   if (axes.size() > 1) {
     shares.push_back({axes.back(), threads / across});
-    grid.requireSize(axes.front(), across / 2);
+    grid.preferSize(axes.front(), across / 2);
   }
   shares.back().perBlock *= outputs;
 
@@ -68,6 +68,7 @@ void remapThreads(GridRewrite &grid, int threads, int outputs, NewKernel kernel,
   grid.finish(
       std::move(kernel),
       {{"",
+        "",
         {},
         grid.gridOf(shares),
         axes.size() == 1 ? concat(threads) : concat("dim3(", across, ", ", threads / across, ")")}},

@@ -3,12 +3,6 @@
 using namespace clang;
 
 namespace cuperf::grid {
-namespace {
-
-constexpr int64_t kMaxLag = 4;
-
-} // namespace
-
 ResultStream resultStreamOf(GridRewrite &grid, const Loop &loop, size_t buffer) {
   const Nest &nest = grid.nest;
   const RewriteContext &context = grid.context;

@@ -4,6 +4,9 @@
 
 namespace cuperf::grid {
 
+/// How many iterations from its own an iteration may read.
+constexpr int64_t kMaxLag = 4;
+
 /// The elements of one buffer that a loop writes, one in each iteration, and may also read.
 struct ResultStream {
   /// The touches of the iteration's own element; the first is a store that always happens.

@@ -133,12 +133,13 @@ void GridRewrite::separateBuffers(bool ordersItself, const std::set<size_t> &pas
           return parameter ? instance.kernel.getParamDecl(parameter->getFunctionScopeIndex())
                            : variable;
         };
-        const auto overlap = buffers[first].isMember || buffers[second].isMember
-                                 ? Overlap{false,
-                                           {context.models.front().where,
-                                            "the pointers in a struct were not traced"}}
-                                 : findOverlap(*cast<ParmVarDecl>(in(one)), *in(other),
-                                               context.index, context.program);
+        const auto overlap =
+            buffers[first].isMember || buffers[second].isMember
+                ? Overlap{false,
+                          {context.models.front().where,
+                           "the pointers in a struct were not traced"}}
+                : (options_.steps ? findOverlapAcrossLaunches : findOverlap)(
+                      *cast<ParmVarDecl>(in(one)), *in(other), context.index, context.program);
         if (overlap) {
           doubts.emplace_back(first, second, *overlap);
           break;

@@ -58,7 +58,7 @@ SerialLoop findSerialLoop(const GridRewrite &grid) {
   grid.mismatch("no thread has a long loop over memory of its own");
 }
 
-void requireSmallGrid(GridRewrite &grid) {
+void preferSmallGrid(GridRewrite &grid) {
   if (!grid.context.isRequested() &&
       llvm::all_of(grid.context.models,
                    [](const KernelModel &model) { return threadsOf(model) > 8 * kSmallGrid; }))
@@ -66,7 +66,7 @@ void requireSmallGrid(GridRewrite &grid) {
   Polynomial threads = 1;
   for (const Axis &axis : grid.nest.axes)
     threads = threads * axis.size();
-  grid.require(kSmallGrid - threads);
+  grid.prefer(kSmallGrid - threads);
 }
 
 bool walksARow(const Access &access) { return access.pattern == AccessPattern::RowPerThread; }

@@ -18,7 +18,7 @@ bool isLongLoop(const Nest &nest, const Loop &loop);
 /// Throws Mismatch where there is none.
 SerialLoop findSerialLoop(const GridRewrite &grid);
 /// Coalesced loops gain only where there are too few threads to hide the memory's latency.
-void requireSmallGrid(GridRewrite &grid);
+void preferSmallGrid(GridRewrite &grid);
 bool walksARow(const Access &access);
 
 } // namespace cuperf::grid

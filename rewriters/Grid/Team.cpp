@@ -31,7 +31,7 @@ Team::Team(GridRewrite &grid, const SerialLoop &serial, int shortestLoop)
     if (loop->comparesUnsigned && nest_.algebra.isOnHost(loop->begin))
       grid.require(loop->begin, loop->statement, "the loop starts below zero");
     if (nest_.algebra.isOnHost(loop->begin) && nest_.algebra.isOnHost(loop->end)) {
-      grid.requireTrips(*loop, loop == serial.loop ? shortestLoop : 1);
+      grid.requireTrips(*loop, 1, loop == serial.loop ? shortestLoop : 1);
       running_.push_back(loop);
     }
   }
@@ -165,8 +165,15 @@ std::string Team::sharedLoop(const Step &step, Combiner combine, bool hasSpares)
     before = concat(counter, " += ", names("member"), ";\n");
   } else {
     const std::string start = grid_.writer.text(*loop.start, substitutions_);
+    // It becomes a value of the counter before anything is added to it.
+    const Expr &written = *loop.start->IgnoreImpCasts();
+    const bool converts = !isa<IntegerLiteral>(written) &&
+                          !context_.index.context().hasSameUnqualifiedType(written.getType(),
+                                                                           loop.counter->getType());
     substitutions[loop.start] =
-        start == "0" ? names("member") : concat(asOperand(start), " + ", names("member"));
+        start == "0" ? names("member")
+                     : concat(converts ? concat("(", grid_.writer.typeOf(*loop.counter), ")") : "",
+                              asOperand(start), " + ", names("member"));
   }
   substitutions[loop.increment] = concat(counter, " += ", names("kTeam"));
   const ASTContext &ast = context_.index.context();

@@ -81,7 +81,11 @@ std::string Writer::text(const Stmt &code, const Substitutions &substitutions) c
   while (!editor_.isEditable(whole->getSourceRange()) &&
          isa_and_nonnull<ParenExpr, ImplicitCastExpr>(context_.parentOf(*whole)))
     whole = context_.parentOf(*whole);
-  return splice(editor_.requireSpan(whole->getSourceRange()), whole, substitutions);
+  const std::string spliced =
+      splice(editor_.requireSpan(whole->getSourceRange()), whole, substitutions);
+  const bool isOperand = isa<Expr>(whole) && !substitutions.contains(whole) &&
+                         !isa<CompoundStmt>(context_.parentOf(*whole));
+  return isOperand ? asWhole(*cast<Expr>(whole), spliced) : spliced;
 }
 
 std::string Writer::declarationOf(const Decl &declaration, const DeclStmt &statement,
@@ -338,19 +342,33 @@ std::string Writer::kernelBody(std::string code) const {
   return code;
 }
 
+/// Whether the spelling of a variable's type means the same throughout the kernel.
+bool Writer::keepsItsMeaning(const VarDecl &variable, SourceRange type) const {
+  if (variable.isLocalVarDecl())
+    return true;
+  const std::string spelling = context_.source.textOf(type);
+  bool keeps = isa<ParmVarDecl>(variable);
+  forEach<DeclStmt>(context_.kernel.getBody(), [&](const DeclStmt &statement) {
+    for (const Decl *declaration : statement.decls())
+      if (const auto *named = dyn_cast<NamedDecl>(declaration))
+        keeps &= !names_.isUsed(named->getNameAsString(), spelling);
+  });
+  return keeps;
+}
+
 std::string Writer::typeOf(const VarDecl &variable) const {
   const QualType type = variable.getType();
   if (type->isPointerType() || type->isArrayType())
     throw Refusal(context_.source.locate(variable.getLocation()), "`", variable.getNameAsString(),
                   "` is a pointer or an array, and would be needed for each of several outputs");
   const SourceRange written = variable.getTypeSourceInfo()->getTypeLoc().getSourceRange();
-  if (!type->getContainedAutoType())
+  if (!type->getContainedAutoType() && keepsItsMeaning(variable, written))
     return editor_.copy(written);
   // What `auto` stands for may follow a template's arguments.
   if (&writtenForm(context_.kernel) != &context_.kernel && !type->isIntegerType())
     throw Refusal(context_.source.locate(variable.getLocation()),
                   "this type cannot be named for all instantiations");
-  return plainName(type);
+  return qualifiedNameOf(type.getUnqualifiedType(), context_.index.context());
 }
 
 std::string Writer::elementType(const Buffer &buffer) const {
@@ -368,7 +386,7 @@ std::string Writer::elementType(const Buffer &buffer) const {
     isElement |= leadsOn;
   }
   if (isElement && !buffer.isMember && !part.getType()->isArrayType() &&
-      editor_.isEditable(part.getSourceRange()))
+      editor_.isEditable(part.getSourceRange()) && keepsItsMeaning(*written, part.getSourceRange()))
     return editor_.copy(part.getSourceRange());
   if (written->getType()->isDependentType()) {
     if (const auto name =
@@ -377,8 +395,7 @@ std::string Writer::elementType(const Buffer &buffer) const {
     throw Refusal(context_.source.locate(written->getLocation()),
                   "this type cannot be named for all instantiations");
   }
-  return buffer.element.getUnqualifiedType().getAsString(
-      context_.index.context().getPrintingPolicy());
+  return qualifiedNameOf(buffer.element.getUnqualifiedType(), context_.index.context());
 }
 
 } // namespace cuperf::grid

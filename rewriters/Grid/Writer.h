@@ -55,6 +55,7 @@ private:
   std::string declarationOf(const clang::Decl &declaration, const clang::DeclStmt &statement,
                             const Substitutions &substitutions = {}) const;
   std::string textOf(const Definition &definition, const Substitutions &substitutions = {}) const;
+  bool keepsItsMeaning(const clang::VarDecl &variable, clang::SourceRange type) const;
   Substitutions withoutUnused(const clang::Stmt &code, Substitutions substitutions) const;
 
   const Nest &nest_;

@@ -1,6 +1,8 @@
 #include "rewriters/Shared/SharedLayout.h"
 
 #include "Kernel/Facts/Callers.h"
+#include "Kernel/Facts/Definitions.h"
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/Library.h"
@@ -162,10 +164,71 @@ std::array<Interval, 3> SharedLayout::blockSizesOf(const KernelModel &model) con
   return sizes;
 }
 
+/// From the syntax: the model samples the turns of a loop, and sees only some callers.
+std::variant<std::vector<int64_t>, Remark> SharedLayout::dynamicBytes() const {
+  std::vector<int64_t> sizes;
+  const auto unknown = [&](const Location &launch) {
+    return Remark{
+        launch,
+        "this launch's dynamic shared memory is not the same constant in every configuration"};
+  };
+  for (const UnitIndex::LaunchSite &site : context_.index.launchSites()) {
+    const auto *launch = dyn_cast<CUDAKernelCallExpr>(site.call);
+    const FunctionDecl *callee = launch ? launch->getDirectCallee() : nullptr;
+    // A launch through a pointer may be this kernel's, if its address is taken.
+    if (callee ? callee->getCanonicalDecl() != context_.kernel.getCanonicalDecl()
+               : llvm::all_of(context_.index.referencesTo(context_.kernel),
+                              [](const auto &each) { return each.call; }))
+      continue;
+    const CallExpr *shape = launch ? launch->getConfig() : site.call;
+    const unsigned position = launch ? 2 : 4;
+    const Expr *bytes = shape && shape->getNumArgs() > position &&
+                                (launch || !simpleName(*calleeOf(*shape)).contains("Ex"))
+                            ? shape->getArg(position)
+                            : nullptr;
+    const auto size =
+        site.user ? settledConstantOf(bytes, *site.user, context_.index) : std::nullopt;
+    if (!size || context_.source.conditionalIn(site.call->getSourceRange()))
+      return unknown(context_.source.locate(site.call->getBeginLoc()));
+    sizes.push_back(*size);
+  }
+  // Those of other units.
+  for (const KernelModel &model : context_.models)
+    if (const HostValue &bytes = model.launch.call.dynamicSharedBytes;
+        model.launch.isSeen() && !bytes.isExact())
+      return unknown(model.launch.call.where);
+    else if (bytes.isExact())
+      sizes.push_back(bytes.value);
+  return sizes;
+}
+
+bool SharedLayout::hasConstantBlocks() const {
+  const Callers callers = callersOf(context_.kernel, context_.index, context_.program);
+  return !callers.incomplete &&
+         llvm::all_of(callers.calls, [&](const UnitIndex::Reference &reference) {
+           const auto *launch = dyn_cast<CUDAKernelCallExpr>(reference.call);
+           if (!launch || !launch->getConfig())
+             return false;
+           const Expr *block = launch->getConfig()->getArg(1);
+           if (const VarDecl *variable = variableOf(block->IgnoreUnlessSpelledInSource());
+               variable && variable->isLocalVarDecl() && !variable->getType()->isIntegerType())
+             block = definitionAt(*variable, *launch, context_.index);
+           bool isConstant = block != nullptr;
+           walk(block, [&](const Stmt &part) {
+             const auto *value = dyn_cast<Expr>(&part);
+             const bool isSize = value && value->getType()->isIntegerType();
+             isConstant &=
+                 isSize ? settledConstantOf(value, *reference.user, context_.index).has_value()
+                        : !isa<DeclRefExpr, CallExpr, MemberExpr>(part);
+             return !isSize;
+           });
+           return isConstant;
+         });
+}
+
 /// C++ gives no meaning to a subscript past its row, but kernels do use one as a flat index.
 void SharedLayout::requireSubscriptsWithinRows() {
-  const bool allLaunchesSeen =
-      !callersOf(context_.kernel, context_.index, context_.program).incomplete;
+  const bool allLaunchesSeen = hasConstantBlocks();
   std::array<Interval, 3> anyBlock;
   anyBlock.fill({1, ArchLimits::kMaxThreadsPerBlock});
   for (const KernelModel &model : context_.models) {
@@ -178,9 +241,12 @@ void SharedLayout::requireSubscriptsWithinRows() {
       const Interval range =
           Ranges(context_.index, context_.kernel, mayBeFlat && !blockKnown ? anyBlock : sizes)
               .of(*element->getIdx());
-      if (range.low >= 0 && range.high + width <= rowLength_)
+      if (range.low >= 0 && range.high + width <= rowLength_ &&
+          !(mayBeFlat &&
+            context_.dependencies().find({Variation::Kind::Value, Variation::Kind::Code})))
         continue;
-      if (blockKnown && std::isfinite(range.low) && std::isfinite(range.high))
+      if (blockKnown && (range.low < 0 || range.high + width > rowLength_) &&
+          std::isfinite(range.low) && std::isfinite(range.high))
         context_.refuse(*element, "the last subscript of ", context_.quote(*element),
                         " may run past its row, into the next");
       attempt_.assume(concat("subscripts of ", array_->getNameAsString(), " stay within their row"),

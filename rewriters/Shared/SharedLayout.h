@@ -2,6 +2,7 @@
 
 #include "Kernel/Facts/Ranges.h"
 #include "rewriters/RewriteContext.h"
+#include <variant>
 
 namespace cuperf {
 
@@ -30,6 +31,9 @@ protected:
   /// Throws unless every use is an access to one element, or to one vector.
   void collectElements();
   void requireSubscriptsWithinRows();
+  /// The dynamic shared memory of each launch that the unit has, where all are constants in every
+  /// configuration; or else the launch that is in the way.
+  std::variant<std::vector<int64_t>, Remark> dynamicBytes() const;
 
   /// One access: its last subscript, and how many elements it covers from there.
   struct Element {
@@ -52,6 +56,7 @@ protected:
 
 private:
   const clang::Stmt *above(const clang::Stmt *statement) const;
+  bool hasConstantBlocks() const;
   bool isPlainUse(const clang::Expr &lvalue) const;
   int64_t widthOfAccess(const clang::ArraySubscriptExpr &element);
   void boundByRowSubscript(const clang::Expr &subscript, int64_t rows,

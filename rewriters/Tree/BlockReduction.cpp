@@ -62,6 +62,7 @@ void BlockReduction::splitBody() {
                       " is not a shared array of its own");
     dropped_.insert(name);
     dropped_.insert(storage);
+    hasStaticArray_ |= !storage->hasExternalStorage();
   }
   const auto statements = statementsOf(*context_.kernel.getBody());
   const auto place = llvm::find(statements, &tree_.statement);

@@ -31,6 +31,7 @@ protected:
   std::set<Builtin> builtins_;
   /// An element may start as a floating-point product.
   bool multiplies_ = false;
+  bool hasStaticArray_ = false;
 
 private:
   void requireShape() const;

@@ -3,6 +3,7 @@
 #include "Kernel/Facts/Aliasing.h"
 #include "Kernel/Facts/Callers.h"
 #include "Kernel/Facts/Definitions.h"
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "rewriters/Tree/TreeSurroundings.h"
@@ -24,31 +25,6 @@ bool isShuffled(QualType type) {
          !type->isSpecificBuiltinType(BuiltinType::LongDouble) &&
          !type->isSpecificBuiltinType(BuiltinType::Int128) &&
          !type->isSpecificBuiltinType(BuiltinType::UInt128);
-}
-
-bool hasDependentElements(const DeclaratorDecl &array, const FunctionDecl &kernel) {
-  const FunctionDecl &written = writtenForm(kernel);
-  return llvm::any_of(written.decls(), [&](const Decl *declaration) {
-    const auto *variable = dyn_cast<VarDecl>(declaration);
-    const Type *type = variable ? variable->getType()->getBaseElementTypeUnsafe() : nullptr;
-    return variable && variable->getLocation() == array.getLocation() &&
-           type->getPointeeOrArrayElementType()->isDependentType();
-  });
-}
-
-bool mayBeInstantiatedWithClass(const TreeScope &context) {
-  const auto hasMembers = [](const TemplateArgument &argument) {
-    const CXXRecordDecl *record = argument.getKind() == TemplateArgument::Type
-                                      ? argument.getAsType()->getAsCXXRecordDecl()
-                                      : nullptr;
-    return record && (!record->hasDefinition() || !record->isEmpty());
-  };
-  return context.isHelper() ||
-         llvm::any_of(context.instantiations(), [&](const RewriteContext &other) {
-           const TemplateArgumentList *arguments = other.kernel.getTemplateSpecializationArgs();
-           return callersOf(other.kernel, other.index, other.program).incomplete || !arguments ||
-                  llvm::any_of(arguments->asArray(), hasMembers);
-         });
 }
 
 } // namespace
@@ -263,8 +239,10 @@ TreeStep::Array TreeStep::describe(const TreeLoop::Array &array) const {
   if (const CXXRecordDecl *record = array.element->getAsCXXRecordDecl();
       record && (!record->hasDefaultConstructor() || !record->isTriviallyCopyable()))
     context_.refuse(*array.base, "the elements of `", base, "` cannot be copied as plain bytes");
-  const bool needsWords = !isNumber || (hasDependentElements(*declaration, context_.function) &&
-                                        mayBeInstantiatedWithClass(context_));
+  // Another configuration or instantiation may have a class here.
+  const bool needsWords =
+      !isNumber ||
+      dependenciesOf(*array.base, context_.function, context_.index).find({Variation::Kind::Type});
   return {base, declaration->getNameAsString(), *type, needsWords};
 }
 

@@ -92,6 +92,6 @@ void run(float *a, int n) {
   full<<<1, block>>>(a), oneDimension<<<1, block>>>(a), named<<<1, block>>>(a);
   withinARow<<<1, block>>>(a), fileScope<<<1, block>>>(a);
   unseenLaunches<<<1, block>>>(a), sizeInAType<<<1, block>>>(a);
-  // CHECK: :[[@LINE+1]]: refused: this launch's dynamic shared memory is not known
+  // CHECK: :[[@LINE+1]]: refused: this launch's dynamic shared memory is not the same constant in every configuration
   dynamic<<<1, block, n>>>(a);
 }

@@ -43,7 +43,7 @@ __global__ void looseMacro(float *a) {
 }
 
 // CHECK-LABEL: void anyType(
-// CHECK: tile[N][N + 1];
+// CHECK: tile[N][N + (sizeof(T[N][N + 1]) <= 49152 ? 1 : 0)];
 template <class T, int N> __global__ void anyType(T *a) {
   __shared__ T tile[N][N];
   a[0] = tile[threadIdx.x][threadIdx.y];

@@ -25,7 +25,7 @@ template <class T> void show(const T *device, size_t count) {
 }
 
 struct Matrix { int width, height; float *elements; };
-// CHECK: static void launch_structs(dim3 grid, dim3 block, Matrix a, Matrix b, Matrix c);
+// CHECK: static inline void launch_structs(dim3 grid, dim3 block, Matrix a, Matrix b, Matrix c);
 __global__ void structs(Matrix a, Matrix b, Matrix c);
 void launchEarly(Matrix a, Matrix b, Matrix c) { structs<<<dim3(3, 2), dim3(16, 16)>>>(a, b, c); }
 

@@ -118,6 +118,6 @@ void run(float *a, int bytes) {
   movingRow<<<1, block>>>(a);
   pointer<<<1, block>>>(a);
   inMacro<<<1, block>>>(a);
-  // CHECK: :[[@LINE+1]]: refused: this launch's dynamic shared memory is not known; --allow assume
+  // CHECK: :[[@LINE+1]]: refused: this launch's dynamic shared memory is not the same constant in every configuration; --allow assume
   unknownSize<<<1, block, bytes>>>(a);
 }

@@ -7,9 +7,11 @@ import tempfile
 from pathlib import Path
 
 
-def cuda_rewrite(*arguments):
+def cuda_rewrite(*arguments, status=0):
     command = ["cuda-rewrite", *arguments]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    result = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True)
+    assert result.returncode == status, result
+    return result.stdout
 
 
 docs = Path(sys.argv[1])
@@ -27,5 +29,7 @@ for name in names:
         command = "analyze" if pages[name].parent.name == "checks" else "fix"
         flags = re.findall(r"```cuda\n// cuda-rewrite (.*)", text)
         options = ["--format=json", "--cuda-path=none", *" ".join(flags).split()]
-        report = cuda_rewrite(command, *options, example.name)
+        report = cuda_rewrite(
+            command, *options, example.name, status=int("always an error" in text)
+        )
     assert f'"{name}"' in report and '"reason": {' not in report, f"{name}: {report}"

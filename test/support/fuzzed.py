@@ -3,8 +3,9 @@
 Usage: fuzzed.py FIRST_SEED PROGRAMS KERNELS [FAMILY...]
 
 The programs take turns at the levels and at the sets of rewrites. They run on the GPU if there is
-one, and on the CPU backend otherwise. Prints how often each rewrite was made, and as
-progress the same for each program.
+one, and on the CPU backend otherwise. Prints how often each rewrite's kernel ran, and as
+progress the same for each program. Some cases fail their launchers' tests on purpose, but it is a
+failure if more than a few second kernels never run.
 """
 
 import collections
@@ -18,6 +19,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import copies
 import grids
 from running import build_and_run
 
@@ -25,6 +27,7 @@ STRUCTURAL = (
     "tile-shared,tile-stencil,stage-transpose,warp-per-row,split-reduction,stage-rows,"
     "aggregate-atomics,fold-launches,vectorize"
 )
+MOST_UNUSED = 0.2
 TURNS = [
     ("exact", [f"--only={STRUCTURAL},coarsen"]),
     ("reorder", [f"--only={STRUCTURAL},resize-block"]),
@@ -45,6 +48,13 @@ def random_parameters(seed):
     return options
 
 
+def compare(before, after, *options):
+    """The lines of output that differ, and all the runs."""
+    expected, runs = build_and_run(before, *options), copies.run_every_variant(after, *options)
+    lines = {line for each in runs for line in each.stdout.splitlines()}
+    return sorted(lines - set(expected.stdout.splitlines())), [expected, *runs]
+
+
 def check(seed):
     level, options = TURNS[seed % len(TURNS)]
     options = options + ["--allow=reorder"] * (level == "reorder")
@@ -56,23 +66,25 @@ def check(seed):
         source.write_text(text)
     fix = ["cuda-rewrite", "--arch=sm_90", "--format=json", "--in-place", after, *options]
     report = json.loads(subprocess.run(fix, check=True, capture_output=True).stdout)
-    tally = collections.Counter(rewrite["rewrite"] for rewrite in report["rewrites"])
+    tally = collections.Counter()
     problems = [
         f"{refusal['kernel']}: {refusal['reason']['message']}"
         for refusal in report["refusals"]
         if "does not parse" in refusal["reason"]["message"]
     ]
-    # A rewrite whose conditions never hold would pass without being tested.
-    after.write_text(re.sub(r"(case\d+(<T>)?<<<grid)", r"++fallbacks, \1", after.read_text()))
-    expected, actual = build_and_run(before), build_and_run(after)
+    copies.instrument(after)
+    differences, runs = compare(before, after)
     # Which multiplications nvcc fuses with an addition is its own choice, for each text anew.
-    if fused := set(actual.stdout.splitlines()) - set(expected.stdout.splitlines()):
-        tally["(compared without fusing)"] = len(fused)
-        expected, actual = (build_and_run(source, "-fmad=false") for source in (before, after))
-    problems += sorted(set(actual.stdout.splitlines()) - set(expected.stdout.splitlines()))
-    problems += [run.stderr[-2000:] for run in (expected, actual) if run.returncode != 0]
-    tally["(kernels)"] = len(expected.stdout.splitlines())
-    tally["(fell back)"] = sum(map(int, re.findall(r"fallbacks (\d+)", actual.stderr)))
+    if differences:
+        tally["(compared without fusing)"] = len(differences)
+        differences, runs = compare(before, after, "-fmad=false")
+    problems += differences + [each.stderr[-2000:] for each in runs if each.returncode != 0]
+    tally["(kernels)"] = len(runs[0].stdout.splitlines())
+    copied, ran = copies.copied_kernels(after.read_text()), copies.kernels_that_ran(runs)
+    for rewrite in report["rewrites"]:
+        if rewrite["kernel"] in copied:
+            tally[rewrite["rewrite"] if rewrite["kernel"] in ran else "(never ran)"] += 1
+            tally["(second kernels)"] += 1
     for problem in problems:
         print(f"{after} {' '.join(options)}: {problem}", flush=True)
     tally["(wrong)"] = len(problems)
@@ -86,4 +98,6 @@ if __name__ == "__main__":
         total = sum(pool.map(check, range(first, first + int(sys.argv[2]))), collections.Counter())
     for name, count in sorted(total.items()):
         print(name, count)
-    sys.exit(total["(wrong)"] != 0)
+    sys.exit(
+        total["(wrong)"] != 0 or total["(never ran)"] > MOST_UNUSED * total["(second kernels)"]
+    )

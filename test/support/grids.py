@@ -16,7 +16,6 @@ PRELUDE = """#include <cstdio>
 #include <vector>
 #define AT(p, r, c, pitch) (p)[(r) * (pitch) + (c)]
 #define RADIUS 2
-int fallbacks;
 static unsigned long long state = 1, hash;
 static std::vector<std::pair<void *, size_t>> buffers;
 static __device__ __forceinline__ int flat(int r, int c, int pitch) { return r * pitch + c; }
@@ -63,7 +62,7 @@ def program(seed, count, level, families):
     calls = "".join(f"  run_{case.name}();\n" for case in cases)
     return (
         f"#define FRACTIONS {int(level == 'exact')}\n{PRELUDE}\n{''.join(kernels)}"
-        f'int main() {{\n{calls}  fprintf(stderr, "fallbacks %d\\n", fallbacks);\n}}\n'
+        f"int main() {{\n{calls}}}\n"
     )
 
 

@@ -6,20 +6,29 @@ import shutil
 import subprocess
 from pathlib import Path
 
+HAS_GPU = shutil.which("nvidia-smi") is not None
+
+
+def build(source, *options):
+    program = source.with_suffix(".exe").resolve()
+    flags = ["-arch=native"] if HAS_GPU else ["-arch=compute_90", "-lineinfo", "--cudart=shared"]
+    quiet = [] if any("Werror" in option for option in options) else ["-w"]
+    subprocess.run(["nvcc", *quiet, *flags, *options, source, "-o", program], check=True)
+    return program
+
+
+def run(program, **variables):
+    environment = {**os.environ, **variables}
+    if not HAS_GPU:
+        prefix = Path(shutil.which("cuda-rewrite")).resolve().parent.parent
+        environment["LD_LIBRARY_PATH"] = str(prefix / "lib/cuda-cpu")
+        environment["CUPERF_CPU_CHECK"] = "all"
+    result = subprocess.run([program], env=environment, capture_output=True, text=True, check=False)
+    # A race fails the run. A launch of no threads does not, as the tests make some on purpose.
+    if re.search(r"warning: .*\[(?!invalid-launch)[a-z-]+\]$", result.stderr, re.MULTILINE):
+        result.returncode = result.returncode or 1
+    return result
+
 
 def build_and_run(source, *options):
-    program = source.with_suffix(".exe").resolve()
-    environment = dict(os.environ)
-    if shutil.which("nvidia-smi"):
-        flags = ["-arch=native"]
-    else:
-        flags = ["-arch=compute_90", "-lineinfo", "--cudart=shared"]
-        build = Path(shutil.which("cuda-rewrite")).resolve().parent.parent
-        environment["LD_LIBRARY_PATH"] = str(build / "lib/cuda-cpu")
-        environment["CUPERF_CPU_CHECK"] = "all"
-    subprocess.run(["nvcc", "-w", *flags, *options, source, "-o", program], check=True)
-    run = subprocess.run([program], env=environment, capture_output=True, text=True, check=False)
-    # A race fails the run. A launch of no threads does not, as the tests make some on purpose.
-    if re.search(r"warning: .*\[(?!invalid-launch)[a-z-]+\]$", run.stderr, re.MULTILINE):
-        run.returncode = run.returncode or 1
-    return run
+    return run(build(source, *options))

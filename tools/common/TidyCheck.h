@@ -38,6 +38,12 @@ protected:
   CheckSettings settings_;
 };
 
+/// clang-tidy applies WarningsAsErrors by itself.
+inline clang::DiagnosticIDs::Level levelOf(const Finding &finding) {
+  return finding.check == kStaleCopyCheck ? clang::DiagnosticIDs::Error
+                                          : clang::DiagnosticIDs::Warning;
+}
+
 /// `start` is that of the edit's file.
 inline clang::FixItHint hintOf(const TextEdit &edit, clang::SourceLocation start) {
   const clang::SourceLocation begin = start.getLocWithOffset(edit.offset);

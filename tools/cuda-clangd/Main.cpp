@@ -109,7 +109,7 @@ public:
 private:
   void report(const Finding &finding) {
     const SourceLocation where = buffer_->locationOf(finding.where);
-    diag(where, "%0") << finding.message;
+    diag(where, "%0", levelOf(finding)) << finding.message;
     for (const Remark &note : finding.notes)
       if (const SourceLocation place = buffer_->locationOf(note.where); place.isValid())
         diag(place, "%0", DiagnosticIDs::Note) << note.text;

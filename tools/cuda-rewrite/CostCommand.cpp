@@ -127,6 +127,7 @@ private:
       gain.beforeMilliseconds += kernel.forecast->runMilliseconds;
       gain.afterMilliseconds += after.runMilliseconds;
     }
+    requireFreshCopies(rewrites.analysis);
     if (gain.afterMilliseconds == 0)
       throw UserError(!unknown.empty()  ? "no speedup can be predicted for " + unknown.front()
                       : kernel_.empty() ? "no kernel was found"

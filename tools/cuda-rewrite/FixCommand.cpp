@@ -50,7 +50,7 @@ public:
     else if (hasSizes())
       throw UserError("--set and --capture need --format markdown or html; see also `plan`");
     std::vector<Trials> results = trials();
-    Rewrites rewrites = fix(wanted, policy());
+    Rewrites rewrites = regenerateAndFix(wanted, policy());
     forecastRewrites(rewrites, wanted);
     rewrites.analysis.trials = std::move(results);
     // Rendered first, as they quote lines that are about to move.

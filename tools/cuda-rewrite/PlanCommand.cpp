@@ -23,6 +23,7 @@ public:
     std::vector<Trials> results = trials();
     Plan plan = makePlan(wanted, policy());
     Analysis &analysis = plan.rewrites.analysis;
+    requireFreshCopies(analysis);
     analysis.trials = std::move(results);
     std::cerr << renderProblems(analysis, coloursMessages());
     emit(format == "json"       ? renderJson(plan)

@@ -81,6 +81,7 @@ void ProgramCommand::requireAnalysed(const Analysis &analysis) {
   if (std::ranges::all_of(analysis.units,
                           [](const UnitReport &unit) { return unit.status == UnitStatus::Failed; }))
     throw UserError("no file could be analysed");
+  requireFreshCopies(analysis);
 }
 
 } // namespace cuperf

@@ -141,6 +141,13 @@ RewritePolicy ProjectCommand::policy() const {
   return policy;
 }
 
+void ProjectCommand::requireFreshCopies(const Analysis &analysis) {
+  if (const KernelModel *kernel = analysis.staleKernel())
+    throw UserError(displayPath(kernel->copy->where.file), ":", kernel->copy->where.line,
+                    ": the copy of `", kernel->name,
+                    "` is stale; `cuda-rewrite --in-place` makes it again");
+}
+
 int ProjectCommand::statusOf(const Analysis &analysis, bool isFailure) const {
   return !analysis.isComplete() && !allowsErrors_ ? ExitBadInput
          : isFailure                              ? ExitFindings

@@ -50,6 +50,8 @@ protected:
   RewritePolicy policy() const;
   /// `isFailure`: there is something that the user asked to be told of by the exit status.
   int statusOf(const Analysis &analysis, bool isFailure) const;
+  /// For commands that would otherwise speak of code that the program does not run.
+  static void requireFreshCopies(const Analysis &analysis);
 
 private:
   Request readRequest() const;

@@ -87,7 +87,7 @@ public:
     for (const KernelReport &report : analysis.kernels) {
       const KernelModel &model = report.model;
       known_.insert(optimize::bareName(model.name));
-      if (model.role != KernelRole::Ordinary || !isWanted(model.name))
+      if (!model.takesRewrites() || !isWanted(model.name))
         continue;
       const auto [entry, isNew] = indexOf_.try_emplace(kernelPlace(model.where), places_.size());
       if (isNew) {

@@ -15,13 +15,12 @@ namespace {
 class SharedUnit {
 public:
   explicit SharedUnit(Preprocessor &preprocessor) : preprocessor_(&preprocessor) {
-    preprocessor.addPPCallbacks(
-        std::make_unique<InactiveTextRecorder>(preprocessor.getSourceManager(), inactive_));
+    recordPreprocessing(preprocessor, preprocessing_);
   }
 
   const UnitModel &model(ASTContext &context) {
     if (!model_) {
-      source_.emplace(context, inactive_);
+      source_.emplace(context, preprocessing_);
       model_.emplace(*source_, ModelOptions{targetOf(context)});
       for (const FileID file : source_->userFiles())
         files_.emplace(source_->pathOf(file), file);
@@ -64,7 +63,7 @@ private:
   }
 
   Preprocessor *preprocessor_;
-  std::vector<SourceRange> inactive_;
+  Preprocessing preprocessing_;
   std::optional<SourceMap> source_;
   std::optional<UnitModel> model_;
   std::optional<std::vector<Proposal>> fixes_;
@@ -107,7 +106,7 @@ private:
           Registered<Rewriter>::find(fix.rewrite)->check == check_.name)
         for (const TextEdit &edit : withoutAdjacentEdits(fix.edits))
           hints.push_back(hintOf(edit, unit_->startOf(edit.file)));
-    diag(unit_->locationOf(finding.where), "%0") << finding.message << hints;
+    diag(unit_->locationOf(finding.where), "%0", levelOf(finding)) << finding.message << hints;
     for (const Remark &note : finding.notes)
       diag(unit_->locationOf(note.where), "%0", DiagnosticIDs::Note) << note.text;
   }

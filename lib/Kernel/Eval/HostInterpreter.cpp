@@ -1,6 +1,6 @@
 #include "Kernel/Eval/HostInterpreter.h"
 
-#include "Kernel/Facts/Dispatchers.h"
+#include "Kernel/Facts/Copies.h"
 #include "Kernel/Library.h"
 
 using namespace clang;
@@ -155,7 +155,8 @@ void HostInterpreter::observe(const FunctionDecl &callee, const Expr &site, Host
 }
 
 void HostInterpreter::addStep(Step step, const Values &arguments) {
-  if (const auto *fallback = frame().function ? fallbackLaunchIn(*frame().function) : nullptr) {
+  if (const auto *fallback =
+          frame().function ? fallbackLaunchIn(*frame().function, index_.source()) : nullptr) {
     // Where the choice is open, it is about pointers, and allocations pass its first test.
     if (std::exchange(lastChoice_, frame().firstObject) == frame().firstObject)
       return;

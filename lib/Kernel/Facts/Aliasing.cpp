@@ -1,6 +1,7 @@
 #include "Kernel/Facts/Aliasing.h"
 
 #include "Kernel/Facts/Callers.h"
+#include "Kernel/Facts/Configuration.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/Library.h"
@@ -11,6 +12,7 @@ namespace cuperf {
 namespace {
 
 constexpr int kMaxHelperDepth = 4;
+constexpr std::string_view kVaries = "may be something else in another configuration";
 
 class Tracer {
 public:
@@ -25,6 +27,8 @@ public:
     const auto *cast = dyn_cast<CastExpr>(&pointer);
     const auto *unary = dyn_cast<UnaryOperator>(&pointer);
     const auto *binary = dyn_cast<BinaryOperator>(&pointer);
+    if (pointer.getExprLoc().isMacroID() && isFromVaryingMacro(pointer))
+      return lose(pointer, kVaries);
     if (isa<ImplicitValueInitExpr, CXXNullPtrLiteralExpr>(pointer) ||
         (cast && cast->getCastKind() == CK_NullToPointer))
       return;
@@ -89,6 +93,20 @@ private:
                           concat("`", source_.textOf(where.getSourceRange()), "` ", why)};
   }
 
+  bool isFromVaryingMacro(const Expr &code) const {
+    return Configuration(index_).codeMacroIn(code.getSourceRange()).has_value();
+  }
+  /// A macro that only checks an allocation's status has no say in it.
+  bool mayVary(const CallExpr &call) const {
+    const SourceManager &sources = source_.sources();
+    const FunctionDecl *helper = calleeOf(call)->getDefinition();
+    const SourceLocation name = call.getCallee()->getExprLoc();
+    return (!source_.contains(call.getSourceRange(), sources.getSpellingLoc(name)) &&
+            isFromVaryingMacro(call)) ||
+           (helper && !source_.isLibrary(*helper) &&
+            Configuration(index_).ofDeclaration(writtenForm(*helper)));
+  }
+
   void traceVariable(const VarDecl &variable, const Expr &use) {
     if (!visited_.insert(&variable).second)
       return;
@@ -98,7 +116,8 @@ private:
                     (variable.isExternallyVisible() && !isWholeProgram(index_)))))
       return lose(use, "can be assigned by other code");
     if (source_.inactiveUseOf(simpleName(variable),
-                              owner ? owner->getSourceRange() : SourceRange()))
+                              owner ? owner->getSourceRange() : SourceRange()) ||
+        index_.directives().isInInactiveMacro(variable.getNameAsString()))
       return lose(use, "is also used by code that #if leaves out");
     if (const auto *parameter = dyn_cast<ParmVarDecl>(&variable))
       traceParameter(*parameter);
@@ -137,7 +156,7 @@ private:
     const FunctionDecl *helper = calleeOf(call) ? calleeOf(call)->getDefinition() : nullptr;
     if (!helper || isLibraryFunction(*helper, source_) || depth_ >= kMaxHelperDepth ||
         !helper->getReturnType()->isPointerType() ||
-        source_.conditionalIn(helper->getSourceRange()))
+        source_.conditionalIn(helper->getSourceRange()) || mayVary(call))
       return false;
     Tracer inner(index_);
     inner.depth_ = depth_ + 1;
@@ -163,7 +182,7 @@ private:
       forEach<CallExpr>(function->getBody(), [&](const CallExpr &call) {
         for (unsigned argument = 0; argument < call.getNumArgs(); ++argument)
           if (call.getArg(argument)->IgnoreParenCasts() == &address && calleeOf(call) &&
-              allocatesThrough(*calleeOf(call), argument, depth))
+              allocatesThrough(*calleeOf(call), argument, depth) && !mayVary(call))
             allocation = &call;
       });
     return allocation;
@@ -226,6 +245,9 @@ std::optional<Overlap> overlapInCalls(const ParmVarDecl &parameter, const ParmVa
     const CallExpr *call = reference.call;
     if (!call || isa<CXXOperatorCallExpr>(call))
       continue;
+    if (const auto variant = index.source().conditionalIn(call->getSourceRange());
+        variant && !doubt)
+      doubt = Remark{*variant, "other builds pass other arguments here"};
     // Pairs that a launcher hands on are compared call by call, which tells ping from pong.
     const ParmVarDecl *outer = other ? forwardedParameter(parameter, *call, index) : nullptr;
     const ParmVarDecl *otherOuter = outer ? forwardedParameter(*other, *call, index) : nullptr;
@@ -267,10 +289,16 @@ Provenance provenanceOfPointer(const Expr &pointer, const UnitIndex &index) {
   return tracer.found;
 }
 
+std::optional<Overlap> findOverlapAcrossLaunches(const ParmVarDecl &parameter, const VarDecl &other,
+                                                 const UnitIndex &index,
+                                                 const ProgramView &program) {
+  return overlapInCalls(parameter, dyn_cast<ParmVarDecl>(&other), index, program, 0);
+}
+
 std::optional<Overlap> findOverlap(const ParmVarDecl &parameter, const VarDecl &other,
                                    const UnitIndex &index, const ProgramView &program) {
   const auto *otherParameter = dyn_cast<ParmVarDecl>(&other);
-  const auto overlap = overlapInCalls(parameter, otherParameter, index, program, 0);
+  const auto overlap = findOverlapAcrossLaunches(parameter, other, index, program);
   const bool promised = program.restrictsArguments || parameter.getType().isRestrictQualified() ||
                         (otherParameter && other.getType().isRestrictQualified());
   return promised && overlap && !overlap->isSeen ? std::nullopt : overlap;

@@ -1,5 +1,6 @@
 #include "Kernel/Facts/LaunchLoops.h"
 
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/ErrorChecks.h"
 
@@ -39,6 +40,8 @@ public:
         findWord(text, "pragma") != std::string::npos ||
         findWord(text, "_Pragma") != std::string::npos)
       return obstacle(*loop, "a preprocessor directive may change what the loop does");
+    if (const auto variation = otherMeaningOf(*loop))
+      return variation->remark("which was not checked");
     for (const Expr *part : found_.launch->getConfig()->arguments())
       if (!isFixed(*part))
         return obstacle(*part, "the launch's shape or stream may change from step to step");
@@ -58,6 +61,14 @@ private:
   Remark obstacle(const Stmt &where, const char *reason) const {
     return {index_.source().locate(where.getBeginLoc()), reason};
   }
+  /// A macro or a helper that only checks for errors here may do more in another configuration.
+  std::optional<Variation> otherMeaningOf(const ForStmt &loop) const {
+    const Dependencies dependencies = dependenciesOf(loop, user_, index_);
+    const Variation *variation = dependencies.find(
+        {Variation::Kind::Code, Variation::Kind::Assertion, Variation::Kind::Directive});
+    return variation ? std::optional(*variation) : std::nullopt;
+  }
+
   bool isWholeNumber(QualType type) const {
     return type->isIntegerType() && !type->isEnumeralType() && context_.getTypeSize(type) >= 32;
   }
@@ -126,6 +137,21 @@ private:
                FullExpr, MaterializeTemporaryExpr, SubstNonTypeTemplateParmExpr>(code);
   }
 
+  /// Whether the operand may have wrapped around, which the wider type would then show.
+  bool widensWrapped(const CastExpr &conversion) const {
+    const Expr &operand = *conversion.getSubExpr();
+    if (context_.getTypeSize(conversion.getType()) <= context_.getTypeSize(operand.getType()))
+      return false;
+    bool mayWrap = false;
+    forEach<Expr>(&operand, [&](const Expr &part) {
+      const auto *cast = dyn_cast<CastExpr>(&part);
+      mayWrap |= !isFixed(part) &&
+                 (cast ? cast->getCastKind() == CK_IntegralCast
+                       : isa<BinaryOperator>(part) && part.getType()->isUnsignedIntegerType());
+    });
+    return mayWrap;
+  }
+
   std::optional<Stride> strideOf(const Expr &written) const {
     const Expr &value = *written.IgnoreParens();
     if (isFixed(value))
@@ -136,7 +162,9 @@ private:
       return variableOf(&value) == found_.counter ? std::optional(Stride{found_.descends ? -1 : 1})
                                                   : std::nullopt;
     if (const auto *cast = dyn_cast<CastExpr>(&value))
-      return llvm::is_contained({CK_LValueToRValue, CK_NoOp, CK_IntegralCast}, cast->getCastKind())
+      return llvm::is_contained({CK_LValueToRValue, CK_NoOp, CK_IntegralCast},
+                                cast->getCastKind()) &&
+                     !widensWrapped(*cast)
                  ? strideOf(*cast->getSubExpr())
                  : std::nullopt;
     if (const auto *address = dyn_cast<UnaryOperator>(&value);

@@ -2,7 +2,7 @@
 
 #include "Core/Symbol.h"
 #include "Kernel/BlockShape.h"
-#include "Kernel/Facts/Dispatchers.h"
+#include "Kernel/Facts/Copies.h"
 #include "Kernel/HostSteps.h"
 #include "Kernel/Work/LaunchWork.h"
 
@@ -208,8 +208,8 @@ private:
 
   void dispatch(const FunctionDecl &kernel, Step &step) {
     const auto references = index_.referencesTo(kernel);
-    const auto *const reference = llvm::find_if(references, [](const UnitIndex::Reference &use) {
-      return use.call && use.user && fallbackLaunchIn(*use.user) == use.call;
+    const auto *const reference = llvm::find_if(references, [&](const UnitIndex::Reference &use) {
+      return use.call && use.user && fallbackLaunchIn(*use.user, index_.source()) == use.call;
     });
     if (reference == references.end() ||
         reference->user->getNumParams() < kernel.getNumParams() + 2)

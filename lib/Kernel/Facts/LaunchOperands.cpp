@@ -1,0 +1,97 @@
+#include "Kernel/Facts/LaunchOperands.h"
+
+#include "Kernel/Facts/Effects.h"
+#include "Kernel/Facts/Uses.h"
+#include "Kernel/Library.h"
+
+using namespace clang;
+
+namespace cuperf {
+namespace {
+
+/// For a function whose code is not read: whether its declaration says that it only looks.
+bool onlyLooks(const FunctionDecl &function, const SourceMap &source) {
+  if (function.isTrivial() || function.isNoReturn() || function.isConstexpr())
+    return true;
+  const auto *method = dyn_cast<CXXMethodDecl>(&function);
+  if (method && method->isInstance() && !isa<CXXConstructorDecl>(method))
+    return method->getOverloadedOperator() != OO_Call &&
+           (method->isConst() ||
+            (source.isLibrary(*method) &&
+             (method->getOverloadedOperator() == OO_Subscript ||
+              isOneOf(simpleName(*method), {"data", "get", "begin", "at", "front", "back"}))));
+  return source.isLibrary(function) &&
+         (method || topNamespace(function) == "thrust" || isPure(function, source));
+}
+
+bool mayWrite(const Expr &operand, const SourceMap &source) {
+  bool writes = false;
+  const auto inspect = [&](const Stmt &part, const FunctionDecl *owner) {
+    if (const Expr *target = targetOf(part)) {
+      const VarDecl *variable = variableOf(target);
+      writes |= !owner || !variable || !variable->hasLocalStorage() ||
+                ownerOf(*variable) != owner || variable->getType()->isReferenceType();
+    } else if (isa<CallExpr, CXXConstructExpr>(part)) {
+      const FunctionDecl *callee = calleeOf(part);
+      writes |= !callee || ((!callee->isDefined() || isLibraryFunction(*callee, source)) &&
+                            !onlyLooks(*callee, source));
+    }
+  };
+  forEach<Stmt>(&operand, [&](const Stmt &part) {
+    inspect(part, nullptr);
+    if (const FunctionDecl *callee = calleeOf(part);
+        callee && callee->isDefined() && !isLibraryFunction(*callee, source))
+      forEachReachable(
+          *callee->getDefinition(), source,
+          [&](const Stmt &inner, const FunctionDecl &owner) { inspect(inner, &owner); });
+  });
+  return writes;
+}
+
+/// Whether nothing that the launch's other operands do can change it.
+bool isUnaffected(const Expr &operand, const Stmt &launch, const UnitIndex &index) {
+  const auto isOutOfReach = [&](const VarDecl &variable) {
+    if (variable.getType().isConstQualified())
+      return true;
+    return variable.hasLocalStorage() && !variable.getType()->isReferenceType() &&
+           llvm::all_of(usesOf(variable, index), [&](const Use &use) {
+             bool isInLambda = false;
+             for (const Stmt *outer = use.lvalue; outer;
+                  outer = index.parentOf(*outer, *ownerOf(variable)))
+               isInLambda |= isa<LambdaExpr>(outer);
+             // As in `cudaMalloc(&pointer, bytes)`, CUDA keeps no such address.
+             const Stmt *user = use.by;
+             while (use.kind == Use::Kind::AddressTaken &&
+                    isa_and_nonnull<UnaryOperator, CastExpr, ParenExpr>(user))
+               user = index.parentOf(*user, *ownerOf(variable));
+             const FunctionDecl *callee = user ? calleeOf(*user) : nullptr;
+             const bool isSet = use.kind == Use::Kind::Write ||
+                                (callee && index.source().isPlatform(callee->getLocation()) &&
+                                 simpleName(*callee).starts_with("cu"));
+             return use.kind == Use::Kind::Read ||
+                    (isSet && !isInLambda && !isInside(*use.lvalue, launch));
+           });
+  };
+  bool isUnaffected = !mayWrite(operand, index.source());
+  forEach<Expr>(&operand, [&](const Expr &part) {
+    const VarDecl *variable = isa<DeclRefExpr>(part) ? variableOf(&part) : nullptr;
+    const FunctionDecl *callee = calleeOf(part);
+    isUnaffected &= !isMemoryAccess(part) && (!variable || isOutOfReach(*variable)) &&
+                    (!callee || isPure(*callee, index.source()));
+  });
+  return isUnaffected;
+}
+
+} // namespace
+
+bool dependsOnOrder(const CUDAKernelCallExpr &launch, const UnitIndex &index) {
+  const auto disturbs = [&](const CallExpr &one, const CallExpr &other) {
+    return llvm::any_of(one.arguments(),
+                        [&](const Expr *each) { return mayWrite(*each, index.source()); }) &&
+           !llvm::all_of(other.arguments(),
+                         [&](const Expr *each) { return isUnaffected(*each, launch, index); });
+  };
+  return disturbs(launch, *launch.getConfig()) || disturbs(*launch.getConfig(), launch);
+}
+
+} // namespace cuperf

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "Kernel/UnitIndex.h"
+
+namespace cuperf {
+
+/// Whether it may matter that a launch evaluates what is between <<< and >>> ahead of its
+/// arguments, which a function call does not promise.
+bool dependsOnOrder(const clang::CUDAKernelCallExpr &launch, const UnitIndex &index);
+
+} // namespace cuperf
