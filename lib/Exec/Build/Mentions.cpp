@@ -92,6 +92,16 @@ bool isCommonFolder(const std::string &path) {
   return isOneOf(path, {"/", "/tmp", "/var/tmp"}) || isWithin(home, path);
 }
 
+std::string withoutLastSlash(const std::string &path) {
+  return (std::filesystem::path(path) / "").parent_path();
+}
+
+bool isWithinAny(std::string path, const std::set<std::string> &folders) {
+  while (!folders.contains(path) && path != "/")
+    path = parentPath(path);
+  return folders.contains(path);
+}
+
 std::string existingPartOf(std::string path) {
   for (std::error_code unreadable; !std::filesystem::exists(path, unreadable) && path != "/";)
     path = parentPath(path);

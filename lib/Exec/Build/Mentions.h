@@ -20,6 +20,8 @@ bool isInstalled(const std::string &path);
 std::string homeFolder();
 /// The root, home and temporary folders, which hold much that is no part of any project.
 bool isCommonFolder(const std::string &path);
+std::string withoutLastSlash(const std::string &path);
+bool isWithinAny(std::string path, const std::set<std::string> &folders);
 /// The path itself, or its nearest ancestor that exists.
 std::string existingPartOf(std::string path);
 
