@@ -1,3 +1,4 @@
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Directives.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
@@ -143,7 +144,10 @@ std::optional<Value> Follower::constant(const Expr &expression) {
     text = argument->getParameter()->getNameAsString();
   else if (!isMacro && name && !name->hasQualifier() && !name->hasExplicitTemplateArgs())
     text = name->getDecl()->getNameAsString();
-  if (!text.empty())
+  // Another configuration may define it as `16 * 16`.
+  if (isMacro && dependenciesOf(expression, kernel_, index_).find({Variation::Kind::Value}))
+    text = concat("(", text, ")");
+  else if (!text.empty())
     text = asWhole(expression, text);
   if (text.empty() ||
       !meansTheSameAfterKernel(expression, isMacro ? macroNameOf(expression, ast_) : "")) {
@@ -178,6 +182,8 @@ bool Follower::mayChange(const Value &value, QualType from, QualType to) const {
     return isOnHost && hasArgument && to->isSignedIntegerType();
   // What wrapped around stays wrapped as it is widened.
   return number != number.positivePart() ||
+         llvm::any_of(number.symbols(),
+                      [&](Symbol symbol) { return signedCounters_.contains(symbol); }) ||
          (isOnHost && (number.symbol() ? value.text.starts_with("(unsigned") : hasArgument));
 }
 
@@ -193,8 +199,22 @@ Value Follower::convert(Value value, QualType from, QualType to) {
   const std::string text = !value.text.empty() && to->isIntegerType() && !to->isEnumeralType()
                                ? concat("(", plainName(to), ")", asOperand(value.text))
                                : "";
-  if (from->isIntegralOrEnumerationType() && isIndexType(to, ast_) && !mayChange(value, from, to))
+  if (from->isIntegralOrEnumerationType() && isIndexType(to, ast_) && !mayChange(value, from, to)) {
+    const auto isLaunchSize = [&](Symbol symbol) {
+      return llvm::any_of(settings_.builtins, [&](const auto &axes) {
+        return llvm::any_of(axes,
+                            [&](const Value &each) { return each.number.symbol() == symbol; });
+      });
+    };
+    // A negative argument may have made it wrap around before it is widened.
+    if (from->isUnsignedIntegerType() && ast_.getTypeSize(from) == 32 && ast_.getTypeSize(to) > 32)
+      for (const Symbol symbol : value.number.symbols())
+        if (const Meaning &each = algebra_[symbol];
+            each.kind == Meaning::Kind::Uniform && each.type == Meaning::Type::Int &&
+            !each.text.empty() && each.value.value_or(-1) < 0 && !isLaunchSize(symbol))
+          presume("0 <= " + each.text);
     return {value.number, {}, text};
+  }
   return opaque(concat(plainName(from), " to ", plainName(to)), {value}, text);
 }
 
@@ -346,9 +366,16 @@ Value Follower::combine(const Expr &node, BinaryOperatorKind opcode, const Value
   // The host would trap on a division by zero that no thread reaches.
   const bool mayTrap =
       (opcode == BO_Div || opcode == BO_Rem) && algebra_.valueOf(right.number).value_or(0) <= 0;
+  if (!mayTrap || text.empty())
+    return opaque(spelling + plainName(operands), {left, right}, text);
+  // And on the least number divided by -1.
+  const std::string byMinusOne =
+      operands->isSignedIntegerType()
+          ? concat(asOperand(right.text), " + 1 == 0 ? ",
+                   opcode == BO_Div ? "-" + asOperand(left.text) : "0", " : ")
+          : "";
   return opaque(spelling + plainName(operands), {left, right},
-                mayTrap && !text.empty() ? concat(asOperand(right.text), " == 0 ? 0 : ", text)
-                                         : text);
+                concat(asOperand(right.text), " == 0 ? 0 : ", byMinusOne, text));
 }
 
 std::optional<Value> Follower::inlined(const FunctionDecl &callee,

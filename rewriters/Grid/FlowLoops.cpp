@@ -101,6 +101,12 @@ void Follower::recogniseCounting(const Variables &before, Loop &loop) {
   flow_.touches.resize(touches);
   loop.step = variables_[counter].number - position;
   loop.begin = before.lookup(counter).number;
+  if (counter->getType()->isSignedIntegerType() &&
+      (loop.begin != loop.begin.positivePart() ||
+       llvm::any_of(loop.begin.symbols(), [&](Symbol each) {
+         return algebra_[each].kind != Meaning::Kind::Axis && algebra_[each].value.value_or(-1) < 0;
+       })))
+    signedCounters_.insert(symbol);
   loop.end = high + (test->getOpcode() == BO_LE || test->getOpcode() == BO_GE);
   loop.comparesUnsigned = test->getLHS()->getType()->isUnsignedIntegerType();
   const bool counts = low == position && isIndexType(test->getLHS()->getType(), ast_) &&

@@ -100,6 +100,8 @@ private:
   const FlowSettings &settings_;
   Algebra &algebra_;
   Flow flow_;
+  /// Counters that may start below zero.
+  std::set<Symbol> signedCounters_;
   Variables variables_;
   std::vector<const clang::Stmt *> loops_;
   std::vector<Condition> conditions_;

@@ -60,6 +60,8 @@ private:
         nest_.nonNegative.push_back((1 << 30) - rest);
     }
     const Polynomial difference = left->number - right->number;
+    isWide_ = !type->isSpecificBuiltinType(BuiltinType::Int) &&
+              !type->isSpecificBuiltinType(BuiltinType::UInt);
     switch (holds ? comparison.getOpcode()
                   : BinaryOperator::negateComparisonOp(comparison.getOpcode())) {
     case BO_LT:
@@ -95,7 +97,10 @@ private:
     for (const auto [high, axis] : llvm::enumerate(nest_.axes)) {
       const Polynomial position = Polynomial::of(axis.symbol);
       if (algebra_.isOnHost(value - position)) {
-        axis.lower.push_back(position - value);
+        const Polynomial &first = axis.lower.emplace_back(position - value);
+        // The launcher has no wider type for the `after + 1` of `i > after`.
+        if (isWide_ && first.constantTerm() > 0 && !algebra_.valueOf(first))
+          nest_.nonNegative.push_back((1 << 30) - (first - first.constantTerm()));
         return true;
       }
       if (algebra_.isOnHost(value + position)) {
@@ -114,6 +119,8 @@ private:
 
   Nest &nest_;
   Algebra &algebra_;
+  /// Whether the comparison in hand is of 64 bits.
+  bool isWide_ = false;
 };
 
 } // namespace

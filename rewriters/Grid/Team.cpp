@@ -155,14 +155,31 @@ void Team::findCarried(const Loop &loop) {
       context_.refuse(*loop.start, "the loop starts from what it sums");
 }
 
+/// The loop's test, with `start` in the counter's place.
+std::string Team::firstTestOf(const Loop &loop, const std::string &start) const {
+  if (loop.start->HasSideEffects(context_.index.context(), false))
+    context_.refuse(*loop.start, "the start of the loop has effects, and cannot be tested first");
+  Substitutions substitutions = substitutions_;
+  forEach<DeclRefExpr>(loop.test, [&](const DeclRefExpr &name) {
+    if (name.getDecl() == loop.counter)
+      substitutions[&name] = start;
+  });
+  return grid_.writer.text(*loop.test, substitutions);
+}
+
 std::string Team::sharedLoop(const Step &step, Combiner combine, bool hasSpares) {
   Names &names = grid_.names;
   const Loop &loop = *nest_.loopOf(step);
   const std::string counter = loop.counter->getNameAsString();
   Substitutions substitutions = substitutions_;
   std::string before;
+  // A start past the end, such as `row - 1u` or a sentinel, may wrap around if anything is added.
+  const int64_t first = nest_.algebra.valueOf(loop.begin).value_or(-1);
+  const bool mayWrap = !llvm::is_contained(running_, &loop) && (first < 0 || first > (1 << 30));
   if (loop.startsAhead) {
-    before = concat(counter, " += ", names("member"), ";\n");
+    before =
+        concat(mayWrap ? concat("if (", grid_.writer.text(*loop.test, substitutions_), ") ") : "",
+               counter, " += ", names("member"), ";\n");
   } else {
     const std::string start = grid_.writer.text(*loop.start, substitutions_);
     // It becomes a value of the counter before anything is added to it.
@@ -170,10 +187,12 @@ std::string Team::sharedLoop(const Step &step, Combiner combine, bool hasSpares)
     const bool converts = !isa<IntegerLiteral>(written) &&
                           !context_.index.context().hasSameUnqualifiedType(written.getType(),
                                                                            loop.counter->getType());
-    substitutions[loop.start] =
-        start == "0" ? names("member")
-                     : concat(converts ? concat("(", grid_.writer.typeOf(*loop.counter), ")") : "",
-                              asOperand(start), " + ", names("member"));
+    const std::string value = concat(
+        converts ? concat("(", grid_.writer.typeOf(*loop.counter), ")") : "", asOperand(start));
+    const std::string offset =
+        mayWrap ? concat("(", firstTestOf(loop, value), " ? ", names("member"), " : 0)")
+                : names("member");
+    substitutions[loop.start] = start == "0" ? offset : concat(value, " + ", offset);
   }
   substitutions[loop.increment] = concat(counter, " += ", names("kTeam"));
   const ASTContext &ast = context_.index.context();

@@ -33,6 +33,7 @@ private:
   void requireRepeatable(const Step &step) const;
   void findCarried(const Loop &loop);
   bool isPrivate(const clang::VarDecl &variable) const;
+  std::string firstTestOf(const Loop &loop, const std::string &start) const;
   std::string sharedLoop(const Step &step, Combiner combine, bool hasSpares);
 
   GridRewrite &grid_;
