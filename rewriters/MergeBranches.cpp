@@ -48,6 +48,8 @@ public:
       saving += index < leading_ || index >= first_.size() - trailing_ ? workOf(first_[index]) : 0;
     for (const auto &[own, other] : likeness_.operands)
       saving -= workOf(own) + 1;
+    if (likeness_.operands.empty() && middleOf(first_).empty() && middleOf(second_).empty())
+      throw Mismatch(context_.source.locate(choice_.getBeginLoc()), "the arms are the same");
     if (saving < kMinSaving)
       throw Mismatch(context_.source.locate(choice_.getBeginLoc()),
                      "the arms have too little in common");
@@ -134,13 +136,15 @@ private:
     // Two operands that become the arms of one `?:` must have one type in every configuration.
     const auto typesIn = [&](const Stmt &operand) {
       std::set<std::string> names;
-      for (const Variation &variation : dependenciesIn(operand).variations)
-        if (variation.kind == Variation::Kind::Type)
+      const Dependencies used = dependenciesIn(operand);
+      // A macro's value brings its own type.
+      for (const Variation &variation : used.variations)
+        if (variation.kind == Variation::Kind::Type || !used.macros.empty())
           names.insert(variation.name);
       return names;
     };
     for (const auto &[own, other] : likeness_.operands)
-      if (all.find({Variation::Kind::Type}) && typesIn(*own) != typesIn(*other))
+      if (!all.variations.empty() && typesIn(*own) != typesIn(*other))
         context_.refuse(*own, context_.quote(*own), " and ", context_.quote(*other),
                         " may differ in type in another configuration");
   }

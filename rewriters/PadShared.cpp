@@ -199,6 +199,10 @@ private:
     if (context_.index.callsLibraryFunction("cudaLaunchCooperativeKernel") && unseen)
       throw Refusal(unseen->where,
                     "a cooperative launch may need all of its blocks to fit at once");
+    for (const UnitIndex::Reference &reference : context_.index.referencesTo(context_.kernel))
+      if (!reference.call && context_.index.callsLibraryFunction("cudaFuncSetAttribute"))
+        throw Refusal(context_.source.locate(reference.location),
+                      "`cudaFuncSetAttribute` may ask for all the shared memory that is left");
     return ArchLimits::kDefaultSharedBytes - used - dynamic;
   }
 

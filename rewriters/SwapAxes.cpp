@@ -32,7 +32,7 @@ public:
                      });
     scanSharedAccesses(context_.kernel.getBody());
     collectCoordinates();
-    context_.requireOneMeaning({Variation::Kind::Code});
+    context_.requireOneMeaning();
     const auto *body = dyn_cast<CompoundStmt>(context_.kernel.getBody());
     if (!body || body->body_empty())
       context_.refuse(*context_.kernel.getBody(), "the kernel's body is not a plain block");

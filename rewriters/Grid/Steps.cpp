@@ -14,7 +14,9 @@ std::string operandText(const Expr &value, const SourceEditor &editor, bool mayS
           written) ||
       (maySum && operation && (operation->isAdditiveOp() || operation->isMultiplicativeOp()));
   const std::string text = editor.copy(written->getSourceRange());
-  return isTight ? text : concat("(", text, ")");
+  // Another configuration may define it without parentheses.
+  const bool hasMacro = written->getBeginLoc().isMacroID() || written->getEndLoc().isMacroID();
+  return isTight && !hasMacro ? text : concat("(", text, ")");
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "rewriters/Shared/SharedLayout.h"
 
+#include "Frontend/RawTokens.h"
 #include "Kernel/Facts/Callers.h"
 #include "Kernel/Facts/Definitions.h"
 #include "Kernel/Facts/Dependencies.h"
@@ -16,6 +17,26 @@ namespace cuperf {
 namespace {
 
 constexpr double kConflictRatio = 1.9;
+
+/// Whether the text launches the kernel with a third operand other than 0.
+bool givesSharedBytes(const std::string &text, std::string_view kernel) {
+  const std::vector<RawToken> tokens = rawTokensOf(text);
+  bool isNamed = false;
+  int depth = 0;
+  int operand = 0;
+  for (const RawToken &token : tokens) {
+    isNamed = (isNamed || token.text == kernel) && !isOneOf(token.text, {";", ">>>"});
+    operand = !isNamed ? 0 : token.text == "<<<" ? 1 : operand;
+    depth = operand == 0
+                ? 0
+                : depth + isOneOf(token.text, {"(", "{"}) - isOneOf(token.text, {")", "}"});
+    if (operand > 0 && depth == 0 && token.text == ",")
+      ++operand;
+    else if (operand == 3 && token.text != "0")
+      return true;
+  }
+  return false;
+}
 
 } // namespace
 
@@ -192,6 +213,9 @@ std::variant<std::vector<int64_t>, Remark> SharedLayout::dynamicBytes() const {
       return unknown(context_.source.locate(site.call->getBeginLoc()));
     sizes.push_back(*size);
   }
+  for (const SourceRange range : context_.source.preprocessing().inactive)
+    if (givesSharedBytes(context_.source.textOf(range), simpleName(context_.kernel)))
+      return unknown(context_.source.locate(range.getBegin()));
   // Those of other units.
   for (const KernelModel &model : context_.models)
     if (const HostValue &bytes = model.launch.call.dynamicSharedBytes;

@@ -40,6 +40,12 @@ bool hasOneBlock(const TreeScope &context) {
          });
 }
 
+void testOperands(TreeSizing &sizing, const TreeLoop &tree) {
+  for (const Input &input : tree.arithmetic.inputs())
+    if (!input.operandTest.empty())
+      sizing.tests.push_back(input.operandTest);
+}
+
 /// Tries all powers of two, with the inputs that `follows` marks equal to the number of threads.
 bool scale(TreeSizing &sizing, const TreeLoop &tree, std::vector<int64_t> values,
            const std::vector<bool> &follows, int64_t maxPerThread) {
@@ -67,6 +73,7 @@ bool scale(TreeSizing &sizing, const TreeLoop &tree, std::vector<int64_t> values
     if (scales && !input.parameter && !std::exchange(sizing.isSizeConstant, true))
       sizing.size = input.text;
   }
+  testOperands(sizing, tree);
   if (perThread > 1)
     sizing.size = concat(perThread, " * ", sizing.size);
   sizing.tests.insert(sizing.tests.end(),
@@ -94,6 +101,7 @@ bool fix(TreeSizing &sizing, const TreeLoop &tree, const Extent &block,
                         {concat("blockDim.y == ", block[1]), concat("blockDim.z == ", block[2])});
   for (const auto [input, value] : llvm::zip(tree.arithmetic.inputs(), values))
     sizing.tests.push_back(concat(input.text, " == ", value));
+  testOperands(sizing, tree);
   return true;
 }
 

@@ -81,8 +81,6 @@ __global__ void combined(const int *a, int *out, int columns) {
   out[row] = all;
 }
 
-// CHECK-LABEL: begin launch_limited
-// CHECK: if constexpr ((LIMIT) == 64)
 __global__ void limited(const int *a, int *out) {
   int row = INDEX;
   int sum = 0;

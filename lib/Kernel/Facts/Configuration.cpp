@@ -21,6 +21,14 @@ std::string sameType(const std::string &name, const std::string &type) {
   return concat("std::is_same_v<", name, ", ", type, ">");
 }
 
+/// 2.0 and 2u equal 2, and so does `1 << 1`, yet each means something else as an operand.
+std::string sameValue(const std::string &name, const MacroLine &own) {
+  const bool isLiteral = own.tokens.size() == 1 && llvm::isDigit(own.text.front());
+  return concat("(", name, ") == ", isLiteral ? own.text : concat("(", own.text, ")"), " && (",
+                name, " * 0) == ", isLiteral ? "0" : concat("(", own.text, " * 0)"),
+                " && std::is_same<decltype(", name, "), decltype(", own.text, ")>::value");
+}
+
 bool isTypeKeyword(std::string_view word) {
   return isOneOf(word, {"bool", "char", "short", "int", "long", "signed", "unsigned", "float",
                         "double", "const"});
@@ -72,6 +80,11 @@ std::optional<Variation> Configuration::decidedBy(Conditionals conditionals,
 /// Whether the definition is a constant or a type that needs no function's variables.
 std::optional<Kind> Configuration::kindOf(const MacroLine &line, int depth) const {
   if (line.isFunctionLike || line.tokens.empty() || depth > kMaxMacroDepth)
+    return std::nullopt;
+  // An operator or a qualifier is only a part of one.
+  if (llvm::all_of(line.tokens, [](const std::string &token) {
+        return token == "const" || llvm::none_of(token, isIdentifierChar);
+      }))
     return std::nullopt;
   ASTContext &ast = index_.context();
   bool isType = true;
@@ -195,11 +208,7 @@ std::optional<Variation> Configuration::ofMacro(const Preprocessing::MacroUse &u
   const bool hasIfConstexpr = index_.context().getLangOpts().CPlusPlus17;
   if (kind && (kind == Kind::Value || hasIfConstexpr) &&
       !directives_.changesBetween(name, place, end_)) {
-    const bool isLiteral = own.tokens.size() == 1 && llvm::isDigit(own.text.front());
-    variation.constantTest =
-        kind == Kind::Type
-            ? sameType(name, own.text)
-            : concat("(", name, ") == ", isLiteral ? own.text : concat("(", own.text, ")"));
+    variation.constantTest = kind == Kind::Type ? sameType(name, own.text) : sameValue(name, own);
     return variation;
   }
   return isGiven ? variation : decidedBy(conditionals, variation);

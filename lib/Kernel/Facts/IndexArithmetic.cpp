@@ -1,6 +1,7 @@
 #include "Kernel/Facts/IndexArithmetic.h"
 
 #include "Kernel/Facts/Definitions.h"
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/Library.h"
@@ -182,7 +183,11 @@ Formula IndexArithmetic::ofInput(const Expr &written, const ParmVarDecl *paramet
   if (isAmbiguous)
     return fail(written);
   std::string text = Lexer::getSourceText(range, sources, language).str();
-  if (isa<BinaryOperator, ConditionalOperator>(written))
+  const bool isLoose = isa<BinaryOperator, ConditionalOperator>(written);
+  const bool mayBeLoose = !isLoose && written.getBeginLoc().isMacroID() &&
+                          dependenciesOf(written, kernel_, index_).find({Variation::Kind::Value});
+  const std::string test = mayBeLoose ? concat("(", text, " * 0) == 0") : "";
+  if (isLoose || mayBeLoose)
     text = "(" + text + ")";
   const size_t position =
       llvm::find_if(inputs_, [&](const Input &input) { return input.text == text; }) -
@@ -191,7 +196,7 @@ Formula IndexArithmetic::ofInput(const Expr &written, const ParmVarDecl *paramet
     if (parameter && !admitsArguments_)
       return fail(written);
     inputs_.push_back(
-        {text, parameter, constantOf(&written, index_.context()).value_or(0), isLocal});
+        {text, parameter, constantOf(&written, index_.context()).value_or(0), isLocal, test});
   }
   const IntegerType type(written.getType(), index_.context());
   return [=](Thread &thread) { return type.convert(thread.inputs[position], thread); };

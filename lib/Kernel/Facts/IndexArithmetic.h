@@ -19,6 +19,8 @@ public:
     int64_t value = 0;
     /// It names a constant of the kernel's body.
     bool isLocal = false;
+    /// Holds unless another configuration defines it as a sum or a shift without parentheses.
+    std::string operandTest;
   };
   struct Thread {
     Extent index{}, block{};

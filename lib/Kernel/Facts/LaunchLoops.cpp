@@ -24,7 +24,7 @@ public:
     const auto *block = dyn_cast_or_null<CompoundStmt>(parentOf(*statement));
     const Stmt *body = block ? block : statement;
     const auto *loop = dyn_cast_or_null<ForStmt>(parentOf(*body));
-    if (!loop || loop->getBody() != body)
+    if (!loop || loop->getBody() != body || found_.launch->getBeginLoc().isMacroID())
       return obstacle(*found_.launch, "the launch is not a statement of a `for` loop's body");
     std::vector<const Stmt *> others;
     if (block)
@@ -34,6 +34,8 @@ public:
       return obstacle(*other, "the loop does this as well as launch the kernel");
     if (!readHeader(*loop))
       return obstacle(*loop, "the loop does not count by one to a fixed end");
+    if (const Expr *stream = varyingStreamIn(others))
+      return obstacle(*stream, "the loop waits for another stream in each step");
     // OpenMP's loops must leave their counters alone, and Clang may not have been told of them.
     if (const std::string text = index_.source().textOf(user_.getSourceRange());
         index_.source().conditionalIn(loop->getSourceRange()) ||
@@ -69,6 +71,19 @@ private:
     return variation ? std::optional(*variation) : std::nullopt;
   }
 
+  const Expr *varyingStreamIn(llvm::ArrayRef<const Stmt *> checks) const {
+    const Expr *varying = nullptr;
+    for (const Stmt *check : checks)
+      forEach<Expr>(check, [&](const Expr &part) {
+        if (const CXXRecordDecl *record = part.getType()->getPointeeCXXRecordDecl();
+            record && simpleName(*record) == "CUstream_st")
+          forEach<DeclRefExpr>(&part, [&](const DeclRefExpr &name) {
+            varying = name.getDecl() == found_.counter ? &part : varying;
+          });
+      });
+    return varying;
+  }
+
   bool isWholeNumber(QualType type) const {
     return type->isIntegerType() && !type->isEnumeralType() && context_.getTypeSize(type) >= 32;
   }
@@ -86,7 +101,8 @@ private:
       found_.descends = unary->isDecrementOp();
     else if (const auto *update = dyn_cast<CompoundAssignOperator>(step);
              update && llvm::is_contained({BO_AddAssign, BO_SubAssign}, update->getOpcode()) &&
-             constantOf(update->getRHS(), context_) == 1 &&
+             settledConstantOf(update->getRHS(), user_, index_) == 1 &&
+             constantOf(update->getRHS(), context_) &&
              update->getComputationResultType()->isIntegerType())
       found_.descends = update->getOpcode() == BO_SubAssign;
     else
