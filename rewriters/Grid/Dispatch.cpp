@@ -3,6 +3,7 @@
 #include "Edit/Formatter.h"
 #include "Frontend/RawTokens.h"
 #include "Kernel/Facts/Configuration.h"
+#include "Kernel/Facts/Copies.h"
 #include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Uses.h"
 #include "rewriters/Grid/Algebra.h"
@@ -28,6 +29,7 @@ Dispatch::Dispatch(RewriteContext &context, Attempt &attempt, Names &names,
     : context_(context), attempt_(attempt), names_(names), written_(writtenForm(context.kernel)),
       steps_(steps) {
   requirePlainDeclaration();
+  requireCopyable();
   readConfiguration();
   findLaunches();
   offer("dim3", names_("grid"));
@@ -74,6 +76,23 @@ void Dispatch::requirePlainDeclaration() const {
     if (trim(line).starts_with('#') && !trim(trim(line).substr(1)).starts_with("pragma"))
       throw Refusal(where, "the kernel has preprocessor directives, so other builds or a copy of "
                            "it may mean something else");
+}
+
+/// The kernel's text and its arguments are each copied once more.
+void Dispatch::requireCopyable() const {
+  for (const char *macro : {"__LINE__", "__COUNTER__"})
+    if (context_.dependencies().macros.contains(macro))
+      throw Refusal(context_.models.front().where, "`", macro,
+                    "` would be another number in a second kernel");
+  forEach<PredefinedExpr>(context_.kernel.getBody(), [&](const PredefinedExpr &name) {
+    context_.refuse(name, "a second kernel would have another name");
+  });
+  for (const ParmVarDecl *parameter : context_.kernel.parameters())
+    if (const CXXRecordDecl *record = parameter->getType()->getAsCXXRecordDecl();
+        record && record->hasDefinition() && !context_.source.isLibrary(*record) &&
+        (record->hasNonTrivialCopyConstructor() || record->hasNonTrivialDestructor()))
+      throw Refusal(context_.source.locate(parameter->getLocation()), "a launcher would copy `",
+                    parameter->getNameAsString(), "` once more, which runs code of its class");
 }
 
 void Dispatch::readConfiguration() {
@@ -419,8 +438,12 @@ void Dispatch::finish(const NewKernel &kernel, const std::vector<Variant> &varia
                     .digests = {dependencies.ownDigest, dependencies.digest}},
                    {join(constantTests_, " && ")}};
   SourceEditor launches(context_.source);
-  for (const UnitIndex::Reference &launch : launches_)
+  for (const UnitIndex::Reference &launch : launches_) {
     redirect(launch, chooser, launches);
+    if (steps_)
+      relyOn(digestOfLoop(launch, 0, context_.index));
+  }
+  llvm::append_range(attempt_.copy->region.digests, reliedOn_);
   attempt_.launchEdits = launches.edits();
   if (isExported_)
     attempt_.exported = {launchKeyOf(written_), chooser};

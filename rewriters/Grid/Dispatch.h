@@ -58,11 +58,14 @@ public:
   void specialise(const clang::VarDecl &parameter, int64_t value);
   /// The new kernel declares it __restrict__.
   void restrict(const clang::VarDecl &parameter) { restricted_.insert(&parameter); }
+  /// The digest of something in the host code that the new kernel is right only with.
+  void relyOn(const std::string &digest) { reliedOn_.insert(digest); }
 
   void finish(const NewKernel &kernel, const std::vector<Variant> &variants);
 
 private:
   void requirePlainDeclaration() const;
+  void requireCopyable() const;
   void findLaunches();
   bool canRedirect(const UnitIndex::Reference &reference);
   void requireValidLaunch();
@@ -100,6 +103,7 @@ private:
   std::vector<std::pair<std::string, std::string>> offered_;
   std::map<const clang::VarDecl *, int64_t> specialised_;
   std::set<const clang::VarDecl *> restricted_;
+  std::set<std::string> reliedOn_;
 };
 
 } // namespace cuperf::grid

@@ -1,4 +1,5 @@
 #include "Kernel/Facts/Aliasing.h"
+#include "Kernel/Facts/Copies.h"
 #include "rewriters/Grid/GridRewrite.h"
 
 using namespace clang;
@@ -126,6 +127,7 @@ void GridRewrite::separateBuffers(bool ordersItself, const std::set<size_t> &pas
         std::swap(one, other);
       if (!isa<ParmVarDecl>(one))
         continue;
+      const size_t earlier = doubts.size();
       // Each instantiation must come to the same text.
       for (const RewriteContext &instance : context.instantiations()) {
         const auto in = [&](const VarDecl *variable) {
@@ -145,6 +147,12 @@ void GridRewrite::separateBuffers(bool ordersItself, const std::set<size_t> &pas
           break;
         }
       }
+      const bool isPromised = !options_.steps && (context.program.restrictsArguments ||
+                                                  one->getType().isRestrictQualified() ||
+                                                  other->getType().isRestrictQualified());
+      if (doubts.size() == earlier && !isPromised && isa<ParmVarDecl>(other))
+        dispatch_->relyOn(digestOfApart(cast<ParmVarDecl>(one)->getFunctionScopeIndex(),
+                                        cast<ParmVarDecl>(other)->getFunctionScopeIndex()));
     }
   const bool isTestable = llvm::all_of(doubts, [&](const auto &doubt) {
     std::vector<Polynomial> needs;

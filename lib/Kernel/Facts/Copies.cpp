@@ -1,6 +1,10 @@
 #include "Kernel/Facts/Copies.h"
 
+#include "Core/Digest.h"
+#include "Frontend/RawTokens.h"
+#include "Kernel/Facts/Aliasing.h"
 #include "Kernel/Facts/Callers.h"
+#include "Kernel/Facts/Definitions.h"
 #include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Uses.h"
 
@@ -31,7 +35,72 @@ std::vector<const CUDAKernelCallExpr *> launchesIn(const FunctionDecl &launcher)
   return launches;
 }
 
+std::string shortDigestOf(std::string_view text) {
+  constexpr size_t kDigits = 10;
+  return digestOf(text).substr(0, kDigits);
+}
+
+/// Whether the host code still shows what the copy took from it.
+bool launchesAreAsTheyWere(const FunctionDecl &kernel, const FunctionDecl &launcher,
+                           const Strings &digests, const UnitIndex &index) {
+  // Other units were in sight when the copy was made.
+  const ProgramView program{.coversBuild = true};
+  for (unsigned one = 0; one < kernel.getNumParams(); ++one)
+    for (unsigned other = one + 1; other < kernel.getNumParams(); ++other)
+      if (llvm::is_contained(digests, digestOfApart(one, other)) &&
+          findOverlapAcrossLaunches(*kernel.getParamDecl(one), *kernel.getParamDecl(other), index,
+                                    program))
+        return false;
+  return launcher.getReturnType()->isVoidType() ||
+         llvm::all_of(index.referencesTo(launcher), [&](const UnitIndex::Reference &call) {
+           return llvm::is_contained(
+               digests, digestOfLoop(call, launcher.getNumParams() - kernel.getNumParams(), index));
+         });
+}
+
 } // namespace
+
+std::string digestOfApart(unsigned one, unsigned other) {
+  return shortDigestOf(concat("apart ", std::min(one, other), " ", std::max(one, other)));
+}
+
+std::string digestOfLoop(const UnitIndex::Reference &call, unsigned leading,
+                         const UnitIndex &index) {
+  if (!call.call || !call.user)
+    return {};
+  const Stmt *statement = call.call;
+  const Stmt *outer = index.parentOf(*statement, *call.user);
+  while (isa_and_nonnull<Expr>(outer))
+    outer = index.parentOf(*(statement = outer), *call.user);
+  const auto *loop = dyn_cast_or_null<ForStmt>(
+      isa_and_nonnull<CompoundStmt>(outer) ? index.parentOf(*outer, *call.user) : outer);
+  if (!loop)
+    return {};
+  std::vector<const Stmt *> parts = {loop->getCond(), loop->getInc()};
+  // The grid, the block, and the bytes and the stream, for which a launcher is given 0 by default.
+  const auto *launch = dyn_cast<CUDAKernelCallExpr>(call.call);
+  const CallExpr &shape = launch ? *launch->getConfig() : *call.call;
+  const bool hasStream = shape.getNumArgs() > 3 && (launch || leading > 4) &&
+                         shape.getArg(3)->getType()->isPointerType();
+  for (unsigned argument = 0; argument < std::min(shape.getNumArgs(), hasStream ? 4U : 2U);
+       ++argument)
+    if (const Expr *given = shape.getArg(argument);
+        !isa<CXXDefaultArgExpr>(given) && index.source().textOf(given->getSourceRange()) != "0")
+      parts.push_back(given);
+  for (const Stmt *each : statementsOf(*loop->getBody()))
+    if (each != statement)
+      parts.push_back(each);
+  for (unsigned argument = leading; argument < call.call->getNumArgs(); ++argument)
+    parts.push_back(call.call->getArg(argument));
+  std::string text;
+  for (const Stmt *part : parts) {
+    if (part && !isa<CXXDefaultArgExpr>(part))
+      for (const RawToken &token : rawTokensOf(index.source().textOf(part->getSourceRange())))
+        text += token.text + " ";
+    text += "\n";
+  }
+  return shortDigestOf(text);
+}
 
 const CUDAKernelCallExpr *fallbackLaunchIn(const FunctionDecl &function, const SourceMap &source) {
   const auto launches = regionOfLauncher(function, source)
@@ -58,7 +127,7 @@ void describeCopy(const FunctionDecl &kernel, const UnitIndex &index, KernelMode
         source.hasErrorIn(text))
       std::tie(own, place) = std::pair(&region, text.getBegin());
   }
-  bool isInUse = false;
+  const FunctionDecl *launcherInUse = nullptr;
   bool hasOtherLaunches = kernel.isExternallyVisible() && !isWholeProgram(index);
   for (const UnitIndex::Reference &reference : index.referencesTo(kernel)) {
     const GeneratedRegion *region =
@@ -69,16 +138,18 @@ void describeCopy(const FunctionDecl &kernel, const UnitIndex &index, KernelMode
     }
     own = region;
     place = sources.getComposedLoc(sources.getFileID(reference.location), region->begin);
-    isInUse |= launchesIn(*reference.user).size() > 1;
+    if (launchesIn(*reference.user).size() > 1)
+      launcherInUse = reference.user;
   }
   if (!own)
     return;
-  model.role = isInUse && !hasOtherLaunches ? KernelRole::Fallback : KernelRole::Ordinary;
+  model.role = launcherInUse && !hasOtherLaunches ? KernelRole::Fallback : KernelRole::Ordinary;
   const Dependencies now = dependenciesOf(kernel, index);
-  model.copy = {source.locate(place), own->launcher,
-                own->begin == own->end || own->digests.empty() ||
-                    own->digests.front() != now.ownDigest ||
-                    (isInUse && !llvm::is_contained(own->digests, now.digest))};
+  model.copy = {
+      source.locate(place), own->launcher,
+      own->begin == own->end || own->digests.empty() || own->digests.front() != now.ownDigest ||
+          (launcherInUse && (!llvm::is_contained(own->digests, now.digest) ||
+                             !launchesAreAsTheyWere(kernel, *launcherInUse, own->digests, index)))};
 }
 
 } // namespace cuperf

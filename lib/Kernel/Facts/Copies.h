@@ -9,6 +9,13 @@ namespace cuperf {
 const clang::CUDAKernelCallExpr *fallbackLaunchIn(const clang::FunctionDecl &function,
                                                   const SourceMap &source);
 
+/// Among a region's digests: the copy takes the allocations to keep these two arguments apart.
+std::string digestOfApart(unsigned one, unsigned other);
+/// And of a loop that was folded around this launch, or this call of a launcher, whose first
+/// `leading` arguments are not the kernel's. Empty if the call is no statement of a `for` loop.
+std::string digestOfLoop(const UnitIndex::Reference &call, unsigned leading,
+                         const UnitIndex &index);
+
 /// Sets the model's role, and what it says of the kernel's copy.
 void describeCopy(const clang::FunctionDecl &kernel, const UnitIndex &index, KernelModel &model);
 

@@ -185,6 +185,24 @@ private:
     return TraverseType(variable.getType());
   }
 
+  /// They may stand on any declaration, and `defined` is the one whose text is read anyway.
+  void readDefaults(const Decl &declaration, const Decl *defined) {
+    for (const Decl *each : declaration.redecls()) {
+      std::vector<const NamedDecl *> parameters;
+      if (const auto *function = dyn_cast<FunctionDecl>(each))
+        llvm::append_range(parameters, function->parameters());
+      if (const TemplateParameterList *generic = each->getDescribedTemplateParams())
+        llvm::append_range(parameters, *generic);
+      for (const NamedDecl *parameter : parameters)
+        if (source_.textOf(parameter->getSourceRange()).find('=') != std::string::npos) {
+          if (each != defined)
+            readText(parameter->getSourceRange());
+          if (!isa<ParmVarDecl>(parameter))
+            TraverseDecl(const_cast<NamedDecl *>(parameter));
+        }
+    }
+  }
+
   void read(const NamedDecl &declaration) {
     // The lambda's text is read with the function around it.
     if (declaration.isImplicit() && !isa<FieldDecl>(declaration))
@@ -194,6 +212,12 @@ private:
     note(configuration_.ofDeclaration(written));
     note(configuration_.ofText(written));
     add(dyn_cast<CXXRecordDecl>(declaration.getDeclContext()));
+    if (function)
+      readDefaults(written, &written);
+    else if (const auto *instance = dyn_cast<ClassTemplateSpecializationDecl>(&declaration))
+      readDefaults(*instance->getSpecializedTemplate()->getTemplatedDecl(), nullptr);
+    else if (const auto *constant = dyn_cast<VarTemplateSpecializationDecl>(&declaration))
+      readDefaults(*constant->getSpecializedTemplate()->getTemplatedDecl(), nullptr);
     const auto *record = dyn_cast<CXXRecordDecl>(&declaration);
     if (!record) {
       readText(rangeOf(declaration));
