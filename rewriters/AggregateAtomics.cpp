@@ -69,7 +69,11 @@ public:
   }
 
 private:
-  bool isScalar(const Touch &touch) const { return nest_.algebra.isOnHost(touch.index); }
+  /// The new code does not evaluate such an address.
+  bool isScalar(const Touch &touch) const {
+    return nest_.algebra.isOnHost(touch.index) &&
+           !callOf(touch).getArg(0)->HasSideEffects(context_.index.context(), false);
+  }
 
   /// How many bins the subscript's form suggests. Only speed depends on this.
   std::optional<int64_t> binsOf(const Touch &touch) const {

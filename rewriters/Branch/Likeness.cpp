@@ -98,6 +98,11 @@ bool Likeness::declareAlike(const DeclStmt &first, const DeclStmt &second) {
          llvm::all_of(llvm::zip(first.decls(), second.decls()), [&](const auto &pair) {
            const auto *own = dyn_cast<VarDecl>(std::get<0>(pair));
            const auto *other = dyn_cast<VarDecl>(std::get<1>(pair));
+           // Selected at run time, it would no longer serve where a constant is needed.
+           if (own && other && own->isUsableInConstantExpressions(context_.index.context()) &&
+               !(other->getInit() &&
+                 isSameExpression(*own->getInit(), *other->getInit(), context_.index.context())))
+             return false;
            return own && other && own->getIdentifier() && other->getIdentifier() &&
                   isThreadVariable(*own) && isThreadVariable(*other) && !own->isConstexpr() &&
                   !own->getType().isDestructedType() &&

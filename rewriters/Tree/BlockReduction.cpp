@@ -89,8 +89,9 @@ bool BlockReduction::inspect(const Stmt &part, bool isBefore) {
         noteElement(*element, array, isBefore);
         return false;
       }
-  if (isa<LambdaExpr, LabelStmt, CXXDefaultArgExpr>(part) &&
-      (!isa<CXXDefaultArgExpr>(part) || !cast<Expr>(part).isEvaluatable(context_.index.context())))
+  if (isa<LambdaExpr, LabelStmt>(part) ||
+      (isa<CXXDefaultArgExpr, CXXDefaultInitExpr>(part) &&
+       !cast<Expr>(part).isEvaluatable(context_.index.context())))
     context_.refuse(part, "this code cannot be run for another thread");
   if (isBefore && repeats(part) && !hasFewTrips(part))
     context_.refuse(part, "a lane would run this loop once for each of its threads");
