@@ -1,5 +1,6 @@
 #include "tools/cuda-rewrite/Variants.h"
 
+#include "Core/GeneratedCode.h"
 #include "Core/Parallel.h"
 #include "Pipeline/Fix.h"
 #include "Pipeline/Survey.h"
@@ -35,6 +36,13 @@ size_t kernelsIn(std::string_view text) {
   return count;
 }
 
+std::string onOneLine(std::string_view code) {
+  Strings lines;
+  for (const std::string_view line : splitLines(code))
+    lines.emplace_back(trim(line));
+  return join(lines, " ");
+}
+
 /// The condition of the block in which added code first launches a kernel, on one line.
 std::optional<std::string> launchTestIn(std::string_view added) {
   const size_t launch = added.find("<<<");
@@ -51,10 +59,7 @@ std::optional<std::string> launchTestIn(std::string_view added) {
   }
   if (!head.ends_with(')') || !trim(head.substr(0, open)).ends_with("if"))
     return std::nullopt;
-  Strings lines;
-  for (const std::string_view line : splitLines(head.substr(open + 1, head.size() - open - 2)))
-    lines.emplace_back(trim(line));
-  return join(lines, " ");
+  return onOneLine(head.substr(open + 1, head.size() - open - 2));
 }
 
 /// The assumptions that rewrites write as comments, and the test before a second kernel's launch.
@@ -66,8 +71,20 @@ Strings preconditionsOf(const KernelVariant &variant) {
   for (const std::string_view line : splitLines(added))
     if (trim(line).starts_with("// Assumes that "))
       conditions.emplace_back(trim(line).substr(3));
-  if (const auto test = variant.addsKernel ? launchTestIn(added) : std::nullopt)
-    conditions.push_back("Tested at each launch: " + *test);
+  auto test = variant.addsKernel ? launchTestIn(added) : std::nullopt;
+  if (!test)
+    return conditions;
+  // The test starts with the choice by speed, which means nothing without its definition.
+  if (const int variants = mostVariantsIn(added)) {
+    const std::string comment = variantsComment(variants);
+    const size_t equals = added.find('=', added.find(comment.substr(0, comment.find(','))));
+    const std::string choice =
+        onOneLine(added.substr(equals + 1, added.find(';', equals) - equals - 1));
+    test->erase(0, std::min(test->find("&& "), test->size()) + 3);
+    conditions.push_back("Variant chosen for speed, where 0 is the original: " +
+                         std::string(trim(choice)));
+  }
+  conditions.push_back("Tested at each launch: " + *test);
   return conditions;
 }
 
