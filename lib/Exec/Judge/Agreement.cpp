@@ -118,7 +118,7 @@ private:
       result_.incomparable =
           concat("the host fetches results ", counted(actual_.downloads.size(), "time"),
                  ", against ", expected_.downloads.size());
-      return;
+      return compareCommonDownloads();
     }
     if (alike < count)
       result_.incomparable =
@@ -131,6 +131,43 @@ private:
         continue;
       take(values, concat(count > 1 ? concat("copy ", index + 1, " to the host, from ") : "",
                           expected_.script->buffers[buffer].label));
+    }
+    if (alike < count)
+      compareCommonDownloads();
+  }
+
+  /// Where the two fetch different things, what both fetch must still agree, or a weak checksum
+  /// would hide the difference.
+  void compareCommonDownloads() {
+    const auto byRange = [](const Outcome &outcome) {
+      std::map<std::tuple<size_t, size_t, size_t, std::string>, std::vector<size_t>> groups;
+      for (size_t index = 0; index < outcome.downloads.size(); ++index) {
+        const auto &[buffer, offset] = outcome.downloads[index].place;
+        groups[{outcome.script->capture.buffers[buffer].bytes, offset,
+                outcome.downloads[index].bytes->size(),
+                outcome.script->buffers[buffer].type.name()}]
+            .push_back(index);
+      }
+      return groups;
+    };
+    auto theirs = byRange(actual_);
+    for (const auto &[range, ours] : byRange(expected_)) {
+      const std::vector<size_t> &others = theirs[range];
+      auto next = others.begin();
+      for (size_t index = 0; index < ours.size() && ours.size() <= others.size(); ++index) {
+        const auto against = [&](size_t other) {
+          return compare(&Outcome::downloads, ours[index], actual_.downloads[other]);
+        };
+        next = std::find_if(next, others.end(),
+                            [&](size_t other) { return against(other).difference.count == 0; });
+        if (next == others.end())
+          next = std::find_if(others.begin(), others.end(),
+                              [&](size_t other) { return against(other).difference.count == 0; });
+        if (next == others.end())
+          return take(
+              against(others[index]),
+              expected_.script->buffers[expected_.downloads[ours[index]].place.buffer].label);
+      }
     }
   }
 
