@@ -13,9 +13,17 @@ Candidate::Candidate(Builder &builder, Variant variant, Marks::Scope scope, Buil
     build_ = [&builder](const Variant &own) { return builder.build(own); };
   for (const auto &[path, text] : variant_.files)
     revisions.push_back({{path, isFile(path) ? readFile(path) : ""}, {path, text}});
+  // A macro that a flag defines changes the lines that use it, like one in a file.
+  std::string macros;
+  for (const std::string &flag : variant_.flags)
+    if (flag.starts_with("-D"))
+      macros += concat("#define ", flag.substr(2, flag.find('=') - 2), "\n");
+  if (!macros.empty())
+    revisions.push_back({.after = {.text = macros}});
   program = build_({marks.files(), variant_.flags});
-  // Under -pedantic-errors, the marks themselves are refused.
-  if (!program.isBuilt() && program.build.output.find("#ident") != std::string::npos) {
+  // The marks themselves are refused under -pedantic-errors, and in some launches.
+  if (!program.isBuilt() &&
+      (program.build.output.find("#ident") != std::string::npos || !marks.launches().empty())) {
     marks.giveUp(variant_.files);
     program = {};
     program = build_(variant_);

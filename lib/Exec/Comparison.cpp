@@ -38,7 +38,7 @@ Comparison compare(const ComparisonRequest &request) {
   const BuildOptions options{&backend, request.cudaPath, request.arch, request.compilerFlags,
                              request.timeLimitSeconds};
   Session session(backend, {static_cast<const Checks &>(request), request.cudaPath, request.plan,
-                            request.timeLimitSeconds});
+                            request.timeLimitSeconds, true});
   const std::shared_ptr<Builder> original = builderFor(request.baseline, request, options);
   const std::shared_ptr<Builder> other =
       request.patch.empty() ? builderFor(request.candidate, request, options) : original;

@@ -4,6 +4,7 @@
 #include "Core/GeneratedCode.h"
 #include "Core/ShellWords.h"
 #include "Exec/Coverage/Changes.h"
+#include "Exec/Coverage/Functions.h"
 #include "Exec/Coverage/Unreached.h"
 #include "Exec/GpuTurn.h"
 #include "Exec/Host/WrittenFiles.h"
@@ -77,6 +78,12 @@ bool launchAlike(const Capture &one, const Capture &other) {
   return shapesOf(one) == shapesOf(other);
 }
 
+void eraseReached(std::map<std::string, std::string> &launches, const Recording &run) {
+  std::erase_if(launches, [&](const auto &launch) {
+    return isFile(record::siteFile(run.folder, launch.first));
+  });
+}
+
 /// Why the patch may not be what ran.
 std::optional<std::string> doubtAboutBuild(const Candidate &source, const Recording &run,
                                            bool isDeviceCodeChanged) {
@@ -113,6 +120,8 @@ Recording Session::record(const Command &command, GpuTurn::Use use,
   record::Plan plan = options_.plan;
   if (options_.checks.scope == Checks::Scope::Line)
     plan.choice = {.count = 0};
+  // Once it is there, a launch can set it while other threads read the environment.
+  recording.command.environment[record::kSiteVariable];
   recording.folder = plan.directory = recording.scratch->path();
   std::tie(plan.dawdles, plan.withholds, plan.omitted) =
       std::tie(disturbance.dawdles, disturbance.withholds, disturbance.omitted);
@@ -121,12 +130,12 @@ Recording Session::record(const Command &command, GpuTurn::Use use,
                              std::string(data));
   std::unique_lock folder(folderMutex_, std::defer_lock);
   std::optional<WrittenFiles> files;
-  if (!hostCheck_ || !baseline_.written.empty()) {
+  if (!hostCheck_ || !baseline_.written.empty() || options_.watchesFiles) {
     folder.lock();
     files.emplace(command);
   }
   const GpuTurn turn(backend_, use);
-  recording.result = recordProgram(command, plan, backend_, options_.cudaPath);
+  recording.result = recordProgram(recording.command, plan, backend_, options_.cudaPath);
   if (files)
     recording.written = files->take();
   recording.capture = readCapture(recording.folder, false);
@@ -200,7 +209,11 @@ Comparison Session::evaluate(const Recording &candidate, const TimingOptions &ti
   if (host.launches && !showsHostChanges && coverage.kernels.empty())
     result.notes.emplace_back(
         "a launch has changed, but this run launches the same kernels in the same shapes");
-  const bool wasForced = source && coverage.gaps.empty() && tryVariants(*source, result);
+  std::map<std::string, std::string> unreached;
+  if (source && coverage.gaps.empty())
+    unreached = source->marks.launches();
+  eraseReached(unreached, candidate);
+  const bool wasForced = source && coverage.gaps.empty() && tryVariants(*source, result, unreached);
   // A launcher that fell back shows no change either, and forcing has shown that it is reached.
   if (candidate.wasCut() && (host.launches || host.otherStatements) && !showsHostChanges &&
       std::ranges::none_of(coverage.kernels, &ChangedKernel::isForced))
@@ -211,6 +224,9 @@ Comparison Session::evaluate(const Recording &candidate, const TimingOptions &ti
                        : wasForced ? "give the program arguments that reach it, with the sizes, "
                                      "alignment and distinct buffers that its launcher asks for"
                                    : "give the program arguments that reach it";
+  if (!unreached.empty())
+    coverage.gaps.push_back(
+        concat("the changed launch at ", unreached.begin()->second, " never ran; ", advice));
   if (const auto shortfall = shortfallOf(coverage, advice);
       shortfall && result.verdict == Verdict::Match)
     std::tie(result.verdict, result.reason) = std::pair(Verdict::Inconclusive, *shortfall);
@@ -223,7 +239,8 @@ Comparison Session::examine(const Recording &candidate, const TimingOptions &tim
   const std::vector<Revision> revisions = source ? source->revisions : std::vector<Revision>();
   const DeviceCodes codes =
       readDeviceCode(baseline_.capture, candidate.capture, backend_.arch().value_or(Arch()).number);
-  Comparison result = decide(candidate, timing, changesBetween(codes, revisions));
+  const Changes changes = changesBetween(codes, revisions);
+  Comparison result = decide(candidate, timing, changes);
   if (result.verdict == Verdict::Match && result.byCapture && baseline_.canRunAgain() &&
       candidate.canRunAgain() && hostCheck_)
     hostCheck_->check(candidate,
@@ -232,8 +249,9 @@ Comparison Session::examine(const Recording &candidate, const TimingOptions &tim
                       result);
   if (result.verdict != Verdict::Match)
     return result;
-  std::ranges::copy(gapsIn(codes, revisions, result.largestError > 0),
-                    std::back_inserter(result.coverage.gaps));
+  for (const std::string &gap : gapsIn(codes, changes.revisions, result.largestError > 0))
+    if (std::ranges::count(result.coverage.gaps, gap) == 0)
+      result.coverage.gaps.push_back(gap);
   if (!codes.isComplete)
     result.notes.emplace_back("a captured program has changed or is gone, so only the modules that "
                               "ran were searched for changed kernels");
@@ -247,9 +265,11 @@ Comparison Session::examine(const Recording &candidate, const TimingOptions &tim
 
 /// Where a generated launcher chooses by speed alone, makes it take the variants that this size
 /// does not. Returns whether there was one.
-bool Session::tryVariants(Candidate &source, Comparison &result) {
+bool Session::tryVariants(Candidate &source, Comparison &result,
+                          std::map<std::string, std::string> &unreached) {
   const auto isCovered = [&] {
-    return std::ranges::all_of(result.coverage.kernels, &ChangedKernel::isCovered);
+    return unreached.empty() &&
+           std::ranges::all_of(result.coverage.kernels, &ChangedKernel::isCovered);
   };
   const int most = isCovered() ? 0 : source.forceVariants();
   if (most > 0 && !source.program.isBuilt()) {
@@ -263,7 +283,9 @@ bool Session::tryVariants(Candidate &source, Comparison &result) {
     const int variant = tried % (most + 1);
     Command command = source.program.command;
     command.environment[kForcedVariantVariable] = concat(variant);
-    Comparison forced = examine(record(command), {.timed = false}, &source);
+    const Recording run = record(command);
+    eraseReached(unreached, run);
+    Comparison forced = examine(run, {.timed = false}, &source);
     if (forced.verdict != Verdict::Match) {
       forced.reason = concat("with variant ", variant, " of its launchers forced, ", forced.reason);
       result = forced;
@@ -280,7 +302,8 @@ bool Session::tryVariants(Candidate &source, Comparison &result) {
 void Session::coverByLines(const Recording &candidate, const Changes &changes, double tolerance,
                            Comparison &result) const {
   Coverage &coverage = result.coverage;
-  if (!coverage.isKnown)
+  const bool wasFollowed = coverage.isKnown;
+  if (!wasFollowed)
     coverage = {true, changes.kernels};
   if (hasIdleKernels(candidate))
     coverage.gaps.push_back(candidate.capture.processes == 0
@@ -288,6 +311,11 @@ void Session::coverByLines(const Recording &candidate, const Changes &changes, d
                                 : "the program launches no kernel");
   if (!coverage.gaps.empty())
     result.log = candidate.result.output;
+  if (const auto gap =
+          wasFollowed || changes.kernels.empty() || options_.checks.scope == Checks::Scope::Line
+              ? std::nullopt
+              : findUnfollowedChange(changes.revisions))
+    coverage.gaps.push_back(*gap);
   bool isLibraryCompared = false;
   for (ChangedKernel &kernel : coverage.kernels) {
     kernel.isCompared =

@@ -24,6 +24,9 @@ public:
     record::Plan plan;
     /// For each replay; programs have their commands' limits.
     double timeLimitSeconds = 120;
+    /// Looks at the files that a candidate writes even if the baseline writes none. Its runs then
+    /// take turns.
+    bool watchesFiles = false;
   };
 
   Session(const Backend &backend, Options options);
@@ -56,7 +59,8 @@ private:
                     const Changes &changes);
   void coverByLines(const Recording &candidate, const Changes &changes, double tolerance,
                     Comparison &result) const;
-  bool tryVariants(Candidate &source, Comparison &result);
+  bool tryVariants(Candidate &source, Comparison &result,
+                   std::map<std::string, std::string> &unreached);
   Ruling hear(const std::string &candidate, const TimingOptions &timing,
               const Changes &changes = {});
   std::optional<Comparison> judgeEnds(const Recording &candidate) const;

@@ -49,6 +49,10 @@ std::string substituteFile(const std::string &directory, size_t download) {
   return concat(directory, "/download-", download);
 }
 
+std::string siteFile(const std::string &directory, const std::string &site) {
+  return concat(directory, "/site-", site);
+}
+
 std::string describeObject(const std::string &path) {
   struct stat facts{};
   if (::stat(path.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode))

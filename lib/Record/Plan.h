@@ -53,4 +53,8 @@ std::string substituteFile(const std::string &directory, size_t download);
 /// A line of `kObjectsFile` without its end; empty if there is no such file.
 std::string describeObject(const std::string &path);
 
+/// A launch may name itself in this environment variable. The recorder then makes its file.
+constexpr const char *kSiteVariable = "CUDA_BENCH_LAUNCH_SITE";
+std::string siteFile(const std::string &directory, const std::string &site);
+
 } // namespace cuperf::record

@@ -189,6 +189,8 @@ public:
     mutex_.lock();
     ++deviceCalls_;
     dawdle();
+    if (const char *site = std::getenv(kSiteVariable); site && *site && sites_.insert(site).second)
+      std::ofstream(siteFile(plan_.directory, site)).flush();
     const bool kept = keepsAll() || isChosen(launch.kernel);
     reached_.clear();
     if (kept)
@@ -544,7 +546,7 @@ private:
   /// Memory shared with the host that the device has used since the host last waited.
   std::set<uint32_t> withDevice_;
   std::map<Address, size_t> pinned_;
-  std::set<std::string> reported_;
+  std::set<std::string> reported_, sites_;
   uint32_t images_ = 0;
   bool halted_ = false;
   bool hasDownloaded_ = false;

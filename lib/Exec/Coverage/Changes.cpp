@@ -1,5 +1,6 @@
 #include "Exec/Coverage/Changes.h"
 
+#include "Core/Files.h"
 #include "Exec/Coverage/Unreached.h"
 
 #include <algorithm>
@@ -45,6 +46,52 @@ bool isSpareOfLibrary(const KernelCode &kernel, const std::vector<KernelCode> &c
          });
 }
 
+/// The user's own file for one that a build read, which may have been a copy below a private root.
+std::optional<Revision::Side> originalOf(const std::string &built) {
+  std::optional<Revision::Side> found;
+  for (size_t at = 0; at != std::string::npos; at = built.find('/', at + 1))
+    if (const std::string path = built.substr(at); isFile(path))
+      if (std::string text = readFile(path); !found || found->text == text)
+        found = {canonicalPath(path), std::move(text)};
+  return found;
+}
+
+void addUnchanged(const std::string &file, std::vector<Revision> &revisions) {
+  if (std::ranges::none_of(revisions, [&](const Revision &known) {
+        return known.after.isCalled(file) || known.before.isCalled(file);
+      }))
+    if (const auto own = originalOf(file))
+      revisions.push_back({*own, *own});
+}
+
+/// A changed definition may be used in a file that has not changed, or passed on by its headers.
+void addFilesOf(const KernelCode &kernel, std::vector<Revision> &revisions) {
+  for (const auto &[file, lines] : kernel.lines)
+    if (!revisions.empty())
+      addUnchanged(file, revisions);
+  for (size_t index = 0; index < revisions.size();) {
+    const Revision::Side side = revisions[index++].after;
+    for (const std::string_view line : splitLines(side.text))
+      if (const Strings parts = split(trim(line).starts_with("#include") ? line : "", '"');
+          parts.size() > 1)
+        addUnchanged(canonicalPath(parts[1], parentPath(side.path)), revisions);
+  }
+}
+
+void findDropped(const DeviceCodes &codes, Changes &changes) {
+  if (std::ranges::any_of(codes.candidate, [&](const KernelCode &kernel) {
+        const KernelCode *original = namesakeOf(kernel, codes.baseline);
+        return kernel.launches > 0 && (!original || original->launches == 0);
+      }))
+    return;
+  for (const KernelCode &kernel : codes.baseline)
+    if (const KernelCode *kept = namesakeOf(kernel, codes.candidate);
+        kernel.launches > 0 && !kernel.isLibrary && kept && kept->launches == 0) {
+      changes.dropped.push_back(kernel.symbol);
+      addFilesOf(kernel, changes.revisions);
+    }
+}
+
 } // namespace
 
 Changes changesBetween(const DeviceCodes &codes, std::vector<Revision> revisions) {
@@ -57,7 +104,20 @@ Changes changesBetween(const DeviceCodes &codes, std::vector<Revision> revisions
   for (const KernelCode &kernel : kernelsOnlyIn(codes.baseline, codes.candidate))
     if (kernel.launches > 0)
       changes.replaced.push_back(kernel.symbol);
+  for (const KernelCode &kernel : changed) {
+    addFilesOf(kernel, changes.revisions);
+    const KernelCode *original = namesakeOf(kernel, codes.baseline);
+    for (const auto &[name, layout] : kernel.layouts)
+      if (original && original->layouts.contains(name) && original->layouts.at(name) != layout)
+        changes.variables.push_back(name);
+  }
+  findDropped(codes, changes);
   return changes;
+}
+
+std::string unreadData(const std::string &what) {
+  return what +
+         " has changed, but no result shows it; give the program an input that reads all of it";
 }
 
 Strings gapsIn(const DeviceCodes &codes, const std::vector<Revision> &revisions,
@@ -76,9 +136,7 @@ Strings gapsIn(const DeviceCodes &codes, const std::vector<Revision> &revisions,
   }
   Strings gaps;
   for (const std::string &what : data)
-    gaps.push_back(
-        what +
-        " has changed, but no result shows it; give the program an input that reads all of it");
+    gaps.push_back(unreadData(what));
   std::vector<RevisedText> texts;
   texts.reserve(revisions.size());
   for (const Revision &revision : revisions)

@@ -18,4 +18,7 @@ void addForcedRun(Coverage &coverage, const Coverage &forced);
 /// kernels that were never launched.
 std::optional<std::string> shortfallOf(const Coverage &coverage, const std::string &advice);
 
+/// The gap for data such as "the initial value of weights".
+std::string unreadData(const std::string &what);
+
 } // namespace cuperf

@@ -110,6 +110,8 @@ private:
       values.push_back(concat(stableName(value.name), value.value));
     }
     data_ += join(values, ",") + ";";
+    if (isNamed)
+      result_.layouts[stableName(variable.name)] = digestOf(join(values, ","));
     std::erase(values, "0");
     std::ranges::sort(values);
     if (isNamed)

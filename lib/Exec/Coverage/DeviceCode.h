@@ -16,6 +16,8 @@ struct KernelCode {
   /// any order.
   std::string data;
   std::map<std::string, std::string> variables;
+  /// The same, in their order.
+  std::map<std::string, std::string> layouts;
   /// It is written in one of the toolkit's headers.
   bool isLibrary = false;
   bool isEmpty = false;

@@ -2,7 +2,8 @@
 
 #include "Core/Digest.h"
 #include "Exec/Coverage/DeviceCode.h"
-#include "Exec/Coverage/Revision.h"
+#include "Exec/Coverage/Functions.h"
+#include "Record/Plan.h"
 
 #include <algorithm>
 
@@ -57,6 +58,29 @@ std::map<int, int> changedGroups(const RevisedText &text) {
 
 } // namespace
 
+std::map<size_t, std::string, std::greater<>> Marks::markLaunches(const RevisedText &text) {
+  std::map<size_t, std::string, std::greater<>> insertions;
+  const std::string_view code = text.code();
+  const std::vector<DeviceFunction> functions = deviceFunctionsIn(text);
+  for (size_t at = 0; (at = code.find("<<<", at)) != std::string_view::npos;) {
+    const size_t begin = at - wordBefore(code, at).size();
+    const size_t end = endOfBrackets(code, code.find('(', code.find(">>>", at)));
+    const int line = text.lineAt(at);
+    at += 3;
+    if (!text.hasNewPart(std::max(begin, text.offsetOf(line)), end) || text.isGenerated(line) ||
+        trim(code.substr(at)).starts_with('{') ||
+        std::ranges::any_of(functions, [&](const DeviceFunction &function) {
+          return at > function.body && at < function.end;
+        }))
+      continue;
+    const std::string name = concat(launches_.size());
+    launches_[name] = text.placeOf(line);
+    insertions[at] =
+        concat("::setenv(\"", record::kSiteVariable, "\", \"", name, "\", 1) ? ::dim3() : ");
+  }
+  return insertions;
+}
+
 Marks::Marks(FileContents files, Scope scope)
     : files_(std::move(files)), needsProof_(scope == Scope::Everything && !files_.empty()) {
   for (auto &[path, contents] : files_) {
@@ -70,7 +94,7 @@ Marks::Marks(FileContents files, Scope scope)
     marks_.push_back({stem + "_0_", displayPath(path)});
     const std::map<int, int> groups =
         scope == Scope::Everything ? changedGroups(text) : std::map<int, int>();
-    std::map<int, std::string, std::greater<>> additions;
+    std::map<int, std::string> additions;
     for (const auto [directive, line] : groups) {
       const std::string name = concat(stem, "_", directive, "_");
       additions[directive] = concat("#define ", name, "\n");
@@ -85,8 +109,12 @@ Marks::Marks(FileContents files, Scope scope)
           (directive.starts_with("el") || directive.starts_with("endif")) &&
           !trim(text.line(number)).ends_with('\\'))
         additions.try_emplace(number);
+    auto insertions = scope == Scope::Everything ? markLaunches(text)
+                                                 : std::map<size_t, std::string, std::greater<>>();
     for (const auto &[number, addition] : additions)
-      contents.insert(text.offsetOf(number + 1), concat(addition, "#line ", number + 1, "\n"));
+      insertions[text.offsetOf(number + 1)] = concat(addition, "#line ", number + 1, "\n");
+    for (const auto &[offset, addition] : insertions)
+      contents.insert(offset, addition);
     contents += ending;
   }
 }

@@ -7,15 +7,18 @@
 
 namespace cuperf {
 
+class RevisedText;
+
 /// Proof that a patch was compiled. A build may reach the user's own file in place of the patched
 /// copy, or leave it out. So directives are added that leave a mark in the program, and no code.
+/// A changed launch also tells the recorder that it was reached.
 class Marks {
 public:
   enum class Scope {
     /// Only files with device code; a rewrite's other edits may belong to other programs.
     DeviceFiles,
-    /// Every source, and each `#if` group that was there before and has a changed line. It needs
-    /// the output of a fresh build.
+    /// Every source, each changed launch, and each `#if` group that was there before and has a
+    /// changed line. It needs the output of a fresh build.
     Everything
   };
 
@@ -30,7 +33,10 @@ public:
   void giveUp(FileContents files) {
     files_ = std::move(files);
     marks_.clear();
+    launches_.clear();
   }
+  /// The places of the changed launches, by the names that they give the recorder.
+  const std::map<std::string, std::string> &launches() const { return launches_; }
   /// The files and lines whose marks the programs lack; nothing where that cannot be told.
   std::optional<Strings> missingFrom(const std::set<std::string> &programs,
                                      std::string_view buildLog) const;
@@ -43,7 +49,11 @@ private:
     bool mustBeLogged = false;
   };
 
+  /// Returns what to add to the text, by offset.
+  std::map<size_t, std::string, std::greater<>> markLaunches(const RevisedText &text);
+
   FileContents files_;
+  std::map<std::string, std::string> launches_;
   std::vector<Mark> marks_;
   bool needsProof_;
 };

@@ -169,16 +169,20 @@ bool ProbedLine::choosesChangedConstant(const std::function<bool(int)> &hasCode)
 
 /// `if (n > 1000) return;` leaves no instruction but its comparison.
 bool ProbedLine::hasUntakenJump() const {
-  if (std::ranges::none_of(sites, [](const Site *site) {
-        return site->kind == Site::Kind::Comparison && site->isUniform && !site->ran;
-      }))
-    return false;
+  bool isConstant = false, isUniform = false, hasVaried = false;
+  for (const Site *site : sites)
+    if (site->kind == Site::Kind::Comparison) {
+      (site->ran ? hasVaried : isConstant) = true;
+      isUniform |= site->isUniform && !site->ran;
+    }
   const std::string_view code = text_.code();
   for (size_t at = 0; (at = findWord(line_, "if", at)) != kNowhere; ++at) {
     const size_t body = endOfBrackets(code, code.find('(', start_ + at));
     const size_t end = std::min(code.find(';', body), code.size());
     if (hasWord(code.substr(body, end - body), {"return", "break", "continue"}) &&
-        text_.isNew(start_ + at, end))
+        (text_.hasNewPart(start_ + at, body)
+             ? isUniform
+             : isConstant && (isUniform || !hasVaried) && text_.hasNewPart(body, end)))
       return true;
   }
   return false;
@@ -195,6 +199,29 @@ bool ProbedLine::hasUnreachedTrap() const {
          std::ranges::any_of(sites, [](const Site *site) { return mnemonicOf(*site) == "trap"; });
 }
 
+bool ProbedLine::doesWork() const {
+  return std::ranges::any_of(sites, [](const Site *site) { return !isBookkeeping(*site); });
+}
+
+bool ProbedLine::hasWorked() const {
+  return std::ranges::any_of(sites,
+                             [](const Site *site) { return site->ran && !isBookkeeping(*site); });
+}
+
+bool ProbedLine::hasIdleEffect() const {
+  const bool isMath = callsMathLibrary();
+  return std::ranges::any_of(sites, [&](const Site *site) {
+    return !site->ran && hasEffect(*site) && !(isMath && mnemonicOf(*site) == "call") &&
+           !hasTwinThatRan(*site);
+  });
+}
+
+bool ProbedLine::isIdleAt(size_t offset) const {
+  return hasIdleEffect() && std::ranges::any_of(conditionalParts(), [&](const Range &part) {
+           return offset >= part.first && offset < part.second;
+         });
+}
+
 bool ProbedLine::isUntestedGuard() const {
   const size_t keyword = findWord(line_, "if");
   const auto comparisons = [&](bool wentBothWays) {
@@ -204,7 +231,7 @@ bool ProbedLine::isUntestedGuard() const {
   };
   return keyword != kNowhere && comparisons(false) > 0 && comparisons(true) == 0 &&
          text_.isNew(start_ + keyword, start_ + endOfBrackets(line_, line_.find('(', keyword))) &&
-         text_.isReplacedWithout({"if(", "?", "for(", "while(", "min(", "max("});
+         text_.isReplacedWithout(number_, {"if(", "?", "for(", "while(", "min(", "max("});
 }
 
 } // namespace cuperf

@@ -19,6 +19,13 @@ public:
   bool hasUnreachedChange(const std::set<std::string> &known,
                           const std::function<bool(int)> &hasCode) const;
   bool hasUnreachedTrap() const;
+  /// Whether it has code that compilers do not move about, and whether any of that ran.
+  bool doesWork() const;
+  bool hasWorked() const;
+  /// Whether it should have stored something, and has not.
+  bool hasIdleEffect() const;
+  /// Whether this offset lies in a branch within the line that has not run.
+  bool isIdleAt(size_t offset) const;
   /// An `if` whose condition never changed, and which the other side has nothing in place of.
   bool isUntestedGuard() const;
 

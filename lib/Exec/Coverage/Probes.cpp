@@ -73,7 +73,7 @@ Probes::Probes(const Script &script, const Strings &kernels, record::Device &dev
 }
 
 std::string Probes::instrument(Image &image, const std::set<PtxCode::Routine> &routines) {
-  std::vector<std::multimap<size_t, std::string>> insertions;
+  std::vector<Insertions> insertions;
   for (const emulator::Unit &unit : image.code.units()) {
     const auto store = [&, name = probesOfUnit(insertions.size())](size_t probe) {
       return concat(" st.global.u32 [", name, "+", kProbeBytes * probe, "], 1; ");
@@ -103,27 +103,21 @@ std::string Probes::instrument(Image &image, const std::set<PtxCode::Routine> &r
   }
   std::string text;
   for (size_t index = 0; index < insertions.size(); ++index) {
-    const std::string_view padded = image.code.units()[index].text;
-    const std::string_view own = padded.substr(0, padded.find('\0'));
+    const std::string &own = image.code.units()[index].text;
     insertions[index].emplace(
         own.find('\n', own.find(".address_size")),
         concat("\n.global .align 4 .u32 ", probesOfUnit(index), "[", image.count + 1, "];"));
-    size_t done = 0;
-    for (const auto &[at, addition] : insertions[index]) {
-      text += concat(own.substr(done, at - done), addition);
-      done = at;
-    }
-    text += concat(own.substr(done), '\0');
+    text += textWith(image.code.units()[index], insertions[index]);
   }
   return text;
 }
 
-void Probes::play(const Inputs &inputs) {
+void Probes::play(const Inputs &inputs, const std::set<size_t> &leftOut) {
   if (texts_.empty())
     return;
   if (!player_)
     player_.emplace(script_, device_, texts_);
-  player_->playUntil(inputs, [](size_t) { return false; });
+  player_->playUntil(inputs, [](size_t) { return false; }, leftOut);
   for (const auto &[number, text] : texts_) {
     Image &image = images_[number];
     for (size_t unit = 0; unit < image.code.units().size(); ++unit)

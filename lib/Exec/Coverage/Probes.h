@@ -39,7 +39,7 @@ public:
   /// Whether the kernel has PTX that can be played.
   bool follows(const std::string &kernel) const { return kernels_.contains(kernel); }
   /// What runs adds up over the calls.
-  void play(const Inputs &inputs);
+  void play(const Inputs &inputs, const std::set<size_t> &leftOut);
   /// With those of the functions that it calls. Before any play, none has run.
   std::vector<Site> sitesOf(const std::string &kernel);
 

@@ -155,6 +155,17 @@ std::vector<std::string_view> sourcesOf(const Statement &statement) {
   return names;
 }
 
+std::string textWith(const emulator::Unit &unit, const Insertions &insertions) {
+  const std::string_view own = std::string_view(unit.text).substr(0, unit.text.find('\0'));
+  std::string text;
+  size_t done = 0;
+  for (const auto &[at, addition] : insertions) {
+    text += concat(own.substr(done, at - done), addition);
+    done = at;
+  }
+  return concat(text, own.substr(done), '\0');
+}
+
 std::string stableName(std::string_view symbol) {
   // With -rdc, a static name follows __nv_static_, a length, and that many characters between two
   // underscores.

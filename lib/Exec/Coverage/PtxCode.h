@@ -48,6 +48,10 @@ std::vector<std::string_view> namesIn(const Operand &operand);
 /// The registers that an operation writes, and the names that it reads.
 std::vector<std::string_view> resultsOf(const Statement &statement);
 std::vector<std::string_view> sourcesOf(const Statement &statement);
+/// Text to add, by its offset.
+using Insertions = std::multimap<size_t, std::string>;
+/// With the null character that ends each unit of an image.
+std::string textWith(const emulator::Unit &unit, const Insertions &insertions);
 /// Demangled, and without what nvcc derives from the path of the file.
 std::string stableName(std::string_view symbol);
 

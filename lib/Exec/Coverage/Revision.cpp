@@ -50,17 +50,25 @@ size_t endOfQuotation(std::string_view text, size_t at) {
   return std::min(end + 1, text.size());
 }
 
-} // namespace
-
-std::string withoutComments(std::string_view text) {
+std::string withoutComments(std::string_view text, bool keepsLiterals) {
   std::string code(text);
   for (size_t at = 0; at < text.size();) {
     const size_t end = endOfQuotation(text, at);
-    for (size_t index = at; index < end; ++index)
+    for (size_t index = at; index < end && (!keepsLiterals || text[at] == '/'); ++index)
       code[index] = text[index] == '\n' ? '\n' : ' ';
     at = std::max(end, at + 1);
   }
   return code;
+}
+
+} // namespace
+
+std::string_view wordBefore(std::string_view code, size_t offset) {
+  const size_t end = code.substr(0, offset).find_last_not_of(" \t\r\n") + 1;
+  size_t begin = end;
+  while (begin > 0 && isIdentifierChar(code[begin - 1]))
+    --begin;
+  return code.substr(begin, end - begin);
 }
 
 bool hasWord(std::string_view code, std::initializer_list<std::string_view> words) {
@@ -79,22 +87,29 @@ size_t endOfBrackets(std::string_view code, size_t open) {
 }
 
 RevisedText::RevisedText(const Revision::Side &ours, const Revision::Side &theirs)
-    : path_(ours.path), code_(withoutComments(ours.text)), starts_(lineStarts(code_)) {
-  const std::string other = withoutComments(theirs.text);
+    : path_(ours.path), code_(withoutComments(ours.text, false)),
+      written_(withoutComments(ours.text, true)), starts_(lineStarts(code_)) {
+  const std::string other = withoutComments(theirs.text, true);
   const std::vector<size_t> otherStarts = lineStarts(other);
   const auto startIn = [](const std::vector<size_t> &starts, size_t line, const std::string &text) {
     return line < starts.size() ? starts[line] : text.size();
   };
-  for (const LineChange &change : changedLines(other, code_)) {
+  for (const LineChange &change : changedLines(other, written_)) {
     const size_t begin = startIn(starts_, change.newBegin, code_);
     const size_t end = startIn(starts_, change.newEnd, code_);
     const size_t old = startIn(otherStarts, change.oldBegin, other);
     hunks_.push_back(
-        {begin, end, withoutBlanks(code_.substr(begin, end - begin)),
+        {begin, end, withoutBlanks(written_.substr(begin, end - begin)),
          withoutBlanks(other.substr(old, startIn(otherStarts, change.oldEnd, other) - old))});
   }
+  const std::vector<GeneratedRegion> others = generatedRegionsIn(theirs.text);
   for (const GeneratedRegion &region : generatedRegionsIn(ours.text)) {
-    generated_.emplace_back(region.begin, region.end);
+    if (std::ranges::none_of(others, [&](const GeneratedRegion &known) {
+          return !known.digests.empty() &&
+                 std::tie(known.launcher, known.options, known.digests) ==
+                     std::tie(region.launcher, region.options, region.digests);
+        }))
+      generated_.emplace_back(region.begin, region.end);
     launchers_.push_back(region.launcher);
   }
 }
@@ -113,9 +128,9 @@ size_t endOfStatement(std::string_view code, size_t begin) {
 
 std::string RevisedText::placeOf(int line) const { return concat(displayPath(path_), ":", line); }
 
-bool RevisedText::isCalled(std::string_view name) const {
-  return !name.empty() && !path_.empty() &&
-         (name.ends_with(path_) || canonicalPath(std::string(name)).ends_with(path_));
+bool Revision::Side::isCalled(std::string_view name) const {
+  return !name.empty() && !path.empty() &&
+         (name.ends_with(path) || canonicalPath(std::string(name)).ends_with(path));
 }
 
 std::string_view RevisedText::line(int number) const {
@@ -134,7 +149,7 @@ bool RevisedText::isNew(size_t begin, size_t end) const {
   return std::ranges::any_of(hunks_, [&](const Hunk &hunk) {
     if (begin < hunk.begin || begin >= hunk.end)
       return false;
-    const std::string text = withoutBlanks(code_.substr(begin, std::min(end, hunk.end) - begin));
+    const std::string text = withoutBlanks(written_.substr(begin, std::min(end, hunk.end) - begin));
     return !text.empty() && occurrences(hunk.ours, text) > occurrences(hunk.theirs, text);
   });
 }
@@ -143,10 +158,20 @@ bool RevisedText::isNewLine(int number) const {
   return !line(number).empty() && isNew(offsetOf(number), offsetOf(number) + line(number).size());
 }
 
-bool RevisedText::isReplacedWithout(std::initializer_list<std::string_view> parts) const {
+bool RevisedText::hasNewPart(size_t begin, size_t end) const {
+  for (int number = lineAt(begin); begin < end && number <= lineAt(end - 1); ++number)
+    if (isNew(std::max(begin, offsetOf(number)),
+              std::min(end, offsetOf(number) + line(number).size())))
+      return true;
+  return false;
+}
+
+bool RevisedText::isReplacedWithout(int line, std::initializer_list<std::string_view> parts) const {
   return std::ranges::all_of(hunks_, [&](const Hunk &hunk) {
-    return std::ranges::all_of(
-        parts, [&](std::string_view part) { return occurrences(hunk.theirs, part) == 0; });
+    const bool isOwn = offsetOf(line) >= hunk.begin && offsetOf(line) < hunk.end;
+    return std::ranges::all_of(parts, [&](std::string_view part) {
+      return occurrences(hunk.theirs, part) <= (isOwn ? 0 : occurrences(hunk.ours, part));
+    });
   });
 }
 

@@ -11,14 +11,16 @@ struct Revision {
     /// Canonical. The copy that was compiled has a path that ends in it.
     std::string path;
     std::string text;
+
+    /// Whether a build's name for a file is this one's.
+    bool isCalled(std::string_view name) const;
   };
   Side before, after;
 };
 
-/// The text with blanks in place of its comments and of what its literals hold.
-std::string withoutComments(std::string_view text);
-
 bool hasWord(std::string_view code, std::initializer_list<std::string_view> words);
+/// The identifier or number that ends at the offset, but for blanks.
+std::string_view wordBefore(std::string_view code, size_t offset);
 /// Just past what closes the parenthesis or brace at `open`.
 size_t endOfBrackets(std::string_view code, size_t open);
 /// Just past the block or simple statement that comes next.
@@ -31,9 +33,8 @@ public:
 
   /// "app.cu:12".
   std::string placeOf(int line) const;
-  /// Whether a build's name for a file is this one's.
-  bool isCalled(std::string_view name) const;
-  /// Without comments.
+  bool isCalled(std::string_view name) const { return Revision::Side{path_}.isCalled(name); }
+  /// With blanks in place of comments and literals.
   const std::string &code() const { return code_; }
   /// Lines count from 1. One that is not there is empty.
   std::string_view line(int number) const;
@@ -43,9 +44,12 @@ public:
   /// Whether the change brought the code between these offsets, which starts on one of its lines.
   bool isNew(size_t begin, size_t end) const;
   bool isNewLine(int number) const;
-  /// Whether none of what the other side has in place of the changed lines holds one of these.
-  bool isReplacedWithout(std::initializer_list<std::string_view> parts) const;
-  /// It lies between the comments that mark a rewrite's specialised kernel.
+  /// Whether that holds of the part that some line has between these offsets.
+  bool hasNewPart(size_t begin, size_t end) const;
+  /// Whether the other side has none of these in place of the line, and gains none elsewhere.
+  bool isReplacedWithout(int line, std::initializer_list<std::string_view> parts) const;
+  /// It lies between the comments that mark a rewrite's specialised kernel, and the change has
+  /// made that anew, rather than edited it.
   bool isGenerated(int line) const;
   /// Whether some code launches a kernel, itself or by a generated launcher, or shapes a launch.
   bool isLaunch(std::string_view code) const;
@@ -58,6 +62,8 @@ private:
   };
 
   std::string path_, code_;
+  /// The code with its literals.
+  std::string written_;
   std::vector<size_t> starts_;
   std::vector<Hunk> hunks_;
   std::vector<std::pair<size_t, size_t>> generated_;

@@ -1,6 +1,8 @@
 #include "Exec/Coverage/Unreached.h"
 
 #include "Core/Files.h"
+#include "Exec/Coverage/Definitions.h"
+#include "Exec/Coverage/Functions.h"
 #include "Exec/Coverage/ProbedLine.h"
 
 #include <algorithm>
@@ -10,34 +12,103 @@ namespace {
 
 constexpr size_t npos = std::string_view::npos;
 
-bool isChangedStatement(const RevisedText &text, int line) {
-  return text.line(line).find(';') != npos && text.isNewLine(line) && !text.isGenerated(line);
-}
+using Place = std::pair<const RevisedText *, int>;
 
-/// The lines that a function spans, and those of its changed statements.
-struct DeviceFunction {
-  int first = 0, last = 0;
-  std::vector<int> lines;
+/// The lines of the texts that some kernels have code for.
+struct ProbedLines {
+  ProbedLines(const std::vector<std::vector<Site>> &kernels, const std::vector<RevisedText> &texts)
+      : places(kernels.size()) {
+    std::map<std::string_view, const RevisedText *> textOf;
+    for (size_t kernel = 0; kernel < kernels.size(); ++kernel)
+      for (const Site &site : kernels[kernel]) {
+        const auto [entry, isNew] = textOf.try_emplace(site.source.file);
+        for (const RevisedText &text : texts)
+          if (isNew && text.isCalled(site.source.file))
+            entry->second = &text;
+        const Place place(entry->second, site.source.line);
+        if (!place.first || place.first->line(place.second).empty())
+          continue;
+        lines.try_emplace(place, *place.first, place.second).first->second.sites.push_back(&site);
+        places[kernel].insert(place);
+      }
+  }
+
+  auto between(const RevisedText &text, int first, int last) const {
+    return std::ranges::subrange(lines.lower_bound({&text, first}),
+                                 lines.lower_bound({&text, std::max(first, last + 1)}));
+  }
+
+  /// What has no code of its own runs with its statement, or else with the nearest block that has
+  /// some. Returns the lines of that which do work.
+  std::vector<Place> workAround(const RevisedText &text, size_t offset) const {
+    const std::string_view code = text.code();
+    std::vector<Place> work;
+    const auto add = [&](int first, int last, bool skipsHeads) {
+      for (const auto &[place, line] : between(text, first, last))
+        if (line.doesWork() &&
+            (!skipsHeads || !hasWord(text.line(place.second), {"if", "for", "while"})))
+          work.push_back(place);
+    };
+    add(text.lineAt(offset), text.lineAt(offset), false);
+    if (work.empty())
+      add(text.lineAt(
+              code.find_first_not_of(" \t\r\n", code.substr(0, offset).find_last_of(";{}") + 1)),
+          text.lineAt(std::min(code.find_first_of(";{}", offset), code.size())), true);
+    int depth = 0;
+    for (size_t at = offset; work.empty() && at-- > 0;) {
+      depth += (code[at] == '}') - (code[at] == '{');
+      if (depth >= 0)
+        continue;
+      depth = 0;
+      if (trim(code.substr(0, at)).ends_with(')') || isOneOf(wordBefore(code, at), {"else", "do"}))
+        add(text.lineAt(at) + 1, text.lineAt(endOfBrackets(code, at) - 1), false);
+    }
+    return work;
+  }
+
+  /// By a line that shows it, the changed lines and uses of changed definitions that never ran,
+  /// though they have no instruction that says so.
+  std::multimap<Place, int> idleChanges(const std::vector<RevisedText> &texts,
+                                        const Uses &uses) const {
+    std::multimap<Place, int> idle;
+    const auto check = [&](const RevisedText &text, size_t offset) {
+      const int number = text.lineAt(offset);
+      if (text.isGenerated(number))
+        return;
+      const std::vector<Place> work = workAround(text, offset);
+      if (!work.empty() &&
+          (std::ranges::none_of(work, [&](Place place) { return lines.at(place).hasWorked(); }) ||
+           lines.at(work[0]).isIdleAt(offset)))
+        idle.emplace(work[0], number);
+    };
+    for (const RevisedText &text : texts) {
+      if (between(text, 1, text.lineCount()).empty())
+        continue;
+      for (int number = 1; number <= text.lineCount(); ++number)
+        if (const auto own = lines.find({&text, number});
+            (own == lines.end() || !own->second.doesWork()) && text.isNewLine(number) &&
+            !trim(text.line(number)).empty())
+          check(text, trim(text.line(number)).data() - text.code().data());
+      if (const auto own = uses.find(&text); own != uses.end())
+        for (const size_t offset : own->second)
+          check(text, offset);
+    }
+    return idle;
+  }
+
+  std::map<Place, ProbedLine> lines;
+  /// For each kernel.
+  std::vector<std::set<Place>> places;
 };
 
-std::vector<DeviceFunction> functionsIn(const RevisedText &text, std::string_view specifier) {
-  std::vector<DeviceFunction> functions;
-  const std::string_view code = text.code();
-  for (size_t at = 0; (at = findWord(code, specifier, at)) != npos; ++at) {
-    const size_t open = code.find_first_of("{;", at);
-    const size_t head = code.find_last_of(";{}", at) + 1;
-    if (open == npos || code[open] != '{' || code.substr(at, open - at).find(')') == npos ||
-        hasWord(code.substr(head, open - head), {"__host__"}) ||
-        trim(text.line(text.lineAt(at))).starts_with('#') ||
-        trim(text.line(text.lineAt(at))).ends_with('\\'))
-      continue;
-    DeviceFunction function{text.lineAt(at), text.lineAt(endOfBrackets(code, open) - 1)};
-    for (int line = text.lineAt(open); line <= function.last; ++line)
-      if (isChangedStatement(text, line))
-        function.lines.push_back(line);
-    functions.push_back(function);
-  }
-  return functions;
+bool isNamedElsewhere(const DeviceFunction &function, const std::vector<RevisedText> &texts) {
+  return function.name.empty() || std::ranges::any_of(texts, [&](const RevisedText &text) {
+           const std::string_view code = text.code();
+           for (size_t at = 0; (at = findWord(code, function.name, at)) != npos; ++at)
+             if (&code[at] != function.name.data())
+               return true;
+           return false;
+         });
 }
 
 /// A changed line in a branch that the compiler has dropped, with its `if`, which is not new.
@@ -71,25 +142,18 @@ std::optional<int> findFoldedBranch(const RevisedText &text, const DeviceFunctio
 std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
                            const std::vector<RevisedText> &texts, Side side,
                            const std::set<std::string> &known) {
-  using Place = std::pair<const RevisedText *, int>;
-  std::map<std::string_view, const RevisedText *> textOf;
-  std::map<Place, ProbedLine> lines;
-  std::vector<std::set<Place>> places(kernels.size());
-  for (size_t kernel = 0; kernel < kernels.size(); ++kernel)
-    for (const Site &site : kernels[kernel]) {
-      const auto [entry, isNew] = textOf.try_emplace(site.source.file);
-      for (const RevisedText &text : texts)
-        if (isNew && text.isCalled(site.source.file))
-          entry->second = &text;
-      const Place place(entry->second, site.source.line);
-      if (!place.first || place.first->line(place.second).empty())
-        continue;
-      lines.try_emplace(place, *place.first, place.second).first->second.sites.push_back(&site);
-      places[kernel].insert(place);
-    }
+  const ProbedLines probed(kernels, texts);
+  const auto &lines = probed.lines;
+  Uses uses;
+  if (side == Side::Candidate)
+    uses = usesOfChangedDefinitions(texts, [&](const RevisedText &text, int first, int last) {
+      return std::ranges::any_of(probed.between(text, first, last),
+                                 [](const auto &line) { return line.second.doesWork(); });
+    });
+  const std::multimap<Place, int> idle = probed.idleChanges(texts, uses);
   std::vector<Reach> reaches(kernels.size());
   for (size_t kernel = 0; kernel < kernels.size(); ++kernel)
-    for (const Place &place : places[kernel]) {
+    for (const Place &place : probed.places[kernel]) {
       const auto [text, number] = place;
       const ProbedLine &line = lines.at(place);
       const bool isMissed = line.hasUnreachedChange(known, [&](int other) {
@@ -100,8 +164,30 @@ std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
       reach.linesRun += !isMissed && text->isNewLine(number);
       if (text->isGenerated(number) ? line.hasUnreachedTrap() : isMissed)
         reach.unreached.push_back(text->placeOf(number));
+      for (auto [entry, end] = idle.equal_range(place); entry != end; ++entry)
+        if (const std::string other = text->placeOf(entry->second);
+            std::ranges::count(reach.unreached, other) == 0) {
+          reach.unreached.push_back(other);
+          ++reach.lines;
+        }
+      const std::set<size_t> &used = uses[text];
+      const size_t start = text->offsetOf(number);
+      if (!text->isGenerated(number) &&
+          (text->isNewLine(number) ||
+           used.lower_bound(start) != used.lower_bound(start + text->line(number).size())))
+        reach.edited[{line.sites[0]->source.file, number}] = text->placeOf(number);
     }
   return reaches;
+}
+
+Strings idleStoresOf(const std::vector<Site> &kernel, const std::vector<RevisedText> &texts) {
+  const std::vector<std::vector<Site>> kernels{kernel};
+  const ProbedLines probed(kernels, texts);
+  Strings places;
+  for (const auto &[place, line] : probed.lines)
+    if (line.hasIdleEffect())
+      places.push_back(place.first->placeOf(place.second));
+  return places;
 }
 
 std::optional<std::string> unreachedDifference(const std::vector<Site> &kernel,
@@ -141,22 +227,20 @@ Strings linesWithoutCode(const std::vector<KernelCode> &kernels,
     for (const auto &[file, lines] : byFile)
       if (text.isCalled(file))
         compiled.insert(lines.begin(), lines.end());
-    for (const std::string_view specifier : {"__global__", "__device__"})
-      for (const DeviceFunction &function : functionsIn(text, specifier)) {
-        if (function.lines.empty())
-          continue;
-        // A small function may be folded into its callers, and leave no line of its own.
-        const bool hasCode =
-            compiled.lower_bound(function.first) != compiled.upper_bound(function.last);
-        if ((specifier == "__global__" && !hasCode) ||
-            (!isAnyChanged && std::ranges::none_of(function.lines, [&](int line) {
-              return compiled.contains(line);
-            })))
-          places.push_back(text.placeOf(function.lines[0]));
-        else if (const auto line =
-                     hasCode ? findFoldedBranch(text, function, compiled) : std::nullopt)
-          places.push_back(text.placeOf(*line));
-      }
+    for (const DeviceFunction &function : deviceFunctionsIn(text)) {
+      if (function.lines.empty())
+        continue;
+      // A small function may be folded into its callers, and leave no line of its own.
+      const bool hasCode =
+          compiled.lower_bound(function.first) != compiled.upper_bound(function.last);
+      if ((!hasCode && (function.isKernel || !isNamedElsewhere(function, texts))) ||
+          (!isAnyChanged &&
+           std::ranges::none_of(function.lines, [&](int line) { return compiled.contains(line); })))
+        places.push_back(text.placeOf(function.lines[0]));
+      else if (const auto line =
+                   hasCode ? findFoldedBranch(text, function, compiled) : std::nullopt)
+        places.push_back(text.placeOf(*line));
+    }
   }
   return places;
 }
@@ -167,10 +251,9 @@ HostChanges hostChangesIn(const std::vector<Revision> &revisions) {
     for (const RevisedText &text : {RevisedText(revision.after, revision.before),
                                     RevisedText(revision.before, revision.after)}) {
       std::set<int> onDevice;
-      for (const std::string_view specifier : {"__global__", "__device__"})
-        for (const DeviceFunction &function : functionsIn(text, specifier))
-          for (int line = function.first; line <= function.last; ++line)
-            onDevice.insert(line);
+      for (const DeviceFunction &function : deviceFunctionsIn(text))
+        for (int line = function.first; line <= function.last; ++line)
+          onDevice.insert(line);
       const std::string_view code = text.code();
       for (int line = 1; line <= text.lineCount(); ++line) {
         if (!text.isNewLine(line) || text.isGenerated(line) || onDevice.contains(line))

@@ -13,6 +13,9 @@ struct Reach {
   /// "app.cu:12". A rewrite's specialised kernel has paths for every size, which no one run takes
   /// all of, so only its traps are here.
   Strings unreached;
+  /// The lines that were changed by hand, or use a changed definition, as the build names them;
+  /// each with its place.
+  std::map<std::pair<std::string_view, int>, std::string> edited;
 };
 
 enum class Side { Baseline, Candidate };
@@ -23,14 +26,17 @@ std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
                            const std::vector<RevisedText> &texts, Side side,
                            const std::set<std::string> &known);
 
+/// Where the kernel has stores that never ran.
+Strings idleStoresOf(const std::vector<Site> &kernel, const std::vector<RevisedText> &texts);
+
 /// For changes that the kernel's own lines do not show, as in a macro: where it differs from its
 /// original, if all that ran is the same as before.
 std::optional<std::string> unreachedDifference(const std::vector<Site> &kernel,
                                                const std::vector<Site> &original);
 
 /// Changed lines of kernels that the program does not hold, such as templates that it does not
-/// instantiate, and of branches that constants rule out; and, if no kernel has changed, of
-/// statements that gave no code.
+/// instantiate, of functions that nothing calls, and of branches that constants rule out; and, if
+/// no kernel has changed, of statements that gave no code.
 Strings linesWithoutCode(const std::vector<KernelCode> &kernels,
                          const std::vector<RevisedText> &texts, bool isAnyChanged);
 

@@ -299,6 +299,11 @@ OutputComparer::Result OutputComparer::compare(const Sides &sides) const {
   if (const auto difference =
           compareTexts(sides.expected.printed, reruns, sides.actual.printed, sides, result.excused))
     return {"prints " + *difference};
+  for (const auto &[path, actual] : sides.actual.files)
+    if (!sides.expected.isCut && !sides.expected.files.contains(path) && isFile(path) &&
+        isWithin(path, canonicalPath(".")) && !ignores(displayPath(path)) &&
+        readFile(path) != actual)
+      return {concat("overwrites ", displayPath(path), ", which the baseline does not")};
   for (const auto &[path, expected] : sides.expected.files) {
     reruns.clear();
     for (const HostOutput &rerun : sides.reruns)

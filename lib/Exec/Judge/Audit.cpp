@@ -1,6 +1,9 @@
 #include "Exec/Judge/Audit.h"
 
 #include "Exec/Coverage/Accesses.h"
+#include "Exec/Coverage/Changes.h"
+#include "Exec/Coverage/Functions.h"
+#include "Exec/Coverage/Stores.h"
 #include "Exec/Coverage/Unreached.h"
 
 #include <algorithm>
@@ -10,24 +13,38 @@ namespace {
 
 using Kind = record::Event::Kind;
 
+/// Each costs a replay, so these bound what is tried for one kernel or variable.
+constexpr size_t kMaxStoreSets = 8;
+constexpr size_t kMaxEarlySettings = 2;
+constexpr size_t kMaxWords = 8;
+/// About 12 as a float. Zero serves where only a flag's truth matters.
+constexpr std::array<uint8_t, 2> kSpoiltBytes = {0x41, 0};
+
 class Auditor {
 public:
   Auditor(const Agreed &agreed, Comparison &result)
       : agreed_(agreed), changes_(agreed.given.changes), script_(agreed.candidate.script()),
-        arch_(agreed.backend.arch().value_or(Arch{}).number), accesses_(script_, arch_),
-        result_(result), coverage_(result.coverage) {
+        arch_(agreed.backend.arch().value_or(Arch{}).number), links_(agreed.backend.gpu().empty()),
+        accesses_(script_, arch_), stores_(script_, arch_, links_), result_(result),
+        coverage_(result.coverage) {
     coverage_ = {true, changes_.kernels};
     for (const ChangedKernel &kernel : coverage_.kernels)
       if (kernel.launches > 0)
         launched_.push_back(kernel.symbol);
+    for (const Revision &revision : changes_.revisions) {
+      before_.emplace_back(revision.before, revision.after);
+      after_.emplace_back(revision.after, revision.before);
+    }
   }
 
   void run(bool isComparable) {
     if (isComparable) {
       findLostResults();
       findUncompared();
+      findUnreadValues();
     }
-    followLines();
+    followLines(isComparable);
+    followDropped();
     const auto known = findEarlyAccesses(agreed_.baseline, arch_);
     for (const std::string &hazard : findEarlyAccesses(script_, arch_))
       if (!known.contains(hazard))
@@ -69,31 +86,112 @@ private:
                    "arguments that make it finite"));
   }
 
-  /// Whether the comparison fails without these kernels; or else, as another kernel may leave the
-  /// same results, once what they write is overwritten.
-  bool isNoticed(const Strings &kernels) {
-    const Step step{Step::Blame::Intended, "without " + join(kernels, ", ")};
-    if (agreed_.given.skipped.contains(step.name))
-      return true;
-    const auto fails = [&](const Agreed::Trial &trial, const std::vector<size_t> &order,
-                           const Player::Spoiled &spoiled) {
-      const Outcome outcome = [&] {
-        const GpuTurn turn = agreed_.begin(step);
-        return agreed_.candidate.play(trial.inputs, order, spoiled);
-      }();
-      return !trial.agreesWith(outcome);
-    };
+  /// Whether the comparison fails on some input once the candidate is broken as `how` says.
+  bool notices(const std::string &how, Player &player, const std::vector<size_t> &order) const {
+    const Step step{Step::Blame::Intended, how};
+    return agreed_.given.skipped.contains(how) ||
+           std::ranges::any_of(agreed_.trials, [&](const Agreed::Trial &trial) {
+             const Outcome outcome = [&] {
+               const GpuTurn turn = agreed_.begin(step);
+               return player.play(trial.inputs, order);
+             }();
+             return !trial.agreesWith(outcome);
+           });
+  }
+
+  bool noticesWithout(const std::string &what, const std::function<bool(size_t)> &isLeftOut) const {
     std::vector<size_t> others = script_.programOrder();
-    std::erase_if(others, [&](size_t line) { return isLaunchOf(line, kernels); });
-    if (std::ranges::any_of(agreed_.trials,
-                            [&](const Agreed::Trial &trial) { return fails(trial, others, {}); }))
-      return true;
-    Player::Spoiled spoiled;
-    for (size_t line = 0; line < script_.capture.steps.size() && !kernels.empty(); ++line)
-      if (isLaunchOf(line, kernels))
-        for (const uint32_t buffer : accesses_.of(line).written)
-          spoiled.emplace(line, buffer);
-    return !spoiled.empty() && fails(agreed_.trials[0], script_.programOrder(), spoiled);
+    std::erase_if(others, isLeftOut);
+    return notices("without " + what, agreed_.candidate, others);
+  }
+
+  bool noticesSpoilt(const std::string &kernel, const Stores::Lines &lines) {
+    std::string how = "with the stores of " + kernel + " spoilt at";
+    for (const auto &[file, line] : lines)
+      how += concat(" ", line);
+    return !lines.empty() && std::ranges::any_of(kSpoiltBytes, [&](uint8_t byte) {
+      Player player(script_, agreed_.device, stores_.spoiled(kernel, lines, byte));
+      return notices(how, player, script_.programOrder());
+    });
+  }
+
+  /// Another kernel may leave the same results, so that leaving these out changes nothing.
+  bool isNoticed(const Strings &kernels) {
+    return noticesWithout(join(kernels, ", "),
+                          [&](size_t line) { return isLaunchOf(line, kernels); }) ||
+           std::ranges::any_of(kernels, [&](const std::string &kernel) {
+             return noticesSpoilt(kernel, stores_.of(kernel));
+           });
+  }
+
+  /// A kernel may have several results, of which only some are compared.
+  void findUncomparedLines(const ChangedKernel &kernel, const Reach &reach) {
+    std::set<Stores::Lines> tried{{}, stores_.of(kernel.symbol)};
+    for (const auto &[line, place] : reach.edited)
+      if (const Stores::Lines fed = stores_.fedBy(kernel.symbol, line);
+          tried.size() < kMaxStoreSets + 2 && tried.insert(fed).second &&
+          !noticesSpoilt(kernel.symbol, fed))
+        coverage_.gaps.push_back(concat("nothing that was compared depends on the change at ",
+                                        place, "; make the program fetch what that writes"));
+  }
+
+  /// A warm-up with other arguments may take a path whose results are then overwritten.
+  void addWastedLaunches(const std::string &kernel, std::set<size_t> &wasted) const {
+    std::map<std::string, std::set<size_t>> bySettings;
+    std::string last;
+    for (size_t line = 0; line < script_.capture.steps.size(); ++line)
+      if (const Capture::Step &step = script_.capture.steps[line];
+          step.kind == Kind::Launch && step.launch.kernel == kernel) {
+        last = script_.settingsOf(line);
+        if (bySettings.size() < kMaxEarlySettings || bySettings.contains(last))
+          bySettings[last].insert(line);
+      }
+    bySettings.erase(last);
+    for (const auto &[settings, lines] : bySettings)
+      if (!noticesWithout(concat("the launches like ", *lines.begin()),
+                          [&](size_t line) { return lines.contains(line); }))
+        wasted.insert(lines.begin(), lines.end());
+  }
+
+  /// Results may agree though a table has changed, because the changed part was never read.
+  void findUnreadValues() {
+    const std::vector<Capture::Buffer> &ours = script_.capture.buffers;
+    for (uint32_t buffer = 0; buffer < ours.size(); ++buffer)
+      for (const Capture::Buffer &old : agreed_.baseline.capture.buffers)
+        if (const Capture::Buffer &own = ours[buffer];
+            !own.name.empty() && old.bytes == own.bytes && !old.name.empty() &&
+            std::ranges::count(changes_.variables, stableName(own.name)) > 0 &&
+            stableName(old.name) == stableName(own.name) && !areChangesRead(buffer, old))
+          coverage_.gaps.push_back(unreadData("the initial value of " + stableName(own.name)));
+  }
+
+  bool areChangesRead(uint32_t buffer, const Capture::Buffer &old) const {
+    constexpr size_t kWord = 4;
+    const Capture::Buffer &own = script_.capture.buffers[buffer];
+    Player player(script_, agreed_.device);
+    const auto [value, oldValue] = [&] {
+      const GpuTurn turn = agreed_.begin({Step::Blame::Candidate, "while its variables were read"});
+      return std::pair(
+          player.readVariable(own.image, own.name, own.bytes),
+          Player(agreed_.baseline, agreed_.device).readVariable(old.image, old.name, old.bytes));
+    }();
+    std::vector<size_t> words;
+    for (size_t at = 0; at < value.size(); at += kWord)
+      if (value.compare(at, kWord, oldValue, at, kWord) != 0)
+        words.push_back(at);
+    const size_t count = std::min(words.size(), kMaxWords);
+    for (size_t sample = 0; sample < count; ++sample) {
+      // The low word of a double would change too little alone.
+      const size_t at = words[sample * (words.size() - 1) / std::max<size_t>(count - 1, 1)];
+      const size_t width = own.bytes % 8 == 0 && typeOfContents(value, {}).size == 8 ? 8 : kWord;
+      std::string spoilt = value;
+      std::fill_n(&spoilt[at - at % width], std::min(width, value.size() - (at - at % width)),
+                  kSpoiltBytes[0]);
+      player.setInitialValue(buffer, spoilt);
+      if (!notices(concat("with ", own.name, " spoilt at ", at), player, script_.programOrder()))
+        return false;
+    }
+    return true;
   }
 
   void findUncompared() {
@@ -111,13 +209,14 @@ private:
   }
 
   /// Plays one set of inputs after another, until `isDone`. Returns false if that cannot be done.
-  bool probe(Probes &probes, const std::string &whose, const std::function<bool()> &isDone) const {
+  bool probe(Probes &probes, const std::string &whose, const std::function<bool()> &isDone,
+             const std::set<size_t> &leftOut = {}) const {
     const Step step{Step::Blame::Nobody, "while it followed the changed lines of the " + whose};
     if (agreed_.given.skipped.contains(step.name))
       return false;
     for (const Agreed::Trial &trial : agreed_.trials) {
       const GpuTurn turn = agreed_.begin(step);
-      probes.play(trial.inputs);
+      probes.play(trial.inputs, leftOut);
       if (isDone())
         break;
     }
@@ -143,37 +242,80 @@ private:
     return std::ranges::all_of(reaches, [](const Reach &reach) { return reach.unreached.empty(); });
   }
 
-  void followLines() {
-    const bool links = agreed_.backend.gpu().empty();
-    std::vector<RevisedText> before, after;
-    for (const Revision &revision : changes_.revisions) {
-      before.emplace_back(revision.before, revision.after);
-      after.emplace_back(revision.after, revision.before);
+  /// Of the same name; or else the only other instance of its template.
+  std::optional<std::string> originalOf(const std::string &kernel) const {
+    const auto templateOf = [](const std::string &symbol) {
+      const std::string name = record::shortName(symbol);
+      return name.substr(0, name.find('<'));
+    };
+    Strings instances;
+    for (const std::string &other : changes_.replaced) {
+      if (stableName(other) == stableName(kernel))
+        return other;
+      if (templateOf(other) == templateOf(kernel) &&
+          record::shortName(other) != record::shortName(kernel))
+        instances.push_back(other);
     }
-    Probes originals(agreed_.baseline, changes_.replaced, agreed_.device, arch_, links);
-    Probes probes(script_, launched_, agreed_.device, arch_, links);
-    std::map<std::string, std::vector<Site>> originalSites;
-    for (const std::string &kernel : changes_.replaced)
-      originalSites[stableName(kernel)] = originals.sitesOf(kernel);
+    return instances.size() == 1 ? std::optional(instances[0]) : std::nullopt;
+  }
 
+  void addDroppedCode(const std::set<std::string> &places) {
+    if (!places.empty())
+      coverage_.gaps.push_back(concat(
+          "the candidate drops or replaces the baseline's ",
+          join({places.begin(), places.end()}, ", "),
+          ", which this run does not exercise; give the program a size or an input that does"));
+  }
+
+  /// To drop a kernel's launches is to drop its lines.
+  void followDropped() {
+    if (changes_.dropped.empty() || before_.empty())
+      return;
+    Probes probes(agreed_.baseline, changes_.dropped, agreed_.device, arch_, links_);
+    std::set<std::string> places;
+    probe(probes, "baseline", [&] {
+      places.clear();
+      for (const std::vector<Site> &sites : sitesOf(probes, changes_.dropped))
+        std::ranges::copy(idleStoresOf(sites, before_), std::inserter(places, places.end()));
+      return places.empty();
+    });
+    addDroppedCode(places);
+  }
+
+  void followLines(bool isComparable) {
+    Probes originals(agreed_.baseline, changes_.replaced, agreed_.device, arch_, links_);
+    Probes probes(script_, launched_, agreed_.device, arch_, links_);
     const std::set<std::string> oldSignatures = signaturesOf(originals, changes_.replaced);
     const std::set<std::string> newSignatures = signaturesOf(probes, launched_);
     const auto reachOfOriginals = [&] {
-      return reachOf(sitesOf(originals, changes_.replaced), before, Side::Baseline, newSignatures);
+      return reachOf(sitesOf(originals, changes_.replaced), before_, Side::Baseline, newSignatures);
     };
 
-    std::vector<Reach> reaches;
+    std::vector<Reach> reaches =
+        reachOf(sitesOf(probes, launched_), after_, Side::Candidate, oldSignatures);
+    std::set<size_t> wasted;
+    for (size_t index = 0; index < launched_.size(); ++index)
+      if (isComparable && !reaches[index].edited.empty())
+        addWastedLaunches(launched_[index], wasted);
     const auto isDone = [&] {
       const auto sites = sitesOf(probes, launched_);
-      reaches = reachOf(sites, after, Side::Candidate, oldSignatures);
+      reaches = reachOf(sites, after_, Side::Candidate, oldSignatures);
       for (size_t index = 0; index < sites.size(); ++index)
-        if (const auto original = originalSites.find(stableName(launched_[index]));
-            original != originalSites.end() && reaches[index].unreached.empty())
-          if (const auto place = unreachedDifference(sites[index], original->second))
+        if (const auto original = originalOf(launched_[index]);
+            original && reaches[index].unreached.empty())
+          if (const auto place = unreachedDifference(sites[index], originals.sitesOf(*original)))
             reaches[index].unreached.push_back(*place);
       return isComplete(reaches);
     };
-    const bool isFollowed = !launched_.empty() && probe(probes, "candidate", isDone);
+    const bool isFollowed = !launched_.empty() && probe(probes, "candidate", isDone, wasted);
+    if (!isFollowed)
+      reaches.clear();
+    if (std::ranges::any_of(coverage_.kernels, [&](const ChangedKernel &kernel) {
+          return kernel.launches > 0 && !kernel.isLibrary &&
+                 (!isFollowed || !probes.follows(kernel.symbol));
+        }))
+      if (const auto gap = findUnfollowedChange(changes_.revisions))
+        coverage_.gaps.push_back(*gap);
     size_t index = 0;
     for (ChangedKernel &kernel : coverage_.kernels) {
       if (kernel.launches == 0 || !isFollowed)
@@ -181,6 +323,8 @@ private:
       const Reach &reach = reaches[index++];
       std::tie(kernel.lines, kernel.linesRun, kernel.unreached) =
           std::tie(reach.lines, reach.linesRun, reach.unreached);
+      if (isComparable && kernel.isCovered())
+        findUncomparedLines(kernel, reach);
       if (!probes.follows(kernel.symbol))
         result_.notes.push_back(concat("the branches of ", kernel.name,
                                        " were not followed, as it has no PTX of its own"));
@@ -196,21 +340,21 @@ private:
     std::set<std::string> places;
     for (const Reach &reach : reaches)
       places.insert(reach.unreached.begin(), reach.unreached.end());
-    if (!places.empty())
-      coverage_.gaps.push_back(concat(
-          "the candidate drops or replaces the baseline's ",
-          join({places.begin(), places.end()}, ", "),
-          ", which this run does not exercise; give the program a size or an input that does"));
+    addDroppedCode(places);
   }
 
   const Agreed &agreed_;
   const Changes &changes_;
   const Script &script_;
   int arch_;
+  /// Whether the device takes several units of PTX as one image.
+  bool links_;
   Accesses accesses_;
+  Stores stores_;
   Comparison &result_;
   Coverage &coverage_;
   Strings launched_;
+  std::vector<RevisedText> before_, after_;
 };
 
 } // namespace

@@ -9,11 +9,16 @@ namespace cuperf {
 
 /// How a candidate differs from the baseline, as far as is known before a replay.
 struct Changes {
+  /// With the unchanged files that hold code of the kernels below.
   std::vector<Revision> revisions;
   std::vector<ChangedKernel> kernels;
   /// The mangled names of the kernels that the baseline launches, and the candidate lacks or
   /// alters.
   Strings replaced;
+  /// Those that it keeps but no longer launches, if it launches no new kernel either.
+  Strings dropped;
+  /// The variables whose initial values differ, by their stable names.
+  Strings variables;
 };
 
 /// What a judge is asked: everything that needs a device, for one candidate.

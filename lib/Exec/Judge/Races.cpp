@@ -9,6 +9,18 @@ using Kind = record::Event::Kind;
 
 constexpr double kSecondsPerKernel = 0.5;
 constexpr size_t kMaxKernels = 32;
+constexpr size_t kMaxSettings = 3;
+
+/// The first launches that give a kernel other arguments or another grid.
+void addOtherSettings(const Script &script, std::set<size_t> &lines) {
+  std::map<std::string_view, std::set<std::string>> seen;
+  for (size_t line = 0; line < script.capture.steps.size(); ++line)
+    if (const Capture::Step &step = script.capture.steps[line];
+        step.kind == Kind::Launch && (lines.contains(line) || seen.contains(step.launch.kernel)))
+      if (std::set<std::string> &settings = seen[step.launch.kernel];
+          settings.size() < kMaxSettings && settings.insert(script.settingsOf(line)).second)
+        lines.insert(line);
+}
 
 } // namespace
 
@@ -28,6 +40,7 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
         concat("only the first ", kMaxKernels, " kernels were searched for races"));
     firsts.erase(std::next(firsts.begin(), kMaxKernels), firsts.end());
   }
+  addOtherSettings(script, firsts);
   std::map<std::string, Strings> missed;
   player.playUntil(inputs, [&](size_t line) {
     if (!firsts.erase(line))
@@ -36,7 +49,8 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
     try {
       search.race = mirror.findRace(player, line, kSecondsPerKernel);
     } catch (const record::DeviceError &error) {
-      missed[error.what()].push_back(name);
+      if (Strings &names = missed[error.what()]; std::ranges::count(names, name) == 0)
+        names.push_back(name);
     }
     if (search.race && search.race->find(name) == std::string::npos)
       search.race = concat("in ", name, ", ", *search.race);

@@ -15,7 +15,6 @@ using record::Address;
 
 /// NaN in every floating-point type, so that a stray read shows too.
 constexpr char kGuardByte = '\xFF';
-constexpr uint8_t kSpoiltByte = 0x41;
 constexpr size_t kMaxProbeBytes = size_t{2} << 30;
 
 constexpr size_t kNarrowGuard = 4096;
@@ -234,8 +233,7 @@ void Player::checkGuards(uint32_t number, Outcome &outcome) {
   }
 }
 
-Outcome Player::play(const Inputs &inputs, const std::vector<size_t> &order,
-                     const Spoiled &spoiled) {
+Outcome Player::play(const Inputs &inputs, const std::vector<size_t> &order) {
   observing_ = true;
   begin(inputs);
   const Printed printed;
@@ -254,15 +252,16 @@ Outcome Player::play(const Inputs &inputs, const std::vector<size_t> &order,
         checkGuards(buffer, outcome);
     }
     perform(line);
-    for (auto [entry, end] = spoiled.equal_range(line); entry != end; ++entry)
-      if (live_.contains(entry->second))
-        device_.fill(addresses_[entry->second], kSpoiltByte,
-                     script_.capture.buffers[entry->second].bytes);
   }
   device_.synchronize();
   outcome.downloads = joinDownloads(script_, std::move(downloads));
   outcome.printed = printed.sortedLines();
   return outcome;
+}
+
+void Player::setInitialValue(uint32_t variable, std::string value) {
+  moduleOf(script_.capture.buffers[variable].image);
+  initialValues_[variable] = std::move(value);
 }
 
 std::string Player::readVariable(uint32_t image, const std::string &name, size_t bytes) {
@@ -271,12 +270,14 @@ std::string Player::readVariable(uint32_t image, const std::string &name, size_t
   return data;
 }
 
-void Player::playUntil(const Inputs &inputs, const std::function<bool(size_t)> &stops) {
+void Player::playUntil(const Inputs &inputs, const std::function<bool(size_t)> &stops,
+                       const std::set<size_t> &leftOut) {
   observing_ = false;
   begin(inputs);
   const Printed silenced;
   for (size_t line = 0; line < script_.capture.steps.size() && !stops(line); ++line)
-    perform(line);
+    if (!leftOut.contains(line))
+      perform(line);
   device_.synchronize();
   releaseAll();
 }

@@ -14,8 +14,6 @@ class Player {
 public:
   /// Device code to load in place of some of the script's images.
   using Images = std::map<uint32_t, std::string>;
-  /// By line, the buffers to overwrite once it has run.
-  using Spoiled = std::multimap<size_t, uint32_t>;
 
   Player(const Script &script, record::Device &device, Images images = {});
   ~Player();
@@ -23,11 +21,14 @@ public:
   Player &operator=(const Player &) = delete;
 
   const Script &script() const { return script_; }
-  Outcome play(const Inputs &inputs, const std::vector<size_t> &order, const Spoiled &spoiled = {});
+  Outcome play(const Inputs &inputs, const std::vector<size_t> &order);
+  /// For the plays from now on.
+  void setInitialValue(uint32_t variable, std::string value);
   /// One that the script does not know keeps its value from play to play.
   std::string readVariable(uint32_t image, const std::string &name, size_t bytes);
   /// Stops before the first line for which `stops` holds.
-  void playUntil(const Inputs &inputs, const std::function<bool(size_t line)> &stops);
+  void playUntil(const Inputs &inputs, const std::function<bool(size_t line)> &stops,
+                 const std::set<size_t> &leftOut = {});
   /// The milliseconds of each launch, copy and fill, with its line.
   std::vector<std::pair<size_t, double>> time(const Inputs &inputs, Stopwatch &stopwatch,
                                               bool cold);

@@ -131,6 +131,15 @@ std::string Script::neutralContents(size_t line) const {
   return bytes;
 }
 
+std::string Script::settingsOf(size_t line) const {
+  record::Launch launch = capture.steps[line].launch;
+  for (const Pointer &pointer : pointers[line])
+    std::fill_n(&launch.arguments[pointer.argument][pointer.at], sizeof(record::Address), '\0');
+  for (size_t axis = 0; axis < 3; ++axis)
+    launch.arguments.push_back(concat(launch.shape.grid[axis], "x", launch.shape.block[axis]));
+  return join(launch.arguments, " ");
+}
+
 std::vector<size_t> Script::programOrder() const {
   std::vector<size_t> order(capture.steps.size());
   std::iota(order.begin(), order.end(), 0);

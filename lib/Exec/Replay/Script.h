@@ -43,6 +43,9 @@ public:
   std::vector<size_t> programOrder() const;
   /// Those that a launch's arguments point to, or that a copy or fill works on.
   std::vector<uint32_t> buffersOf(size_t line) const;
+  /// A launch's shape, and its arguments but for pointers. Launches that differ in it may take
+  /// other paths.
+  std::string settingsOf(size_t line) const;
 
 private:
   void findArguments();

@@ -1,0 +1,154 @@
+#include "Exec/Coverage/Definitions.h"
+
+#include "Exec/Coverage/Functions.h"
+
+#include <algorithm>
+
+namespace cuperf {
+namespace {
+
+struct Definition {
+  std::string_view name;
+  const RevisedText *text = nullptr;
+  size_t begin = 0, end = 0;
+  /// Of a local one, the end of its block.
+  std::optional<size_t> scopeEnd;
+};
+
+class DefinitionFinder {
+public:
+  DefinitionFinder(const RevisedText &text, std::vector<Definition> &found)
+      : text_(text), code_(text.code()), found_(found) {}
+
+  void run() {
+    findMacros();
+    findDeclarations();
+    for (const DeviceFunction &function : deviceFunctionsIn(text_)) {
+      if (function.isKernel)
+        continue;
+      add(function.name, function.head, function.end);
+      // A default argument is compiled where the function is called.
+      if (const size_t equals = code_.find('=', function.head); equals < function.body)
+        defaults.push_back({function.name, &text_, equals, function.body});
+    }
+  }
+
+  std::vector<Definition> defaults;
+
+private:
+  void add(std::string_view name, size_t begin, size_t end, std::optional<size_t> scopeEnd = {}) {
+    if (!name.empty() && !text_.isGenerated(text_.lineAt(begin)))
+      found_.push_back({name, &text_, begin, end, scopeEnd});
+  }
+
+  std::string_view nameBefore(size_t offset) const { return wordBefore(text_.code(), offset); }
+
+  /// Leaves blanks in place of all directives.
+  void findMacros() {
+    for (int line = 1; line <= text_.lineCount(); ++line) {
+      if (!trim(text_.line(line)).starts_with('#'))
+        continue;
+      const size_t begin = text_.offsetOf(line);
+      const bool defines = trim(trim(text_.line(line)).substr(1)).starts_with("define");
+      while (line < text_.lineCount() && trim(text_.line(line)).ends_with('\\'))
+        ++line;
+      const size_t end = text_.offsetOf(line) + text_.line(line).size();
+      if (defines) {
+        size_t past = code_.find_first_not_of(" \t", code_.find("define", begin) + 6);
+        while (past < end && isIdentifierChar(code_[past]))
+          ++past;
+        add(nameBefore(std::min(past, end)), begin, end);
+      }
+      code_.replace(begin, end - begin, end - begin, ' ');
+    }
+  }
+
+  void findDeclarations() {
+    // For each open block, its end if it is within a function.
+    std::vector<std::optional<size_t>> blocks(1);
+    for (size_t begin = 0, at = 0; (at = code_.find_first_of(";{}", at)) != std::string::npos;) {
+      const std::string_view head = trim(std::string_view(code_).substr(begin, at - begin));
+      if (code_[at] == '{' && (head.ends_with('=') || hasWord(head, {"enum"}))) {
+        at = endOfBrackets(code_, at);
+        continue;
+      }
+      if (code_[at] == ';' && !head.empty())
+        addDeclared(head.data() - code_.data(), at, blocks.back());
+      else if (code_[at] == '{')
+        blocks.push_back(blocks.back() || head.find(')') != std::string_view::npos
+                             ? std::optional(endOfBrackets(code_, at))
+                             : std::nullopt);
+      else if (code_[at] == '}' && blocks.size() > 1)
+        blocks.pop_back();
+      begin = ++at;
+    }
+  }
+
+  void addDeclared(size_t begin, size_t end, std::optional<size_t> scopeEnd) {
+    const std::string_view statement = std::string_view(code_).substr(begin, end - begin);
+    const bool isEnum = hasWord(statement, {"enum"});
+    if (hasWord(statement, {"typedef"}))
+      add(nameBefore(end), begin, end, scopeEnd);
+    if (!scopeEnd && !isEnum && !hasWord(statement, {"const", "constexpr", "using"}))
+      return;
+    for (size_t at = begin; at < end;) {
+      if (code_[at] == '(' || (code_[at] == '{' && !isEnum)) {
+        at = endOfBrackets(code_, at);
+        continue;
+      }
+      const bool assigns = code_[at] == '=' && code_[at + 1] != '=';
+      const bool isArray = assigns && trim(statement.substr(0, at - begin)).ends_with(']');
+      const std::string_view name = assigns || (isEnum && (code_[at] == ',' || code_[at] == '}'))
+                                        ? nameBefore(isArray ? code_.find('[', begin) : at)
+                                        : std::string_view();
+      // An assignment starts with its name, and a declaration with a type.
+      if (!name.empty() && name.data() != &text_.code()[begin] && (name[0] < '0' || name[0] > '9'))
+        add(name, begin, end, scopeEnd);
+      ++at;
+    }
+  }
+
+  const RevisedText &text_;
+  std::string code_;
+  std::vector<Definition> &found_;
+};
+
+} // namespace
+
+Uses usesOfChangedDefinitions(const std::vector<RevisedText> &texts, const HasCode &hasCode) {
+  std::vector<Definition> open;
+  for (const RevisedText &text : texts) {
+    std::vector<Definition> own;
+    DefinitionFinder finder(text, own);
+    finder.run();
+    std::ranges::copy_if(own, std::back_inserter(open), [&](const Definition &definition) {
+      return !hasCode(text, text.lineAt(definition.begin), text.lineAt(definition.end - 1));
+    });
+    std::ranges::copy(finder.defaults, std::back_inserter(open));
+  }
+  Uses uses;
+  const auto spread = [&](const Definition &definition) {
+    const std::set<size_t> &changed = uses[definition.text];
+    if (definition.name.empty() ||
+        (!definition.text->hasNewPart(definition.begin, definition.end) &&
+         changed.lower_bound(definition.begin) == changed.lower_bound(definition.end)))
+      return false;
+    for (const RevisedText &text : texts) {
+      const bool isOwn = &text == definition.text;
+      const std::string_view code =
+          std::string_view(text.code()).substr(0, definition.scopeEnd.value_or(std::string::npos));
+      for (size_t at = definition.scopeEnd ? definition.end : 0;
+           (isOwn || !definition.scopeEnd) &&
+           (at = findWord(code, definition.name, at)) != std::string_view::npos;
+           ++at)
+        if (!isOwn || at < definition.begin || at >= definition.end)
+          uses[&text].insert(at);
+    }
+    return true;
+  };
+  while (std::erase_if(open, spread) > 0) {
+  }
+  return uses;
+}
+
+} // namespace cuperf

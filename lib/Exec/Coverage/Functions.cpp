@@ -1,0 +1,88 @@
+#include "Exec/Coverage/Functions.h"
+
+#include <algorithm>
+
+namespace cuperf {
+namespace {
+
+std::string_view functionNameIn(std::string_view head) {
+  if (hasWord(head, {"operator"}))
+    return {};
+  for (size_t open = 0; (open = head.find('(', open)) != std::string_view::npos;
+       open = endOfBrackets(head, open))
+    if (const std::string_view word = wordBefore(head, open); !word.starts_with("__"))
+      return word;
+  return {};
+}
+
+bool seemsToStore(std::string_view code) {
+  for (size_t at = 0; (at = code.find(']', at)) != std::string_view::npos;) {
+    const size_t next = std::min(code.find_first_not_of(" \t\r\n+-*/|&^", ++at), code.size());
+    if (code.substr(next).starts_with('=') && !code.substr(next).starts_with("=="))
+      return true;
+  }
+  return code.find("atomic") != std::string_view::npos;
+}
+
+/// A branch that holds all of a kernel's stores has run if the kernel had any effect.
+std::optional<int> findChangeInBranch(const RevisedText &text, const DeviceFunction &function) {
+  const std::string_view code = std::string_view(text.code()).substr(0, function.end);
+  for (const std::string_view keyword : {"if", "else", "switch"})
+    for (size_t at = function.body; (at = findWord(code, keyword, at)) != std::string::npos; ++at) {
+      const size_t begin =
+          keyword == "else" ? at + keyword.size() : endOfBrackets(code, code.find('(', at));
+      const size_t end = endOfStatement(code, begin);
+      if (keyword == "if" && function.isKernel && seemsToStore(code.substr(begin, end - begin)) &&
+          !seemsToStore(code.substr(function.body, at - function.body)) &&
+          !seemsToStore(code.substr(end)))
+        continue;
+      for (const int line : function.lines)
+        if (line >= text.lineAt(begin) && line <= text.lineAt(end - 1))
+          return line;
+    }
+  return std::nullopt;
+}
+
+} // namespace
+
+std::vector<DeviceFunction> deviceFunctionsIn(const RevisedText &text) {
+  constexpr size_t kNone = std::string_view::npos;
+  std::vector<DeviceFunction> functions;
+  const std::string_view code = text.code();
+  for (const std::string_view specifier : {"__global__", "__device__"})
+    for (size_t at = 0; (at = findWord(code, specifier, at)) != kNone; ++at) {
+      const size_t open = code.find_first_of("{;", at);
+      const size_t head = code.find_last_of(";{}", at) + 1;
+      if (open == kNone || code[open] != '{' || code.substr(at, open - at).find(')') == kNone ||
+          hasWord(code.substr(head, open - head), {"__host__"}) ||
+          trim(text.line(text.lineAt(at))).starts_with('#') ||
+          trim(text.line(text.lineAt(at))).ends_with('\\'))
+        continue;
+      const size_t after = at + specifier.size(), end = endOfBrackets(code, open);
+      DeviceFunction function{functionNameIn(code.substr(after, open - after)),
+                              specifier == "__global__",
+                              std::max(head, text.offsetOf(text.lineAt(at))),
+                              open,
+                              end,
+                              text.lineAt(at),
+                              text.lineAt(end - 1)};
+      for (int line = text.lineAt(open); line <= function.last; ++line)
+        if (text.line(line).find(';') != kNone && text.isNewLine(line) && !text.isGenerated(line))
+          function.lines.push_back(line);
+      functions.push_back(function);
+    }
+  return functions;
+}
+
+std::optional<std::string> findUnfollowedChange(const std::vector<Revision> &revisions) {
+  for (const Revision &revision : revisions)
+    for (const RevisedText &text : {RevisedText(revision.after, revision.before),
+                                    RevisedText(revision.before, revision.after)})
+      for (const DeviceFunction &function : deviceFunctionsIn(text))
+        if (const auto line = findChangeInBranch(text, function))
+          return concat("nothing shows that the change at ", text.placeOf(*line),
+                        " ran, as its branch could not be followed; --compare line does without");
+  return std::nullopt;
+}
+
+} // namespace cuperf
