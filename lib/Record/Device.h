@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -41,6 +42,13 @@ public:
   bool unsupported = false;
 };
 
+struct Hazards {
+  /// One that no correct program has.
+  std::optional<std::string> race;
+  /// The first of each kind that some programs live with.
+  std::map<int, std::string> doubts;
+};
+
 /// What a recorder needs of the device that the program is using.
 class DeviceMemory {
 public:
@@ -73,11 +81,13 @@ public:
   virtual Address variable(Module module, const std::string &name) = 0;
   virtual void launch(Module module, const Launch &launch) = 0;
 
-  /// Runs some of the launch's blocks, for at most about `seconds`, and describes the first data
-  /// race between their threads. It leaves memory in no particular state.
-  virtual std::optional<std::string> findRace(Module, const Launch &, double /*seconds*/) {
-    return std::nullopt;
+  /// Runs some blocks of each launch, for at most about `seconds`, as if the launches overlapped.
+  /// It leaves memory in no particular state.
+  virtual Hazards findHazards(const std::vector<std::pair<Module, Launch>> &, double /*seconds*/) {
+    return {};
   }
+  /// What unwritten shared memory and absent lanes yield, where that can be chosen.
+  virtual void setUndefinedByte(uint8_t) {}
 };
 
 /// The CPU backend's library exports `extern "C" Device *cuperfOpenDevice()`.

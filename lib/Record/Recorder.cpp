@@ -157,12 +157,11 @@ public:
     // Only page-locked memory lets a copy go on in the background.
     if (from && !event.async)
       waitedForStream(stream);
-    if (!event.async || !plan_.withholds || rows.count > 1)
-      return;
-    if (from)
-      view_.withhold({host, bytes}, std::string(bytes, '\xFF'), line);
-    else
-      view_.lend({host, bytes}, line);
+    for (size_t row = 0; event.async && plan_.withholds && row < rows.count; ++row)
+      if (from)
+        view_.withhold({host + row * pitch, bytes}, std::string(bytes, '\xFF'), line);
+      else
+        view_.lend({host + row * pitch, bytes}, line);
   }
 
   void filled(Address target, std::string_view pattern, size_t bytes, StreamHandle stream,

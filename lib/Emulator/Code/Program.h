@@ -103,6 +103,8 @@ struct Instruction {
   /// Volatile, or with a memory order: meant to be seen by other threads.
   bool isStrong = false;
   bool releases = false;
+  /// A load through the read-only cache.
+  bool isCached = false;
   uint8_t accessBytes = 0;
   uint8_t addressOperand = 0;
   /// Added to the address operand to give a generic address.

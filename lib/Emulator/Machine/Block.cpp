@@ -9,7 +9,6 @@ namespace cuperf::emulator {
 namespace {
 
 /// Reads as NaN or -1, so that a result that depends on unwritten shared memory shows it.
-constexpr int kUnwrittenByte = 0xff;
 
 } // namespace
 
@@ -63,7 +62,7 @@ Block::Block(LaunchState &state) : state(state), launch(state.launch), races(*th
 void Block::start(uint64_t blockIndex) {
   index = blockIndex;
   clock = 0;
-  std::memset(sharedStorage.data(), kUnwrittenByte, sharedBytes);
+  std::memset(sharedStorage.data(), launch.undefinedByte, sharedBytes);
   for (Warp &warp : warps) {
     warp.restart();
     order[warp.index] =

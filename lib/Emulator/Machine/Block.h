@@ -17,7 +17,8 @@ public:
 
   Launch &launch;
   Region parameters;
-  GlobalHistory globalHistory;
+  GlobalHistory ownHistory;
+  GlobalHistory &globalHistory = launch.history ? *launch.history : ownHistory;
 
 private:
   std::mutex mutex;
@@ -56,7 +57,8 @@ public:
   template <class Describe>
   void hazard(const Instruction &at, uint32_t other, const Race *race, Describe describe) {
     const uint64_t pair = uint64_t{launch.program.indexOf(at)} << 32 | other;
-    if (reported.insert(pair * 4 + (race ? 1 + race->isWithinWarp : 0)).second)
+    if (reported.insert(pair * 4 + (race ? 1 + race->isWithinWarp + 2 * race->isAcrossLaunches : 0))
+            .second)
       state.report(describe(), race);
   }
 

@@ -9,11 +9,16 @@
 
 namespace cuperf::emulator {
 
+struct GlobalHistory;
+
 /// Two accesses that nothing orders.
 struct Race {
   Space space;
   bool isWithinWarp;
   bool areBothWrites;
+  bool isAcrossLaunches;
+  /// No barrier orders a load through the read-only cache after a store.
+  bool isCached;
 };
 
 struct Launch {
@@ -30,6 +35,10 @@ struct Launch {
   uint64_t stackBytes = 1024;
   /// The address of a cooperative launch's barrier, or 0.
   uint64_t gridWorkspace = 0;
+  /// What unwritten shared memory and absent lanes yield.
+  uint8_t undefinedByte = 0xff;
+  /// If not null, shared with the launches that may overlap this one.
+  GlobalHistory *history = nullptr;
   /// Where not empty, only these blocks run.
   std::vector<uint64_t> chosenBlocks;
   /// The launch ends quietly, unfinished, after this long.

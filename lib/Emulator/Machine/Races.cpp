@@ -36,7 +36,7 @@ void RaceDetector::startBlock() {
   if (&history == &ownHistory)
     history.blocks.clear();
   serial = history.blocks.size();
-  history.blocks.push_back({block.index});
+  history.blocks.push_back({&block.launch, block.index});
   blockMet();
   started = lastBarrier;
   lastAcquire = 0;
@@ -163,7 +163,8 @@ inline void RaceDetector::checkCell(Shadow::Cell &cell, const Shadow::Visit &vis
     reportUnwritten(access, region, visit.thread % kLanes);
 
   if (kind == AccessKind::Load) {
-    if (conflicts(cell.write) && !cell.write.isRepeated)
+    if ((conflicts(cell.write) || (access.instruction.isCached && isWritten)) &&
+        !cell.write.isRepeated)
       report(access, region, visit.thread, cell.write);
     noteRead(cell, visit, isShared);
     return;
@@ -238,20 +239,24 @@ void RaceDetector::reportUnwritten(const Access &access, const Region &region, i
 
 void RaceDetector::report(const Access &access, const Region &region, uint32_t thread,
                           const Shadow::Visit &earlier) {
-  const Program &program = block.launch.program;
+  const GlobalHistory::BlockRecord &origin = history.blocks[earlier.block];
+  const Program &program = origin.launch->program;
   const Instruction &other = program.code[earlier.instruction];
   const int lane = static_cast<int>(thread % kLanes);
-  const Race race{
-      region.space, earlier.block == serial && earlier.thread / kLanes == thread / kLanes,
-      other.access != AccessKind::Load && access.instruction.access != AccessKind::Load};
+  const Race race{region.space,
+                  earlier.block == serial && earlier.thread / kLanes == thread / kLanes,
+                  other.access != AccessKind::Load && access.instruction.access != AccessKind::Load,
+                  origin.launch != &block.launch, access.instruction.isCached};
   block.hazard(access.instruction, earlier.instruction, &race, [&] {
     return access.warp.problem(
         "race", access.instruction, lane,
-        concat(nameOf(region.space), " ", verbOf(access.instruction.access), " at ",
+        concat(race.isCached ? "read-only " : "", nameOf(region.space), " ",
+               verbOf(access.instruction.access), " at ",
                describePlace(region, access.addresses[lane]), " races with the ",
                verbOf(other.access), " at ", describe(program.sources[other.source]), " by ",
-               describeThread(block.launch, history.blocks[earlier.block].index, earlier.thread),
-               race.isWithinWarp ? " of the same warp" : ""));
+               describeThread(*origin.launch, origin.index, earlier.thread),
+               race.isWithinWarp ? " of the same warp" : "",
+               race.isAcrossLaunches ? " of a launch in another stream" : ""));
   });
 }
 

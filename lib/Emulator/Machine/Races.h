@@ -57,6 +57,7 @@ private:
 /// What the race detectors of all blocks know, where global memory is checked.
 struct GlobalHistory {
   struct BlockRecord {
+    const Launch *launch;
     uint64_t index;
     /// The time of its latest fence.
     uint32_t released = 0;

@@ -8,7 +8,6 @@ namespace cuperf::emulator {
 namespace {
 
 /// What a shuffle reads from a lane that takes no part: NaN or -1, so that any use of it shows.
-constexpr uint32_t kUndefined = ~uint32_t{0};
 
 Mask partnersOf(const Warp &warp, int lane) {
   return warp.exchange.members[lane] & warp.exchange.present;
@@ -37,7 +36,7 @@ template <Direction Way> void runShuffle(Warp &warp, const Instruction &instruct
   for (int lane = 0; lane < kLanes; ++lane)
     results[lane] = warp.exchange.values[origins[lane]];
   for (const int lane : LanesOf{undefined & lanes}) {
-    results[lane] = kUndefined;
+    results[lane] = 0x01010101u * warp.block.launch.undefinedByte;
     if (warp.block.launch.options.checksShared)
       warp.block.hazard(instruction, kNoInstruction, nullptr, [&] {
         return warp.problem("absent-lane", instruction, lane,

@@ -61,6 +61,7 @@ Slot parameterValue(Decoder &decoder, uint64_t offset, Type type) {
 
 void decodeLoadOrStore(Decoder &decoder) {
   const bool isStore = decoder.opcode() == "st";
+  const bool isCached = decoder.has("nc");
   const MemoryOrder order = takeMemoryOrder(decoder);
   const Space space = decoder.takeSpace();
   const size_t count = size_t{1} << (decoder.choose({"v2", "v4", "v8"}) + 1);
@@ -86,6 +87,7 @@ void decodeLoadOrStore(Decoder &decoder) {
       emitLoadOrStore(decoder, isStore, type, decoder.address(place, space), slots);
   instruction.isStrong = order.isStrong;
   instruction.releases = order.releases;
+  instruction.isCached = isCached;
   // Volatile shared memory stays within a block, so it does not tie blocks to an order.
   if (order.isStrong && space != Space::Shared)
     decoder.linker.program.dependsOnOrder = true;

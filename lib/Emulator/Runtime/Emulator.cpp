@@ -65,6 +65,9 @@ std::optional<std::string> Emulator::whyInvalid(const Program &program,
   if (const uint64_t required = threadsIn(*program.kernel, "reqntid");
       required && block.count() != required)
     return concat("the kernel requires blocks of ", required, " threads");
+  if (program.staticSharedBytes > ArchLimits::kDefaultSharedBytes)
+    return concat("a kernel cannot have ", program.staticSharedBytes,
+                  " bytes of static shared memory");
   if (program.staticSharedBytes + shape.sharedBytes > limits->sharedKibPerBlock * uint64_t{1024})
     return concat("a block cannot have ", program.staticSharedBytes + shape.sharedBytes,
                   " bytes of shared memory");

@@ -1,4 +1,5 @@
 // The device on which cuda-bench replays captures.
+#include "Emulator/Machine/Races.h"
 #include "Emulator/Runtime/DirectMemory.h"
 #include "Emulator/Runtime/Emulator.h"
 
@@ -15,6 +16,25 @@ template <class Action> auto translatingFaults(Action action) {
     error.unsupported = fault.problem.kind == "unsupported";
     throw record::DeviceError(error);
   }
+}
+
+/// The grid's ends come first, as time may run out.
+std::vector<uint64_t> sampleOfBlocks(const Launch &launch) {
+  constexpr uint64_t kThreads = 32768;
+  const uint64_t count = launch.grid.count();
+  std::vector<uint64_t> blocks{0, 1, count - 1};
+  while (blocks.size() <
+         std::min(count, kThreads / std::max<uint64_t>(launch.block.count(), kLanes)))
+    blocks.push_back(blocks.size() - 1);
+  return blocks;
+}
+
+/// Nothing for a race that no correct program has.
+std::optional<int> doubtAbout(const Race &race) {
+  const std::array kinds{race.isAcrossLaunches, race.isCached, race.isWithinWarp,
+                         race.space != Space::Shared && !race.areBothWrites};
+  const auto *const kind = std::ranges::find(kinds, true);
+  return kind == kinds.end() ? std::nullopt : std::optional<int>(kind - kinds.begin());
 }
 
 class ReplayDevice : public DirectMemory<record::Device> {
@@ -54,32 +74,46 @@ public:
   void launch(Module module, const record::Launch &request) override {
     translatingFaults([&] {
       Launch launch = prepare(module, request);
-      // Replays are repeated many times, and findRace looks for hazards once.
+      // Replays are repeated many times, and findHazards looks at them once.
       launch.options.checksShared = launch.options.checksGlobal = false;
+      launch.undefinedByte = undefinedByte;
       emulator->run(launch, request.shape.cooperative);
     });
   }
 
-  std::optional<std::string> findRace(Module module, const record::Launch &request,
-                                      double seconds) override {
+  record::Hazards findHazards(const std::vector<std::pair<Module, record::Launch>> &requests,
+                              double seconds) override {
+    record::Hazards hazards;
+    GlobalHistory history;
+    std::deque<Launch> launches;
     try {
-      Launch launch = prepare(module, request);
-      launch.options.checksShared = launch.options.checksGlobal = true;
-      launch.timeLimitSeconds = seconds;
-      // Some blocks cannot stand for all where blocks may wait for each other.
-      if (launch.grid.count() > 3 && !request.shape.cooperative)
-        launch.chosenBlocks = {0, 1, launch.grid.count() - 1};
-      launch.onHazard = [](const Problem &problem, const Race *race) {
-        if (race && !race->isWithinWarp && (race->space == Space::Shared || race->areBothWrites))
-          throw Fault(problem);
-      };
-      emulator->run(launch, request.shape.cooperative);
+      for (const auto &[module, request] : requests) {
+        Launch &launch = launches.emplace_back(prepare(module, request));
+        launch.options.checksShared = launch.options.checksGlobal = true;
+        launch.timeLimitSeconds = seconds;
+        launch.history = &history;
+        // Some blocks cannot stand for all where blocks may wait for each other.
+        if (launch.grid.count() > 3 && !request.shape.cooperative)
+          launch.chosenBlocks = sampleOfBlocks(launch);
+        launch.onHazard = [&](const Problem &problem, const Race *race) {
+          // A later launch is run on what it has already changed, so only its overlap counts.
+          if (!race || (launches.size() > 1 && !race->isAcrossLaunches))
+            return;
+          if (const auto kind = doubtAbout(*race))
+            hazards.doubts.try_emplace(*kind, summarise(problem));
+          else
+            throw Fault(problem);
+        };
+        emulator->run(launch, request.shape.cooperative);
+      }
     } catch (const Fault &fault) {
       if (fault.problem.kind == "race")
-        return summarise(fault.problem);
+        hazards.race = summarise(fault.problem);
     }
-    return std::nullopt;
+    return hazards;
   }
+
+  void setUndefinedByte(uint8_t byte) override { undefinedByte = byte; }
 
 private:
   static const emulator::Module::Definition &find(Module module, const std::string &name) {
@@ -108,6 +142,7 @@ private:
   }
 
   std::unique_ptr<Emulator> emulator;
+  uint8_t undefinedByte = 0xff;
 };
 
 } // namespace

@@ -27,7 +27,8 @@ public:
         arch_(agreed.backend.arch().value_or(Arch{}).number), links_(agreed.backend.gpu().empty()),
         accesses_(script_, arch_), stores_(script_, arch_, links_), result_(result),
         coverage_(result.coverage) {
-    coverage_ = {true, changes_.kernels};
+    coverage_.isKnown = true;
+    coverage_.kernels = changes_.kernels;
     for (const ChangedKernel &kernel : coverage_.kernels)
       if (kernel.launches > 0)
         launched_.push_back(kernel.symbol);

@@ -21,12 +21,16 @@ constexpr int kJitteredRuns = 3;
 constexpr int kBaselineRepeats = 3;
 /// 0.747 as a float, and as moderate in the other floating-point types.
 constexpr uint8_t kStaleByte = 0x3F;
+/// A maximum or a minimum passes over NaN, but not over these.
+constexpr uint8_t kHugeByte = 0x7F;
+constexpr uint8_t kHugeNegativeByte = 0xFE;
 
 /// One set of inputs, and what the baseline makes of it.
 struct Trial {
   std::string name;
   Values values = Values::Recorded;
   uint8_t freshByte = 0;
+  uint8_t undefinedByte = 0xFF;
   std::optional<Outcome> outcome;
   std::optional<std::vector<Outcome>> jittered;
   bool repeated = false;
@@ -35,13 +39,13 @@ struct Trial {
 std::vector<Trial> trialsFor(const Checks &checks, bool hasInputs) {
   std::vector<Trial> trials{{"on the program's inputs"}};
   if (checks.randomInputs && hasInputs) {
-    trials.push_back({"on random inputs", Values::Signed, kStaleByte});
-    trials.push_back({"on random positive inputs", Values::Positive});
+    trials.push_back({"on random inputs", Values::Signed, kStaleByte, kHugeByte});
+    trials.push_back({"on random positive inputs", Values::Positive, 0, kHugeNegativeByte});
     if (!checks.isExact())
       trials.push_back({"on random inputs that add up exactly", Values::Quarters});
   }
   if (checks.randomInputs)
-    trials.push_back({"with stale data in fresh memory", Values::Recorded, kStaleByte});
+    trials.push_back({"with stale data in fresh memory", Values::Recorded, kStaleByte, kHugeByte});
   return trials;
 }
 
@@ -75,6 +79,7 @@ struct Judge::Reference {
   bool isSound = false;
   /// A candidate may take for granted what the baseline does.
   Ordering ordering = Ordering::Strict;
+  std::map<int, std::string> doubts;
   /// What its first replay took.
   double seconds = 0;
   std::optional<Timings> timings;
@@ -116,6 +121,7 @@ private:
     Inputs inputs(reference_.script, trial.values,
                   case_.checks.seed + static_cast<int>(trial.values));
     inputs.freshByte = trial.freshByte;
+    inputs.undefinedByte = trial.undefinedByte;
     inputs.borrowed = borrowed_;
     return inputs;
   }
@@ -194,8 +200,10 @@ private:
     trial.outcome = playBaseline(trial);
     reference_.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    if (const auto race = findRace(reference_.player, "the baseline"))
-      baselineRaces(*race);
+    const record::Hazards hazards = findHazards(reference_.player, "the baseline");
+    if (hazards.race)
+      baselineRaces(*hazards.race);
+    reference_.doubts = hazards.doubts;
     // An interpreter's runs are slow, and the program's own is a second one already.
     requireRepeatable(trial, judge_.backend_.gpu().empty() ? 0 : 2);
     if (findDisorder()) {
@@ -226,16 +234,16 @@ private:
     return std::nullopt;
   }
 
-  std::optional<std::string> findRace(Player &player, const std::string &whose) {
+  record::Hazards findHazards(Player &player, const std::string &whose) {
     const std::string step = "in the search for races in " + whose;
     if (!case_.checks.findRaces || !judge_.inspector_ || case_.skipped.contains(step))
-      return std::nullopt;
+      return {};
     const GpuTurn turn = judge_.begin({Blame::Nobody, step});
     const RaceSearch search =
         searchForRaces(player, inputsOf(reference_.trials[0]), *judge_.inspector_);
     for (const std::string &gap : search.gaps)
       note(gap);
-    return search.race;
+    return {search.race, search.doubts};
   }
 
   /// A program seeded by the clock differs from itself. Then every replay gets the first run's
@@ -382,8 +390,14 @@ private:
     if (const auto early = findEarlyFree(player.script());
         early && !findEarlyFree(reference_.script))
       throw Decision{Verdict::Mismatch, "the candidate races: " + *early};
-    if (const auto race = findRace(player, "the candidate"))
-      throw Decision{Verdict::Mismatch, "the candidate races: " + *race};
+    const record::Hazards hazards = findHazards(player, "the candidate");
+    if (hazards.race)
+      throw Decision{Verdict::Mismatch, "the candidate races: " + *hazards.race};
+    for (const auto &[kind, doubt] : hazards.doubts)
+      if (!reference_.doubts.contains(kind))
+        result_.coverage.gaps.push_back(
+            concat("the candidate may race where the baseline does not: ", doubt,
+                   "; order the two, or if that is harmless, give --no-race-search"));
   }
 
   void time(Player &player) {

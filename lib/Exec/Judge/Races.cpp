@@ -1,6 +1,9 @@
 #include "Exec/Judge/Races.h"
 
+#include "Exec/Replay/Orders.h"
+
 #include <algorithm>
+#include <chrono>
 
 namespace cuperf {
 namespace {
@@ -9,17 +12,25 @@ using Kind = record::Event::Kind;
 
 constexpr double kSecondsPerKernel = 0.5;
 constexpr size_t kMaxKernels = 32;
-constexpr size_t kMaxSettings = 3;
+constexpr size_t kMaxSettings = 16;
+constexpr std::chrono::seconds kTimeForExtras{2};
 
-/// The first launches that give a kernel other arguments or another grid.
-void addOtherSettings(const Script &script, std::set<size_t> &lines) {
+/// By line, the launches to watch together once the replay has come that far.
+using Probings = std::multimap<size_t, std::vector<size_t>>;
+
+Probings extrasOf(const Script &script, const std::set<size_t> &firsts) {
+  Probings extras;
   std::map<std::string_view, std::set<std::string>> seen;
   for (size_t line = 0; line < script.capture.steps.size(); ++line)
     if (const Capture::Step &step = script.capture.steps[line];
-        step.kind == Kind::Launch && (lines.contains(line) || seen.contains(step.launch.kernel)))
+        step.kind == Kind::Launch && (firsts.contains(line) || seen.contains(step.launch.kernel)))
       if (std::set<std::string> &settings = seen[step.launch.kernel];
-          settings.size() < kMaxSettings && settings.insert(script.settingsOf(line)).second)
-        lines.insert(line);
+          settings.size() < kMaxSettings && settings.insert(script.settingsOf(line)).second &&
+          !firsts.contains(line))
+        extras.insert({line, {line}});
+  for (const std::vector<size_t> &pair : overlappingLaunches(script))
+    extras.emplace(pair[0], pair);
+  return extras;
 }
 
 } // namespace
@@ -40,21 +51,37 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
         concat("only the first ", kMaxKernels, " kernels were searched for races"));
     firsts.erase(std::next(firsts.begin(), kMaxKernels), firsts.end());
   }
-  addOtherSettings(script, firsts);
+  Probings extras = extrasOf(script, firsts);
   std::map<std::string, Strings> missed;
-  player.playUntil(inputs, [&](size_t line) {
-    if (!firsts.erase(line))
-      return false;
-    const std::string name = record::shortName(script.capture.steps[line].launch.kernel);
+  const auto inspect = [&](const std::vector<size_t> &lines) {
+    const std::string name = record::shortName(script.capture.steps[lines[0]].launch.kernel);
     try {
-      search.race = mirror.findRace(player, line, kSecondsPerKernel);
+      record::Hazards found = mirror.findHazards(player, lines, kSecondsPerKernel);
+      search.doubts.merge(found.doubts);
+      if (found.race)
+        search.race = found.race->find(name) == std::string::npos
+                          ? concat("in ", name, ", ", *found.race)
+                          : *found.race;
     } catch (const record::DeviceError &error) {
       if (Strings &names = missed[error.what()]; std::ranges::count(names, name) == 0)
         names.push_back(name);
     }
-    if (search.race && search.race->find(name) == std::string::npos)
-      search.race = concat("in ", name, ", ", *search.race);
-    return search.race || firsts.empty();
+  };
+  std::chrono::nanoseconds spent{0};
+  player.playUntil(inputs, [&](size_t line) {
+    if (firsts.erase(line))
+      inspect({line});
+    while (extras.contains(line) && !search.race) {
+      const auto start = std::chrono::steady_clock::now();
+      inspect(extras.extract(line).mapped());
+      if ((spent += std::chrono::steady_clock::now() - start) > kTimeForExtras) {
+        if (!extras.empty())
+          search.gaps.emplace_back(
+              "not every kind of launch was searched for races, for lack of time");
+        extras.clear();
+      }
+    }
+    return search.race || (firsts.empty() && extras.empty());
   });
   for (const auto &[reason, names] : missed)
     search.gaps.push_back(

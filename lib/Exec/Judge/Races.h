@@ -4,14 +4,14 @@
 
 namespace cuperf {
 
-struct RaceSearch {
-  std::optional<std::string> race;
+struct RaceSearch : record::Hazards {
   /// The kernels that could not be searched, each with the reason.
   Strings gaps;
 };
 
 /// A race can give the same bits in every run on one GPU. So this replays the script, and hands the
-/// first launch of each kernel, with its memory, to `inspector`, which watches each access.
+/// first launch of each kernel, with its memory, to `inspector`, which watches each access. While
+/// time allows, it adds launches with other arguments, and pairs that streams let overlap.
 RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &inspector);
 
 } // namespace cuperf

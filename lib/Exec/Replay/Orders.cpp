@@ -149,6 +149,40 @@ std::vector<std::vector<size_t>> laggingOrders(const Script &script, Ordering or
   return orders;
 }
 
+std::vector<std::vector<size_t>> overlappingLaunches(const Script &script) {
+  constexpr size_t kLookBack = 16;
+  const Capture &capture = script.capture;
+  std::vector<std::vector<size_t>> pairs;
+  std::set<std::tuple<std::string_view, std::string_view, size_t>> seen;
+  std::set<size_t> over;
+  std::deque<size_t> recent;
+  for (size_t line = 0; line < capture.steps.size() && !capture.chosen; ++line) {
+    const Capture::Step &step = capture.steps[line];
+    if (step.kind == Kind::Wait)
+      addPredecessors(capture, line, 0, over);
+    if (step.kind != Kind::Launch)
+      continue;
+    std::set<size_t> before;
+    if (!recent.empty())
+      addPredecessors(capture, line, recent.front(), before);
+    for (const size_t other : recent) {
+      if (over.contains(other) || before.contains(other))
+        continue;
+      size_t common = 0;
+      for (const Script::Pointer &ours : script.pointers[line])
+        for (const Script::Pointer &theirs : script.pointers[other])
+          common +=
+              ours.place.buffer == theirs.place.buffer && ours.place.offset == theirs.place.offset;
+      if (seen.emplace(step.launch.kernel, capture.steps[other].launch.kernel, common).second)
+        pairs.push_back({line, other});
+    }
+    recent.push_back(line);
+    if (recent.size() > kLookBack)
+      recent.pop_front();
+  }
+  return pairs;
+}
+
 std::optional<std::string> findEarlyFree(const Script &script) {
   const Capture &capture = script.capture;
   std::set<size_t> over;

@@ -16,6 +16,10 @@ enum class Ordering {
 /// behind the others as the host's waits let it.
 std::vector<std::vector<size_t>> laggingOrders(const Script &script, Ordering ordering);
 
+/// Launches that may overlap, the later one first: a pair for each two kernels, and for each number
+/// of pointers that they have in common.
+std::vector<std::vector<size_t>> overlappingLaunches(const Script &script);
+
 /// Describes the first buffer that is freed in one stream while another may still use it.
 std::optional<std::string> findEarlyFree(const Script &script);
 

@@ -105,6 +105,7 @@ record::Device::Module Player::moduleOf(uint32_t image) {
 
 void Player::begin(const Inputs &inputs) {
   inputs_ = &inputs;
+  device_.setUndefinedByte(inputs.undefinedByte);
   counterparts_ = inputs.counterparts(script_);
   places_ = {};
   given_.clear();
@@ -305,9 +306,8 @@ std::vector<std::pair<size_t, double>> Player::time(const Inputs &inputs, Stopwa
   return times;
 }
 
-std::optional<std::string> Player::findRace(Player &live, size_t line, double seconds) {
-  const uint32_t image = script_.capture.steps[line].image;
-  const record::Device::Module module = moduleOf(image);
+record::Hazards Player::findHazards(Player &live, const std::vector<size_t> &lines,
+                                    double seconds) {
   std::vector<uint32_t> reached;
   size_t total = 0;
   const auto reach = [&](uint32_t buffer) {
@@ -324,11 +324,13 @@ std::optional<std::string> Player::findRace(Player &live, size_t line, double se
     reached.push_back(buffer);
   };
   releaseAll();
-  for (const Script::Pointer &pointer : script_.pointers[line])
-    reach(pointer.place.buffer);
-  for (const auto &[buffer, value] : live.initialValues_)
-    if (script_.capture.buffers[buffer].image == image)
-      reach(buffer);
+  for (const size_t line : lines) {
+    for (const Script::Pointer &pointer : script_.pointers[line])
+      reach(pointer.place.buffer);
+    for (const auto &[buffer, value] : live.initialValues_)
+      if (script_.capture.buffers[buffer].image == script_.capture.steps[line].image)
+        reach(buffer);
+  }
   for (size_t done = 0; done != reached.size();) {
     const uint32_t buffer = reached[done++];
     std::string bytes = live.read({buffer}, script_.capture.buffers[buffer].bytes);
@@ -343,8 +345,16 @@ std::optional<std::string> Player::findRace(Player &live, size_t line, double se
   const Printed silenced;
   if (total > kMaxProbeBytes)
     throw record::DeviceError(concat("it can reach more than ", kMaxProbeBytes >> 30, " GiB"));
-  const auto race = device_.findRace(module, relocated(line), seconds);
-  return race ? std::optional(withoutGuards(*race)) : std::nullopt;
+  std::vector<std::pair<record::Device::Module, record::Launch>> launches;
+  launches.reserve(lines.size());
+  for (const size_t line : lines)
+    launches.emplace_back(moduleOf(script_.capture.steps[line].image), relocated(line));
+  record::Hazards hazards = device_.findHazards(launches, seconds);
+  if (hazards.race)
+    hazards.race = withoutGuards(*hazards.race);
+  for (auto &[kind, doubt] : hazards.doubts)
+    doubt = withoutGuards(doubt);
+  return hazards;
 }
 
 } // namespace cuperf

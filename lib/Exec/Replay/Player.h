@@ -33,9 +33,9 @@ public:
   std::vector<std::pair<size_t, double>> time(const Inputs &inputs, Stopwatch &stopwatch,
                                               bool cold);
 
-  /// From within `playUntil` of `live`, which plays the same script: copies what the launch can
+  /// From within `playUntil` of `live`, which plays the same script: copies what the launches can
   /// reach to this player's device, and looks for a race there.
-  std::optional<std::string> findRace(Player &live, size_t line, double seconds);
+  record::Hazards findHazards(Player &live, const std::vector<size_t> &lines, double seconds);
 
 private:
   void begin(const Inputs &inputs);
