@@ -78,6 +78,13 @@ bool launchAlike(const Capture &one, const Capture &other) {
   return shapesOf(one) == shapesOf(other);
 }
 
+bool usesPerThreadStreams(const Recording &run) {
+  return std::ranges::any_of(run.capture.objects, [](const std::string &path) {
+    return fileName(path).find(".so") == std::string::npos &&
+           sectionOfFile(path, ".dynstr").find("LaunchKernel_ptsz") != std::string::npos;
+  });
+}
+
 void eraseReached(std::map<std::string, std::string> &launches, const Recording &run) {
   std::erase_if(launches, [&](const auto &launch) {
     return isFile(record::siteFile(run.folder, launch.first));
@@ -209,6 +216,12 @@ Comparison Session::evaluate(const Recording &candidate, const TimingOptions &ti
   if (host.launches && !showsHostChanges && coverage.kernels.empty())
     result.notes.emplace_back(
         "a launch has changed, but this run launches the same kernels in the same shapes");
+  if (backend_.gpu().empty() && usesPerThreadStreams(candidate) &&
+      (!usesPerThreadStreams(baseline_) ||
+       (host.otherStatements &&
+        std::ranges::any_of(candidate.capture.steps, &Capture::Step::stream))))
+    coverage.gaps.emplace_back("the CPU backend cannot show the waits that per-thread default "
+                               "streams call for; validate on a GPU");
   std::map<std::string, std::string> unreached;
   if (source && coverage.gaps.empty())
     unreached = source->marks.launches();
@@ -241,8 +254,11 @@ Comparison Session::examine(const Recording &candidate, const TimingOptions &tim
       readDeviceCode(baseline_.capture, candidate.capture, backend_.arch().value_or(Arch()).number);
   const Changes changes = changesBetween(codes, revisions);
   Comparison result = decide(candidate, timing, changes);
-  if (result.verdict == Verdict::Match && result.byCapture && baseline_.canRunAgain() &&
-      candidate.canRunAgain() && hostCheck_)
+  // Without results to hand over, a host's answer cannot be told from their rounding.
+  const bool isExactByLines = options_.checks.isExact() &&
+                              options_.checks.scope != Checks::Scope::Line && launches(baseline_);
+  if (result.verdict == Verdict::Match && (result.byCapture || isExactByLines) &&
+      baseline_.canRunAgain() && candidate.canRunAgain() && hostCheck_)
     hostCheck_->check(candidate,
                       {source ? source->settings : Strings(), secondBaseline_.has_value(),
                        revisions.empty() ? std::nullopt : std::optional(hostChangesIn(revisions))},
@@ -252,6 +268,10 @@ Comparison Session::examine(const Recording &candidate, const TimingOptions &tim
   for (const std::string &gap : gapsIn(codes, changes.revisions, result.largestError > 0))
     if (std::ranges::count(result.coverage.gaps, gap) == 0)
       result.coverage.gaps.push_back(gap);
+  if (const auto gap = backend_.gpu().empty() && options_.checks.isExact()
+                           ? findChangedApproximation(codes)
+                           : std::nullopt)
+    result.coverage.gaps.push_back(*gap);
   if (!codes.isComplete)
     result.notes.emplace_back("a captured program has changed or is gone, so only the modules that "
                               "ran were searched for changed kernels");

@@ -92,11 +92,36 @@ void findDropped(const DeviceCodes &codes, Changes &changes) {
     }
 }
 
+/// With those that the baseline holds too, but never launches.
+std::vector<KernelCode> changedKernels(const DeviceCodes &codes) {
+  std::vector<KernelCode> known = codes.baseline;
+  std::erase_if(known, [&](const KernelCode &kernel) {
+    const auto isLaunched = [&](const KernelCode &other) {
+      return other.launches > 0 && other.name == kernel.name;
+    };
+    return kernel.launches == 0 && !kernel.isEmpty &&
+           std::ranges::any_of(codes.candidate, isLaunched) &&
+           std::ranges::none_of(codes.baseline, isLaunched);
+  });
+  return kernelsOnlyIn(codes.candidate, known);
+}
+
+void findLinesInUse(const DeviceCodes &codes, Changes &changes) {
+  for (const Revision &revision : changes.revisions) {
+    const RevisedText text(revision.before, revision.before);
+    for (const KernelCode &kernel : codes.baseline)
+      for (const auto &[file, lines] : kernel.lines)
+        if (kernel.launches > 0 && text.isCalled(file))
+          for (const int line : lines)
+            changes.linesInUse.emplace(trim(text.line(line)));
+  }
+}
+
 } // namespace
 
 Changes changesBetween(const DeviceCodes &codes, std::vector<Revision> revisions) {
   Changes changes{std::move(revisions)};
-  const std::vector<KernelCode> changed = kernelsOnlyIn(codes.candidate, codes.baseline);
+  const std::vector<KernelCode> changed = changedKernels(codes);
   for (const KernelCode &kernel : changed)
     if ((!kernel.isEmpty || namesakeOf(kernel, codes.baseline)) &&
         (kernel.launches > 0 || !isSpareOfLibrary(kernel, changed)))
@@ -112,6 +137,7 @@ Changes changesBetween(const DeviceCodes &codes, std::vector<Revision> revisions
         changes.variables.push_back(name);
   }
   findDropped(codes, changes);
+  findLinesInUse(codes, changes);
   return changes;
 }
 
@@ -147,6 +173,24 @@ Strings gapsIn(const DeviceCodes &codes, const std::vector<Revision> &revisions,
     gaps.push_back(concat("the program holds no code for the change at ", listOf(lines),
                           "; validate a program that instantiates or calls it"));
   return gaps;
+}
+
+std::optional<std::string> findChangedApproximation(const DeviceCodes &codes) {
+  const auto usedBy = [](const std::vector<KernelCode> &kernels) {
+    std::set<std::string> used;
+    for (const KernelCode &kernel : kernels)
+      if (kernel.launches > 0)
+        used.insert(kernel.approximations.begin(), kernel.approximations.end());
+    return used;
+  };
+  Strings changed;
+  std::ranges::set_symmetric_difference(usedBy(codes.baseline), usedBy(codes.candidate),
+                                        std::back_inserter(changed));
+  if (changed.empty())
+    return std::nullopt;
+  return concat("only one side uses ", listOf(changed),
+                ", which a GPU rounds otherwise than the CPU backend; give --level reorder, or "
+                "validate on a GPU");
 }
 
 void addForcedRun(Coverage &coverage, const Coverage &forced) {

@@ -18,6 +18,10 @@ void addForcedRun(Coverage &coverage, const Coverage &forced);
 /// kernels that were never launched.
 std::optional<std::string> shortfallOf(const Coverage &coverage, const std::string &advice);
 
+/// The gap that a fast division or root leaves where the bits must be the same, as the CPU backend
+/// computes those exactly.
+std::optional<std::string> findChangedApproximation(const DeviceCodes &codes);
+
 /// The gap for data such as "the initial value of weights".
 std::string unreadData(const std::string &what);
 

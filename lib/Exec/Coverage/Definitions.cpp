@@ -93,6 +93,8 @@ private:
       return;
     for (size_t at = begin; at < end;) {
       if (code_[at] == '(' || (code_[at] == '{' && !isEnum)) {
+        if (hasWord(statement, {"dim3"}) && nameBefore(at) != "dim3")
+          add(nameBefore(at), begin, end, scopeEnd);
         at = endOfBrackets(code_, at);
         continue;
       }

@@ -6,6 +6,7 @@
 #include "Emulator/Report.h"
 #include "Exec/Coverage/Elf.h"
 #include "Exec/Coverage/PtxCode.h"
+#include "Exec/Coverage/Revision.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -58,6 +59,9 @@ private:
       if (statement.kind != Statement::Operation && statement.kind != Statement::BranchTargets)
         continue;
       text_ += concat("\n", opcodeOf(statement).empty() ? "" : statement.name);
+      if (isOneOf(opcodeOf(statement), {"div", "rcp", "sqrt", "rsqrt"}) &&
+          statement.name.ends_with(".f32") && hasWord(statement.name, {"approx", "full"}))
+        result_.approximations.emplace(statement.name);
       if (statement.guard)
         add(*statement.guard);
       for (const Operand &operand : statement.operands)

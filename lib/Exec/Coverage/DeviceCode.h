@@ -18,6 +18,8 @@ struct KernelCode {
   std::map<std::string, std::string> variables;
   /// The same, in their order.
   std::map<std::string, std::string> layouts;
+  /// Its inexact divisions, reciprocals and roots, such as `div.approx.f32`.
+  std::set<std::string> approximations;
   /// It is written in one of the toolkit's headers.
   bool isLibrary = false;
   bool isEmpty = false;

@@ -15,13 +15,19 @@ std::string_view functionNameIn(std::string_view head) {
   return {};
 }
 
-bool seemsToStore(std::string_view code) {
+/// The arrays whose elements are assigned to.
+std::vector<std::string_view> arraysWrittenIn(std::string_view code) {
+  std::vector<std::string_view> names;
   for (size_t at = 0; (at = code.find(']', at)) != std::string_view::npos;) {
     const size_t next = std::min(code.find_first_not_of(" \t\r\n+-*/|&^", ++at), code.size());
     if (code.substr(next).starts_with('=') && !code.substr(next).starts_with("=="))
-      return true;
+      names.push_back(wordBefore(code, code.find('[', code.find_last_of(";{}", at) + 1)));
   }
-  return code.find("atomic") != std::string_view::npos;
+  return names;
+}
+
+bool seemsToStore(std::string_view code) {
+  return !arraysWrittenIn(code).empty() || code.find("atomic") != std::string_view::npos;
 }
 
 /// A branch that holds all of a kernel's stores has run if the kernel had any effect.
@@ -72,6 +78,20 @@ std::vector<DeviceFunction> deviceFunctionsIn(const RevisedText &text) {
       functions.push_back(function);
     }
   return functions;
+}
+
+bool writesMemory(const RevisedText &text, const DeviceFunction &function, size_t begin,
+                  size_t end) {
+  const std::string_view code = text.code();
+  return std::ranges::any_of(
+      arraysWrittenIn(code.substr(begin, end - begin)), [&](std::string_view name) {
+        const size_t declared =
+            name.empty() ? end : std::min(findWord(code, name, function.head), end);
+        const size_t start = std::max(function.head, code.find_last_of(";{}", declared) + 1);
+        const std::string_view type = code.substr(start, declared - start);
+        return declared < begin &&
+               (type.find('*') != std::string_view::npos || hasWord(type, {"__shared__"}));
+      });
 }
 
 std::optional<std::string> findUnfollowedChange(const std::vector<Revision> &revisions) {

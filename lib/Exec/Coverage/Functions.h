@@ -18,6 +18,11 @@ struct DeviceFunction {
 
 std::vector<DeviceFunction> deviceFunctionsIn(const RevisedText &text);
 
+/// Whether the code between these offsets assigns to an element of shared memory, or through a
+/// pointer, rather than to an array that registers may hold.
+bool writesMemory(const RevisedText &text, const DeviceFunction &function, size_t begin,
+                  size_t end);
+
 /// For kernels whose branches cannot be followed: the gap that a change within a branch leaves.
 std::optional<std::string> findUnfollowedChange(const std::vector<Revision> &revisions);
 

@@ -1,6 +1,7 @@
 #include "Exec/Coverage/Marks.h"
 
 #include "Core/Digest.h"
+#include "Exec/Coverage/Definitions.h"
 #include "Exec/Coverage/DeviceCode.h"
 #include "Exec/Coverage/Functions.h"
 #include "Record/Plan.h"
@@ -37,8 +38,11 @@ bool dependsOnTarget(const RevisedText &text, int directive) {
 /// By the last line of the directive that opens a group, the group's first changed line.
 std::map<int, int> changedGroups(const RevisedText &text) {
   std::map<int, int> changed;
-  // 0 for a group that the patch brought, which is meant for some builds only.
-  std::vector<int> open;
+  // A group that the patch brought is meant for some builds only. Only its device code must run.
+  std::set<int> onDevice;
+  for (const DeviceFunction &function : deviceFunctionsIn(text))
+    onDevice.insert(function.lines.begin(), function.lines.end());
+  std::vector<std::pair<int, bool>> open;
   for (int number = 1; number <= text.lineCount(); ++number) {
     const std::string_view directive = directiveOf(text.line(number));
     const bool isNew = text.isNewLine(number);
@@ -47,10 +51,10 @@ std::map<int, int> changedGroups(const RevisedText &text) {
     if (directive.starts_with("if") || directive.starts_with("el")) {
       while (trim(text.line(number)).ends_with('\\'))
         ++number;
-      open.push_back(isNew ? 0 : number);
-    } else if (isNew && !directive.starts_with("endif") && !open.empty() && open.back() != 0 &&
-               !text.isGenerated(number)) {
-      changed.try_emplace(open.back(), number);
+      open.emplace_back(number, isNew);
+    } else if (isNew && !directive.starts_with("endif") && !open.empty() &&
+               (!open.back().second || onDevice.contains(number)) && !text.isGenerated(number)) {
+      changed.try_emplace(open.back().first, number);
     }
   }
   return changed;
@@ -62,13 +66,17 @@ std::map<size_t, std::string, std::greater<>> Marks::markLaunches(const RevisedT
   std::map<size_t, std::string, std::greater<>> insertions;
   const std::string_view code = text.code();
   const std::vector<DeviceFunction> functions = deviceFunctionsIn(text);
+  const std::vector<RevisedText> texts{text};
+  const std::set<size_t> uses =
+      usesOfChangedDefinitions(texts, [](auto &&...) { return false; })[texts.data()];
   for (size_t at = 0; (at = code.find("<<<", at)) != std::string_view::npos;) {
     const size_t begin = at - wordBefore(code, at).size();
     const size_t end = endOfBrackets(code, code.find('(', code.find(">>>", at)));
     const int line = text.lineAt(at);
     at += 3;
-    if (!text.hasNewPart(std::max(begin, text.offsetOf(line)), end) || text.isGenerated(line) ||
-        trim(code.substr(at)).starts_with('{') ||
+    const bool isReshaped = uses.lower_bound(at) != uses.lower_bound(code.find(">>>", at));
+    if ((!isReshaped && !text.hasNewPart(std::max(begin, text.offsetOf(line)), end)) ||
+        text.isGenerated(line) || trim(code.substr(at)).starts_with('{') ||
         std::ranges::any_of(functions, [&](const DeviceFunction &function) {
           return at > function.body && at < function.end;
         }))

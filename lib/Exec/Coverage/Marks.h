@@ -17,8 +17,8 @@ public:
   enum class Scope {
     /// Only files with device code; a rewrite's other edits may belong to other programs.
     DeviceFiles,
-    /// Every source, each changed launch, and each `#if` group that was there before and has a
-    /// changed line. It needs the output of a fresh build.
+    /// Every source, each changed launch, and each `#if` group that has a changed line. It needs
+    /// the output of a fresh build.
     Everything
   };
 

@@ -151,9 +151,10 @@ bool ProbedLine::hasUnmadeChoice() const {
   });
 }
 
-/// A constant on a line of its own has no instruction: it is an operand of its `if`'s choice.
+/// A constant on a line of its own has no instruction: it is an operand of the choice that its
+/// `if` or `switch` makes.
 bool ProbedLine::choosesChangedConstant(const std::function<bool(int)> &hasCode) const {
-  const size_t keyword = findWord(line_, "if");
+  const size_t keyword = std::min(findWord(line_, "if"), findWord(line_, "switch"));
   if (keyword == kNowhere)
     return false;
   const std::string_view code = text_.code();

@@ -13,20 +13,36 @@ bool isGlobalStore(const Statement &statement) {
          });
 }
 
+/// Its address may as well be of shared or local memory.
+bool isGenericStore(const Statement &statement) {
+  return isGlobalStore(statement) && statement.name.find(".global") == std::string_view::npos;
+}
+
+bool usesShared(const Statement &statement) {
+  return statement.name.find(".shared") != std::string_view::npos &&
+         isOneOf(opcodeOf(statement), {"ld", "st", "atom", "red"});
+}
+
 Stores::Line sourceLineOf(const Statement &statement) {
   return {statement.source.file, statement.source.line};
 }
 
-/// Adds the stores that the registers' values reach. Returns false if they reach anything else.
+/// Adds the stores that the registers' values reach, and any value in shared memory once one may be
+/// there. Returns false if they reach anything else.
 bool followValues(const std::vector<Statement> &body, std::set<std::string_view> registers,
-                  Stores::Lines &stores) {
+                  bool isShared, Stores::Lines &stores) {
   for (bool grew = true; std::exchange(grew, false);)
     for (const Statement &statement : body) {
-      if (std::ranges::none_of(sourcesOf(statement),
+      if (!(isShared && usesShared(statement)) &&
+          std::ranges::none_of(sourcesOf(statement),
                                [&](std::string_view name) { return registers.contains(name); }))
         continue;
+      if (isGenericStore(statement))
+        return false;
       if (isGlobalStore(statement))
         stores.insert(sourceLineOf(statement));
+      else if (usesShared(statement))
+        grew |= opcodeOf(statement) != "ld" && !std::exchange(isShared, true);
       else if (resultsOf(statement).empty())
         return false;
       for (const std::string_view result : resultsOf(statement))
@@ -84,25 +100,32 @@ Stores::Lines Stores::of(const std::string &kernel) {
 }
 
 Stores::Lines Stores::fedBy(const std::string &kernel, Line line) {
-  if (of(kernel).contains(line))
-    return {line};
+  for (const auto &[image, routine] : routinesOf(kernel))
+    for (const Statement &statement : images_[image].bodyOf(routine))
+      if (isGlobalStore(statement) && sourceLineOf(statement) == line)
+        return isGenericStore(statement) ? Lines() : Lines{line};
   Lines stores;
   for (const auto &[image, routine] : routinesOf(kernel)) {
     const std::vector<Statement> &body = images_[image].bodyOf(routine);
     // Other lines share a line's loads and addresses, but seldom its arithmetic.
     std::set<std::string_view> all, arithmetic;
+    bool isShared = false;
     for (const Statement &statement : body) {
       if (statement.kind != Statement::Operation || sourceLineOf(statement) != line)
         continue;
-      if (resultsOf(statement).empty())
+      if (resultsOf(statement).empty() && !usesShared(statement))
         return {};
+      isShared |= usesShared(statement) && opcodeOf(statement) != "ld";
       for (const std::string_view result : resultsOf(statement)) {
         all.insert(result);
         if (opcodeOf(statement) != "ld" && !result.starts_with("%rd"))
           arithmetic.insert(result);
       }
     }
-    if (!all.empty() && !followValues(body, arithmetic.empty() ? all : arithmetic, stores))
+    // Another function may read it there.
+    if (isShared && routinesOf(kernel).size() > 1)
+      return {};
+    if (!followValues(body, arithmetic.empty() ? all : arithmetic, isShared, stores))
       return {};
   }
   return stores;

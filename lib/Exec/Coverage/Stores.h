@@ -18,7 +18,7 @@ public:
   /// Empty without PTX that can be played.
   Lines of(const std::string &kernel);
   /// The stores that alone carry the line's results. Empty if they may also go another way, as
-  /// through a branch or shared memory.
+  /// through a branch.
   Lines fedBy(const std::string &kernel, Line line);
   /// The device code, with these stores made to write `byte`s.
   Player::Images spoiled(const std::string &kernel, const Lines &lines, uint8_t byte);

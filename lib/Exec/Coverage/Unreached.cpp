@@ -111,7 +111,8 @@ bool isNamedElsewhere(const DeviceFunction &function, const std::vector<RevisedT
          });
 }
 
-/// A changed line in a branch that the compiler has dropped, with its `if`, which is not new.
+/// A changed line in a branch that the compiler has dropped, with its `if`. A new one may only have
+/// been merged into other code, unless it writes memory.
 std::optional<int> findFoldedBranch(const RevisedText &text, const DeviceFunction &function,
                                     const std::set<int> &compiled) {
   const std::string_view code = text.code();
@@ -121,14 +122,15 @@ std::optional<int> findFoldedBranch(const RevisedText &text, const DeviceFunctio
   for (size_t at = text.offsetOf(function.first);
        (at = findWord(code, "if", at)) != npos && text.lineAt(at) <= function.last; ++at) {
     size_t begin = endOfBrackets(code, code.find('(', at));
-    if (text.isNewLine(text.lineAt(at)) || hasCode(text.lineAt(at), text.lineAt(begin - 1)) ||
+    if (hasCode(text.lineAt(at), text.lineAt(begin - 1)) ||
         trim(text.line(text.lineAt(at))).starts_with('#'))
       continue;
     for (bool goesOn = true; goesOn;) {
       const size_t end = endOfStatement(code, begin);
       const int first = text.lineAt(begin), last = text.lineAt(end - 1);
       for (const int line : function.lines)
-        if (line >= first && line <= last && !hasCode(first, last))
+        if (line >= first && line <= last && !hasCode(first, last) &&
+            (!text.isNewLine(text.lineAt(at)) || writesMemory(text, function, begin, end)))
           return line;
       goesOn = trim(code.substr(end)).starts_with("else");
       begin = code.find("else", end) + 4;
@@ -141,7 +143,8 @@ std::optional<int> findFoldedBranch(const RevisedText &text, const DeviceFunctio
 
 std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
                            const std::vector<RevisedText> &texts, Side side,
-                           const std::set<std::string> &known) {
+                           const std::set<std::string> &known,
+                           const std::set<std::string> &linesInUse) {
   const ProbedLines probed(kernels, texts);
   const auto &lines = probed.lines;
   Uses uses;
@@ -156,9 +159,13 @@ std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
     for (const Place &place : probed.places[kernel]) {
       const auto [text, number] = place;
       const ProbedLine &line = lines.at(place);
-      const bool isMissed = line.hasUnreachedChange(known, [&](int other) {
-        return lines.contains({place.first, other});
-      }) || (side == Side::Baseline && line.isUntestedGuard());
+      const bool isNewlyUsed = !linesInUse.empty() && !text->isNewLine(number) &&
+                               !linesInUse.contains(std::string(trim(text->line(number))));
+      const bool isMissed =
+          (isNewlyUsed && (line.hasIdleEffect() || (line.doesWork() && !line.hasWorked()))) ||
+          line.hasUnreachedChange(
+              known, [&](int other) { return lines.contains({place.first, other}); }) ||
+          (side == Side::Baseline && line.isUntestedGuard());
       Reach &reach = reaches[kernel];
       reach.lines += isMissed || text->isNewLine(number);
       reach.linesRun += !isMissed && text->isNewLine(number);

@@ -24,7 +24,8 @@ enum class Side { Baseline, Candidate };
 /// signatures of the other side's sites.
 std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
                            const std::vector<RevisedText> &texts, Side side,
-                           const std::set<std::string> &known);
+                           const std::set<std::string> &known,
+                           const std::set<std::string> &linesInUse = {});
 
 /// Where the kernel has stores that never ran.
 Strings idleStoresOf(const std::vector<Site> &kernel, const std::vector<RevisedText> &texts);

@@ -21,7 +21,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Revision, before, after)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChangedKernel, symbol, name, isLibrary, launches, isCompared,
                                    lines, linesRun, unreached)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, isKnown, kernels, gaps)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Changes, revisions, kernels, replaced, dropped, variables)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Changes, revisions, kernels, replaced, dropped, variables,
+                                   linesInUse)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, baseline, candidate, secondBaseline, canRunAgain, checks,
                                    timing, changes, skipped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, blame, name, seconds, waits)
