@@ -18,10 +18,11 @@ bool isWork(Kind kind) {
          kind == Kind::Upload || kind == Kind::Fill;
 }
 
-/// Work of a lagging stream runs only when the host waits for it, and all other work at once.
+/// Work that lags runs only when the host waits for it, and all other work at once.
 class Scheduler {
 public:
-  Scheduler(const Capture &capture, Ordering ordering, std::function<bool(uint32_t)> lags)
+  Scheduler(const Capture &capture, Ordering ordering,
+            std::function<bool(const Capture::Step &)> lags)
       : capture_(capture), ordering_(ordering), lags_(std::move(lags)) {}
 
   std::vector<size_t> run() {
@@ -55,8 +56,8 @@ private:
   }
 
   bool lags(const Capture::Step &step) const {
-    return lags_(step.stream) && (ordering_ == Ordering::Strict ||
-                                  (step.kind != Kind::Upload && step.kind != Kind::Fill));
+    return lags_(step) && (ordering_ == Ordering::Strict ||
+                           (step.kind != Kind::Upload && step.kind != Kind::Fill));
   }
 
   std::optional<size_t> obstacleOf(size_t line) const {
@@ -107,7 +108,7 @@ private:
 
   const Capture &capture_;
   Ordering ordering_;
-  std::function<bool(uint32_t)> lags_;
+  std::function<bool(const Capture::Step &)> lags_;
   std::vector<size_t> order_;
   std::set<size_t> held_;
   std::map<size_t, std::vector<size_t>> followers_;
@@ -135,17 +136,23 @@ std::vector<std::vector<size_t>> laggingOrders(const Script &script, Ordering or
     if (isWork(step.kind))
       ranks.try_emplace(step.stream, ranks.size());
   std::vector<std::vector<size_t>> orders;
+  if (ranks.size() < 2 || capture.chosen)
+    return orders;
+  const auto add = [&](const std::function<bool(const Capture::Step &)> &lags) {
+    std::vector<size_t> order = Scheduler(capture, ordering, lags).run();
+    std::vector<size_t> work = order;
+    std::erase_if(work, [&](size_t line) { return !isWork(capture.steps[line].kind); });
+    if (!std::ranges::is_sorted(work))
+      orders.push_back(std::move(order));
+  };
   // Any two streams differ in some digit of their ranks, and so do not always lag together.
-  for (uint32_t unit = 1; unit < ranks.size() && !capture.chosen; unit *= kStreamGroups)
-    for (uint32_t digit = 0; digit < kStreamGroups && digit * unit < ranks.size(); ++digit) {
-      std::vector<size_t> order = Scheduler(capture, ordering, [&](uint32_t stream) {
-                                    return ranks[stream] / unit % kStreamGroups == digit;
-                                  }).run();
-      std::vector<size_t> work = order;
-      std::erase_if(work, [&](size_t line) { return !isWork(capture.steps[line].kind); });
-      if (!std::ranges::is_sorted(work))
-        orders.push_back(std::move(order));
-    }
+  for (uint32_t unit = 1; unit < ranks.size(); unit *= kStreamGroups)
+    for (uint32_t digit = 0; digit < kStreamGroups && digit * unit < ranks.size(); ++digit)
+      add([&](const Capture::Step &step) {
+        return ranks[step.stream] / unit % kStreamGroups == digit;
+      });
+  // Streams that share a staging buffer are right as long as each runs in one piece.
+  add([](const Capture::Step &step) { return step.kind == Kind::Launch; });
   return orders;
 }
 

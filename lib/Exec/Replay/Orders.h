@@ -12,8 +12,8 @@ enum class Ordering {
   Lenient
 };
 
-/// Orders that streams and events allow, other than the program's. In each, one stream lags as far
-/// behind the others as the host's waits let it.
+/// Orders that streams and events allow, other than the program's. In each, one stream, or every
+/// launch, lags as far behind the rest as the host's waits let it.
 std::vector<std::vector<size_t>> laggingOrders(const Script &script, Ordering ordering);
 
 /// Launches that may overlap, the later one first: a pair for each two kernels, and for each number
