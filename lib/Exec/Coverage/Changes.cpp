@@ -176,21 +176,27 @@ Strings gapsIn(const DeviceCodes &codes, const std::vector<Revision> &revisions,
 }
 
 std::optional<std::string> findChangedApproximation(const DeviceCodes &codes) {
-  const auto usedBy = [](const std::vector<KernelCode> &kernels) {
-    std::set<std::string> used;
-    for (const KernelCode &kernel : kernels)
-      if (kernel.launches > 0)
-        used.insert(kernel.approximations.begin(), kernel.approximations.end());
-    return used;
-  };
+  std::map<std::string, std::array<int, 2>> counts;
+  std::array<int, 2> exact{};
+  for (const int side : {0, 1})
+    for (const KernelCode &kernel : side == 0 ? codes.baseline : codes.candidate) {
+      if (kernel.launches == 0)
+        continue;
+      exact[side] += kernel.exactDivisions;
+      for (const auto &[name, count] : kernel.approximations)
+        counts[name][side] += count;
+    }
+  // Unrolling gives more of both sorts, and a replacement more of one for less of the other.
   Strings changed;
-  std::ranges::set_symmetric_difference(usedBy(codes.baseline), usedBy(codes.candidate),
-                                        std::back_inserter(changed));
+  for (const auto &[name, count] : counts)
+    if (count[0] == 0 || count[1] == 0 || (count[1] - count[0]) * (exact[1] - exact[0]) < 0)
+      changed.push_back(name);
   if (changed.empty())
     return std::nullopt;
-  return concat("only one side uses ", listOf(changed),
-                ", which a GPU rounds otherwise than the CPU backend; give --level reorder, or "
-                "validate on a GPU");
+  return concat(
+      "the use of ", listOf(changed),
+      " has changed, which a GPU rounds otherwise than the CPU backend; give --level reorder, or "
+      "validate on a GPU");
 }
 
 void addForcedRun(Coverage &coverage, const Coverage &forced) {

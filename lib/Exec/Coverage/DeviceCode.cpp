@@ -60,8 +60,10 @@ private:
         continue;
       text_ += concat("\n", opcodeOf(statement).empty() ? "" : statement.name);
       if (isOneOf(opcodeOf(statement), {"div", "rcp", "sqrt", "rsqrt"}) &&
-          statement.name.ends_with(".f32") && hasWord(statement.name, {"approx", "full"}))
-        result_.approximations.emplace(statement.name);
+          statement.name.ends_with(".f32"))
+        ++(hasWord(statement.name, {"approx", "full"})
+               ? result_.approximations[std::string(statement.name)]
+               : result_.exactDivisions);
       if (statement.guard)
         add(*statement.guard);
       for (const Operand &operand : statement.operands)

@@ -18,8 +18,10 @@ struct KernelCode {
   std::map<std::string, std::string> variables;
   /// The same, in their order.
   std::map<std::string, std::string> layouts;
-  /// Its inexact divisions, reciprocals and roots, such as `div.approx.f32`.
-  std::set<std::string> approximations;
+  /// How often it has each inexact division, reciprocal and root of floats, such as
+  /// `div.approx.f32`, and how many exact ones.
+  std::map<std::string, int> approximations;
+  int exactDivisions = 0;
   /// It is written in one of the toolkit's headers.
   bool isLibrary = false;
   bool isEmpty = false;

@@ -101,11 +101,37 @@ struct ProbedLines {
   std::vector<std::set<Place>> places;
 };
 
-bool isNamedElsewhere(const DeviceFunction &function, const std::vector<RevisedText> &texts) {
+std::set<int> linesOf(const std::vector<KernelCode> &kernels, const RevisedText &text) {
+  std::map<std::string_view, bool> isOwn;
+  std::set<int> compiled;
+  for (const KernelCode &kernel : kernels)
+    for (const auto &[file, lines] : kernel.lines) {
+      if (!isOwn.contains(file))
+        isOwn[file] = text.isCalled(file);
+      if (isOwn[file])
+        compiled.insert(lines.begin(), lines.end());
+    }
+  return compiled;
+}
+
+bool hasCodeIn(const DeviceFunction &function, const std::set<int> &compiled) {
+  return compiled.lower_bound(function.first) != compiled.upper_bound(function.last);
+}
+
+/// A kernel that the program does not hold calls nothing.
+bool mayBeCalled(const DeviceFunction &function, const std::vector<RevisedText> &texts,
+                 const std::vector<KernelCode> &kernels) {
   return function.name.empty() || std::ranges::any_of(texts, [&](const RevisedText &text) {
+           std::vector<DeviceFunction> absent = deviceFunctionsIn(text);
+           std::erase_if(absent, [compiled = linesOf(kernels, text)](const DeviceFunction &other) {
+             return !other.isKernel || hasCodeIn(other, compiled);
+           });
            const std::string_view code = text.code();
            for (size_t at = 0; (at = findWord(code, function.name, at)) != npos; ++at)
-             if (&code[at] != function.name.data())
+             if (&code[at] != function.name.data() &&
+                 std::ranges::none_of(absent, [&](const DeviceFunction &other) {
+                   return at > other.body && at < other.end;
+                 }))
                return true;
            return false;
          });
@@ -221,26 +247,18 @@ std::optional<std::string> unreachedDifference(const std::vector<Site> &kernel,
 
 Strings linesWithoutCode(const std::vector<KernelCode> &kernels,
                          const std::vector<RevisedText> &texts, bool isAnyChanged) {
-  std::map<std::string, std::set<int>> byFile;
-  for (const KernelCode &kernel : kernels)
-    for (const auto &[file, lines] : kernel.lines)
-      byFile[file].insert(lines.begin(), lines.end());
   Strings places;
   // Without line information, nothing is known.
-  if (byFile.empty())
+  if (std::ranges::all_of(kernels, [](const KernelCode &kernel) { return kernel.lines.empty(); }))
     return places;
   for (const RevisedText &text : texts) {
-    std::set<int> compiled;
-    for (const auto &[file, lines] : byFile)
-      if (text.isCalled(file))
-        compiled.insert(lines.begin(), lines.end());
+    const std::set<int> compiled = linesOf(kernels, text);
     for (const DeviceFunction &function : deviceFunctionsIn(text)) {
       if (function.lines.empty())
         continue;
       // A small function may be folded into its callers, and leave no line of its own.
-      const bool hasCode =
-          compiled.lower_bound(function.first) != compiled.upper_bound(function.last);
-      if ((!hasCode && (function.isKernel || !isNamedElsewhere(function, texts))) ||
+      const bool hasCode = hasCodeIn(function, compiled);
+      if ((!hasCode && (function.isKernel || !mayBeCalled(function, texts, kernels))) ||
           (!isAnyChanged &&
            std::ranges::none_of(function.lines, [&](int line) { return compiled.contains(line); })))
         places.push_back(text.placeOf(function.lines[0]));
