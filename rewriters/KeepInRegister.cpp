@@ -354,15 +354,21 @@ private:
       const bool isName = llvm::all_of(typeName(), isIdentifierChar) &&
                           !isOneOf(typeName(), {"auto", "float", "double", "int", "unsigned",
                                                 "long", "short", "char"});
-      before.push_back(concat(typeName(), " ", local, " = ", runs, " ? ", element, " : ",
-                              isName ? typeName() + "()" : "0", ";"));
+      if (isName)
+        before.insert(before.end(), {concat(typeName(), " ", local, "{};"),
+                                     concat("if (", runs, ") ", local, " = ", element, ";")});
+      else
+        before.push_back(concat(typeName(), " ", local, " = ", runs, " ? ", element, " : 0;"));
       after.front() = concat("if (", runs, ") ", after.front());
     }
     const Stmt &parent = *context_.parentOf(statement_);
     // No jump may cross the new declaration.
-    if (isa<SwitchCase, LabelStmt>(parent) ||
-        (isa<CompoundStmt>(parent) &&
-         llvm::any_of(parent.children(), llvm::IsaPred<SwitchCase, LabelStmt>))) {
+    bool hasTarget = false;
+    walk(&parent, [&](const Stmt &part) {
+      hasTarget |= isa<SwitchCase, LabelStmt>(part);
+      return &part != &statement_;
+    });
+    if (hasTarget) {
       before.insert(before.begin(), "{");
       after.emplace_back("}");
     }

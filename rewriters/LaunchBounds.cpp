@@ -74,13 +74,16 @@ private:
     const std::string text = parameter.value_or(excerptOf(extent, {}, source_));
     size_.threads *= *value;
     hasName_ |= !parseInteger(text);
+    // A launch converts a size such as 1e2, and the attribute does not.
+    const bool converts =
+        !parameter &&
+        (!extent.IgnoreImplicit()->getType()->isIntegralOrEnumerationType() ||
+         dependenciesOf(extent, context_.kernel, context_.index).find({Variation::Kind::Value}));
+    const bool isLoose =
+        !parameter && isa<BinaryOperator, ConditionalOperator>(extent.IgnoreImplicit());
     if (text != "1")
-      size_.factors.push_back((isa<BinaryOperator, ConditionalOperator>(extent.IgnoreImplicit()) ||
-                               dependenciesOf(extent, context_.kernel, context_.index)
-                                   .find({Variation::Kind::Value})) &&
-                                      !parameter
-                                  ? "(" + text + ")"
-                                  : text);
+      size_.factors.push_back(converts || isLoose ? concat(converts ? "int(" : "(", text, ")")
+                                                  : text);
     return true;
   }
 

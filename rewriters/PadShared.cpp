@@ -128,6 +128,20 @@ private:
         context_.dependencies().find({Variation::Kind::Code, Variation::Kind::Directive});
     if (code && context_.source.inactiveUseOf("__shared__"))
       throw Refusal(code->remark("with more shared memory"));
+    forEachReachable(
+        context_.kernel, context_.source, [&](const Stmt &body, const FunctionDecl &owner) {
+          if (&body == owner.getBody())
+            walkConstexprBranches(owner, [&](const Stmt &part) {
+              const VarDecl *variable =
+                  isa<DeclRefExpr>(part) ? variableOf(cast<Expr>(&part)) : nullptr;
+              if (variable && spaceOf(*variable) == Space::Shared &&
+                  llvm::none_of(sharedVariables_, [&](const VarDecl *known) {
+                    return known->getLocation() == variable->getLocation();
+                  }))
+                context_.refuse(part, "other template arguments use more shared memory here");
+              return true;
+            });
+        });
   }
 
   /// The size of a variable, in terms that hold at the array's declaration.

@@ -27,6 +27,9 @@ std::optional<GridRewrite::Range> GridRewrite::rangeOf(const Touch &touch,
   for (const Symbol symbol : touch.index.symbols())
     if (isByte(algebra[symbol], nest.flow))
       variables.emplace_back(symbol, 0, UCHAR_MAX);
+    else if (algebra[symbol]
+                 .isUnsigned) // A huge one wraps around, and stands for a negative offset.
+      needs.push_back((1 << 30) - Polynomial::of(symbol));
   for (const Stmt *statement : llvm::reverse(touch.loops))
     if (const Loop &loop = nest.flow.loops.at(statement); loop.counter)
       variables.emplace_back(loop.symbol, loop.begin, loop.end - 1);
@@ -135,24 +138,26 @@ void GridRewrite::separateBuffers(bool ordersItself, const std::set<size_t> &pas
           return parameter ? instance.kernel.getParamDecl(parameter->getFunctionScopeIndex())
                            : variable;
         };
-        const auto overlap =
-            buffers[first].isMember || buffers[second].isMember
-                ? Overlap{false,
-                          {context.models.front().where,
-                           "the pointers in a struct were not traced"}}
-                : (options_.steps ? findOverlapAcrossLaunches : findOverlap)(
-                      *cast<ParmVarDecl>(in(one)), *in(other), context.index, context.program);
+        const auto overlap = buffers[first].isMember || buffers[second].isMember
+                                 ? Overlap{false,
+                                           {context.models.front().where,
+                                            "the pointers in a struct were not traced"}}
+                             : options_.steps
+                                 ? findOverlapAcrossLaunches(*cast<ParmVarDecl>(in(one)), in(other),
+                                                             context.index, context.program)
+                                 : findOverlap(*cast<ParmVarDecl>(in(one)), *in(other),
+                                               context.index, context.program);
         if (overlap) {
           doubts.emplace_back(first, second, *overlap);
           break;
         }
       }
-      const bool isPromised = !options_.steps && (context.program.restrictsArguments ||
-                                                  one->getType().isRestrictQualified() ||
-                                                  other->getType().isRestrictQualified());
-      if (doubts.size() == earlier && !isPromised && isa<ParmVarDecl>(other))
-        dispatch_->relyOn(digestOfApart(cast<ParmVarDecl>(one)->getFunctionScopeIndex(),
-                                        cast<ParmVarDecl>(other)->getFunctionScopeIndex()));
+      const bool isPromised = !options_.steps && arePromisedApart(*cast<ParmVarDecl>(one), *other,
+                                                                  context.index, context.program);
+      if (doubts.size() == earlier && !isPromised)
+        dispatch_->relyOn(digestOfApart(
+            cast<ParmVarDecl>(one)->getFunctionScopeIndex(),
+            cast<ParmVarDecl>(isa<ParmVarDecl>(other) ? other : one)->getFunctionScopeIndex()));
     }
   const bool isTestable = llvm::all_of(doubts, [&](const auto &doubt) {
     std::vector<Polynomial> needs;

@@ -21,7 +21,8 @@ __global__ void afterAWrite(const REAL *a, REAL *c, int n) {
 // CHECK-LABEL: void mayNotRun(
 // CHECK: if (i < n) {
 // CHECK: const bool loopRuns = (i + 1) < n;
-// CHECK-NEXT: T cValue = loopRuns ? c[i] : T();
+// CHECK-NEXT: T cValue{};
+// CHECK-NEXT: if (loopRuns) cValue = c[i];
 // CHECK: if (loopRuns) c[i] = cValue;
 // CHECK-NEXT: }
 template <class T> __global__ void mayNotRun(const T *__restrict__ a, T *c, int n) {

@@ -1,10 +1,15 @@
 #include "Kernel/Facts/Aliasing.h"
 
+#include "Frontend/RawTokens.h"
 #include "Kernel/Facts/Callers.h"
 #include "Kernel/Facts/Configuration.h"
+#include "Kernel/Facts/Copies.h"
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/Library.h"
+
+#include <clang/Lex/MacroInfo.h>
 
 using namespace clang;
 
@@ -96,6 +101,13 @@ private:
   bool isFromVaryingMacro(const Expr &code) const {
     return Configuration(index_).codeMacroIn(code.getSourceRange()).has_value();
   }
+  /// Whether other builds, or other template arguments, give the helper another result.
+  bool hasVariants(const FunctionDecl &helper) const {
+    bool varies = source_.conditionalIn(helper.getSourceRange()).has_value();
+    walkConstexprBranches(helper,
+                          [&](const Stmt &part) { return !(varies |= isa<ReturnStmt>(part)); });
+    return varies;
+  }
   /// A macro that only checks an allocation's status has no say in it.
   bool mayVary(const CallExpr &call) const {
     const SourceManager &sources = source_.sources();
@@ -104,13 +116,54 @@ private:
     return (!source_.contains(call.getSourceRange(), sources.getSpellingLoc(name)) &&
             isFromVaryingMacro(call)) ||
            (helper && !source_.isLibrary(*helper) &&
-            Configuration(index_).ofDeclaration(writtenForm(*helper)));
+            (Configuration(index_).ofDeclaration(writtenForm(*helper)) ||
+             ((isa<CXXMethodDecl>(helper) || !rivalsOf(*helper).empty()) &&
+              !dependenciesOf(call, *helper, index_).variations.empty())));
+  }
+
+  bool mayChangeInConstexprBranch(const VarDecl &variable) const {
+    const FunctionDecl *owner = ownerOf(variable);
+    const auto isIt = [&](const Stmt *code) {
+      const auto *name = dyn_cast<DeclRefExpr>(code);
+      return name && name->getDecl()->getLocation() == variable.getLocation();
+    };
+    bool changes = false;
+    for (const FunctionDecl *function :
+         owner ? llvm::ArrayRef(owner) : llvm::ArrayRef(index_.functions()))
+      walkConstexprBranches(*function, [&](const Stmt &part) {
+        const auto *conversion = dyn_cast<CastExpr>(&part);
+        changes |=
+            !isa<ArraySubscriptExpr>(part) &&
+            !(conversion && conversion->getCastKind() == CK_LValueToRValue) &&
+            llvm::any_of(part.children(), [&](const Stmt *each) { return each && isIt(each); });
+        return true;
+      });
+    return changes;
+  }
+
+  bool mayChangeInAssertion(const VarDecl &variable) const {
+    const FunctionDecl *owner = ownerOf(variable);
+    for (const Preprocessing::MacroUse &use :
+         owner ? index_.directives().usesIn(owner->getSourceRange())
+               : llvm::ArrayRef(source_.preprocessing().macroUses)) {
+      if (!use.dropsArgument)
+        continue;
+      const auto tokens = rawTokensOf(source_.textOf(use.range));
+      for (size_t at = 1; at + 1 < tokens.size(); ++at)
+        if (tokens[at].text == variable.getName() &&
+            (tokens[at - 1].text == "&" || tokens[at + 1].text == "="))
+          return true;
+    }
+    return false;
   }
 
   void traceVariable(const VarDecl &variable, const Expr &use) {
     if (!visited_.insert(&variable).second)
       return;
     const FunctionDecl *owner = ownerOf(variable);
+    // A generated launcher only tests its arguments, and passes them on.
+    if (isa<ParmVarDecl>(variable) && owner && fallbackLaunchIn(*owner, source_))
+      return traceParameter(cast<ParmVarDecl>(variable));
     if (spaceOf(variable) ||
         (!owner && (variable.isStaticDataMember() ||
                     (variable.isExternallyVisible() && !isWholeProgram(index_)))))
@@ -119,6 +172,10 @@ private:
                               owner ? owner->getSourceRange() : SourceRange()) ||
         index_.directives().isInInactiveMacro(variable.getNameAsString()))
       return lose(use, "is also used by code that #if leaves out");
+    if (mayChangeInAssertion(variable))
+      return lose(use, "is assigned in an assertion, which this build leaves out");
+    if (mayChangeInConstexprBranch(variable))
+      return lose(use, "is also used by code that `if constexpr` may leave out");
     if (const auto *parameter = dyn_cast<ParmVarDecl>(&variable))
       traceParameter(*parameter);
     else if (const Expr *initializer = variable.getAnyInitializer())
@@ -155,8 +212,8 @@ private:
 
     const FunctionDecl *helper = calleeOf(call) ? calleeOf(call)->getDefinition() : nullptr;
     if (!helper || isLibraryFunction(*helper, source_) || depth_ >= kMaxHelperDepth ||
-        !helper->getReturnType()->isPointerType() ||
-        source_.conditionalIn(helper->getSourceRange()) || mayVary(call))
+        !helper->getReturnType()->isPointerType() || !helper->getBody() || hasVariants(*helper) ||
+        mayVary(call))
       return false;
     Tracer inner(index_);
     inner.depth_ = depth_ + 1;
@@ -196,7 +253,7 @@ private:
     // A wrapper must do nothing with the address but pass it on, and serve no second variable.
     const FunctionDecl *wrapper = function.getDefinition();
     if (!wrapper || isa<CXXMethodDecl>(wrapper) || depth >= kMaxHelperDepth ||
-        argument >= wrapper->getNumParams() || source_.conditionalIn(wrapper->getSourceRange()) ||
+        argument >= wrapper->getNumParams() || !wrapper->getBody() || hasVariants(*wrapper) ||
         llvm::count_if(wrapper->parameters(), [&](const ParmVarDecl *other) {
           return other->getType() == wrapper->getParamDecl(argument)->getType();
         }) > 1)
@@ -275,6 +332,35 @@ std::optional<Overlap> overlapInCalls(const ParmVarDecl &parameter, const ParmVa
   return doubt ? std::optional(Overlap{false, *doubt}) : std::nullopt;
 }
 
+/// Not by a typedef or a macro from which another configuration may leave the qualifier out.
+bool isAlwaysRestricted(const ParmVarDecl &parameter, const UnitIndex &index) {
+  const Directives &directives = index.directives();
+  const auto given = directives.around(parameter.getLocation());
+  const auto isConditional = [&](SourceLocation place) {
+    return index.source().sources().isWrittenInCommandLineFile(place) ||
+           !llvm::all_of(directives.around(place),
+                         [&](const auto *each) { return llvm::is_contained(given, each); });
+  };
+  const auto promises = [](const Directives::MacroLine &line) {
+    return lowerCase(join(line.tokens, " ")).find("restrict") != std::string::npos;
+  };
+  const auto mayLapse = [&](const Preprocessing::MacroUse &use) {
+    const auto lines = directives.linesOf(use.name->getName().str());
+    const SourceLocation definition = use.definition->getDefinitionLoc();
+    return !isOneOf(use.name->getName(), {"__restrict__", "__restrict"}) &&
+           promises(directives.lineOf(*use.definition)) && isConditional(definition) &&
+           (lines.size() < 2 || !llvm::all_of(lines, promises));
+  };
+  bool isAlways = parameter.getType().isRestrictQualified() &&
+                  llvm::none_of(directives.usesIn(parameter.getSourceRange()), mayLapse);
+  for (const auto *alias = parameter.getType()->getAs<TypedefType>();
+       alias && alias->desugar().isRestrictQualified();
+       alias = alias->desugar()->getAs<TypedefType>())
+    isAlways &= !isConditional(alias->getDecl()->getLocation()) &&
+                llvm::none_of(directives.usesIn(alias->getDecl()->getSourceRange()), mayLapse);
+  return isAlways;
+}
+
 } // namespace
 
 Provenance provenanceOfLvalue(const Expr &lvalue, const UnitIndex &index) {
@@ -289,19 +375,24 @@ Provenance provenanceOfPointer(const Expr &pointer, const UnitIndex &index) {
   return tracer.found;
 }
 
-std::optional<Overlap> findOverlapAcrossLaunches(const ParmVarDecl &parameter, const VarDecl &other,
+std::optional<Overlap> findOverlapAcrossLaunches(const ParmVarDecl &parameter, const VarDecl *other,
                                                  const UnitIndex &index,
                                                  const ProgramView &program) {
-  return overlapInCalls(parameter, dyn_cast<ParmVarDecl>(&other), index, program, 0);
+  return overlapInCalls(parameter, dyn_cast_or_null<ParmVarDecl>(other), index, program, 0);
+}
+
+bool arePromisedApart(const ParmVarDecl &parameter, const VarDecl &other, const UnitIndex &index,
+                      const ProgramView &program) {
+  return program.restrictsArguments || isAlwaysRestricted(parameter, index) ||
+         (isa<ParmVarDecl>(other) && isAlwaysRestricted(cast<ParmVarDecl>(other), index));
 }
 
 std::optional<Overlap> findOverlap(const ParmVarDecl &parameter, const VarDecl &other,
                                    const UnitIndex &index, const ProgramView &program) {
-  const auto *otherParameter = dyn_cast<ParmVarDecl>(&other);
-  const auto overlap = findOverlapAcrossLaunches(parameter, other, index, program);
-  const bool promised = program.restrictsArguments || parameter.getType().isRestrictQualified() ||
-                        (otherParameter && other.getType().isRestrictQualified());
-  return promised && overlap && !overlap->isSeen ? std::nullopt : overlap;
+  const auto overlap = findOverlapAcrossLaunches(parameter, &other, index, program);
+  return overlap && !overlap->isSeen && arePromisedApart(parameter, other, index, program)
+             ? std::nullopt
+             : overlap;
 }
 
 } // namespace cuperf

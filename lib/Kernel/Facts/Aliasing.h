@@ -32,10 +32,14 @@ struct Overlap {
 /// or a __device__ variable. Nothing if __restrict__, or the allocations of all launches, say no.
 std::optional<Overlap> findOverlap(const clang::ParmVarDecl &parameter, const clang::VarDecl &other,
                                    const UnitIndex &index, const ProgramView &program);
-/// The same between one launch and another, of which __restrict__ says nothing.
+/// The same between one launch and another, of which __restrict__ says nothing. A null `other`
+/// stands for any __device__ variable.
 std::optional<Overlap> findOverlapAcrossLaunches(const clang::ParmVarDecl &parameter,
-                                                 const clang::VarDecl &other,
+                                                 const clang::VarDecl *other,
                                                  const UnitIndex &index,
                                                  const ProgramView &program);
+/// Whether __restrict__ keeps them apart, in every configuration.
+bool arePromisedApart(const clang::ParmVarDecl &parameter, const clang::VarDecl &other,
+                      const UnitIndex &index, const ProgramView &program);
 
 } // namespace cuperf

@@ -1,6 +1,9 @@
 #include "Kernel/Facts/Callers.h"
 
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Uses.h"
+
+#include <clang/AST/DeclTemplate.h>
 
 using namespace clang;
 
@@ -53,10 +56,36 @@ std::optional<Remark> whyThisUnitMayCall(const FunctionDecl &function, const Uni
     return Remark{macros.front().where, concat("a macro uses `", name, "`")};
   if (const auto where = index.uninstantiatedUseOf(function))
     return Remark{*where, concat("a template that is not instantiated uses `", name, "`")};
+  std::vector<const FunctionDecl *> choices = rivalsOf(function);
+  if (!choices.empty())
+    choices.push_back(&function);
+  for (const FunctionDecl *choice : choices)
+    for (const UnitIndex::Reference &reference : index.referencesTo(*choice))
+      if (reference.call && reference.user &&
+          dependenciesOf(*reference.call, *reference.user, index).find({Variation::Kind::Type}))
+        return Remark{source.locate(reference.location),
+                      concat("with other types, this may call another `", name, "`")};
   return std::nullopt;
 }
 
 } // namespace
+
+std::vector<const FunctionDecl *> rivalsOf(const FunctionDecl &function) {
+  std::vector<const FunctionDecl *> rivals;
+  const auto add = [&](const FunctionDecl *other) {
+    if (other && writtenForm(*other).getCanonicalDecl() != writtenForm(function).getCanonicalDecl())
+      rivals.push_back(other);
+  };
+  for (const NamedDecl *found :
+       function.getDeclContext()->getRedeclContext()->lookup(function.getDeclName()))
+    if (const auto *generic = dyn_cast<FunctionTemplateDecl>(found->getUnderlyingDecl())) {
+      add(generic->getTemplatedDecl());
+      llvm::for_each(generic->specializations(), add);
+    } else {
+      add(dyn_cast<FunctionDecl>(found->getUnderlyingDecl()));
+    }
+  return rivals;
+}
 
 bool isWholeProgram(const UnitIndex &index) {
   return index.undefinedFunctions().empty() &&

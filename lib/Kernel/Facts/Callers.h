@@ -18,4 +18,7 @@ Callers callersOf(const clang::FunctionDecl &definition, const UnitIndex &index,
 /// The unit has `main` and needs nothing but libraries, so that it is the whole program.
 bool isWholeProgram(const UnitIndex &index);
 
+/// The overloads and explicit specialisations that a call by the same name may choose.
+std::vector<const clang::FunctionDecl *> rivalsOf(const clang::FunctionDecl &function);
+
 } // namespace cuperf

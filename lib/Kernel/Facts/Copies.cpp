@@ -6,6 +6,7 @@
 #include "Kernel/Facts/Callers.h"
 #include "Kernel/Facts/Definitions.h"
 #include "Kernel/Facts/Dependencies.h"
+#include "Kernel/Facts/ErrorChecks.h"
 #include "Kernel/Facts/Uses.h"
 
 using namespace clang;
@@ -40,15 +41,34 @@ std::string shortDigestOf(std::string_view text) {
   return digestOf(text).substr(0, kDigits);
 }
 
+/// The operations that lead from the counter to the value, with the kinds of their types.
+std::string arithmeticOn(const VarDecl *counter, const Expr &value) {
+  std::string text;
+  forEach<Expr>(&value, [&](const Expr &part) {
+    bool follows = false;
+    forEach<DeclRefExpr>(&part,
+                         [&](const DeclRefExpr &name) { follows |= name.getDecl() == counter; });
+    if (!follows || isa<ImplicitCastExpr, ParenExpr>(part))
+      return;
+    const auto *operation = dyn_cast<BinaryOperator>(&part);
+    const bool isWhole = part.getType()->isIntegerType() &&
+                         counter->getASTContext().getTypeSize(part.getType()) >= 32;
+    text += concat(operation ? operation->getOpcodeStr().str() : part.getStmtClassName(),
+                   isWhole ? " whole " : " ");
+  });
+  return text;
+}
+
 /// Whether the host code still shows what the copy took from it.
 bool launchesAreAsTheyWere(const FunctionDecl &kernel, const FunctionDecl &launcher,
                            const Strings &digests, const UnitIndex &index) {
   // Other units were in sight when the copy was made.
   const ProgramView program{.coversBuild = true};
   for (unsigned one = 0; one < kernel.getNumParams(); ++one)
-    for (unsigned other = one + 1; other < kernel.getNumParams(); ++other)
+    for (unsigned other = one; other < kernel.getNumParams(); ++other)
       if (llvm::is_contained(digests, digestOfApart(one, other)) &&
-          findOverlapAcrossLaunches(*kernel.getParamDecl(one), *kernel.getParamDecl(other), index,
+          findOverlapAcrossLaunches(*kernel.getParamDecl(one),
+                                    one == other ? nullptr : kernel.getParamDecl(other), index,
                                     program))
         return false;
   return launcher.getReturnType()->isVoidType() ||
@@ -87,12 +107,17 @@ std::string digestOfLoop(const UnitIndex::Reference &call, unsigned leading,
     if (const Expr *given = shape.getArg(argument);
         !isa<CXXDefaultArgExpr>(given) && index.source().textOf(given->getSourceRange()) != "0")
       parts.push_back(given);
-  for (const Stmt *each : statementsOf(*loop->getBody()))
-    if (each != statement)
-      parts.push_back(each);
-  for (unsigned argument = leading; argument < call.call->getNumArgs(); ++argument)
+  std::vector<const Stmt *> others = statementsOf(*loop->getBody());
+  llvm::erase(others, statement);
+  llvm::append_range(parts, others);
+  // The text does not show what its macros, helpers and types have become.
+  std::string text = firstBesidesChecks(others, index.source()) ? "does more\n" : "";
+  const VarDecl *counter =
+      loop->getInc() ? variableOf(targetOf(*loop->getInc()->IgnoreParens())) : nullptr;
+  for (unsigned argument = leading; argument < call.call->getNumArgs(); ++argument) {
     parts.push_back(call.call->getArg(argument));
-  std::string text;
+    text += arithmeticOn(counter, *call.call->getArg(argument));
+  }
   for (const Stmt *part : parts) {
     if (part && !isa<CXXDefaultArgExpr>(part))
       for (const RawToken &token : rawTokensOf(index.source().textOf(part->getSourceRange())))

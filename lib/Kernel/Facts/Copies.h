@@ -9,7 +9,8 @@ namespace cuperf {
 const clang::CUDAKernelCallExpr *fallbackLaunchIn(const clang::FunctionDecl &function,
                                                   const SourceMap &source);
 
-/// Among a region's digests: the copy takes the allocations to keep these two arguments apart.
+/// Among a region's digests: the copy takes the allocations to keep these two arguments apart,
+/// or one that is given twice apart from all __device__ variables.
 std::string digestOfApart(unsigned one, unsigned other);
 /// And of a loop that was folded around this launch, or this call of a launcher, whose first
 /// `leading` arguments are not the kernel's. Empty if the call is no statement of a `for` loop.

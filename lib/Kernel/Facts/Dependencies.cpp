@@ -33,7 +33,8 @@ public:
     add(&kernel);
     // Attributes and default arguments may stand on a declaration alone.
     for (const FunctionDecl *declaration : writtenForm(kernel).redecls())
-      if (!declaration->isThisDeclarationADefinition() && declaration->hasAttr<AnnotateAttr>())
+      if (!declaration->isThisDeclarationADefinition() &&
+          (declaration->hasAttr<AnnotateAttr>() || declaration->hasAttr<CUDALaunchBoundsAttr>()))
         readText(declaration->getSourceRange());
     if (const TemplateArgumentList *arguments = kernel.getTemplateSpecializationArgs())
       TraverseTemplateArguments(arguments->asArray());

@@ -89,4 +89,13 @@ std::optional<Location> variantCodeIn(const Stmt &code, const FunctionDecl &func
   return found;
 }
 
+void walkConstexprBranches(const FunctionDecl &function,
+                           llvm::function_ref<bool(const Stmt &)> visit) {
+  if (&writtenForm(function) != &function)
+    forEach<IfStmt>(writtenForm(function).getBody(), [&](const IfStmt &choice) {
+      if (choice.isConstexpr())
+        walk(&choice, visit);
+    });
+}
+
 } // namespace cuperf

@@ -20,5 +20,8 @@ bool isPure(const clang::FunctionDecl &function, const SourceMap &source);
 /// The first `if constexpr` of a template, or #if: other builds compile other code there.
 std::optional<Location> variantCodeIn(const clang::Stmt &code, const clang::FunctionDecl &function,
                                       const SourceMap &source);
+/// Those of the function's template, with the arms that this instantiation lacks.
+void walkConstexprBranches(const clang::FunctionDecl &function,
+                           llvm::function_ref<bool(const clang::Stmt &)> visit);
 
 } // namespace cuperf

@@ -46,7 +46,11 @@ Use useOf(const Expr &lvalue, const FunctionDecl &function, const UnitIndex &ind
     outer.lvalue = &lvalue;
     return outer;
   }
-  // What a lambda does with a capture shows in its body.
+  // What a lambda does with a capture shows in its body, unless that gives it another name.
+  if (const auto *lambda = dyn_cast<LambdaExpr>(parent))
+    for (const auto [capture, value] : llvm::zip(lambda->captures(), lambda->capture_inits()))
+      if (value == &lvalue && lambda->isInitCapture(&capture))
+        return use(Use::Kind::Other);
   if ((cast && isOneOf(cast->getCastKindName(), {"LValueToRValue", "ToVoid"})) ||
       isa<UnaryExprOrTypeTraitExpr, LambdaExpr>(parent))
     return use(Use::Kind::Read);
