@@ -164,7 +164,7 @@ private:
     parts["warps"] = grid_.nameFor(touch, "OfWarp");
     parts["address"] = touch.index == 0 ? parts["buffer"]
                                         : concat(parts["buffer"], " + ",
-                                                 asOperand(nest_.algebra.print(touch.index)));
+                                                 asOperand(nest_.algebra.print(touch.index, true)));
     if (touch.isPart)
       parts["address"] = concat("&", asOperand(parts["address"]), "->", touch.member.substr(1));
     parts["withLane"] = names_.fill(

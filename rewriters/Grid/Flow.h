@@ -80,6 +80,8 @@ struct Value {
   std::string text;
   /// A pointer that was cast to bytes, in order to be moved by a pitch.
   bool isBytes = false;
+  /// Parts of it that may have wrapped around before they were widened.
+  std::vector<Polynomial> widened;
 };
 
 /// What the caller has settled, often from an earlier pass.

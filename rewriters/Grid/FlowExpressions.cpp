@@ -99,6 +99,8 @@ Value Follower::opaque(const std::string &operation, const std::vector<Value> &o
     numbers.push_back(operand.number);
     key += operand.buffer ? concat(" @", *operand.buffer) : "";
   }
+  for (const Value &operand : operands)
+    llvm::append_range(numbers, operand.widened);
   return {algebra_.apply(key, numbers, text), {}, text};
 }
 
@@ -144,9 +146,12 @@ std::optional<Value> Follower::constant(const Expr &expression) {
     text = argument->getParameter()->getNameAsString();
   else if (!isMacro && name && !name->hasQualifier() && !name->hasExplicitTemplateArgs())
     text = name->getDecl()->getNameAsString();
-  // Another configuration may define it as `16 * 16`.
+  // The launcher must also compile where it is `16 * 16` or 2.5.
   if (isMacro && dependenciesOf(expression, kernel_, index_).find({Variation::Kind::Value}))
-    text = concat("(", text, ")");
+    text = isInt ? concat("int(", text, ")")
+           : expression.getType()->isEnumeralType()
+               ? concat("(", text, ")")
+               : concat("(", plainName(expression.getType()), ")(", text, ")");
   else if (!text.empty())
     text = asWhole(expression, text);
   if (text.empty() ||
@@ -187,6 +192,47 @@ bool Follower::mayChange(const Value &value, QualType from, QualType to) const {
          (isOnHost && (number.symbol() ? value.text.starts_with("(unsigned") : hasArgument));
 }
 
+/// Has the launch test the arguments that could make a thread's number wrap around in a conversion.
+void Follower::presumeUnchanged(const Polynomial &number, QualType from, QualType to) {
+  const auto mayBeNegative = [&](Symbol symbol) {
+    const Meaning &meaning = algebra_[symbol];
+    return meaning.kind == Meaning::Kind::Uniform && meaning.type == Meaning::Type::Int &&
+           !meaning.text.empty() && meaning.value.value_or(-1) < 0 &&
+           llvm::none_of(
+               settings_.builtins,
+               [&](const auto &axes) {
+                 return llvm::any_of(
+                     axes, [&](const Value &each) { return each.number.symbol() == symbol; });
+               });
+  };
+  const uint64_t width = ast_.getTypeSize(from);
+  if (from->isUnsignedIntegerType() && width == 32 && ast_.getTypeSize(to) > width)
+    for (const Symbol symbol : number.symbols())
+      if (mayBeNegative(symbol))
+        presume("0 <= " + algebra_[symbol].text);
+  if (ast_.getTypeSize(to) >= width)
+    return;
+  Polynomial offset;
+  for (const auto &[monomial, coefficient] : number.terms())
+    if (const Polynomial term = Polynomial::term(monomial, coefficient); algebra_.isOnHost(term))
+      offset = offset + term;
+  if (!algebra_.valueOf(offset)) {
+    const std::string wide = asOperand(algebra_.print(offset, true));
+    presume(concat("(unsigned long long)", wide, " + (1 << 30) <= 1u << 31"));
+  }
+}
+
+/// Whether it is a thread's own sum or product, with a number that is no `int`.
+bool Follower::mayHaveWrapped(const Polynomial &number) const {
+  return !number.symbol() && !algebra_.isOnHost(number) &&
+         !algebra_.has(number, Meaning::Kind::Position) &&
+         llvm::any_of(number.symbols(), [&](Symbol symbol) {
+           const Meaning &meaning = algebra_[symbol];
+           return meaning.type == Meaning::Type::Other && meaning.kind != Meaning::Kind::Axis &&
+                  meaning.kind != Meaning::Kind::Counter;
+         });
+}
+
 Value Follower::convert(Value value, QualType from, QualType to) {
   if (ast_.hasSameUnqualifiedType(from, to) || to->isVoidType())
     return value;
@@ -196,24 +242,19 @@ Value Follower::convert(Value value, QualType from, QualType to) {
       recast(value, to->getPointeeType());
     return value;
   }
-  const std::string text = !value.text.empty() && to->isIntegerType() && !to->isEnumeralType()
-                               ? concat("(", plainName(to), ")", asOperand(value.text))
-                               : "";
+  std::string text;
+  // Host compilers warn of a product or a shift that is taken for a truth.
+  if (!value.text.empty() && to->isBooleanType())
+    text = asOperand(value.text) + " != 0";
+  else if (!value.text.empty() && to->isIntegerType() && !to->isEnumeralType())
+    text = concat("(", plainName(to), ")", asOperand(value.text));
   if (from->isIntegralOrEnumerationType() && isIndexType(to, ast_) && !mayChange(value, from, to)) {
-    const auto isLaunchSize = [&](Symbol symbol) {
-      return llvm::any_of(settings_.builtins, [&](const auto &axes) {
-        return llvm::any_of(axes,
-                            [&](const Value &each) { return each.number.symbol() == symbol; });
-      });
-    };
-    // A negative argument may have made it wrap around before it is widened.
-    if (from->isUnsignedIntegerType() && ast_.getTypeSize(from) == 32 && ast_.getTypeSize(to) > 32)
-      for (const Symbol symbol : value.number.symbols())
-        if (const Meaning &each = algebra_[symbol];
-            each.kind == Meaning::Kind::Uniform && each.type == Meaning::Type::Int &&
-            !each.text.empty() && each.value.value_or(-1) < 0 && !isLaunchSize(symbol))
-          presume("0 <= " + each.text);
-    return {value.number, {}, text};
+    presumeUnchanged(value.number, from, to);
+    if (ast_.getTypeSize(to) < ast_.getTypeSize(from))
+      value.widened.clear();
+    else if (ast_.getTypeSize(to) > ast_.getTypeSize(from) && mayHaveWrapped(value.number))
+      value.widened.push_back(value.number);
+    return {.number = value.number, .text = text, .widened = value.widened};
   }
   return opaque(concat(plainName(from), " to ", plainName(to)), {value}, text);
 }
@@ -281,7 +322,8 @@ Value Follower::unary(const UnaryOperator &operation) {
   const std::string sign = UnaryOperator::getOpcodeStr(operation.getOpcode()).str();
   const std::string text = value.text.empty() ? "" : sign + asOperand(value.text);
   if (isIndexType(type, ast_) && (sign == "-" || sign == "+"))
-    return {value.number * (sign == "-" ? -1 : 1), {}, text};
+    return {
+        .number = value.number * (sign == "-" ? -1 : 1), .text = text, .widened = value.widened};
   return opaque(sign + plainName(type), {value}, text);
 }
 
@@ -322,6 +364,19 @@ Value Follower::binary(const BinaryOperator &operation) {
                                          left.getType(), operation.getType());
 }
 
+/// Whether the value is compared with a constant at or past an end of its own type.
+bool Follower::mayBeDecidedByType(const Value &value, const Value &limit, QualType operands) const {
+  const auto known = algebra_.valueOf(limit.number);
+  if (!known || !operands->isIntegerType() || algebra_.valueOf(value.number))
+    return false;
+  const auto symbol = value.number.symbol();
+  const bool isWidened = value.text.starts_with("(" + plainName(operands) + ")");
+  const bool isUnsigned =
+      operands->isUnsignedIntegerType() || (symbol && algebra_[*symbol].isUnsigned);
+  return (isUnsigned && *known <= 0) ||
+         (isWidened && (*known >= SCHAR_MAX || *known <= SCHAR_MIN) && *known == int32_t(*known));
+}
+
 Value Follower::combine(const Expr &node, BinaryOperatorKind opcode, const Value &left,
                         const Value &right, QualType operands, QualType result) {
   const int sign = opcode == BO_Sub ? -1 : 1;
@@ -334,21 +389,31 @@ Value Follower::combine(const Expr &node, BinaryOperatorKind opcode, const Value
                            : Value{pointer.number + offset, pointer.buffer};
   }
   const std::string spelling = BinaryOperator::getOpcodeStr(opcode).str();
-  const std::string text =
-      left.text.empty() || right.text.empty()
-          ? ""
-          : concat(asOperand(left.text), " ", spelling, " ", asOperand(right.text));
+  std::string text = left.text.empty() || right.text.empty()
+                         ? ""
+                         : concat(asOperand(left.text), " ", spelling, " ", asOperand(right.text));
+  // They also warn of a comparison that the type of one side decides, but not among doubles.
+  if (!text.empty() && BinaryOperator::isComparisonOp(opcode) &&
+      (mayBeDecidedByType(left, right, operands) || mayBeDecidedByType(right, left, operands)))
+    text = concat("1.0 * ", text);
   if (!isIndexType(operands, ast_))
     return opaque(spelling + plainName(operands), {left, right},
                   operands->isBooleanType() ? text : "");
+  const auto polynomial = [&](Polynomial number) {
+    Value value{.number = std::move(number), .text = text, .widened = left.widened};
+    for (const Polynomial &part : right.widened)
+      if (!llvm::is_contained(value.widened, part))
+        value.widened.push_back(part);
+    return value;
+  };
   if (opcode == BO_Add || opcode == BO_Sub)
-    return {left.number + right.number * sign, {}, text};
+    return polynomial(left.number + right.number * sign);
   if (opcode == BO_Mul)
-    return {left.number * right.number, {}, text};
+    return polynomial(left.number * right.number);
   const int64_t literal = right.number.number().value_or(-1);
   const bool isShift = literal >= 0 && literal < 28;
   if (opcode == BO_Shl && isShift)
-    return {left.number * (int64_t{1} << literal), {}, text};
+    return polynomial(left.number * (int64_t{1} << literal));
 
   std::optional<Polynomial> divisor;
   if (opcode == BO_Div || opcode == BO_Rem)
@@ -362,7 +427,7 @@ Value Follower::combine(const Expr &node, BinaryOperatorKind opcode, const Value
   if (const auto *known = divisor ? settings_.divisionOf(left.number, *divisor) : nullptr)
     return {opcode == BO_Div || opcode == BO_Shr ? known->quotient : known->remainder};
   if (BinaryOperator::isComparisonOp(opcode) && operands->isSignedIntegerType())
-    return opaque(spelling + " 0", {{left.number - right.number}}, text);
+    return opaque(spelling + " 0", {polynomial(left.number - right.number)}, text);
   // The host would trap on a division by zero that no thread reaches.
   const bool mayTrap =
       (opcode == BO_Div || opcode == BO_Rem) && algebra_.valueOf(right.number).value_or(0) <= 0;
@@ -441,8 +506,10 @@ Value Follower::call(const Expr &call, const FunctionDecl *callee) {
     return {algebra_.unknown()};
   }
   if (assigns) {
+    // The user's own assignment may keep a part of the old value.
     write(locate(*operands.front()), {algebra_.unknown()},
-          cast<CXXOperatorCallExpr>(call).getOperator() != OO_Equal);
+          cast<CXXOperatorCallExpr>(call).getOperator() != OO_Equal ||
+              (!isLibrary && !callee->isTrivial()));
     return {algebra_.unknown()};
   }
   if (isLibrary && isOneOf(simpleName(*callee), {"__mul24", "__umul24"}) &&

@@ -56,9 +56,12 @@ private:
   std::optional<Value> constant(const clang::Expr &expression);
   bool meansTheSameAfterKernel(const clang::Expr &constant, const std::string &macro) const;
   bool mayChange(const Value &value, clang::QualType from, clang::QualType to) const;
+  void presumeUnchanged(const Polynomial &number, clang::QualType from, clang::QualType to);
+  bool mayHaveWrapped(const Polynomial &number) const;
   Value convert(Value value, clang::QualType from, clang::QualType to);
   Value unary(const clang::UnaryOperator &operation);
   Value binary(const clang::BinaryOperator &operation);
+  bool mayBeDecidedByType(const Value &value, const Value &limit, clang::QualType operands) const;
   Value combine(const clang::Expr &node, clang::BinaryOperatorKind opcode, const Value &left,
                 const Value &right, clang::QualType operands, clang::QualType result);
   Value call(const clang::Expr &call, const clang::FunctionDecl *callee);

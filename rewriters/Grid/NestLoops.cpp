@@ -42,6 +42,11 @@ bool NestReader::liftStrideLoop(const Loop &loop) {
   if (usesThread)
     return false;
   nonNegative_.push_back(loop.step - 1);
+  // An unsigned end that wrapped around is lower than the launcher's wider one.
+  if (!loop.end.symbol() && llvm::any_of(loop.end.symbols(), [&](Symbol symbol) {
+        return loop.comparesUnsigned || nest_.algebra[symbol].isUnsigned;
+      }))
+    nonNegative_.push_back((1 << 30) - loop.end);
   axis->upper = {loop.end};
   strides_.erase(axis->symbol);
   settings_.liftedLoops[loop.statement] = loop.begin;

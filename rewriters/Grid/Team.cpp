@@ -33,6 +33,8 @@ Team::Team(GridRewrite &grid, const SerialLoop &serial, int shortestLoop)
     if (nest_.algebra.isOnHost(loop->begin) && nest_.algebra.isOnHost(loop->end)) {
       grid.requireTrips(*loop, 1, loop == serial.loop ? shortestLoop : 1);
       running_.push_back(loop);
+    } else {
+      requireRoomPastEnd(*loop);
     }
   }
   holdElements();
@@ -43,6 +45,23 @@ Team::Team(GridRewrite &grid, const SerialLoop &serial, int shortestLoop)
     findCarried(*loop);
   // A member's last read and the first member's write are parted by the combination.
   grid.separateBuffers(held_.empty() && grid.readsComeFirst() && !carried_[shared_.back()].empty());
+}
+
+/// A member's last step leaps past the end, where the counter must not wrap around.
+void Team::requireRoomPastEnd(const Loop &loop) {
+  const Algebra &algebra = nest_.algebra;
+  if (algebra.isOnHost(loop.end)) {
+    grid_.require((1 << 30) - loop.end, loop.statement, "the loop ends too high");
+    if (loop.comparesUnsigned && !loop.end.symbol())
+      grid_.require(loop.end, loop.statement, "the loop ends too high");
+    return;
+  }
+  const bool isSubscript = llvm::any_of(nest_.flow.touches, [&](const Touch &touch) {
+    return touch.index.factorOf(loop.symbol) != 0 && touch.index == touch.index.positivePart();
+  });
+  if (!isSubscript && algebra.valueOf(loop.begin).value_or(INT_MAX) > (1 << 30))
+    context_.refuse(*loop.statement, "the counter is no subscript, and may come so near the end "
+                                     "of its type that a longer step would wrap around");
 }
 
 void Team::holdElements() {

@@ -31,6 +31,7 @@ private:
   void holdElements();
   void requireOwnIterations(const Touch &store);
   void requireRepeatable(const Step &step) const;
+  void requireRoomPastEnd(const Loop &loop);
   void findCarried(const Loop &loop);
   bool isPrivate(const clang::VarDecl &variable) const;
   std::string firstTestOf(const Loop &loop, const std::string &start) const;
