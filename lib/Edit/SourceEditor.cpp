@@ -2,6 +2,7 @@
 
 #include <clang/AST/Stmt.h>
 #include <clang/Lex/Lexer.h>
+#include <clang/Lex/MacroInfo.h>
 
 using namespace clang;
 
@@ -30,6 +31,20 @@ bool mentions(const Stmt *statement, const std::string &name) {
     return true;
   return llvm::any_of(statement->children(),
                       [&](const Stmt *child) { return mentions(child, name); });
+}
+
+/// In a type or a template's argument, a macro's use of the name is no part of the statements.
+bool isInMacroOf(const FunctionDecl &function, const std::string &name, const SourceMap &source) {
+  return !source.macrosUsing(name).empty() &&
+         llvm::any_of(source.preprocessing().macroUses, [&](const Preprocessing::MacroUse &use) {
+           return llvm::any_of(use.definition->tokens(),
+                               [&](const Token &token) {
+                                 const IdentifierInfo *word = token.getIdentifierInfo();
+                                 return word && word->getName() == name &&
+                                        use.definition->getParameterNum(word) < 0;
+                               }) &&
+                  source.contains(function.getSourceRange(), use.range.getBegin());
+         });
 }
 
 } // namespace
@@ -198,7 +213,8 @@ std::string SourceEditor::freshName(const std::string &wanted, const FunctionDec
       return parameter->getName() == name;
     });
     if (!isReserved && !isParameter && findWord(text, name) == std::string::npos &&
-        !mentions(function.getBody(), name) && !llvm::is_contained(givenNames_, name))
+        !mentions(function.getBody(), name) && !isInMacroOf(function, name, source_) &&
+        !llvm::is_contained(givenNames_, name))
       return givenNames_.emplace_back(std::move(name));
   }
 }

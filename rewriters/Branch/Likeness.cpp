@@ -89,8 +89,12 @@ bool Likeness::haveOneShape(const Stmt &first, const Stmt &second) {
     return member->getMemberDecl() == cast<MemberExpr>(second).getMemberDecl();
   if (const auto *conversion = dyn_cast<CastExpr>(&first))
     return conversion->getCastKind() == cast<CastExpr>(second).getCastKind();
-  return isa<ParenExpr, ArraySubscriptExpr, ConditionalOperator, CallExpr, CXXConstructExpr,
-             MaterializeTemporaryExpr, ExprWithCleanups>(first);
+  // In braces, only a constant may be narrowed.
+  if (const auto *construction = dyn_cast<CXXConstructExpr>(&first))
+    return !construction->isListInitialization() ||
+           isSameExpression(*construction, cast<Expr>(second), ast);
+  return isa<ParenExpr, ArraySubscriptExpr, ConditionalOperator, CallExpr, MaterializeTemporaryExpr,
+             ExprWithCleanups>(first);
 }
 
 bool Likeness::declareAlike(const DeclStmt &first, const DeclStmt &second) {

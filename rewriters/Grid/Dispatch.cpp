@@ -32,6 +32,8 @@ Dispatch::Dispatch(RewriteContext &context, Attempt &attempt, Names &names,
   requireCopyable();
   readConfiguration();
   findLaunches();
+  if (steps_)
+    testSteppedArguments();
   offer("dim3", names_("grid"));
   offer("dim3", names_("block"));
   for (const auto &[position, stride] : steps.value_or(Steps()).arguments)
@@ -87,6 +89,23 @@ void Dispatch::requireCopyable() const {
   forEach<PredefinedExpr>(context_.kernel.getBody(), [&](const PredefinedExpr &name) {
     context_.refuse(name, "a second kernel would have another name");
   });
+  const Stmt &body = *context_.kernel.getBody();
+  forEach<DeclRefExpr>(&body, [&](const DeclRefExpr &name) {
+    const SourceManager &sources = context_.source.sources();
+    if (name.getDecl()->getParentFunctionOrMethod() &&
+        sources.isWrittenInScratchSpace(sources.getSpellingLoc(name.getLocation())))
+      context_.refuse(name, "a macro puts the name of `", name.getDecl()->getNameAsString(),
+                      "` together, which hides its uses");
+  });
+  std::string text = context_.source.textOf(body.getSourceRange());
+  const Directives &directives = context_.index.directives();
+  for (const Preprocessing::MacroUse &use : directives.usesIn(body.getSourceRange()))
+    text += "\n" + directives.lineOf(*use.definition).text;
+  for (const RawToken &token : rawTokensOf(text))
+    if (isOneOf(token.text, {"decltype", "typeof", "__typeof", "__typeof__"}))
+      context_.refuse(body,
+                      "a second kernel declares variables as constants or references, which `",
+                      token.text, "` may show");
   for (const ParmVarDecl *parameter : context_.kernel.parameters())
     if (const CXXRecordDecl *record = parameter->getType()->getAsCXXRecordDecl();
         record && record->hasDefinition() && !context_.source.isLibrary(*record) &&
@@ -104,17 +123,35 @@ void Dispatch::readConfiguration() {
         throw Refusal(where, "`", use.name->getName().str(), "` changes what a launch means");
   if (const auto rival = Configuration(context_.kernel, context_.index).ofDeclaration(written_))
     throw Refusal(rival->remark("and its launches would still go to this one's launcher"));
-  for (const Variation &variation : context_.dependencies().variations) {
-    if (!variation.isTestable())
-      throw Refusal(variation.remark("which cannot be tested for at compile time"));
-    if (variation.kind == Variation::Kind::Type && !variation.constantTest.empty() &&
-        !context_.index.context().getLangOpts().CPlusPlus17)
-      throw Refusal(variation.remark("and a test for that needs C++17"));
-    for (const std::string &test : variation.directiveTests)
-      addOnce(directiveTests_, test);
-    if (!variation.constantTest.empty())
-      addOnce(constantTests_, variation.constantTest);
-  }
+  for (const Variation &variation : context_.dependencies().variations)
+    testFor(variation);
+}
+
+void Dispatch::testFor(const Variation &variation) {
+  if (!variation.isTestable())
+    throw Refusal(variation.remark("which cannot be tested for at compile time"));
+  if (variation.kind == Variation::Kind::Type && !variation.constantTest.empty() &&
+      !context_.index.context().getLangOpts().CPlusPlus17)
+    throw Refusal(variation.remark("and a test for that needs C++17"));
+  for (const std::string &test : variation.directiveTests)
+    addOnce(directiveTests_, test);
+  if (!variation.constantTest.empty())
+    addOnce(constantTests_, variation.constantTest);
+}
+
+/// With another macro or type in it, an argument may no longer grow by the same amount.
+void Dispatch::testSteppedArguments() {
+  for (const UnitIndex::Reference &launch : launches_)
+    for (const Steps::Argument &stepped : steps_->arguments) {
+      const Expr &argument = *launch.call->getArg(stepped.position);
+      const bool hasMacro = !context_.index.directives().usesIn(argument.getSourceRange()).empty();
+      const Dependencies used = dependenciesOf(argument, context_.kernel, context_.index);
+      // The value of a variable is passed as it is, and what a pointer points to has no say.
+      for (const Variation &variation : used.variations)
+        if (variation.kind == Variation::Kind::Type ? !argument.getType()->isPointerType()
+                                                    : hasMacro)
+          testFor(variation);
+    }
 }
 
 bool Dispatch::canRedirect(const UnitIndex::Reference &reference) {
@@ -239,10 +276,11 @@ void Dispatch::specialise(const VarDecl &parameter, int64_t value) {
   require(concat(parameter.getNameAsString(), " == ", value));
 }
 
-std::string Dispatch::templateHeader(Strings parameters) const {
+std::string Dispatch::templateHeader(Strings parameters, const Strings &last) const {
   if (const FunctionTemplateDecl *generic = written_.getDescribedFunctionTemplate())
     for (const NamedDecl *parameter : *generic->getTemplateParameters())
       parameters.push_back(attempt_.editor.copy(parameter->getSourceRange()));
+  llvm::append_range(parameters, last);
   return parameters.empty() ? "" : concat("template <", join(parameters, ", "), ">\n");
 }
 
@@ -286,6 +324,40 @@ std::string Dispatch::signature(const std::string &name) {
                 name, "(", join(parameters, ", "), ")");
 }
 
+/// A template's code is compiled in every configuration, except where it depends on a parameter.
+Strings Dispatch::deferConfiguredTypes(std::string &code) {
+  const Directives &directives = context_.index.directives();
+  const auto isConfigured = [&](const std::string &macro) {
+    return context_.dependencies().macros.contains(macro) &&
+           llvm::any_of(context_.dependencies().variations, [&](const Variation &each) {
+             return each.kind == Variation::Kind::Type && each.name == concat("`", macro, "`") &&
+                    !each.constantTest.empty() && each.constantTest.find('*') == std::string::npos;
+           });
+  };
+  const auto isAlias = [&](const std::string &word) {
+    const DeclarationName name(&context_.index.context().Idents.get(word));
+    for (const DeclContext *scope = written_.getDeclContext(); scope; scope = scope->getParent())
+      if (const auto found = scope->getRedeclContext()->lookup(name); !found.empty())
+        return isa<TypedefNameDecl>(found.front()) &&
+               llvm::any_of(
+                   directives.usesIn(found.front()->getSourceRange()),
+                   [&](const auto &use) { return isConfigured(use.name->getName().str()); });
+    return false;
+  };
+  Strings parameters;
+  const std::vector<RawToken> tokens = rawTokensOf(code);
+  for (size_t at = tokens.size(); at-- > 0;) {
+    const std::string &word = tokens[at].text;
+    if (!tokens[at].isWord || (at > 0 && isOneOf(tokens[at - 1].text, {"::", ".", "->"})) ||
+        !(isConfigured(word) || isAlias(word)))
+      continue;
+    const std::string &parameter = names_(word + "_");
+    addOnce(parameters, concat("class ", parameter, " = ", word));
+    code.replace(tokens[at].offset, word.size(), parameter);
+  }
+  return parameters;
+}
+
 std::string Dispatch::kernelText(const NewKernel &kernel, const std::string &name,
                                  Strings &arguments) {
   Strings parameters;
@@ -306,13 +378,15 @@ std::string Dispatch::kernelText(const NewKernel &kernel, const std::string &nam
       parameters.push_back(concat(type, " ", offered));
       arguments.push_back(type == "int" ? "(int)" + offered : offered);
     }
+  std::string code =
+      concat("(", join(parameters, ", "), ") {\n", constants, trim(kernel.body), "\n}\n");
+  Strings deferred = deferConfiguredTypes(code);
   // A template is not compiled where its launch is discarded.
-  const bool needsParameter =
-      !constantTests_.empty() && templateHeader(kernel.templateParameters).empty();
+  if (!constantTests_.empty() && templateHeader(kernel.templateParameters, deferred).empty())
+    deferred = {"int = 0"};
   return concat(join(attempt_.comments(kernel.why), "\n"), "\n",
-                templateHeader(needsParameter ? Strings{"int = 0"} : kernel.templateParameters),
-                "static __global__ void __launch_bounds__(", kernel.launchBounds, ") ", name, "(",
-                join(parameters, ", "), ") {\n", constants, trim(kernel.body), "\n}\n");
+                templateHeader(kernel.templateParameters, deferred),
+                "static __global__ void __launch_bounds__(", kernel.launchBounds, ") ", name, code);
 }
 
 /// The user's macros must not reach the words that the rewrite brought in.
@@ -360,12 +434,23 @@ std::string Dispatch::choiceText(const std::string &name, const Strings &argumen
                    names_("variant"), " = ", fastest, ";"));
     requireFirst(names_.fill("$variant != 0"));
   }
-  return concat(
-      join(statements_, "\n"), statements_.empty() ? "" : "\n", "if (", join(conditions_, " && "),
-      ") {\n", join(launches, "else "),
+  const std::string exit =
       steps_ ? names_.fill("return cudaPeekAtLastError() == cudaSuccess ? (int)$steps - 1 : 0;\n")
-             : "return;\n",
-      "}\n");
+             : "return;\n";
+  // Outside a template, nvcc warns that a discarded launch has no kernel.
+  const bool discards = context_.index.context().getLangOpts().CPlusPlus17;
+  const bool needsTemplate = !constantTests_.empty() && discards && templateHeader({}).empty();
+  std::string choice = concat(join(statements_, "\n"), statements_.empty() ? "" : "\n", "if (",
+                              join(conditions_, " && "), ") {\n", join(launches, "else "),
+                              needsTemplate ? "return true;\n" : exit, "}\n");
+  if (!constantTests_.empty())
+    choice = concat("// Other configurations were not checked.\nif ", discards ? "constexpr " : "",
+                    "(", kOpenTests, ") {\n", choice, "}\n");
+  return needsTemplate
+             ? names_.fill("const auto $tryCopy = [&](auto) {\n${choice}\nreturn false;\n};\n"
+                           "if ($tryCopy(0)) ${exit}\n",
+                           {{"choice", choice}, {"exit", exit}})
+             : choice;
 }
 
 std::string Dispatch::fallbackText() {
@@ -398,17 +483,13 @@ void Dispatch::finish(const NewKernel &kernel, const std::vector<Variant> &varia
       "launch", "", isExported_ ? context_.program.definedElsewhere : std::set<std::string>());
   Strings arguments;
   const std::string definition = kernelText(kernel, name, arguments);
-  std::string choice = choiceText(name, arguments, variants);
+  const std::string choice = choiceText(name, arguments, variants);
   requireOwnWords(definition + choice);
-  if (!constantTests_.empty()) {
-    const bool discards = context_.index.context().getLangOpts().CPlusPlus17;
-    if (!discards && findWord(definition, "__shared__") != std::string::npos)
-      throw Refusal(context_.dependencies()
-                        .find({Variation::Kind::Value})
-                        ->remark("and a test for that needs C++17"));
-    choice = concat("// Other configurations were not checked.\nif ", discards ? "constexpr " : "",
-                    "(", kOpenTests, ") {\n", choice, "}\n");
-  }
+  if (!constantTests_.empty() && !context_.index.context().getLangOpts().CPlusPlus17 &&
+      findWord(definition, "__shared__") != std::string::npos)
+    throw Refusal(context_.dependencies()
+                      .find({Variation::Kind::Value})
+                      ->remark("and a test for that needs C++17"));
   const auto whereChecked = [&](const std::string &code) {
     return directiveTests_.empty()
                ? code

@@ -70,13 +70,17 @@ private:
   bool canRedirect(const UnitIndex::Reference &reference);
   void requireValidLaunch();
   void readConfiguration();
+  void testFor(const Variation &variation);
+  void testSteppedArguments();
+  /// Makes them template parameters in the text, and returns those with their defaults.
+  Strings deferConfiguredTypes(std::string &code);
   std::string choiceText(const std::string &name, const Strings &arguments,
                          const std::vector<Variant> &variants);
   std::string fallbackText();
   void requireOwnWords(const std::string &code) const;
   void redirect(const UnitIndex::Reference &reference, const std::string &name,
                 SourceEditor &editor) const;
-  std::string templateHeader(Strings parameters) const;
+  std::string templateHeader(Strings parameters, const Strings &last = {}) const;
   std::string templateArguments(Strings arguments) const;
   std::string parameterText(unsigned position, bool forKernel) const;
   std::string nameOf(unsigned position, bool forKernel) const;

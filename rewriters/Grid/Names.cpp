@@ -18,13 +18,16 @@ size_t endOfWord(std::string_view text, size_t from) {
 bool hasWord(std::string_view code, std::string_view word) {
   for (size_t at = 0; at < code.size();) {
     const std::string_view rest = code.substr(at);
-    if (rest.starts_with("//") || rest.starts_with("/*")) {
+    // After a quotation mark, the slashes may be part of a string.
+    if ((rest.starts_with("//") || rest.starts_with("/*")) &&
+        code.find('"', code.rfind('\n', at) + 1) > at) {
       at = code.find(rest[1] == '/' ? "\n" : "*/", at + 2);
       continue;
     }
     const size_t end = endOfWord(code, at);
     const std::string_view before = code.substr(0, at);
-    if (code.substr(at, end - at) == word && !before.ends_with('.') && !before.ends_with("->"))
+    if (code.substr(at, end - at) == word && !before.ends_with('.') &&
+        (!before.ends_with("->") || before.ends_with("-->")))
       return true;
     at = std::max(end, at + 1);
   }

@@ -52,12 +52,6 @@ void Phases::keepVariables(size_t loop) {
         }))
       continue;
     const std::string name = step.variable->getNameAsString();
-    const SourceMap &source = grid_.context.source;
-    if (findWord(source.textOf(grid_.context.kernel.getBody()->getSourceRange()), "decltype") !=
-            std::string::npos ||
-        macroHiding(name, grid_.context.kernel, source))
-      grid_.context.refuse(*step.statement, "`", name,
-                           "` would become a reference, which `decltype` may show");
     const auto *construction = dyn_cast_or_null<CXXConstructExpr>(step.variable->getInit());
     const bool isSet =
         (step.variable->getInit() &&

@@ -1,5 +1,5 @@
 // Text that means something else, or nothing, in another place. Each kernel must give the same.
-// RUN: %rewritten %s --param=warp-per-block.min-blocks=1 | FileCheck %s
+// RUN: %rewritten %s '--build=-Werror all-warnings -diag-suppress 177' --param=warp-per-block.min-blocks=1 | FileCheck %s
 #include <cstdio>
 #include <type_traits>
 
@@ -63,6 +63,67 @@ __global__ void constantOfArm(In a, Out out) {
     out[i] = (a[i] * a[i + 1] + a[i + 2] * a[i + 3] + a[i + 4]) << bits;
   }
 }
+template <class T> __device__ int isConstant() { return std::is_const_v<T>; }
+__global__ void declaredIndex(In a, Out out, int n) {
+  int row = ROW, sum = 0;
+  for (int k = 0; k < n; ++k) sum += a[row * n + k];
+  out[row] = sum + isConstant<decltype(row)>();
+}
+constexpr int gain1 = 7, least = 3;
+#define GAIN(i) gain##i
+__global__ void pasted(In a, Out out, int n, int gain1) {
+  int row = ROW, sum = 0;
+  for (int k = 0; k < n; ++k) sum += a[row * n + k];
+  out[row] = sum * GAIN(1);
+}
+__global__ void goesTo(In a, Out out, int n, int least) {
+  int row = ROW, sum = 0;
+  for (int k = 0; k < n; ++k) sum += a[row * n + k];
+  int left = 9;
+  while (left-->least) sum += left;
+  out[row] = sum;
+}
+// The rewrites like these names too.
+struct block { char bytes[40]; };
+typedef char member[3], kTeam[5], outValue[7];
+#define ROWS int(sizeof(block))
+#define BYTES int(sizeof(member) + sizeof(kTeam) + sizeof(outValue))
+__global__ void hiddenNames(In a, Out out, int n) {
+  int row = ROW, sum = 0;
+  if (row >= ROWS) return;
+  for (int k = 0; k < n; ++k) sum += a[row * n + k];
+  out[row] = sum + BYTES;
+}
+__global__ void jumpsPast(In a, Out out, int n) {
+  if (ROW > 40) goto done;
+  for (int k = 0; k < n; ++k) out[ROW] += a[k] * BYTES;
+  if (n > 2) { done: out[ROW] += 1; }
+}
+struct Cell {
+  int value, tag;
+  __device__ void operator=(int other) { value = other; }
+};
+__global__ void assignsAPart(In a, Cell *__restrict__ out, int n) {
+  int row = ROW, hash = 0;
+  for (int k = 0; k < n; ++k) {
+    hash = (hash * 3 + a[row * n + k]) % 1000;
+    out[row * n + k] = hash;
+  }
+}
+struct Gain {
+  short value;
+  __device__ Gain(short value) : value(value) {}
+};
+__global__ void narrowsInBraces(In a, Out out) {
+  int i = ROW;
+  if (i % 2) {
+    Gain gain{2};
+    out[i] = a[i] * a[i + 1] + a[i + 2] * a[i + 3] + a[i + 4] * gain.value;
+  } else {
+    Gain gain{3};
+    out[i] = a[i] * a[i + 1] + a[i + 2] * a[i + 3] + a[i + 4] * gain.value;
+  }
+}
 __global__ void plain(In a, Out out, int n) {
   int row = ROW, sum = 0;
   for (int k = 0; k < n; ++k) sum += a[row * n + k];
@@ -91,6 +152,14 @@ int main() {
   addressStores<<<32, 256>>>(a, total, out), show(out);
   defaultMember<<<4, 128>>>(a, out), show(out);
   constantOfArm<<<1, 64>>>(a, out), show(out);
+  declaredIndex<<<1, 64>>>(a, out, 64), show(out);
+  pasted<<<1, 64>>>(a, out, 64, 3), show(out);
+  goesTo<<<1, 64>>>(a, out, 64, 6), show(out);
+  hiddenNames<<<1, 64>>>(a, out, 64), show(out);
+  jumpsPast<<<1, 64>>>(a, out, 64), show(out);
+  cudaMemcpy(out, a, kCount * sizeof(int), cudaMemcpyDefault);
+  assignsAPart<<<1, 64>>>(a, (Cell *)out, 64), show(out);
+  narrowsInBraces<<<1, 64>>>(a, out), show(out);
   plain<<<1, 64>>>(a, out, 64), show(out);
 }
-// CHECK: ran []: {{.*}}plain
+// CHECK: ran []: {{.*}}assignsAPart {{.*}}goesTo hiddenNames plain

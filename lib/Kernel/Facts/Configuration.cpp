@@ -21,11 +21,15 @@ std::string sameType(const std::string &name, const std::string &type) {
   return concat("std::is_same_v<", name, ", ", type, ">");
 }
 
-/// 2.0 and 2u equal 2, and so does `1 << 1`, yet each means something else as an operand.
+/// 2.0 and 2u equal 2, and so does `1 << 1`, yet each means something else as an operand. A cast
+/// reaches the whole of a macro only if that has no operator outside parentheses.
 std::string sameValue(const std::string &name, const MacroLine &own) {
   const bool isLiteral = own.tokens.size() == 1 && llvm::isDigit(own.text.front());
-  return concat("(", name, ") == ", isLiteral ? own.text : concat("(", own.text, ")"), " && (",
-                name, " * 0) == ", isLiteral ? "0" : concat("(", own.text, " * 0)"),
+  const bool mayBeLoose = own.tokens.size() > 1 && own.tokens.front() != "(";
+  return concat("(", name, ") == ", isLiteral ? own.text : concat("(", own.text, ")"),
+                " && sizeof((char)", name,
+                ") == ", isLiteral ? "1" : concat("sizeof((char)", own.text, ")"),
+                mayBeLoose ? concat(" && (", name, " * 0) == (", own.text, " * 0)") : "",
                 " && std::is_same<decltype(", name, "), decltype(", own.text, ")>::value");
 }
 

@@ -186,7 +186,7 @@ Formula IndexArithmetic::ofInput(const Expr &written, const ParmVarDecl *paramet
   const bool isLoose = isa<BinaryOperator, ConditionalOperator>(written);
   const bool mayBeLoose = !isLoose && written.getBeginLoc().isMacroID() &&
                           dependenciesOf(written, kernel_, index_).find({Variation::Kind::Value});
-  const std::string test = mayBeLoose ? concat("(", text, " * 0) == 0") : "";
+  const std::string test = mayBeLoose ? concat("sizeof((char)", text, ") == 1") : "";
   if (isLoose || mayBeLoose)
     text = "(" + text + ")";
   const size_t position =

@@ -19,7 +19,7 @@ public:
     int64_t value = 0;
     /// It names a constant of the kernel's body.
     bool isLocal = false;
-    /// Holds unless another configuration defines it as a sum or a shift without parentheses.
+    /// Holds unless another configuration defines it with an operator outside parentheses.
     std::string operandTest;
   };
   struct Thread {
