@@ -134,7 +134,7 @@ private:
         const auto *conversion = dyn_cast<CastExpr>(&part);
         changes |=
             !isa<ArraySubscriptExpr>(part) &&
-            !(conversion && conversion->getCastKind() == CK_LValueToRValue) &&
+            (!conversion || conversion->getCastKind() != CK_LValueToRValue) &&
             llvm::any_of(part.children(), [&](const Stmt *each) { return each && isIt(each); });
         return true;
       });

@@ -133,7 +133,7 @@ bool Configuration::isQualifier(const std::string &macro, int depth) const {
                            "__restrict",   "restrict",      "__attribute__", "__declspec",
                            "_Pragma",      "__pragma",      "noexcept",      "extern",
                            "\"C\""}) &&
-          !(depth < kMaxMacroDepth && isQualifier(token, depth + 1)))
+          (depth >= kMaxMacroDepth || !isQualifier(token, depth + 1)))
         return false;
     }
   }
