@@ -106,15 +106,22 @@ std::vector<KernelCode> changedKernels(const DeviceCodes &codes) {
   return kernelsOnlyIn(codes.candidate, known);
 }
 
-void findLinesInUse(const DeviceCodes &codes, Changes &changes) {
+void findUnusedLines(const DeviceCodes &codes, Changes &changes) {
+  std::set<std::string> all, used;
   for (const Revision &revision : changes.revisions) {
     const RevisedText text(revision.before, revision.before);
+    for (int line = 1; line <= text.lineCount(); ++line)
+      all.emplace(trim(text.line(line)));
     for (const KernelCode &kernel : codes.baseline)
       for (const auto &[file, lines] : kernel.lines)
         if (kernel.launches > 0 && text.isCalled(file))
           for (const int line : lines)
-            changes.linesInUse.emplace(trim(text.line(line)));
+            used.emplace(trim(text.line(line)));
   }
+  // Without line information, nothing is known.
+  if (!used.empty())
+    std::ranges::set_difference(all, used,
+                                std::inserter(changes.unusedLines, changes.unusedLines.end()));
 }
 
 } // namespace
@@ -137,7 +144,7 @@ Changes changesBetween(const DeviceCodes &codes, std::vector<Revision> revisions
         changes.variables.push_back(name);
   }
   findDropped(codes, changes);
-  findLinesInUse(codes, changes);
+  findUnusedLines(codes, changes);
   return changes;
 }
 

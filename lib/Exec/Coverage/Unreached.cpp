@@ -14,6 +14,11 @@ constexpr size_t npos = std::string_view::npos;
 
 using Place = std::pair<const RevisedText *, int>;
 
+/// A diff may take any closing brace for the new one.
+bool isBracket(std::string_view line) {
+  return trim(line) == "} else {" || std::ranges::none_of(line, isIdentifierChar);
+}
+
 /// The lines of the texts that some kernels have code for.
 struct ProbedLines {
   ProbedLines(const std::vector<std::vector<Site>> &kernels, const std::vector<RevisedText> &texts)
@@ -87,7 +92,7 @@ struct ProbedLines {
       for (int number = 1; number <= text.lineCount(); ++number)
         if (const auto own = lines.find({&text, number});
             (own == lines.end() || !own->second.doesWork()) && text.isNewLine(number) &&
-            !trim(text.line(number)).empty())
+            !isBracket(text.line(number)))
           check(text, trim(text.line(number)).data() - text.code().data());
       if (const auto own = uses.find(&text); own != uses.end())
         for (const size_t offset : own->second)
@@ -127,12 +132,13 @@ bool mayBeCalled(const DeviceFunction &function, const std::vector<RevisedText> 
              return !other.isKernel || hasCodeIn(other, compiled);
            });
            const std::string_view code = text.code();
-           for (size_t at = 0; (at = findWord(code, function.name, at)) != npos; ++at)
-             if (&code[at] != function.name.data() &&
-                 std::ranges::none_of(absent, [&](const DeviceFunction &other) {
-                   return at > other.body && at < other.end;
-                 }))
+           for (size_t at = 0; (at = findWord(code, function.name, at)) != npos; ++at) {
+             const auto holdsIt = [at](const DeviceFunction &other) {
+               return at > other.body && at < other.end;
+             };
+             if (&code[at] != function.name.data() && std::ranges::none_of(absent, holdsIt))
                return true;
+           }
            return false;
          });
 }
@@ -170,7 +176,7 @@ std::optional<int> findFoldedBranch(const RevisedText &text, const DeviceFunctio
 std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
                            const std::vector<RevisedText> &texts, Side side,
                            const std::set<std::string> &known,
-                           const std::set<std::string> &linesInUse) {
+                           const std::set<std::string> &unusedLines) {
   const ProbedLines probed(kernels, texts);
   const auto &lines = probed.lines;
   Uses uses;
@@ -185,8 +191,8 @@ std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
     for (const Place &place : probed.places[kernel]) {
       const auto [text, number] = place;
       const ProbedLine &line = lines.at(place);
-      const bool isNewlyUsed = !linesInUse.empty() && !text->isNewLine(number) &&
-                               !linesInUse.contains(std::string(trim(text->line(number))));
+      const bool isNewlyUsed =
+          !text->isNewLine(number) && unusedLines.contains(std::string(trim(text->line(number))));
       const bool isMissed =
           (isNewlyUsed && (line.hasIdleEffect() || (line.doesWork() && !line.hasWorked()))) ||
           line.hasUnreachedChange(

@@ -25,7 +25,7 @@ enum class Side { Baseline, Candidate };
 std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
                            const std::vector<RevisedText> &texts, Side side,
                            const std::set<std::string> &known,
-                           const std::set<std::string> &linesInUse = {});
+                           const std::set<std::string> &unusedLines = {});
 
 /// Where the kernel has stores that never ran.
 Strings idleStoresOf(const std::vector<Site> &kernel, const std::vector<RevisedText> &texts);

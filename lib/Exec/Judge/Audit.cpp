@@ -293,14 +293,14 @@ private:
     };
 
     std::vector<Reach> reaches = reachOf(sitesOf(probes, launched_), after_, Side::Candidate,
-                                         oldSignatures, changes_.linesInUse);
+                                         oldSignatures, changes_.unusedLines);
     std::set<size_t> wasted;
     for (size_t index = 0; index < launched_.size(); ++index)
       if (isComparable && !reaches[index].edited.empty())
         addWastedLaunches(launched_[index], wasted);
     const auto isDone = [&] {
       const auto sites = sitesOf(probes, launched_);
-      reaches = reachOf(sites, after_, Side::Candidate, oldSignatures, changes_.linesInUse);
+      reaches = reachOf(sites, after_, Side::Candidate, oldSignatures, changes_.unusedLines);
       for (size_t index = 0; index < sites.size(); ++index)
         if (const auto original = originalOf(launched_[index]);
             original && reaches[index].unreached.empty())

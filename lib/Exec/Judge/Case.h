@@ -19,9 +19,9 @@ struct Changes {
   Strings dropped;
   /// The variables whose initial values differ, by their stable names.
   Strings variables;
-  /// The text of each line that the baseline's launched kernels have code for. A macro, a flag or
-  /// another choice of kernel may bring others into use.
-  std::set<std::string> linesInUse;
+  /// The text of each line that the baseline's launched kernels have no code for. A macro, a flag
+  /// or another choice of kernel may bring it into use.
+  std::set<std::string> unusedLines;
 };
 
 /// What a judge is asked: everything that needs a device, for one candidate.

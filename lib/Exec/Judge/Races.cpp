@@ -74,7 +74,8 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
     while (extras.contains(line) && !search.race) {
       const auto start = std::chrono::steady_clock::now();
       inspect(extras.extract(line).mapped());
-      if ((spent += std::chrono::steady_clock::now() - start) > kTimeForExtras) {
+      spent += std::chrono::steady_clock::now() - start;
+      if (spent > kTimeForExtras) {
         if (!extras.empty())
           search.gaps.emplace_back(
               "not every kind of launch was searched for races, for lack of time");

@@ -22,7 +22,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChangedKernel, symbol, name, isLibrary, launc
                                    lines, linesRun, unreached)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, isKnown, kernels, gaps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Changes, revisions, kernels, replaced, dropped, variables,
-                                   linesInUse)
+                                   unusedLines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, baseline, candidate, secondBaseline, canRunAgain, checks,
                                    timing, changes, skipped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, blame, name, seconds, waits)
