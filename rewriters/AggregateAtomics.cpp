@@ -1,9 +1,12 @@
-#include "Kernel/Facts/Effects.h"
-#include "rewriters/Grid/Staging.h"
+#include "IR/Build.h"
+#include "IR/Query.h"
+#include "Transform/Dependence.h"
+#include "Transform/Operands.h"
+#include "Transform/Reductions.h"
+#include "rewriters/Copy/Candidates.h"
+#include "rewriters/Copy/Specialisation.h"
 
-using namespace clang;
-
-namespace cuperf::grid {
+namespace cuperf::ir {
 namespace {
 
 constexpr int kThreads = 256;
@@ -11,355 +14,308 @@ constexpr int64_t kMaxBinBytes = 16 * 1024;
 
 /// How the operands of one kind of atomic combine ahead of it.
 struct Operation {
-  std::string_view atomic;
-  /// The atomic that merges two partial results, and the same as an expression.
-  std::string_view merge, combine;
+  std::string atomic;
+  /// The atomic that merges two partial results, and the same as a reduction.
+  std::string merge, combine;
 };
 
-constexpr Operation kOperations[] = {
-    {"atomicAdd", "atomicAdd", "${a} + ${b}"},      {"atomicSub", "atomicAdd", "${a} + ${b}"},
-    {"atomicMax", "atomicMax", "$max(${a}, ${b})"}, {"atomicMin", "atomicMin", "$min(${a}, ${b})"},
-    {"atomicAnd", "atomicAnd", "${a} & ${b}"},      {"atomicOr", "atomicOr", "${a} | ${b}"},
-    {"atomicXor", "atomicXor", "${a} ^ ${b}"},
-};
+const Operation *operationOf(const MemoryAccess &access) {
+  static const Operation operations[] = {
+      {"atomicAdd", "atomicAdd", "+"},   {"atomicSub", "atomicAdd", "+"},
+      {"atomicMax", "atomicMax", "max"}, {"atomicMin", "atomicMin", "min"},
+      {"atomicAnd", "atomicAnd", "&"},   {"atomicOr", "atomicOr", "|"},
+      {"atomicXor", "atomicXor", "^"}};
+  const auto *found = llvm::find_if(
+      operations, [&](const Operation &each) { return each.atomic == access.node->identity; });
+  return access.isAtomic() && access.node == access.site && found != std::end(operations) &&
+                 access.type->isArithmetic()
+             ? found
+             : nullptr;
+}
 
-const CallExpr &callOf(const Touch &touch) { return *cast<CallExpr>(touch.node); }
+/// The value that leaves an address as it is.
+Ref identityOf(const MemoryAccess &access) {
+  const std::string &combine = operationOf(access)->combine;
+  const Type &type = access.type;
+  const int64_t largest = type->isSigned ? INT64_MAX >> (64 - 8 * type->bytes) : -1;
+  return type->isFloat() ? convert(0, type)
+                         : constant(combine == "&"                       ? -1
+                                    : combine == "min"                   ? largest
+                                    : combine == "max" && type->isSigned ? -largest - 1
+                                                                         : 0,
+                                    type);
+}
 
-const Operation *operationOf(const Touch &touch) {
-  const auto *found = llvm::find_if(kOperations, [&](const Operation &operation) {
-    return simpleName(*calleeOf(*touch.node)) == StringRef(operation.atomic);
-  });
-  return found != std::end(kOperations) && touch.node->getType()->isRealType() ? found : nullptr;
+Ref atomic(const std::string &name, const Ref &address, const Ref &value) {
+  return evaluate(libraryCall(Kind::Atomic, name, value->type, {address, value}));
 }
 
 class Aggregation {
 public:
-  explicit Aggregation(GridRewrite &grid)
-      : grid_(grid), nest_(grid.nest), names_(grid.names), context_(grid.context) {}
+  explicit Aggregation(Specialisation &copy)
+      : copy_(copy), context_(copy.context),
+        nest_(copy.launch, copy.body, {.splitsFlatAxis = false}), algebra_(nest_.algebra) {}
 
   void run() {
-    std::vector<const Touch *> chosen;
-    for (const Touch &touch : nest_.flow.touches)
-      if (touch.isAtomic && operationOf(touch) && !nest_.flow.buffers[touch.buffer].hasRows &&
-          (isScalar(touch) || (!touch.isPart && isHistogram(touch))))
-        chosen.push_back(&touch);
-    if (chosen.empty() || nest_.axes.empty())
-      grid_.mismatch("no atomic updates one address, or the bins of a histogram");
-    grid_.begin();
-    grid_.requireRepeatableBody();
-    for (const Touch *touch : chosen)
-      requireOneOperation(*touch);
-    grid_.separateBuffers(grid_.readsComeFirst());
-    if (items() > 1 && !llvm::all_of(chosen, [&](const Touch *each) { return isScalar(*each); }))
-      chooseEarlyLoads();
-    for (const Touch *touch : chosen)
-      isScalar(*touch) ? sumPrivately(*touch) : countPrivately(*touch, chosen.size());
+    std::vector<const MemoryAccess *> chosen;
+    for (const MemoryAccess &access : nest_.execution.accesses)
+      if (operationOf(access) && access.buffer && algebra_[*access.buffer].form &&
+          (isScalar(access) || isHistogram(access)))
+        chosen.push_back(&access);
+    if (chosen.empty() || nest_.axes.empty() || nest_.axes.size() > 3)
+      copy_.launch.mismatch("no atomic updates one address, or the bins of a histogram");
+    for (const MemoryAccess *access : chosen)
+      requireOneOperation(*access);
+    requireIndependence(nest_);
+    separateBuffers(nest_, readsComeFirst(nest_) ? Separation::Expected : Separation::Needed);
 
+    threads_ = code_.constant("kThreads", kThreads);
+    items_ = code_.constant("kItems", items());
+    code_.addAll(scope(nest_.preamble));
+    for (const MemoryAccess *access : chosen)
+      isScalar(*access) ? sumPrivately(*access) : countPrivately(*access, chosen.size());
+    if (!tallies_.empty())
+      code_.add(barrier());
+    addLoops(items() > 1 && !tallies_.empty());
+    code_.addAll(gather_.block());
+    code_.add(barrier());
+    code_.addAll(after_.block());
     const int blocks = context_.parameter("blocks").value_or(1024);
-    const std::string code = body();
-    grid_.finish(
+    copy_.finish(
         {"aggregated",
          "Few blocks each combine many threads' updates, and make one atomic for each address.",
-         {},
-         concat(kThreads),
-         code},
-        {{"", "", {}, launchGrid(blocks), concat(kThreads)}},
+         code_.block(),
+         {kThreads},
+         {{.grid = gridOf(blocks), .block = {kThreads}}}},
         concat("combine the updates of ", counted(chosen.size(), "atomic"), " within at most ",
                blocks, " blocks"));
   }
 
 private:
   /// The new code does not evaluate such an address.
-  bool isScalar(const Touch &touch) const {
-    return nest_.algebra.isOnHost(touch.index) &&
-           !callOf(touch).getArg(0)->HasSideEffects(context_.index.context(), false);
+  bool isScalar(const MemoryAccess &access) const {
+    return algebra_.isOnHost(access.offset) && isPure(access.node->operand(0)) &&
+           llvm::all_of(access.needs,
+                        [&](const Polynomial &need) { return algebra_.isOnHost(need); });
   }
 
   /// How many bins the subscript's form suggests. Only speed depends on this.
-  std::optional<int64_t> binsOf(const Touch &touch) const {
-    const auto symbol = touch.index.symbol();
-    if (!symbol || nest_.algebra[*symbol].kind != Meaning::Kind::Function)
+  std::optional<int64_t> binsOf(const MemoryAccess &access) const {
+    const auto symbol = access.index() ? access.index()->symbol() : std::nullopt;
+    if (!symbol)
       return std::nullopt;
-    const Meaning &function = nest_.algebra[*symbol];
-    if (function.operation.starts_with('%') || function.operation.starts_with('&'))
-      if (const auto limit = nest_.algebra.valueOf(function.operands.back()); limit > 0)
-        return *limit + function.operation.starts_with('&');
-    const bool isByte =
-        function.operation.ends_with("to unsigned char") ||
-        llvm::any_of(nest_.flow.buffers, [&](const Buffer &buffer) {
-          return function.operation == "load " + buffer.name && buffer.element->isCharType();
-        });
-    return isByte ? std::optional<int64_t>(256) : std::nullopt;
+    const Meaning &bin = algebra_[*symbol];
+    const auto most = bin.most ? algebra_.valueOf(*bin.most) : std::nullopt;
+    return most > 0               ? std::optional(*most + 1)
+           : bin.type->bytes == 1 ? std::optional<int64_t>(256)
+                                  : std::nullopt;
   }
 
-  bool isHistogram(const Touch &touch) const {
+  bool isHistogram(const MemoryAccess &access) const {
     const bool isScattered = llvm::none_of(
-        nest_.axes, [&](const Axis &axis) { return touch.index.factorOf(axis.symbol) != 0; });
-    const bool counts = constantOf(callOf(touch).getArg(1), context_.index.context()) ||
-                        isa<FloatingLiteral>(callOf(touch).getArg(1)->IgnoreParenImpCasts());
-    return context_.isRequested() ||
-           (isScattered && (counts || binsOf(touch).value_or(kMaxBinBytes) < kMaxBinBytes / 4));
+        nest_.axes, [&](const Axis &axis) { return access.offset.factorOf(axis.symbol) != 0; });
+    const Ref step = bare(access.node->operand(1));
+    const bool counts = constantOf(step) || step->is(Kind::Literal);
+    return isSame(algebra_[*access.buffer].form->type->element, access.type) &&
+           (context_.isRequested() ||
+            (isScattered && (counts || binsOf(access).value_or(kMaxBinBytes) < kMaxBinBytes / 4)));
   }
 
-  bool mayMeet(const Touch &touch, const Touch &other) const {
-    return other.buffer == touch.buffer && other.member == touch.member &&
-           (!isScalar(touch) || (other.index - touch.index).number().value_or(0) == 0);
+  void requireOneOperation(const MemoryAccess &access) {
+    for (const MemoryAccess &other : nest_.execution.accesses) {
+      const auto distance =
+          isScalar(access) ? (other.offset - access.offset).number() : std::nullopt;
+      if (other.buffer != access.buffer || distance >= access.type->bytes ||
+          (distance && *distance <= -other.type->bytes))
+        continue;
+      if (!other.isAtomic() || !findNode(nest_.body, [&](const Ref &each) {
+            return each->is(Kind::Evaluate) && each->operand(0) == other.node;
+          }))
+        refuse(other.site, "what ", other.quoted(), " gives depends on the order of the threads");
+      if (!operationOf(other) || operationOf(other)->merge != operationOf(access)->merge ||
+          !isSame(other.type, access.type))
+        refuse(other.site, other.quoted(), " and ", access.quoted(), " do not commute");
+    }
+    if (access.type->isFloat())
+      copy_.launch.reorder(regrouping(access.site));
   }
 
-  void requireOneOperation(const Touch &touch) {
-    for (const Touch &other : nest_.flow.touches)
-      if (mayMeet(touch, other) &&
-          (!operationOf(other) || operationOf(other)->merge != operationOf(touch)->merge))
-        context_.refuse(*other.node, context_.quote(*other.node), " and ",
-                        context_.quote(*touch.node), " do not commute");
-    if (touch.node->getType()->isFloatingType() && !grid_.attempt.regrouped)
-      grid_.attempt.regrouped =
-          Remark{context_.source.locate(touch.node->getBeginLoc()), context_.quote(*touch.node)};
-  }
-
-  /// The value that leaves an address as it is.
-  std::string identityOf(const Touch &touch, const std::string &type) const {
-    const std::string_view merge = operationOf(touch)->merge;
-    const bool isSigned = touch.node->getType()->isSignedIntegerType();
-    const std::string largest = concat("(", type, ")(~0ULL >> (65 - 8 * sizeof(", type, ")))");
-    if (merge == "atomicAnd" || (merge == "atomicMin" && !isSigned))
-      return concat("~(", type, ")0");
-    return merge == "atomicMin"               ? largest
-           : merge == "atomicMax" && isSigned ? concat("-", largest, " - 1")
-                                              : "0";
-  }
-
-  Names::Arguments partsOf(const Touch &touch) const {
-    const Buffer &buffer = nest_.flow.buffers[touch.buffer];
-    const QualType declared = buffer.variable->getType();
-    const bool isLone = !buffer.isMember && !declared->isPointerType() && !declared->isArrayType();
-    const std::string type = touch.isPart ? plainName(touch.node->getType())
-                             : isLone     ? grid_.writer.typeOf(*buffer.variable)
-                                          : grid_.writer.elementType(buffer);
-    return {{"type", type},
-            {"identity", identityOf(touch, type)},
-            {"buffer", (isLone ? "&" : "") + buffer.name},
-            {"atomic", std::string(operationOf(touch)->atomic)},
-            {"merge", std::string(operationOf(touch)->merge)}};
-  }
-
-  void sumPrivately(const Touch &touch) {
-    Names::Arguments parts = partsOf(touch);
-    const std::string_view combine = operationOf(touch)->combine;
-    const auto [entry, isNew] = totals_.try_emplace({touch.buffer, touch.index, touch.member});
+  void sumPrivately(const MemoryAccess &access) {
+    const Operation &operation = *operationOf(access);
+    const Reduction reduction{operation.combine};
+    const Type type = withConst(access.type, false);
+    const auto [entry, isNew] = totals_.try_emplace({*access.buffer, access.offset});
     if (isNew)
-      entry->second = grid_.nameFor(touch, "Part");
-    const std::string &total = parts["total"] = entry->second;
-    const Expr &operand = *callOf(touch).getArg(1);
-    std::string value = asOperand(grid_.writer.text(operand, substitutions_));
-    if (!context_.index.context().hasSameUnqualifiedType(operand.IgnoreImpCasts()->getType(),
-                                                         touch.node->getType()))
-      value = concat("(", parts["type"], ")", value);
-    substitutions_[touch.node] =
-        concat(total, " = ",
-               names_.fill(parts["atomic"] == "atomicSub" ? "${a} - ${b}" : combine,
-                           {{"a", total}, {"b", value}}));
+      entry->second = code_.variable(nameFor(nest_, access, "Part"), type, identityOf(access));
+    const Var &total = entry->second;
+    sums_[access.node.get()] = {total, &operation};
     if (!isNew)
       return;
-    parts["warps"] = grid_.nameFor(touch, "OfWarp");
-    parts["address"] = touch.index == 0 ? parts["buffer"]
-                                        : concat(parts["buffer"], " + ",
-                                                 asOperand(nest_.algebra.print(touch.index, true)));
-    if (touch.isPart)
-      parts["address"] = concat("&", asOperand(parts["address"]), "->", touch.member.substr(1));
-    parts["withLane"] = names_.fill(
-        combine, {{"a", total},
-                  {"b", names_.fill("__shfl_down_sync(0xffffffff, ${total}, $offset)", parts)}});
-    parts["withWarp"] =
-        names_.fill(combine, {{"a", total}, {"b", names_.fill("${warps}[$warp]", parts)}});
-    before_ += names_.fill(
-        "__shared__ ${type} ${warps}[$kThreads / 32];\n${type} ${total} = ${identity};\n", parts);
-    gather_ +=
-        names_.fill("for (int $offset = 16; $offset > 0; $offset /= 2) ${total} = ${withLane};\n"
-                    "if (threadIdx.x % 32 == 0) ${warps}[threadIdx.x / 32] = ${total};\n",
-                    parts);
-    after_ += names_.fill(R"(if (threadIdx.x == 0) {
-for (int $warp = 1; $warp < $kThreads / 32; ++$warp) ${total} = ${withWarp};
-if (${total} != ${identity}) ${merge}(${address}, ${total});
-}
-)",
-                          parts);
+    const Ref warps =
+        code_.shared(nameFor(nest_, access, "OfWarp"), arrayOf(type, threads_ / kWarpSize));
+    const Var offset = newVariable("offset", intType());
+    const Var warp = newVariable("warp", intType());
+    gather_.add(halvingLoop(
+        offset, kWarpSize / 2, 1,
+        assign(total, reduction.combine(total, shuffle("__shfl_down_sync", total, offset)))));
+    gather_.add(ifThen(equal(threadIndex() % kWarpSize, 0),
+                       assign(warps[threadIndex() / kWarpSize], total)));
+    if (!copy_.launch.tryToRequire(access.needs))
+      refuse(access.site, "the address of ", access.quoted(), " may wrap around");
+    const Ref address = addressOf(Addressing(nest_).placeOf(access));
+    after_.add(ifThen(equal(threadIndex(), 0),
+                      scope({forLoop(warp, 1, threads_ / kWarpSize, 1,
+                                     assign(total, reduction.combine(total, warps[warp]))),
+                             ifThen(binary("!=", total, identityOf(access)),
+                                    atomic(operation.merge, address, valueOf(total)))})));
   }
 
-  void countPrivately(const Touch &touch, size_t atomics) {
-    const auto [entry, isNew] = tallies_.try_emplace({touch.buffer, operationOf(touch)});
-    if (isNew)
-      entry->second = grid_.nameFor(touch, "Update");
-    substitutions_[callOf(touch).getCallee()] = entry->second;
+  void countPrivately(const MemoryAccess &access, size_t atomics) {
+    const Operation &operation = *operationOf(access);
+    const auto [entry, isNew] = tallies_.try_emplace({*access.buffer, &operation});
+    counts_[access.node.get()] = &entry->second;
     if (!isNew)
       return;
-    const int64_t room = kMaxBinBytes / grid_.bytesOf(touch.buffer) /
+    const Type type = withConst(access.type, false);
+    const int64_t room = kMaxBinBytes / type->mostBytes /
                          static_cast<int64_t>(llvm::PowerOf2Ceil((atomics + 1) / 2));
-    const int64_t bins = std::min(room, int64_t{context_.parameter("bins").value_or(
-                                            std::min(room, binsOf(touch).value_or(room)))});
-    Names::Arguments parts = partsOf(touch);
-    parts.merge(Names::Arguments{
-        {"update", entry->second},
-        {"bins", grid_.nameFor(touch, "OfBlock")},
-        {"size", concat(bins)},
-        {"count", names_(tallies_.size() == 1 ? "kBins" : concat("kBins", tallies_.size()))}});
-    before_ += names_.fill(R"(constexpr int ${count} = ${size};
-__shared__ ${type} ${bins}[${count}];
-for (int $bin = threadIdx.x; $bin < ${count}; $bin += $kThreads) ${bins}[$bin] = ${identity};
-const auto ${update} = [&](${type} *$address, ${type} $value) {
-const size_t $bin = $address - ${buffer};
-if ($bin < ${count}) ${atomic}(&${bins}[$bin], $value); else ${atomic}($address, $value);
-};
-)",
-                           parts);
-    after_ += names_.fill(
-        "for (int $bin = threadIdx.x; $bin < ${count}; $bin += $kThreads)\n"
-        "if (${bins}[$bin] != ${identity}) ${merge}(${buffer} + $bin, ${bins}[$bin]);\n",
-        parts);
+    const Ref count = code_.constant(
+        "kBins", constant(std::min<int64_t>(room, context_.parameter("bins").value_or(std::min(
+                                                      room, binsOf(access).value_or(room))))));
+    const Ref bins = code_.shared(nameFor(nest_, access, "OfBlock"), arrayOf(type, valueOf(count)));
+    const Ref buffer = algebra_[*access.buffer].form;
+    const Var bin = newVariable("bin", intType());
+    const Var address = newVariable("address", pointerTo(type));
+    const Var value = newVariable("value", type);
+    code_.add(forLoop(bin, threadIndex(), count, threads_, assign(bins[bin], identityOf(access))));
+    Code update;
+    const Ref own = update.let("bin", address - buffer, sizeType());
+    update.add(ifThen(less(own, count),
+                      atomic(operation.atomic, addressOf(bins[own]), valueOf(value)),
+                      atomic(operation.atomic, address, valueOf(value))));
+    entry->second =
+        code_.function(nameFor(nest_, access, "Update"), {address, value}, update.block());
+    after_.add(forLoop(bin, threadIndex(), count, threads_,
+                       ifThen(binary("!=", bins[bin], identityOf(access)),
+                              atomic(operation.merge, buffer + bin, valueOf(bins[bin])))));
   }
 
   /// The compiler moves no load past the choice between shared and global bins, so each thread
-  /// would have only one in flight.
-  void chooseEarlyLoads() {
-    const auto streams = [&](const Touch &touch) {
-      const auto stride = nest_.algebra.strideOf(touch.index, nest_.axes.front().symbol);
-      return stride && *stride != 0 && nest_.algebra.isOnHost(*stride) && touch.loops.empty() &&
-             !touch.isPart && !nest_.triangle &&
-             !nest_.flow.buffers[touch.buffer].element->isRecordType() &&
-             grid_.attempt.editor.isEditable(touch.node->getSourceRange());
+  /// would have only one in flight. Returns the loads of one item.
+  Ref loadEarly(const Var &item, Replacements &replacements) {
+    const auto streams = [&](const MemoryAccess &access) {
+      const auto stride = algebra_.strideOf(access.offset, nest_.axes.front().symbol);
+      return stride && *stride != 0 && algebra_.isOnHost(*stride) && access.loops.empty() &&
+             access.conditions.empty() && !nest_.triangle && access.type->isArithmetic();
     };
+    const Addressing addressing(nest_);
+    Code loads;
     for (const Operand &operand : operandsOf(nest_, streams)) {
-      const Touch &touch = operand.touch();
-      if (!operand.isCertain())
-        continue;
-      try {
-        const std::string array = grid_.nameFor(touch, "Items");
-        const std::string type = grid_.writer.elementType(nest_.flow.buffers[touch.buffer]);
-        const std::string load =
-            grid_.writer.reach(touch, concat(array, "[", names_("item"),
-                                             "] = ", grid_.writer.text(*touch.node), ";\n"));
-        earlyArrays_ += concat(type, " ", array, "[", names_("kItems"), "];\n");
-        // What leads up to two loads may declare the same names.
-        earlyLoads_ += llvm::count(load, ';') > 1 ? concat("{\n", load, "}\n") : load;
-        operand.replaceWith(concat(array, "[", names_("item"), "]"), substitutions_);
-      } catch (const Refusal &) {
-        continue; // It is loaded where it stands.
+      const Ref early = Ref(code_.variable(nameFor(nest_, operand.access(), "Items"),
+                                           arrayOf(operand.type(), valueOf(items_))))[item];
+      loads.add(assign(early, addressing.placeOf(operand.access())));
+      operand.replaceWith(early, replacements);
+    }
+    return replacements.empty() ? nullptr : addressing.at({}, loads.block());
+  }
+
+  Ref withPrivateUpdates(const Ref &code, const Replacements &early) const {
+    return rewrite(code, [&](const Ref &node) -> Ref {
+      const auto operand = [&](size_t position) {
+        return withPrivateUpdates(node->operand(position), early);
+      };
+      if (const auto sum = sums_.find(node.get()); sum != sums_.end()) {
+        const auto &[total, operation] = sum->second;
+        return (operation->combine.size() > 1
+                    ? assign(total, Reduction{operation->combine}.combine(total, operand(1)))
+                    : assign(total, operand(1),
+                             operation->atomic == "atomicSub" ? "-=" : operation->combine + "="))
+            ->operand(0);
       }
-    }
+      if (const auto count = counts_.find(node.get()); count != counts_.end())
+        return (*count->second)({operand(0), operand(1)})->operand(0);
+      const auto found = early.find(node.get());
+      return found == early.end() ? nullptr : found->second;
+    });
   }
 
-  std::string launchGrid(int blocks) {
-    Strings sizes;
-    std::string room = concat(blocks);
-    for (const auto [position, axis] : llvm::enumerate(nest_.axes)) {
-      const std::string name = names_(concat("blocks", "XYZ"[position]));
-      const std::string needed =
-          position == 0
-              ? concat(asOperand(nest_.algebra.print(axis.size() + (kThreads * items() - 1))),
-                       " / ", kThreads * items())
-              : nest_.algebra.print(axis.size());
-      grid_.compute(concat("long long ", name, " = ", needed, ";\nif (", name, " > ", room, " || ",
-                           name, " < 1) ", name, " = ", room, ";"));
-      room += " / " + name;
-      sizes.push_back(name);
+  void addLoops(bool loadsEarly) {
+    const Var item = newVariable("item", intType());
+    const Var first = newVariable("first", intType());
+    Replacements early;
+    const Ref loads = loadsEarly ? loadEarly(item, early) : nullptr;
+    std::vector<Var> parameters;
+    Refs others;
+    for (const Axis &axis : nest_.axes) {
+      parameters.push_back(axis.variable);
+      others.emplace_back(newVariable(concat("index", "XYZ"[others.size()]), intType()));
     }
-    return gridText(sizes);
-  }
-
-  std::string body() {
-    Bindings bindings;
-    Strings parameters;
-    std::string others;
-    std::string loops =
-        R"(for (int $first = ${first}; $first < ${end}; $first += gridDim.x * $kThreads * $kItems) {
-if ($first + ($kItems - 1) * $kThreads < ${end}) {
-${fetchAll}
-#pragma unroll
-for (int $item = 0; $item < $kItems; ++$item) $visit($first + $item * $kThreads${others}${item});
-} else {
-for (int $last = $first; $last < ${end}; $last += $kThreads) ${visitLast}
-}
-})";
-    for (size_t axis = 0; axis < nest_.axes.size(); ++axis) {
-      const std::string name = names_(concat("index", "XYZ"[axis]));
-      bindings.push_back(grid_.writer.bind(axis, name));
-      parameters.push_back("int " + name);
-      others += axis == 0 ? "" : ", " + name;
-    }
-    const bool fetches = !earlyLoads_.empty();
-    if (fetches)
-      parameters.push_back(names_.fill("int $item"));
-    const Names::Arguments rest = {{"others", others},
-                                   {"parameters", join(parameters, ", ")},
-                                   {"arrays", earlyArrays_},
-                                   {"loads", grid_.writer.scope(bindings, earlyLoads_)}};
-    const auto ifFetching = [&](const char *with, const char *without) {
-      return names_.fill(fetches ? with : without, rest);
+    if (loads)
+      parameters.push_back(item);
+    const Closure fetch = loads ? code_.function("fetch", parameters, loads) : Closure();
+    const Closure visit = code_.function(
+        "visit", parameters, ifThen(nest_.isInside({}), withPrivateUpdates(nest_.body, early)));
+    const auto call = [&](const Closure &closure, const Ref &index, const Ref &slot) {
+      Refs arguments = others;
+      arguments.front() = index;
+      if (loads)
+        arguments.push_back(slot);
+      return closure.variable ? closure(arguments) : nullptr;
     };
-    loops = names_.fill(
-        loops,
-        {{"fetchAll", ifFetching("#pragma unroll\nfor (int $item = 0; $item < $kItems; ++$item) "
-                                 "$fetch($first + $item * $kThreads${others}, $item);",
-                                 "")},
-         {"item", ifFetching(", $item", "")},
-         {"visitLast", ifFetching("{\n$fetch($last${others}, 0);\n$visit($last${others}, 0);\n}",
-                                  "$visit($last${others});")},
-         {"first", grid_.firstOf(0, 'x', names_.fill("$kThreads * $kItems + threadIdx.x"))},
-         {"end", grid_.endOf(0)},
-         {"others", others}});
+    const auto forEachItem = [&](const Closure &closure) {
+      return closure.variable
+                 ? unrolledLoop(item, items_, call(closure, first + item * threads_, item))
+                 : nullptr;
+    };
+    const Var last = newVariable("last", intType());
+    const Ref end = nest_.endOf(0);
+    Ref loops = forLoop(first, nest_.firstOf(0, 0, threads_ * items_) + threadIndex(), end,
+                        coordinate(ir::Builtin::GridDim, 0) * threads_ * items_,
+                        ifThen(less(first + (items_ - 1) * threads_, end),
+                               block({forEachItem(fetch), forEachItem(visit)}),
+                               forLoop(last, first, end, threads_,
+                                       block({call(fetch, last, 0), call(visit, last, 0)}))));
     for (size_t axis = 1; axis < nest_.axes.size(); ++axis)
-      loops = names_.fill(
-          "for (int ${name} = ${first}; ${name} < ${end}; ${name} += gridDim.${letter})\n${inner}",
-          {{"name", names_(concat("index", "XYZ"[axis]))},
-           {"first", grid_.firstOf(axis, "xyz"[axis], "")},
-           {"end", grid_.endOf(axis)},
-           {"letter", concat("xyz"[axis])},
-           {"inner", loops}});
-    return names_.fill(
-        R"(constexpr int $kThreads = ${threads};
-constexpr int $kItems = ${items};
-${before}
+      loops = forLoop(others[axis]->variable, nest_.firstOf(axis, axis, 1), nest_.endOf(axis),
+                      coordinate(ir::Builtin::GridDim, axis), loops);
+    code_.add(loops);
+  }
 
-${fetch}
-const auto $visit = [&](${parameters}) {
-${body}
-};
-${loops}
-
-${gather}
-__syncthreads();
-${after}
-)",
-        {{"threads", concat(kThreads)},
-         {"items", concat(items())},
-         {"before", before_ + (tallies_.empty() ? "" : "__syncthreads();\n")},
-         {"fetch", ifFetching("${arrays}const auto $fetch = [&](${parameters}) {\n${loads}};", "")},
-         {"parameters", join(parameters, ", ")},
-         {"body", grid_.writer.scope(bindings, grid_.writer.steps(nest_.body, substitutions_),
-                                     grid_.isInside({}), substitutions_)},
-         {"loops", loops},
-         {"gather", gather_},
-         {"after", after_}});
+  Refs gridOf(int blocks) {
+    Launch &launch = copy_.launch;
+    Refs sizes;
+    Polynomial room = blocks;
+    for (const auto [position, axis] : llvm::enumerate(nest_.axes)) {
+      const int64_t share = position == 0 ? kThreads * items() : 1;
+      const Polynomial count =
+          launch.compute(concat("blocks", "XYZ"[position]),
+                         {algebra_.divide("/", axis.size() + (share - 1), share), room}, true);
+      sizes.push_back(launch.onHost(count));
+      room = algebra_.divide("/", room, count);
+    }
+    return sizes;
   }
 
   /// How many of the original's threads one thread runs at a time, to have their loads in flight
   /// together.
   int items() const {
-    const bool hasLoops =
-        llvm::any_of(nest_.flow.touches, [](const Touch &touch) { return !touch.loops.empty(); });
+    const bool hasLoops = llvm::any_of(
+        nest_.execution.accesses, [](const MemoryAccess &access) { return !access.loops.empty(); });
     return context_.parameter("items").value_or(hasLoops ? 1 : nest_.axes.size() == 1 ? 8 : 4);
   }
 
-  GridRewrite &grid_;
-  const Nest &nest_;
-  Names &names_;
+  Specialisation &copy_;
   const RewriteContext &context_;
-  Substitutions substitutions_;
-  std::map<std::tuple<size_t, Polynomial, std::string>, std::string> totals_;
-  std::map<std::pair<size_t, const Operation *>, std::string> tallies_;
-  /// Ahead of the threads' loop, between that and the last barrier, and after it.
-  std::string before_, gather_, after_;
-  std::string earlyArrays_, earlyLoads_;
+  Nest nest_;
+  Algebra &algebra_;
+  Ref threads_, items_;
+  std::map<std::pair<Symbol, Polynomial>, Var> totals_;
+  std::map<std::pair<Symbol, const Operation *>, Closure> tallies_;
+  /// What each chosen atomic updates instead.
+  std::map<const Node *, std::pair<Var, const Operation *>> sums_;
+  std::map<const Node *, const Closure *> counts_;
+  /// The kernel; what comes between its loop and its last barrier; and what after that.
+  Code code_, gather_, after_;
 };
 
 bool isContended(const Access &access) {
@@ -376,8 +332,8 @@ bool isPromising(const KernelModel &model) {
 
 void run(RewriteContext &context) {
   if (context.isRequested() || llvm::any_of(context.models, isPromising))
-    attemptOnGrid(context, findingIn(context, isContended), {.splitsFlatAxis = false},
-                  [](GridRewrite &grid) { Aggregation(grid).run(); });
+    specialise(context, findingIn(context, isContended),
+               [](Specialisation &copy) { Aggregation(copy).run(); });
 }
 
 const Registered<Rewriter> rewriter{{
@@ -411,4 +367,4 @@ void run(const unsigned char *bytes, unsigned *bins, int n) {
 }};
 
 } // namespace
-} // namespace cuperf::grid
+} // namespace cuperf::ir

@@ -1,41 +1,80 @@
-#include "rewriters/Grid/Remap.h"
+#include "Transform/Dependence.h"
+#include "Transform/Remap.h"
+#include "rewriters/Copy/Candidates.h"
+#include "rewriters/Copy/Specialisation.h"
 
-namespace cuperf::grid {
+namespace cuperf {
 namespace {
 
 /// Below this, the launch costs more than the loads that could be shared.
 constexpr int64_t kManyThreads = int64_t{1} << 22;
 
-void coarsen(GridRewrite &grid) {
-  const RewriteContext &context = grid.context;
-  if (grid.nest.axes.empty() || (!context.isRequested() && grid.nest.axes.size() < 2))
-    grid.mismatch("the threads have no neighbours to merge with");
-  grid.begin();
-  grid.requireRepeatableBody();
-  grid.separateBuffers();
+void mergeThreads(RewriteContext &context, Attempt &attempt, bool liftsLoops) {
+  Specialisation copy(context, attempt);
+  ir::Nest nest(copy.launch, copy.body, {.liftsStrideLoops = liftsLoops, .exposesAccesses = false});
+  if (nest.axes.empty() || (!context.isRequested() && nest.axes.size() < 2))
+    copy.launch.mismatch("the threads have no neighbours to merge with");
+  ir::requireIndependence(nest);
+  const bool areSeparate = ir::separateBuffers(nest, ir::Separation::Wanted);
+  if (!areSeparate && !context.isRequested())
+    ir::separateBuffers(nest, ir::Separation::Needed);
   const int outputs = context.parameter("outputs").value_or(4);
-  remapThreads(
-      grid, context.parameter("threads").value_or(256), outputs,
-      {"coarse", "Each thread does the work of several, whose loads it shares and overlaps."},
-      concat("give each thread ", outputs, " outputs"));
+  ir::SpecialisedKernel kernel{
+      "coarse", "Each thread does the work of several, whose loads it shares and overlaps."};
+  ir::remapThreads(nest, context.parameter("threads").value_or(256), outputs, areSeparate, kernel);
+  copy.finish(kernel, concat("give each thread ", outputs, " outputs"));
+}
+
+void mergeBlocks(RewriteContext &context, Attempt &attempt) {
+  Specialisation copy(context, attempt);
+  const int outputs = context.parameter("outputs").value_or(4);
+  ir::SpecialisedKernel kernel{
+      "coarse",
+      "Each block does the work of several, which share its barriers and their common loads."};
+  ir::mergeBlocks(copy.launch, copy.body, largestBlockOf(context), outputs, kernel);
+  copy.finish(kernel, concat("give each block the work of ", outputs));
+}
+
+void coarsen(RewriteContext &context, Attempt &attempt) {
+  if (ir::cooperates(context.lowered().body))
+    return mergeBlocks(context, attempt);
+  try {
+    mergeThreads(context, attempt, true);
+    if (attempt.assumptions.empty() && !attempt.regrouped)
+      return;
+  } catch (const Refusal &) {
+    if (!context.isRequested())
+      throw;
+  }
+  // A loop whose iterations cannot be shown to be independent stays a loop.
+  attempt.reset();
+  mergeThreads(context, attempt, false);
 }
 
 bool isPromising(const KernelModel &model) {
-  return mayBeGridKernel(model) && model.shape == KernelShape::Stencil &&
-         threadsOf(model) >= kManyThreads;
+  return (mayBeGridKernel(model) && model.shape == KernelShape::Stencil &&
+          threadsOf(model) >= kManyThreads) ||
+         isTiledProduct(model);
 }
 
 void run(RewriteContext &context) {
   if (context.isRequested() || llvm::any_of(context.models, isPromising))
-    attemptOnGrid(context, std::nullopt, {}, coarsen);
+    attemptCopy(context, std::nullopt, [&](Attempt &attempt) { coarsen(context, attempt); });
 }
 
 const Registered<Rewriter> rewriter{{
     "coarsen",
     "",
     "Gives each thread several outputs, so that loads are shared and more of them are in flight.",
-    R"(The body runs unchanged for neighbouring rows, and the pointers become `__restrict__`, so the compiler keeps what the rows
-have in common in registers. It is proposed for stencils where the host code shows 2^22 threads or more, and for any kernel on
+    R"(Where threads work alone, the body runs for several of them, with `__restrict__` pointers if those can be shown to be apart.
+The compiler then keeps what neighbouring rows have in common in registers, and a loop over data that all threads read is shared.
+
+Where threads work together, a block does the work of several blocks and keeps its shape. Each of those gets a copy of the shared
+arrays that it fills differently, and they pass each barrier together. So a tiled matrix product gets several outputs a thread. With dynamic
+shared memory, or that of a library, the blocks run one after another. It refuses where a block may wait for another, or where only
+some of its threads reach a barrier.
+
+It is proposed for tiled products, for stencils where the host code shows 2^22 threads or more, and for any kernel on
 request. [`tile-shared`](tile-shared.md) and [`tile-stencil`](tile-stencil.md) coarsen by themselves. See what
 [all second kernels need](../rewrites.md#second-kernels).)",
     R"(static __global__ void relax(const float *__restrict__ in, float *__restrict__ out, int n) {
@@ -49,11 +88,11 @@ void run(const float *in, float *out) { relax<<<dim3(128, 512), dim3(32, 8)>>>(i
     9,
     nullptr,
     run,
-    {{"outputs", "Outputs of one thread", {2, 4, 8, 16}},
-     {"threads", "Threads in a block", {64, 128, 256, 512}}},
+    {{"outputs", "Outputs of one thread, or blocks in one", {2, 4, 8, 16}},
+     {"threads", "Threads in a block, where they work alone", {64, 128, 256, 512}}},
     isPromising,
     Rewriter::AddsKernel,
 }};
 
 } // namespace
-} // namespace cuperf::grid
+} // namespace cuperf

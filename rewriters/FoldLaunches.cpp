@@ -1,84 +1,118 @@
-#include "rewriters/Grid/Remap.h"
+#include "IR/Build.h"
+#include "IR/Query.h"
+#include "IR/Rewrite.h"
+#include "Transform/Dependence.h"
+#include "Transform/Remap.h"
+#include "Transform/SerialLoop.h"
+#include "rewriters/Copy/Candidates.h"
+#include "rewriters/Copy/Specialisation.h"
 
-using namespace clang;
-
-namespace cuperf::grid {
+namespace cuperf::ir {
 namespace {
 
 /// A launch of more threads than this fills the GPU, and costs little beside its work.
 constexpr int64_t kFewThreads = int64_t{1} << 18;
 
 /// One buffer passed twice, as in `row + 1` and `row`, would fail the test for overlap every time.
-void requireSeparateArguments(const GridRewrite &grid, const LaunchLoop &loop) {
-  const Flow &flow = grid.nest.flow;
-  std::map<const VarDecl *, size_t> bufferAt;
-  for (const Touch &touch : flow.touches) {
-    const auto *parameter = dyn_cast<ParmVarDecl>(flow.buffers[touch.buffer].variable);
-    const Expr *argument =
-        parameter ? loop.launch->getArg(parameter->getFunctionScopeIndex()) : nullptr;
-    const VarDecl *root = argument ? rootVariableOf(argument) : nullptr;
+void requireSeparateArguments(const Specialisation &copy, const Nest &nest,
+                              const LaunchLoop &loop) {
+  std::map<const clang::VarDecl *, Symbol> bufferAt;
+  for (const MemoryAccess &access : nest.execution.accesses) {
+    const std::vector<Var> &parameters = copy.original.parameters;
+    const auto parameter = access.buffer
+                               ? llvm::find(parameters, nest.algebra[*access.buffer].variable)
+                               : parameters.end();
+    const clang::Expr *argument = parameter == parameters.end()
+                                      ? nullptr
+                                      : loop.launch->getArg(parameter - parameters.begin());
+    const clang::VarDecl *root = argument ? rootVariableOf(argument) : nullptr;
     if (!root || !root->getType()->isPointerType())
       continue;
-    if (const size_t other = bufferAt.try_emplace(root, touch.buffer).first->second;
-        other != touch.buffer && (flow.isWritten(other) || flow.isWritten(touch.buffer)))
-      grid.context.refuse(*argument, "one step may read through ", grid.context.quote(*argument),
+    if (const Symbol other = bufferAt.try_emplace(root, *access.buffer).first->second;
+        other != access.buffer &&
+        (nest.execution.isWritten(other) || nest.execution.isWritten(access.buffer)))
+      copy.context.refuse(*argument, "one step may read through ", copy.context.quote(*argument),
                           " what other threads wrote in another");
   }
 }
 
-/// Each thread runs all the steps, in their order.
-void loopInThreads(GridRewrite &grid) {
-  const Nest &nest = grid.nest;
-  const Axis &steps = nest.axes.back();
-  Names &names = grid.names;
-  const int threads = grid.context.parameter("threads").value_or(64);
-  Bindings bindings = grid.bindOthers({0});
-  bindings.push_back(grid.writer.bind(0, names("position")));
-  const std::string body = names.fill(
-      R"(constexpr int $kThreads = ${threads};
-const int $position = ${position};
-if ($position >= ${end}) return;
-#pragma unroll ${unroll}
-for (int ${step} = ${first}; ${step} < ${last}; ++${step}) {
-${work}
+/// The body with each stepped argument's value in the step, from that in the first.
+Ref withSteppedArguments(Specialisation &copy, const Steps &steps, const Var &step) {
+  Launch &launch = copy.launch;
+  const auto parameterOf = [&](const std::string &name, int64_t least) {
+    const Var made = launch.parameters.emplace_back(newVariable(name, longType(), Storage::Launch));
+    launch.require(launch.algebra.of(made) - least);
+    launch.require(kLargestIndex - launch.algebra.of(made));
+    return made;
+  };
+  parameterOf("steps", 1);
+  Positions values;
+  std::map<Var, Var> names;
+  for (const auto &[position, stride] : steps.arguments) {
+    const Var &first = copy.original.parameters[position];
+    const Ref distance =
+        stride == 1 || stride == -1
+            ? Ref(step)
+            : step * (stride ? constant(std::abs(*stride), longType())
+                             : Ref(parameterOf(first->name + "Stride", -kLargestIndex)));
+    Variable own = *first;
+    own.storage = Storage::Local;
+    names[first] = std::make_shared<const Variable>(std::move(own));
+    values.emplace_back(names[first], stride.value_or(1) < 0 ? first - distance : first + distance);
+  }
+  return Nest::at(values, rename(copy.body, names));
 }
-)",
-      {{"threads", concat(threads)},
-       {"position", grid.firstOf(0, 'x', names.fill("$kThreads + threadIdx.x"))},
-       {"end", grid.endOf(0)},
-       {"unroll", concat(grid.context.parameter("outputs").value_or(8))},
-       {"step", steps.name},
-       {"first", nest.algebra.print(steps.begin)},
-       {"last", nest.algebra.print(steps.end)},
-       {"work", grid.writer.scope(bindings, grid.writer.steps(nest.body), grid.isInside({}))}});
-  grid.finish({"folded",
+
+/// Each thread runs all the steps, in their order.
+void loopInThreads(Specialisation &copy, Nest &nest) {
+  const int count = copy.context.parameter("threads").value_or(64);
+  const Axis &steps = nest.axes.back();
+  const Var &index = nest.axes.front().variable;
+  Code code;
+  const Ref threads = code.constant("kThreads", count);
+  code.addAll(scope(nest.preamble));
+  code.addAll(Nest::at(nest.othersThan({0}), nullptr));
+  code.add(declare(index, nest.firstOf(0, 0, threads) + threadIndex()));
+  code.add(ifThen(atLeast(convert(index, intType()), nest.endOf(0)), jump(Kind::Return)));
+  const Var counter = withType(steps.variable, withConst(steps.variable->type, false));
+  const Ref work =
+      rename(ifThen(nest.isInside({}), withOwnReturns(nest.body)), {{steps.variable, counter}});
+  code.add(
+      withUnroll(forLoop(counter, nest.inKernel(steps.begin), nest.inKernel(steps.end), 1, work),
+                 concat(copy.context.parameter("outputs").value_or(8))));
+  copy.finish({"folded",
                "A thread needs only its own earlier results, so one launch runs all the steps.",
-               {},
-               concat(threads),
-               body},
-              {{"", "", {}, grid.gridOf({{0, threads}}), concat(threads)}},
+               code.block(),
+               {count},
+               {{.grid = nest.gridOf({{0, count}}), .block = {count}}}},
               "run the steps of a loop of launches within each thread");
 }
 
-void fold(GridRewrite &grid, const LaunchLoop &loop) {
-  const Nest &nest = grid.nest;
+void fold(Specialisation &copy, const LaunchLoop &loop) {
+  if (const Ref effect =
+          findEffect(copy.body, kObservable | kAborts | kReadsAnything | kWritesAnything))
+    refuse(effect, quote(effect), " may depend on the order of the steps");
+  const Var step = newVariable("step", intType());
+  const Ref body = withSteppedArguments(copy, stepsOf(loop), step);
+  Nest nest(copy.launch, body,
+            {.splitsFlatAxis = false,
+             .exposesAccesses = false,
+             .step = step,
+             .steps = copy.launch.algebra.of(copy.launch.parameters.front())});
   if (nest.axes.size() < 2)
-    grid.mismatch("the kernel reads no thread index");
-  grid.begin();
-  grid.requireRepeatableBody();
-  requireSeparateArguments(grid, loop);
-  grid.separateBuffers();
-  Polynomial threads = 1;
-  for (const Axis &axis : llvm::drop_end(nest.axes))
-    threads = threads * axis.size();
-  grid.prefer(kFewThreads - threads);
-  grid.preferSize(nest.axes.size() - 1, 2);
+    copy.launch.mismatch("the kernel reads no thread index");
+  requireIndependence(nest);
+  requireSeparateArguments(copy, nest, loop);
+  separateBuffers(nest, Separation::Needed);
+  preferFewerThreads(nest, kFewThreads);
+  nest.preferSize(nest.axes.size() - 1, 2);
   if (nest.axes.back().isOrdered)
-    return loopInThreads(grid);
-  remapThreads(grid, grid.context.parameter("threads").value_or(256),
-               grid.context.parameter("outputs").value_or(4),
-               {"folded", "The steps do not depend on one another, so one launch runs them all."},
-               "make the steps of a loop of launches an axis of one grid");
+    return loopInThreads(copy, nest);
+  SpecialisedKernel kernel{"folded",
+                           "The steps do not depend on one another, so one launch runs them all."};
+  remapThreads(nest, copy.context.parameter("threads").value_or(256),
+               copy.context.parameter("outputs").value_or(4), true, kernel);
+  copy.finish(kernel, "make the steps of a loop of launches an axis of one grid");
 }
 
 bool isPromising(const KernelModel &model) {
@@ -95,9 +129,9 @@ void run(RewriteContext &context) {
     for (const UnitIndex::Reference &reference : context.index.referencesTo(instance.kernel)) {
       const auto found = launchLoopOf(reference, context.index);
       if (const auto *loop = std::get_if<LaunchLoop>(&found))
-        return attemptOnGrid(context, std::nullopt,
-                             {.splitsFlatAxis = false, .steps = stepsOf(*loop)},
-                             [&](GridRewrite &grid) { fold(grid, *loop); });
+        return specialise(
+            context, std::nullopt, [&](Specialisation &copy) { fold(copy, *loop); },
+            stepsOf(*loop));
       obstacle = std::get<Remark>(found);
     }
   context.attempt(kernel, kernel, [&](Attempt &) { throw Mismatch(obstacle); });
@@ -138,4 +172,4 @@ void run(const float *rate, float *amount, int cells, int times) {
 }};
 
 } // namespace
-} // namespace cuperf::grid
+} // namespace cuperf::ir

@@ -1,7 +1,7 @@
 #include "rewriters/ForeignLaunches.h"
 
-#include "rewriters/Grid/CopyText.h"
-#include "rewriters/Grid/Redirection.h"
+#include "rewriters/Copy/CopyText.h"
+#include "rewriters/Copy/Redirection.h"
 
 #include <clang/AST/Attr.h>
 
@@ -27,13 +27,13 @@ EditSet redirectionsOf(const FunctionDecl &kernel, const UnitIndex &index) {
   const SourceMap &source = index.source();
   EditSet edits;
   for (const UnitIndex::Reference &reference : index.referencesTo(kernel)) {
-    const CUDAKernelCallExpr *launch = grid::hostLaunchOf(reference, kernel, index);
+    const CUDAKernelCallExpr *launch = hostLaunchOf(reference, kernel, index);
     // A header's launch may mean another kernel to a unit that is not being read.
     if (!launch || !source.sources().isInMainFile(reference.location))
       continue;
     try {
       SourceEditor editor(source);
-      grid::redirectLaunch(*launch, {std::string(kOpenName), true}, editor, source);
+      redirectLaunch(*launch, {std::string(kOpenName), true}, editor, source);
       for (const TextEdit &edit : editor.edits())
         if (!llvm::is_contained(edits, edit))
           edits.push_back(edit);
@@ -52,12 +52,12 @@ EditSet declarationAfter(const FunctionDecl &kernel, const SourceMap &source) {
     parameters.push_back(editor.copy(parameter->getSourceRange()));
   editor.appendLines(
       kernel.getSourceRange(),
-      grid::declarationText(
-          std::string(kOpenName),
-          concat("// Stands for a launch of ", kernel.getNameAsString(),
-                 ", and runs a faster kernel where it can.\nvoid ", kOpenName, "(\n    ",
-                 parameters.front(), parameters.size() > 1 ? ",\n    " : "",
-                 join(Strings(parameters.begin() + 1, parameters.end()), ", "), ");\n")));
+      declarationText(std::string(kOpenName),
+                      concat("// Stands for a launch of ", kernel.getNameAsString(),
+                             ", and runs a faster kernel where it can.\nvoid ", kOpenName,
+                             "(\n    ", parameters.front(), parameters.size() > 1 ? ",\n    " : "",
+                             join(Strings(parameters.begin() + 1, parameters.end()), ", "),
+                             ");\n")));
   return editor.edits();
 }
 
@@ -79,7 +79,7 @@ std::vector<ForeignLaunches> foreignLaunchesOf(const UnitModel &unit) {
     if (!isKernel(kernel) || !hasPlainDeclaration(kernel, index.source()))
       continue;
     try {
-      ForeignLaunches launches{grid::launchKeyOf(kernel), redirectionsOf(kernel, index)};
+      ForeignLaunches launches{launchKeyOf(kernel), redirectionsOf(kernel, index)};
       if (launches.edits.empty())
         continue;
       llvm::append_range(launches.edits, declarationAfter(kernel, index.source()));

@@ -1,17 +1,13 @@
 #pragma once
 
 #include "Edit/SourceEditor.h"
+#include "IR/Node.h"
 #include "Kernel/UnitIndex.h"
 #include "rewriters/Rewriter.h"
 
 #include <deque>
 
 namespace cuperf {
-
-/// The kernel is not of the kind that the rewrite is for. Only a user who asked for it is told.
-struct Mismatch : Refusal {
-  using Refusal::Refusal;
-};
 
 /// One try at one rewrite. Throwing Refusal abandons it with all its edits.
 struct Attempt {
@@ -26,20 +22,32 @@ struct Attempt {
   EditSet launchEdits;
   std::optional<ExportedLauncher> exported;
   std::optional<OpenCopy> copy;
+  /// What its launcher tests and chooses by, each as a sentence.
+  Strings tests;
 
+  /// Forgets all that a first way to do it has left.
+  void reset();
   /// Lowers the level to `assume`.
   void assume(const std::string &condition, Remark obstacle);
   /// The comment that says why, followed by one for each assumption.
   Strings comments(const std::string &why) const;
 };
 
+/// What is worked out once for all rewriters, where one needs it.
+struct FactsOfKernel {
+  std::optional<Dependencies> dependencies;
+  std::optional<ir::Kernel> lowered;
+};
+using KernelFacts = std::map<const clang::FunctionDecl *, FactsOfKernel>;
+
 class RewriteContext {
 public:
   RewriteContext(const Rewriter &rewriter, const UnitModel &unit, const UnitModel::Kernel &kernel,
-                 const ProgramView &program, const RewritePolicy &policy, KernelProposals &opinion)
+                 const ProgramView &program, const RewritePolicy &policy, KernelProposals &opinion,
+                 KernelFacts &facts)
       : index(unit.index()), source(index.source()), kernel(*kernel.declaration),
         models(kernel.models), costAlongY(kernel.costAlongY), program(program), rewriter_(rewriter),
-        unit_(unit), policy_(policy), opinion_(opinion) {}
+        unit_(unit), policy_(policy), opinion_(opinion), facts_(facts) {}
 
   /// Runs `rewrite`, and records its edits or its refusal. `finding` is where the check reports.
   void attempt(const Location &subject, const Location &finding,
@@ -55,7 +63,10 @@ public:
   /// The contexts of all kernels of the unit that share this one's text, itself included.
   std::deque<RewriteContext> instantiations() const;
 
-  /// Those of the kernel as the user wrote it, also while a plainer form of it is being tried.
+  /// The same as declarations.
+  std::vector<const clang::FunctionDecl *> instances() const;
+  const ir::Kernel &lowered() const;
+
   const Dependencies &dependencies() const;
   /// For rewrites that edit the kernel in place, and so have no original to fall back on.
   void requireOneMeaning(std::initializer_list<Variation::Kind> kinds = {
@@ -89,8 +100,7 @@ private:
   const UnitModel &unit_;
   const RewritePolicy &policy_;
   KernelProposals &opinion_;
-  /// For another instantiation than the opinion's.
-  mutable std::optional<Dependencies> dependencies_;
+  KernelFacts &facts_;
 };
 
 } // namespace cuperf

@@ -1,8 +1,9 @@
 #include "Core/Error.h"
+#include "IR/Dump.h"
 #include "Kernel/Facts/Dependencies.h"
-#include "rewriters/Grid/CopyText.h"
-#include "rewriters/Grid/GridRewrite.h"
-#include "rewriters/Plain/Plain.h"
+#include "Lower/Lower.h"
+#include "rewriters/Copy/Candidates.h"
+#include "rewriters/Copy/CopyText.h"
 
 namespace cuperf {
 namespace {
@@ -31,7 +32,7 @@ Proposal consensusOn(Proposal proposal, const Opinions &opinions) {
     }
     proposal.level = std::max(proposal.level, other->level);
     if (proposal.copy && other->copy)
-      grid::merge(*proposal.copy, *other->copy);
+      merge(*proposal.copy, *other->copy);
     for (const TextEdit &edit : other->launchEdits)
       if (!llvm::is_contained(proposal.launchEdits, edit)) {
         proposal.launchEdits.push_back(edit);
@@ -41,33 +42,11 @@ Proposal consensusOn(Proposal proposal, const Opinions &opinions) {
   if (proposal.refusal)
     proposal.edits.clear();
   else if (proposal.copy)
-    grid::complete(proposal.edits, *proposal.copy);
+    complete(proposal.edits, *proposal.copy);
   return proposal;
 }
 
-const Rewriter &rewriterOf(const Proposal &proposal) {
-  return *llvm::find_if(Registered<Rewriter>::all(),
-                        [&](const Rewriter &each) { return each.name == proposal.rewrite; });
-}
-
-bool isForSecondKernel(const Proposal &proposal) {
-  return rewriterOf(proposal).result == Rewriter::AddsKernel;
-}
-
 } // namespace
-
-void KernelProposals::adoptSecondKernels(const KernelProposals &ofPlainer) {
-  llvm::erase_if(proposals,
-                 [](const Proposal &own) { return isForSecondKernel(own) && own.refusal; });
-  for (const Proposal &proposal : ofPlainer.proposals)
-    if (isForSecondKernel(proposal) && llvm::none_of(proposals, [&](const Proposal &own) {
-          return own.rewrite == proposal.rewrite;
-        }))
-      proposals.push_back(proposal);
-  llvm::stable_sort(proposals, [](const Proposal &a, const Proposal &b) {
-    return rewriterOf(a).order < rewriterOf(b).order;
-  });
-}
 
 void RewritePolicy::setParameter(const std::string &setting) {
   const std::string key = setting.substr(0, setting.find('='));
@@ -115,7 +94,7 @@ bool RewritePolicy::mayApply(const Rewriter &rewriter, const KernelModel &model)
 }
 
 bool RewritePolicy::mayAddKernelFor(const KernelModel &model) const {
-  return grid::mayBeGridKernel(model) &&
+  return model.launch.isSeen() &&
          llvm::any_of(Registered<Rewriter>::all(), [&](const Rewriter &rewriter) {
            return rewriter.result == Rewriter::AddsKernel && mayApply(rewriter, model);
          });
@@ -125,6 +104,8 @@ std::optional<int> RewriteContext::parameter(std::string_view name) const {
   const auto found = policy_.parameters.find(concat(rewriter_.name, ".", name));
   return found == policy_.parameters.end() ? std::nullopt : std::optional(found->second);
 }
+
+void Attempt::reset() { *this = {SourceEditor(editor.source())}; }
 
 void Attempt::assume(const std::string &condition, Remark obstacle) {
   if (llvm::none_of(assumptions, [&](const auto &known) { return known.first == condition; }))
@@ -142,13 +123,26 @@ std::deque<RewriteContext> RewriteContext::instantiations() const {
   std::deque<RewriteContext> all;
   for (const UnitModel::Kernel &other : unit_.kernels())
     if (other.models.front().where == models.front().where)
-      all.emplace_back(rewriter_, unit_, other, program, policy_, opinion_);
+      all.emplace_back(rewriter_, unit_, other, program, policy_, opinion_, facts_);
   return all;
 }
 
+std::vector<const clang::FunctionDecl *> RewriteContext::instances() const {
+  std::vector<const clang::FunctionDecl *> all;
+  for (const RewriteContext &instance : instantiations())
+    all.push_back(&instance.kernel);
+  return all;
+}
+
+const ir::Kernel &RewriteContext::lowered() const {
+  auto &known = facts_[&kernel].lowered;
+  if (!known)
+    known = lowerKernel(kernel, index);
+  return *known;
+}
+
 const Dependencies &RewriteContext::dependencies() const {
-  auto &known = models.front().instantiation == opinion_.instantiation ? opinion_.dependencies
-                                                                       : dependencies_;
+  auto &known = facts_[&kernel].dependencies;
   if (!known)
     known = dependenciesOf(kernel, index);
   return *known;
@@ -183,13 +177,19 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
                                                   : SafetyLevel::Exact;
     if (attempt.regrouped && !allows(SafetyLevel::Reorder))
       throw Refusal(attempt.regrouped->where, attempt.regrouped->text,
-                    " would be regrouped, and round differently; --allow reorder accepts that");
+                    attempt.regrouped->text.find(" would ") == std::string::npos
+                        ? " would be regrouped, and round differently"
+                        : "",
+                    "; --allow reorder accepts that");
     if (!attempt.assumptions.empty() && !allows(SafetyLevel::Assume)) {
       const auto &[condition, obstacle] = attempt.assumptions.front();
       throw Refusal(obstacle.where, obstacle.text, "; --allow assume takes it on trust that ",
                     condition);
     }
     proposal.summary = attempt.summary;
+    for (const auto &[condition, obstacle] : attempt.assumptions)
+      proposal.preconditions.push_back(concat("Assumes that ", condition, "."));
+    llvm::append_range(proposal.preconditions, attempt.tests);
     proposal.edits = attempt.editor.edits();
     proposal.launchEdits = attempt.launchEdits;
     proposal.exported = attempt.exported;
@@ -216,42 +216,36 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
 }
 
 std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const ProgramView &program,
-                                             const RewritePolicy &policy,
-                                             std::span<const KernelProposals> ofOriginal) {
+                                             const RewritePolicy &policy) {
   std::vector<const Rewriter *> rewriters;
   for (const Rewriter &rewriter : Registered<Rewriter>::all())
-    if (ofOriginal.empty() || rewriter.result == Rewriter::AddsKernel)
-      rewriters.push_back(&rewriter);
+    rewriters.push_back(&rewriter);
   llvm::stable_sort(rewriters,
                     [](const Rewriter *a, const Rewriter *b) { return a->order < b->order; });
 
   std::vector<KernelProposals> all;
+  KernelFacts facts;
   for (const UnitModel::Kernel &kernel : unit.kernels()) {
     const bool isUnused = !kernel.declaration->isExternallyVisible() &&
                           unit.index().referencesTo(*kernel.declaration).empty();
     KernelProposals &found =
         all.emplace_back(KernelProposals{kernel.models.front().where, isUnused});
     const KernelModel &first = kernel.models.front();
-    found.instantiation = first.instantiation;
     found.hasStaleCopy = first.copy && first.copy->isStale;
-    for (const KernelProposals &original : ofOriginal)
-      if (kernelPlace(original.kernel) == kernelPlace(found.kernel) &&
-          original.instantiation == found.instantiation && !found.dependencies)
-        found.dependencies = original.dependencies;
-    if (!first.takesRewrites() || (!ofOriginal.empty() && !found.dependencies))
+    if (first.role == KernelRole::Specialised) {
+      const ir::Kernel copy = lowerKernel(*kernel.declaration, unit.index());
+      found.name = first.name;
+      found.form = ir::canonicalFormOf(copy.body, copy.parameters);
+    }
+    if (!first.takesRewrites())
       continue;
     for (const Rewriter *rewriter : rewriters) {
       const auto again = policy.toRegenerate(rewriter->name, first.where.file, first.name);
-      RewriteContext context(*rewriter, unit, kernel, program, again ? *again : policy, found);
+      RewriteContext context(*rewriter, unit, kernel, program, again ? *again : policy, found,
+                             facts);
       if (again || policy.uses(*rewriter))
         rewriter->run(context);
     }
-    if (policy.canParseAgain && llvm::any_of(kernel.models, [&](const KernelModel &model) {
-          return policy.mayAddKernelFor(model);
-        }))
-      found.plainer = plain::plainerFormOf(*kernel.declaration, unit.index());
-    if (!found.plainer.empty() && !found.dependencies)
-      found.dependencies = dependenciesOf(*kernel.declaration, unit.index());
   }
   return all;
 }

@@ -7,7 +7,6 @@
 #include "Kernel/UnitModel.h"
 
 #include <functional>
-#include <span>
 
 namespace cuperf {
 
@@ -42,7 +41,6 @@ struct Rewriter {
   std::vector<RewriteParameter> parameters;
   /// The same for a kernel as a whole, and without a request for the rewrite. May be null.
   bool (*isPromising)(const KernelModel &model);
-  /// It leaves the kernel's own text alone, and so may work from a plainer form of it.
   enum Result { EditsKernel, AddsKernel } result;
 };
 
@@ -58,8 +56,6 @@ struct RewritePolicy {
   bool isEager = false;
   /// Stops after the first step, so that all edits refer to the original text, as fix-its must.
   bool oneStep = false;
-  /// Without it no plainer forms are worked out, as in an editor, which would not parse them.
-  bool canParseAgain = true;
   /// Has the last word on each proposal of `fix`, whose lines are those of the original text. A
   /// reason refuses the proposal; an empty one drops it in silence.
   std::function<std::optional<std::string>(const Proposal &)> veto;
@@ -89,21 +85,13 @@ struct KernelProposals {
   /// A private copy that its unit never launches, and which therefore has no say.
   bool isUnused = false;
   std::vector<Proposal> proposals;
-  /// Edits that give a plainer form of the kernel, from which to try second kernels too.
-  EditSet plainer;
-  std::string instantiation;
   bool hasStaleCopy = false;
-  /// Worked out where a rewrite needs them.
-  std::optional<Dependencies> dependencies;
-
-  /// Takes over what was proposed for the plainer form, whose places must be those of this text.
-  void adoptSecondKernels(const KernelProposals &ofPlainer);
+  /// For a kernel that a rewrite added: its name, and the canonical form of its IR.
+  std::string name, form;
 };
 
-/// For a plainer form, `ofOriginal` are the opinions on the text that the user wrote.
 std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const ProgramView &program,
-                                             const RewritePolicy &policy,
-                                             std::span<const KernelProposals> ofOriginal = {});
+                                             const RewritePolicy &policy);
 
 /// One text serves every instantiation, unit and target, so it is edited only as all of them
 /// propose. Gives one proposal for each subject, and at most one with edits for each kernel.

@@ -1,92 +1,81 @@
-#include "rewriters/Grid/Team.h"
+#include "IR/Build.h"
+#include "IR/Query.h"
+#include "Transform/Dependence.h"
+#include "Transform/Loops.h"
+#include "Transform/ThreadGroup.h"
+#include "rewriters/Copy/Candidates.h"
+#include "rewriters/Copy/Specialisation.h"
 
-namespace cuperf::grid {
+namespace cuperf::ir {
 namespace {
 
 constexpr int kShortestLoop = 128;
 /// With fewer blocks than this, narrower ones spread the work better.
 constexpr int kEnoughBlocks = 128;
 
-void splitLoops(GridRewrite &grid) {
-  Names &names = grid.names;
-  const SerialLoop serial = findSerialLoop(grid);
-  if (serial.walksRows && !grid.context.isRequested())
-    grid.mismatch("the threads each walk along a row");
-  Team team(grid, serial, kShortestLoop);
-  preferSmallGrid(grid);
-  int threads = grid.context.parameter("threads").value_or(1024);
-  while (threads * team.reducedBytes() > ArchLimits::kDefaultSharedBytes)
-    threads /= 2;
-
-  int combined = 0;
-  const auto combine = [&](const std::string &name, const std::string &type,
-                           const Reduction &reduction) {
-    const std::string parts = names(concat(name, "Parts", combined++ == 0 ? "" : concat(combined)));
-    return names.fill(
-        R"(__shared__ ${type} ${parts}[$kThreads];
-${parts}[threadIdx.x] = ${name};
-__syncthreads();
-for (int $half = $kThreads / 2; $half >= $kWidth; $half /= 2) {
-if (threadIdx.x < $half) {
-const ${type} $other = ${parts}[threadIdx.x + $half];
-${parts}[threadIdx.x] = ${name} = ${combined};
-}
-__syncthreads();
-}
-${name} = ${parts}[threadIdx.x % $kWidth];
-)",
-        {{"name", name},
-         {"type", type},
-         {"parts", parts},
-         {"combined", names.fill(reduction.combine, {{"a", name}, {"b", names("other")}})}});
-  };
-  const std::string body = names.fill(
-      R"(constexpr int $kThreads = ${threads};
-constexpr int $kTeam = $kThreads / $kWidth;
-const int $member = threadIdx.x / $kWidth;
-${team}
-)",
-      {{"threads", concat(threads)},
-       {"team",
-        team.text(grid.firstOf(serial.axis, 'x', names.fill("$kWidth + threadIdx.x % $kWidth")),
-                  combine, team.reducedBytes() == 0 ? "__syncthreads();" : "", true)}});
-
-  const Axis &axis = grid.nest.axes[serial.axis];
+void splitLoops(Specialisation &copy) {
+  const RewriteContext &context = copy.context;
+  Nest nest(copy.launch, copy.body, {.splitsFlatAxis = false});
+  const SerialLoop serial = findSerialLoop(nest);
+  if (serial.walksRows && !context.isRequested())
+    copy.launch.mismatch("the threads each walk along a row");
+  const ThreadGroup group(nest, serial, kShortestLoop);
+  requireFewThreads(context, kSmallGrid);
+  preferFewerThreads(nest, kSmallGrid);
+  int count = context.parameter("threads").value_or(1024);
+  while (count * group.reducedBytes() > kMaxSharedBytes)
+    count /= 2;
+  const Axis &axis = nest.axes[serial.axis];
   std::vector<int> widths = {32, 8, 1};
-  if (const auto width = grid.context.parameter("width"))
+  if (const auto width = context.parameter("width"))
     widths = {*width};
-  else if (serial.walksRows || llvm::is_contained(axis.upper, Polynomial(1)))
+  else if (serial.walksRows || axis.end == 1)
     widths = {1};
-  std::vector<Variant> variants;
-  variants.reserve(widths.size());
-  for (const int width : widths)
-    variants.push_back({"",
-                        width == widths.back()
-                            ? ""
-                            : concat(grid.nest.algebra.print(axis.size()), " >= ",
-                                     width == widths.front() ? width * kEnoughBlocks : width),
-                        {concat(width)},
-                        grid.gridOf({{serial.axis, width}}),
-                        concat(threads)});
-  grid.finish(
-      {"split",
-       "Too few threads cannot hide the memory's latency, so many share each one's loop.",
-       {names.fill("int $kWidth")},
-       concat(threads),
-       body},
-      variants,
-      concat("share each thread's loop among ", threads / widths.front(), " threads or more"));
+
+  SpecialisedKernel kernel{
+      "split", "Too few threads cannot hide the memory's latency, so many share each one's loop."};
+  const Ref width = kernel.addTemplateParameter("kWidth", widths.front());
+  Code code;
+  const Ref threads = code.constant("kThreads", count);
+  const Ref size = code.constant("kSharers", threads / width);
+  const Ref rank = code.let("sharer", threadIndex() / width);
+  const auto combine = [&](const Var &variable, const Reduction &reduction, Code &after) {
+    const Ref parts =
+        after.shared(variable->name + "Parts", arrayOf(variable->type, valueOf(threads)));
+    const Var half = newVariable("stride", intType());
+    const Ref own = parts[threadIndex()];
+    after.add(assign(own, variable));
+    after.add(barrier());
+    const Ref step = ifThen(less(convert(threadIndex(), intType()), half),
+                            assign(own, reduction.combine(own, parts[threadIndex() + half])));
+    after.add(halvingLoop(half, threads / 2, width, scope({step, barrier()})));
+    after.add(assign(variable, parts[threadIndex() % width]));
+  };
+  group.addTo(code, {size, rank, nest.firstOf(serial.axis, 0, width) + threadIndex() % width,
+                     combine, group.reducedBytes() == 0 ? barrier() : nullptr, true,
+                     context.parameter("unroll").value_or(8)});
+  kernel.body = code.block();
+  kernel.launchBounds = {count};
+  for (const int each : widths)
+    kernel.variants.push_back(
+        {{each},
+         nest.gridOf({{serial.axis, each}}),
+         {count},
+         nullptr,
+         each == widths.back() ? nullptr
+                               : atLeast(copy.launch.onHost(axis.size()),
+                                         each == widths.front() ? each * kEnoughBlocks : each)});
+  copy.finish(kernel, concat("share each thread's loop among ", count / widths.front(),
+                             " threads or more"));
 }
 
 void run(RewriteContext &context) {
-  constexpr int64_t kFewThreads = 32768;
   const KernelModel &model = context.models.front();
   const bool isSeenSmall = model.shape == KernelShape::Reduction && mayBeGridKernel(model) &&
-                           threadsOf(model).value_or(kFewThreads + 1) <= kFewThreads &&
+                           threadsOf(model).value_or(kSmallGrid + 1) <= kSmallGrid &&
                            !findingIn(context, walksARow);
   if (context.isRequested() || llvm::any_of(context.models, loopsOverMemory))
-    attemptOnGrid(context, isSeenSmall ? std::optional(model.where) : std::nullopt,
-                  {.splitsFlatAxis = false}, splitLoops);
+    specialise(context, isSeenSmall ? std::optional(model.where) : std::nullopt, splitLoops);
 }
 
 const Registered<Rewriter> rewriter{{
@@ -123,4 +112,4 @@ void run(const float *matrix, float *maxima, int rows) {
 }};
 
 } // namespace
-} // namespace cuperf::grid
+} // namespace cuperf::ir

@@ -1,205 +1,271 @@
-#include "rewriters/Grid/Phases.h"
-#include "rewriters/Grid/Results.h"
-#include "rewriters/Grid/SerialLoop.h"
+#include "IR/Build.h"
+#include "IR/Query.h"
+#include "Transform/Dependence.h"
+#include "Transform/Jam.h"
+#include "Transform/Loops.h"
+#include "Transform/Pipeline.h"
+#include "Transform/Promote.h"
+#include "Transform/SerialLoop.h"
+#include "rewriters/Copy/Candidates.h"
+#include "rewriters/Copy/Specialisation.h"
 
-using namespace clang;
-
-namespace cuperf::grid {
+namespace cuperf::ir {
 namespace {
 
 constexpr int kThreads = 256;
 constexpr int kRows = 32;
 constexpr int kShortestLoop = 128;
+/// How many iterations from its own an iteration may read.
+constexpr int64_t kMaxLag = 4;
+
+/// The elements of one buffer that a loop writes, one in each iteration, and may also read.
+struct ResultStream {
+  /// The accesses of the iteration's own element; the first is a store that always happens.
+  Operand own;
+  /// Reads of what earlier iterations wrote, by how many iterations earlier.
+  std::map<int64_t, Operand> behind;
+};
 
 /// What one long loop moves through shared memory.
 struct StagedLoop {
-  const Loop *loop;
+  const LoopFacts *loop;
   std::vector<Operand> operands;
   std::vector<ResultStream> results;
 };
 
 class RowStaging {
 public:
-  explicit RowStaging(GridRewrite &grid)
-      : grid_(grid), nest_(grid.nest), names_(grid.names), serial_(findSerialLoop(grid)) {}
+  explicit RowStaging(Specialisation &copy)
+      : copy_(copy), launch_(copy.launch), nest_(launch_, copy.body, {.splitsFlatAxis = false}) {}
 
   void run() {
-    std::vector<const Loop *> loops;
-    for (const Step &step : nest_.body)
-      if (const Loop *loop = nest_.loopOf(step); loop && isLongLoop(nest_, *loop)) {
-        loops.push_back(loop);
-        staged_.push_back(stagedLoop(*loop));
-      }
-    grid_.begin();
-    for (const StagedLoop &each : staged_)
-      requireStageable(each);
-    if (!serial_.walksRows)
-      preferSmallGrid(grid_);
-    const Phases phases(grid_, loops, loops, "", "", passedOn_);
-    grid_.separateBuffers(!phases.holdsMemory() && grid_.readsComeFirst(), passedOn_);
+    serial_ = findSerialLoop(nest_);
+    findStreams();
+    requireIndependence(nest_);
+    std::set<Var> running;
+    Refs loops;
+    for (const StagedLoop &each : staged_) {
+      requireOwnCounter(*each.loop);
+      requireTrips(nest_, *each.loop, kMaxLag, kShortestLoop);
+      running.insert(each.loop->counter);
+      loops.push_back(each.loop->node);
+    }
+    if (!serial_.walksRows) {
+      requireFewThreads(copy_.context, kSmallGrid);
+      preferFewerThreads(nest_, kSmallGrid);
+    }
+    const bool readsFirst = readsComeFirst(nest_);
+    const bool holdsMemory = promoteToRegisters(nest_, loops, running, passedOn_);
+    separateBuffers(nest_, readsFirst && !holdsMemory ? Separation::Expected : Separation::Needed,
+                    passedOn_);
+    findStreams();
     const int depth = chooseDepth();
-    grid_.finish(
+    copy_.finish(
         {"staged",
          "The whole block loads the operands, coalesced and ahead of time; one warp runs the loops "
          "in their own order.",
-         {},
-         concat(kThreads),
-         body(phases, depth)},
-        {{"", "", {}, grid_.gridOf({{serial_.axis, kRows}}), concat(kThreads)}},
+         body(depth),
+         {kThreads},
+         {{.grid = nest_.gridOf({{serial_.axis, kRows}}), .block = {kThreads}}}},
         concat("load the loop's operands through shared memory, ", depth, " iterations at a time"));
   }
 
 private:
-  StagedLoop stagedLoop(const Loop &loop) {
-    if (!loop.isPlain() || !nest_.algebra.isOnHost(loop.begin) || !nest_.algebra.isOnHost(loop.end))
-      grid_.mismatch("the loop does not count up by one, to the same end in all threads");
-    const auto streams = [&](const Touch &touch) {
-      return touch.isIn(loop) && nest_.algebra.dependsOn(touch.index, loop.symbol);
-    };
-    StagedLoop staged{
-        &loop,
-        operandsOf(
-            nest_, [&](const Touch &touch) { return streams(touch) && touch.loops.size() == 1; },
-            &loop)};
-    std::set<size_t> written;
-    for (const Touch &touch : nest_.flow.touches) {
-      if (!streams(touch))
-        continue;
-      if (nest_.flow.isWritten(touch.buffer))
-        passedOn_.insert(touch.buffer);
-      if (nest_.flow.isWritten(touch.buffer, &loop))
-        written.insert(touch.buffer);
-      else if (llvm::none_of(staged.operands, [&](const Operand &operand) {
-                 return operand.isCertain() && llvm::is_contained(operand.touches, &touch);
-               }))
-        grid_.mismatch(grid_.context.quote(*touch.node), " cannot be loaded ahead");
+  void findStreams() {
+    staged_.clear();
+    for (const LoopFacts *loop : longLoopsOf(nest_)) {
+      if (!isUniformLoop(nest_, *loop))
+        launch_.mismatch("the loop does not count up by one, to the same end in all threads");
+      const auto streams = [&](const MemoryAccess &access) {
+        return access.isIn(*loop) && nest_.algebra.dependsOn(access.offset, loop->symbol);
+      };
+      StagedLoop &staged = staged_.emplace_back(
+          StagedLoop{loop, operandsOf(
+                               nest_,
+                               [&](const MemoryAccess &access) {
+                                 return streams(access) && access.loops.size() == 1;
+                               },
+                               loop)});
+      std::set<Symbol> written;
+      for (const MemoryAccess &access : nest_.execution.accesses) {
+        if (!streams(access))
+          continue;
+        if (access.buffer && nest_.execution.isWritten(access.buffer))
+          passedOn_.insert(*access.buffer);
+        if (access.buffer && nest_.execution.isWritten(access.buffer, loop))
+          written.insert(*access.buffer);
+        else if (llvm::none_of(staged.operands, [&](const Operand &operand) {
+                   return operand.isCertain() && llvm::is_contained(operand.accesses, &access);
+                 }))
+          launch_.mismatch(access.quoted(), " cannot be loaded ahead");
+      }
+      for (const Symbol buffer : written)
+        addResults(staged, buffer);
     }
-    for (const size_t buffer : written) {
-      staged.results.push_back(resultStreamOf(grid_, loop, buffer));
-      llvm::append_range(staged.operands, staged.results.back().ahead);
-    }
-    return staged;
   }
 
-  void requireStageable(const StagedLoop &staged) {
-    const Loop &loop = *staged.loop;
-    grid_.requireOwnCounter(loop);
-    grid_.requireTrips(loop, kMaxLag, kShortestLoop);
-    for (const ResultStream &result : staged.results) {
-      const Polynomial stride = *nest_.algebra.strideOf(result.own.touch().index, loop.symbol);
-      grid_.require((stride.positivePart() == 0 ? 0 - stride : stride) - 1);
+  /// Reads of what later iterations write, which is still in memory, become operands.
+  void addResults(StagedLoop &staged, Symbol buffer) {
+    std::vector<const MemoryAccess *> accesses = nest_.execution.accessesIn(staged.loop->node);
+    llvm::erase_if(accesses, [&](const MemoryAccess *each) { return each->buffer != buffer; });
+    const auto store = llvm::find_if(accesses, [](const MemoryAccess *each) {
+      return each->writes && each->conditions.empty();
+    });
+    if (store == accesses.end())
+      launch_.mismatch("an iteration may leave ",
+                       (*llvm::find_if(accesses, std::mem_fn(&MemoryAccess::writes)))->quoted(),
+                       " unwritten");
+    const auto stride = (*store)->index()
+                            ? nest_.algebra.strideOf(*(*store)->index(), staged.loop->symbol)
+                            : std::nullopt;
+    std::map<int64_t, Operand> byOffset = {{0, {{*store}}}};
+    for (const MemoryAccess *access : accesses) {
+      const auto offsets = llvm::seq_inclusive(-kMaxLag, kMaxLag);
+      const auto offset = llvm::find_if(offsets, [&](int64_t each) {
+        return stride && access->index() == *(*store)->index() + *stride * each;
+      });
+      if (offset == offsets.end() || *stride == 0 || !nest_.algebra.isOnHost(*stride) ||
+          !isReplaceable(nest_, *access) || !isSame(access->type, (*store)->type) ||
+          access->loops.size() != 1 || (*offset != 0 && access->writes) ||
+          !launch_.tryToRequire(access->needs))
+        launch_.mismatch(access->quoted(), " cannot go through a tile with ", (*store)->quoted());
+      std::vector<const MemoryAccess *> &alike = byOffset[*offset].accesses;
+      if (access != *store)
+        alike.insert(*offset != 0 && access->conditions.empty() ? alike.begin() : alike.end(),
+                     access);
+    }
+    launch_.require((stride->positivePart() == 0 ? 0 - *stride : *stride) - 1);
+    ResultStream &stream = staged.results.emplace_back();
+    for (const auto &[offset, operand] : byOffset) {
+      if (!operand.isCertain())
+        launch_.mismatch(operand.access().quoted(), " cannot be loaded ahead");
+      (offset == 0  ? stream.own
+       : offset > 0 ? staged.operands.emplace_back()
+                    : stream.behind[-offset]) = operand;
     }
   }
 
   bool isPerThread(const Operand &operand) const {
-    return operand.touch().writes || nest_.dependsOn(operand.touch().index, serial_.axis);
+    return operand.access().writes || nest_.dependsOn(operand.access().offset, serial_.axis);
   }
 
   int chooseDepth() const {
     int64_t bytesPerIteration = 0;
     const auto add = [&](const Operand &operand) {
-      bytesPerIteration +=
-          grid_.bytesOf(operand.touch().buffer) * (isPerThread(operand) ? kRows + 1 : 1);
+      bytesPerIteration += operand.type()->mostBytes * (isPerThread(operand) ? kRows + 1 : 1);
     };
     for (const StagedLoop &staged : staged_) {
       llvm::for_each(staged.operands, add);
       for (const ResultStream &result : staged.results)
         add(result.own);
     }
-    int depth = grid_.context.parameter("depth").value_or(128);
-    while (2 * depth * bytesPerIteration > ArchLimits::kDefaultSharedBytes)
+    int depth = copy_.context.parameter("depth").value_or(128);
+    while (2 * depth * bytesPerIteration > kMaxSharedBytes)
       depth /= 2;
     if (depth < kThreads / kRows)
-      throw Refusal(grid_.context.models.front().where, "the operands do not fit in shared memory");
+      throw Refusal(copy_.original.where, "the operands do not fit in shared memory");
     return depth;
   }
 
-  /// The code in a scope that has the axes and the state.
-  std::string inScope(const Bindings &state, const std::string &code) const {
-    Bindings bindings = grid_.bindOthers({serial_.axis});
-    bindings.push_back(grid_.writer.bind(serial_.axis, names_.fill("$first + threadIdx.x")));
-    llvm::append_range(bindings, state);
-    return grid_.writer.scope(bindings, code);
-  }
-
-  std::string byComputingWarp(const Bindings &state, const std::string &code) const {
-    return code.empty() ? ""
-                        : concat("if (", names_("computes"), ") {\n", inScope(state, code), "}\n");
-  }
-
   /// The loaders and the computing warp must see one another's stores.
-  std::string barrier() const { return passedOn_.empty() ? "" : "__syncthreads();\n"; }
+  Ref handOver() const { return passedOn_.empty() ? nullptr : barrier(); }
 
-  std::string loopText(const StagedLoop &staged, const Phases &phases, Bindings state) {
-    const Loop &loop = *staged.loop;
-    Pipeline pipeline(grid_, loop, grid_.bindOthers({serial_.axis}));
-    Substitutions substitutions = phases.substitutions();
+  /// Keeps a stream's latest results in registers, for the reads that lag behind. Returns what ends
+  /// each iteration.
+  Ref keepRecent(const LoopFacts &loop, const ResultStream &stream, const Ref &current, Code &code,
+                 Replacements &replacements) {
+    if (stream.behind.empty())
+      return nullptr;
+    const auto &[longest, oldest] = *stream.behind.rbegin();
+    const Addressing addressing(nest_);
+    const Type type = longest == 1 ? oldest.type() : arrayOf(oldest.type(), constant(longest));
+    const Ref recent = code.variable(nameFor(nest_, oldest.access(), "Before"), type, zeroOf(type));
+    const auto slot = [&](int64_t lag) {
+      return longest == 1 ? recent : recent[constant(lag - 1)];
+    };
+    Code loads, shifts;
+    // The first iterations' oldest reads are of all the elements ahead of the loop's.
+    for (int64_t lag = longest; lag > 0; --lag) {
+      loads.add(addressing.at({{loop.counter, nest_.inKernel(loop.begin + (longest - lag))}},
+                              assign(slot(lag), addressing.placeOf(oldest.access()))));
+      shifts.add(assign(slot(lag), lag == 1 ? current : slot(lag - 1)));
+    }
+    code.add(ifThen(computes_, loads.block()));
+    for (const auto &[lag, operand] : stream.behind)
+      operand.replaceWith(slot(lag), replacements);
+    return shifts.block();
+  }
+
+  Ref pipelined(const StagedLoop &staged, const Pipeline::Sizes &sizes) {
+    Pipeline pipeline(nest_, *staged.loop, sizes, nullptr);
+    Replacements replacements;
     const auto stage = [&](const Operand &operand) {
       const auto axis = isPerThread(operand) ? std::optional(serial_.axis) : std::nullopt;
-      const std::string cell =
-          pipeline.stage(operand, axis, names_("first"), 1, 1) + (axis ? "[threadIdx.x]" : "");
-      operand.replaceWith(cell, substitutions);
+      const Ref line = pipeline.stage(operand, axis, first_, {serial_.axis}, 1);
+      const Ref cell = axis ? line[threadIndex()] : line;
+      operand.replaceWith(cell, replacements);
       return cell;
     };
     llvm::for_each(staged.operands, stage);
-    RecentResults recent;
-    for (const ResultStream &result : staged.results) {
-      const RecentResults own = keepRecent(grid_, loop, result, stage(result.own), substitutions);
-      recent = {recent.declaration + own.declaration, recent.load + own.load,
-                recent.shift + own.shift};
-    }
-    std::string work = grid_.writer.contents(loop, substitutions);
-    if (jumpOutOf(loop.body))
-      work = concat("do {\n", work, "} while (false);\n");
-    state.push_back(pipeline.counter());
-    return concat(recent.declaration, byComputingWarp({}, recent.load), barrier(),
-                  pipeline.text(inScope(state, work + recent.shift), names_("computes")));
+    Code code;
+    Refs work = {nullptr};
+    for (const ResultStream &result : staged.results)
+      work.push_back(keepRecent(*staged.loop, result, stage(result.own), code, replacements));
+    work.front() = replace(staged.loop->node->operand(kLoopBody), replacements);
+    code.add(handOver());
+    code.addAll(pipeline.around(block(work), computes_));
+    return scope(code.statements());
   }
 
-  std::string body(const Phases &phases, int depth) {
-    std::string parts;
-    for (const auto [position, staged] : llvm::enumerate(staged_)) {
-      const std::string loop = loopText(staged, phases, phases.state(position));
-      parts += concat(position == 0 ? "" : barrier(),
-                      byComputingWarp(position == 0 ? Bindings() : phases.state(position - 1),
-                                      phases.prologue(position)),
-                      "\n", staged_.size() == 1 ? loop : concat("{\n", loop, "}\n"), "\n");
+  Ref body(int depth) {
+    Code code;
+    const Ref threads = code.constant("kThreads", kThreads);
+    const Ref tile = code.constant("kTile", kRows);
+    const Pipeline::Sizes sizes{tile, code.constant("kDepth", depth), threads};
+    code.addAll(scope(nest_.preamble));
+    code.addAll(Nest::at(nest_.othersThan({serial_.axis}), nullptr));
+    first_ = code.let("first", nest_.firstOf(serial_.axis, 0, tile));
+    const Ref position = first_ + convert(threadIndex(), intType());
+    computes_ = code.let(
+        "computes", allOf({less(threadIndex(), tile), less(position, nest_.endOf(serial_.axis))}),
+        boolType());
+    code.add(declare(nest_.axes[serial_.axis].variable,
+                     minimum(position, nest_.endOf(serial_.axis) - 1)));
+    const Refs statements = statementsOf(nest_.body);
+    std::map<Var, Var> names;
+    auto done = statements.begin();
+    for (const StagedLoop &staged : staged_) {
+      const auto loop = llvm::find(statements, staged.loop->node);
+      if (done != statements.begin())
+        code.add(handOver());
+      code.addAll(
+          underCondition(computes_, Refs(done, loop), scope(Refs(loop, statements.end())), names));
+      const Ref own = pipelined(staged, sizes);
+      staged_.size() == 1 ? code.addAll(own) : code.add(own);
+      done = loop + 1;
     }
-    const std::string epilogue = byComputingWarp(phases.state(), phases.epilogue());
-    return names_.fill(R"(constexpr int $kThreads = ${threads};
-constexpr int $kTile = ${rows};
-constexpr int $kDepth = ${depth};
-const int $first = ${first};
-const bool $computes = threadIdx.x < $kTile && $first + (int)threadIdx.x < ${end};
-
-${state}
-${parts}
-
-${epilogue}
-)",
-                       {{"threads", concat(kThreads)},
-                        {"rows", concat(kRows)},
-                        {"depth", concat(depth)},
-                        {"first", grid_.firstOf(serial_.axis, 'x', names_("kTile"))},
-                        {"end", grid_.endOf(serial_.axis)},
-                        {"state", phases.declarations()},
-                        {"parts", parts},
-                        {"epilogue", epilogue.empty() ? "" : barrier() + epilogue}});
+    if (done != statements.end()) {
+      code.add(handOver());
+      code.add(ifThen(computes_, scope(Refs(done, statements.end()))));
+    }
+    return rename(code.block(), names);
   }
 
-  GridRewrite &grid_;
-  const Nest &nest_;
-  Names &names_;
-  const SerialLoop serial_;
+  Specialisation &copy_;
+  Launch &launch_;
+  Nest nest_;
+  SerialLoop serial_{};
   std::vector<StagedLoop> staged_;
   /// The written buffers that a loop streams through.
-  std::set<size_t> passedOn_;
+  std::set<Symbol> passedOn_;
+  /// The block's first row, and whether this thread has one.
+  Ref first_, computes_;
 };
 
 void run(RewriteContext &context) {
   if (context.isRequested() || llvm::any_of(context.models, loopsOverMemory))
-    attemptOnGrid(context, findingIn(context, walksARow), {.splitsFlatAxis = false},
-                  [](GridRewrite &grid) { RowStaging(grid).run(); });
+    specialise(context, findingIn(context, walksARow),
+               [](Specialisation &copy) { RowStaging(copy).run(); });
 }
 
 const Registered<Rewriter> rewriter{{
@@ -236,4 +302,4 @@ void run(const float *samples, float *last, int series, int length) {
 }};
 
 } // namespace
-} // namespace cuperf::grid
+} // namespace cuperf::ir

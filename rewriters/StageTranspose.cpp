@@ -1,9 +1,11 @@
-#include "rewriters/Grid/Phases.h"
-#include "rewriters/Grid/Staging.h"
+#include "IR/Build.h"
+#include "IR/Query.h"
+#include "Transform/Dependence.h"
+#include "Transform/Operands.h"
+#include "rewriters/Copy/Candidates.h"
+#include "rewriters/Copy/Specialisation.h"
 
-using namespace clang;
-
-namespace cuperf::grid {
+namespace cuperf::ir {
 namespace {
 
 constexpr int kThreads = 256;
@@ -11,91 +13,78 @@ constexpr int kSmallestSide = 16;
 
 /// The loads that are contiguous along `across`, and strided along the stores' axis.
 std::vector<Operand> turnedOperands(const Nest &nest, size_t lanes, size_t across) {
-  std::vector<Operand> operands = operandsOf(nest, [&](const Touch &touch) {
-    return touch.loops.empty() && across != lanes &&
-           nest.hasUnitStride(touch, nest.axes[across].symbol) &&
-           nest.dependsOn(touch.index, lanes) &&
-           !nest.hasUnitStride(touch, nest.axes[lanes].symbol);
+  std::vector<Operand> operands = operandsOf(nest, [&](const MemoryAccess &access) {
+    return access.loops.empty() && across != lanes &&
+           nest.hasUnitStride(access, nest.axes[across].symbol) &&
+           nest.dependsOn(access.offset, lanes) &&
+           !nest.hasUnitStride(access, nest.axes[lanes].symbol);
   });
   llvm::erase_if(operands, [](const Operand &operand) { return !operand.isCertain(); });
   return operands;
 }
 
-void stageTranspose(GridRewrite &grid) {
-  const Nest &nest = grid.nest;
-  const Writer &writer = grid.writer;
-  Names &names = grid.names;
-  const size_t lanes = grid.contiguousAxis();
+void stageTranspose(Specialisation &copy) {
+  Nest nest(copy.launch, copy.body, {});
+  const size_t lanes = nest.contiguousAxis();
   size_t across = 0;
   while (across < nest.axes.size() && turnedOperands(nest, lanes, across).empty())
     ++across;
+  requireIndependence(nest);
   if (across == nest.axes.size() ||
-      llvm::any_of(nest.flow.touches, [](const Touch &touch) { return !touch.loops.empty(); }))
-    grid.mismatch(
+      llvm::any_of(nest.execution.accesses,
+                   [](const MemoryAccess &access) { return !access.loops.empty(); }))
+    copy.launch.mismatch(
         "the kernel does not read along one index and write along another, outside loops");
   const std::vector<Operand> operands = turnedOperands(nest, lanes, across);
-  grid.begin();
-  grid.requireRepeatableBody();
   for (const size_t axis : {lanes, across})
-    grid.preferSize(axis, kSmallestSide);
-  grid.separateBuffers(grid.readsComeFirst());
+    nest.preferSize(axis, kSmallestSide);
+  separateBuffers(nest, readsComeFirst(nest) ? Separation::Expected : Separation::Needed);
 
   int64_t bytes = 0;
   for (const Operand &operand : operands)
-    bytes += grid.bytesOf(operand.touch().buffer);
-  const int tile = grid.context.parameter("tile").value_or(bytes <= 4 ? 64 : 32);
-  if (tile * (tile + 1) * bytes > ArchLimits::kDefaultSharedBytes)
-    throw Refusal(grid.context.models.front().where, "the tiles do not fit in shared memory");
+    bytes += operand.type()->mostBytes;
+  const int size = copy.context.parameter("tile").value_or(bytes <= 4 ? 64 : 32);
+  if (size * (size + 1) * bytes > kMaxSharedBytes)
+    throw Refusal(copy.original.where, "the tiles do not fit in shared memory");
 
-  std::string declarations;
-  std::string loads;
-  Substitutions substitutions;
+  Code code;
+  const Ref tile = code.constant("kTile", size);
+  const Ref lines = code.constant("kLines", kThreads / tile);
+  code.addAll(scope(nest.preamble));
+  code.addAll(Nest::at(nest.othersThan({lanes, across}), nullptr));
+  const Ref firstX = code.let("firstX", nest.firstOf(lanes, 0, tile));
+  const Ref firstY = code.let("firstY", nest.firstOf(across, 1, tile));
+  const Ref lane = code.let("lane", threadIndex() % tile);
+  const Var pass = newVariable("pass", intType());
+  const Var line = newVariable("line", withConst(intType()));
+  const Addressing addressing(nest);
+  Code loads;
+  Replacements replacements;
+  code.comment("The extra column puts a column's elements in different banks.");
   for (const Operand &operand : operands) {
-    const Touch &touch = operand.touch();
-    grid.requireStorable(touch);
-    const Names::Arguments parts = {{"type", writer.elementType(nest.flow.buffers[touch.buffer])},
-                                    {"tile", grid.nameFor(touch, "Tile")},
-                                    {"value", writer.text(*touch.node)}};
-    declarations += names.fill("__shared__ ${type} ${tile}[$kTile][$kTile + 1];\n", parts);
-    loads += writer.reach(touch, names.fill("${tile}[$line][$lane] = ${value};\n", parts));
-    operand.replaceWith(names.fill("${tile}[$lane][$line]", parts), substitutions);
+    const Ref staged = code.shared(nameFor(nest, operand.access(), "Tile"),
+                                   arrayOf(arrayOf(operand.type(), tile + 1), valueOf(tile)));
+    loads.add(assign(staged[line][lane], addressing.placeOf(operand.access())));
+    operand.replaceWith(staged[lane][line], replacements);
   }
-  const auto forEachElement = [&](size_t alongLanes, const std::string &code,
-                                  const Substitutions &changes) {
-    Bindings bindings = grid.bindOthers({lanes, across});
-    for (const size_t axis : {lanes, across})
-      bindings.push_back(writer.bind(axis, concat(names(axis == lanes ? "firstX" : "firstY"), " + ",
-                                                  names(axis == alongLanes ? "lane" : "line"))));
-    return unrolled(names("pass"), names.fill("$kTile / $kLines"),
-                    names.fill("const int $line = threadIdx.x / $kTile + $pass * $kLines;\n") +
-                        writer.scope(bindings, code, grid.isInside({lanes, across}), changes));
+  const Var &x = nest.axes[lanes].variable;
+  const Var &y = nest.axes[across].variable;
+  const auto forEachElement = [&](const Ref &alongX, const Ref &alongY, const Ref &work) {
+    return unrolledLoop(pass, tile / lines,
+                        Nest::at({{line, threadIndex() / tile + pass * lines},
+                                  {x, firstX + alongX},
+                                  {y, firstY + alongY}},
+                                 ifThen(nest.isInside({{x, x}, {y, y}}), work)));
   };
-  const std::string body = names.fill(
-      R"(constexpr int $kTile = ${tile};
-constexpr int $kLines = ${threads} / $kTile;
-// The extra column puts a column's elements in different banks.
-${declarations}
-const int $firstX = ${firstX};
-const int $firstY = ${firstY};
-const int $lane = threadIdx.x % $kTile;
-${loads}
-__syncthreads();
-${work}
-)",
-      {{"tile", concat(tile)},
-       {"threads", concat(kThreads)},
-       {"declarations", declarations},
-       {"firstX", grid.firstOf(lanes, 'x', names("kTile"))},
-       {"firstY", grid.firstOf(across, 'y', names("kTile"))},
-       {"loads", forEachElement(across, loads, {})},
-       {"work", forEachElement(lanes, writer.steps(nest.body, substitutions), substitutions)}});
-  grid.finish({"staged",
+  code.add(forEachElement(line, lane, addressing.at({}, loads.block())));
+  code.add(barrier());
+  code.add(forEachElement(lane, line, withOwnReturns(replace(nest.body, replacements))));
+  copy.finish({"staged",
                "A tile turns in shared memory, so that both the loads and the stores coalesce.",
-               {},
-               concat(kThreads),
-               body},
-              {{"", "", {}, grid.gridOf({{lanes, tile}, {across, tile}}), concat(kThreads)}},
-              concat("turn ", counted(operands.size(), "operand"), " in padded ", tile, "x", tile,
+               code.block(),
+               {kThreads},
+               {{.grid = nest.gridOf({{lanes, size}, {across, size}}), .block = {kThreads}}}},
+              concat("turn ", counted(operands.size(), "operand"), " in padded ", size, "x", size,
                      " tiles"));
 }
 
@@ -111,7 +100,7 @@ bool isPromising(const KernelModel &model) {
 void run(RewriteContext &context) {
   if (context.isRequested() || llvm::any_of(context.models, isPromising) ||
       findingIn(context, KernelShape::Transpose))
-    attemptOnGrid(context, findingIn(context, isTurned), {}, stageTranspose);
+    specialise(context, findingIn(context, isTurned), stageTranspose);
 }
 
 const Registered<Rewriter> rewriter{{
@@ -143,4 +132,4 @@ void run(const float *in, float *out, int rows, int columns) {
 }};
 
 } // namespace
-} // namespace cuperf::grid
+} // namespace cuperf::ir

@@ -1,17 +1,23 @@
-#include "Kernel/Facts/Effects.h"
-#include "Kernel/Facts/Uses.h"
-#include "rewriters/Grid/Phases.h"
-#include "rewriters/Grid/Staging.h"
+#include "IR/Build.h"
+#include "IR/Query.h"
+#include "Transform/Dependence.h"
+#include "Transform/Jam.h"
+#include "Transform/Loops.h"
+#include "Transform/Pipeline.h"
+#include "Transform/Promote.h"
+#include "rewriters/Copy/Candidates.h"
+#include "rewriters/Copy/Specialisation.h"
 
-using namespace clang;
-
-namespace cuperf::grid {
+namespace cuperf::ir {
 namespace {
 
 /// Fewer blocks than this leave a large GPU idle, and a smaller tile does better. Half
 /// of a triangle's blocks have no work.
 constexpr int kEnoughBlocks = 200;
 constexpr int kSmallestSide = 8;
+constexpr int kShortestLoop = 4;
+/// What a thread keeps for each of its outputs must fit in its registers.
+constexpr int64_t kMaxStateBytes = 32;
 
 struct Shape {
   int tile, outputs;
@@ -20,155 +26,121 @@ struct Shape {
 
 class Tiling {
 public:
-  explicit Tiling(GridRewrite &grid) : grid_(grid), nest_(grid.nest), names_(grid.names) {}
+  explicit Tiling(Specialisation &copy)
+      : copy_(copy), nest_(copy.launch, copy.body, {.liftsOuterLoop = true}) {}
 
   void run() {
-    findLoop();
-    requireHarmlessSpareOutputs();
-    grid_.begin();
-    grid_.requireOwnCounter(*loop_);
-    grid_.requireTrips(*loop_, 1, 4);
+    normaliseLoops(nest_);
+    if (!findLoop() && !(collapseLoops(nest_) && findLoop()))
+      lacksLoop(nest_,
+                "no loop reads one operand that rows of threads share and one that columns share");
+    requireUniformLoop();
+    requireIndependence(nest_);
+    requireTrips(nest_, loop(), 1, kShortestLoop);
     for (const size_t axis : {columns_, rows_})
-      grid_.preferSize(axis, kSmallestSide);
-    const Phases phases(grid_, loop_, {loop_}, names_.fill("[$kOutputs][$kOutputs]"),
-                        names_.fill("[$down][$across]"));
-    grid_.separateBuffers(!phases.holdsMemory() && grid_.readsComeFirst());
-    chooseSizes(phases.bytes());
+      nest_.preferSize(axis, kSmallestSide);
+    const bool readsFirst = readsComeFirst(nest_);
+    const bool holdsMemory = promoteToRegisters(nest_, {loop().node}, {counter_});
+    areSeparate_ = separateBuffers(nest_, readsFirst && !holdsMemory ? Separation::Expected
+                                                                     : Separation::Needed);
+    operands_ = operandsIn(loop());
+    chooseSizes();
 
-    Pipeline pipeline(grid_, *loop_, grid_.bindOthers({columns_, rows_}));
-    const std::string code = body(phases, pipeline);
-    grid_.finish(
-        {"tiled",
-         "Each block keeps tiles of the operands in shared memory, and each thread several "
-         "outputs in registers. Every output sees the same operations in the same order.",
-         {names_.fill("int $kTile"), names_.fill("int $kOutputs"), names_.fill("int $kWidth")},
-         names_.fill(phases.bytes() <= 4 && operands_.size() <= 2
-                         ? "($kTile / $kOutputs) * ($kTile / $kOutputs), 2"
-                         : "($kTile / $kOutputs) * ($kTile / $kOutputs)"),
-         code},
-        variants(pipeline.alignment()),
-        concat("stage ", counted(operands_.size(), "operand"), " in shared memory, with up to ",
-               shapes_.front().outputs, "x", shapes_.front().outputs, " outputs a thread"));
+    SpecialisedKernel kernel{
+        "tiled", "Each block keeps tiles of the operands in shared memory, and each thread several "
+                 "outputs in registers. Every output sees the same operations in the same order."};
+    const Ref tile = kernel.addTemplateParameter("kTile", shapes_.front().tile);
+    const Ref outputs = kernel.addTemplateParameter("kOutputs", shapes_.front().outputs);
+    const Ref width = kernel.addTemplateParameter("kWidth", width_);
+    kernel.launchBounds = {(tile / outputs) * (tile / outputs)};
+    if (stateBytes_ <= 4 && operands_.size() <= 2)
+      kernel.launchBounds.emplace_back(2);
+    const Refs alignment = writeBody(kernel, tile, outputs, width);
+    addVariants(kernel, alignment);
+    copy_.finish(kernel, concat("stage ", counted(operands_.size(), "operand"),
+                                " in shared memory, with up to ", shapes_.front().outputs, "x",
+                                shapes_.front().outputs, " outputs a thread"));
   }
 
 private:
-  bool variesAlong(const Touch &touch, size_t axis) const {
-    return nest_.dependsOn(touch.index, axis);
+  const LoopFacts &loop() const { return nest_.loopOf(counter_); }
+  bool variesAlong(const MemoryAccess &access, size_t axis) const {
+    return nest_.dependsOn(access.offset, axis);
   }
 
   /// As in `isTransposed ? a[k * m + row] : a[row * n + k]`.
   bool isReadByAllOrNone(const Operand &operand) const {
-    return llvm::all_of(operand.touch().conditions, [&](const Condition &condition) {
-      return condition.test && isInside(*condition.test, *loop_->body) &&
-             variablesChangedBy(condition.test).empty() &&
-             nest_.algebra.isUniform(nest_.flow.valueOf(*condition.test)->number) &&
-             llvm::all_of(operand.touches, [&](const Touch *each) {
+    return llvm::all_of(operand.access().conditions, [&](const Condition &condition) {
+      return condition.test && nest_.algebra.isUniform(condition.value) &&
+             llvm::all_of(operand.accesses, [&](const MemoryAccess *each) {
                return llvm::is_contained(each->conditions, condition);
              });
     });
   }
 
-  void findLoop() {
-    columns_ = grid_.contiguousAxis();
-    for (const Step &step : nest_.body)
-      for (rows_ = 0; (loop_ = nest_.loopOf(step)) && loop_->counter && rows_ < nest_.axes.size();
-           ++rows_) {
-        operands_ = operandsOf(nest_, [&](const Touch &touch) {
-          return touch.loops == std::vector{loop_->statement} &&
-                 nest_.algebra.dependsOn(touch.index, loop_->symbol) &&
-                 variesAlong(touch, rows_) != variesAlong(touch, columns_);
-        });
-        llvm::erase_if(operands_, [&](const Operand &each) { return !isReadByAllOrNone(each); });
-        const auto hasOperandAlong = [&](size_t axis) {
-          return llvm::any_of(operands_,
-                              [&](const Operand &each) { return variesAlong(each.touch(), axis); });
-        };
-        if (!hasOperandAlong(rows_) || !hasOperandAlong(columns_))
-          continue;
-        if (!loop_->isPlain() || !nest_.algebra.isOnHost(loop_->begin) ||
-            !nest_.algebra.isOnHost(loop_->end))
-          grid_.context.refuse(*loop_->statement,
-                               "the loop must count up by one, to the same end in all threads");
-        if (const auto &triangle = nest_.triangle;
-            triangle && std::minmax(triangle->high, triangle->low) != std::minmax(rows_, columns_))
-          grid_.mismatch("a guard relates the tiled indexes to a third");
-        return;
-      }
-    grid_.mismatch(
-        "no loop reads one operand that rows of threads share and one that columns share");
+  std::vector<Operand> operandsIn(const LoopFacts &loop) const {
+    std::vector<Operand> operands = operandsOf(nest_, [&](const MemoryAccess &access) {
+      return access.loops == std::vector{&loop} &&
+             nest_.algebra.dependsOn(access.offset, loop.symbol) &&
+             variesAlong(access, rows_) != variesAlong(access, columns_);
+    });
+    llvm::erase_if(operands, [&](const Operand &each) { return !isReadByAllOrNone(each); });
+    return operands;
   }
 
-  /// Outputs past an edge run the loop too, with the last valid indexes and a state of zeros.
-  void requireHarmlessSpareOutputs() const {
-    const RewriteContext &context = grid_.context;
-    const auto requireNoLoop = [&](const Stmt &statement, const FunctionDecl &) {
-      if (isa<ForStmt, WhileStmt, DoStmt, GotoStmt>(statement))
-        context.refuse(statement,
-                       "this loop inside the tiled one would also run for outputs past the edge");
-    };
-    forEach<Stmt>(loop_->body, [&](const Stmt &statement) {
-      requireNoLoop(statement, context.kernel);
-      if (const FunctionDecl *callee = calleeOf(statement);
-          callee && callee->getDefinition() && !context.source.isLibrary(*callee))
-        forEachReachable(*callee->getDefinition(), context.source, requireNoLoop);
-    });
-    const std::vector<const VarDecl *> changed = variablesChangedBy(loop_->body);
-    const auto mentions = [](const Stmt *code, llvm::function_ref<bool(const VarDecl *)> isOne) {
-      bool found = false;
-      forEach<DeclRefExpr>(code, [&](const DeclRefExpr &name) {
-        found |= variableOf(&name) && isOne(variableOf(&name));
-      });
-      return found;
-    };
-    const auto isState = [&](const VarDecl *variable) {
-      return llvm::any_of(nest_.body, [&](const Step &step) { return step.variable == variable; });
-    };
-    // Such a variable has a known value, which a spare output does not have.
-    const bool readsFixedState = mentions(loop_->body, [&](const VarDecl *each) {
-      return isState(each) && !llvm::is_contained(changed, each);
-    });
-    std::vector<const Touch *> inSteps = nest_.touchesIn(nest_.body);
-    llvm::append_range(inSteps, nest_.touchesIn(nest_.head));
-    for (const Touch &touch : nest_.flow.touches) {
-      const bool isStaged = llvm::any_of(
-          operands_, [&](const Operand &each) { return llvm::is_contained(each.touches, &touch); });
-      const bool isPerOutput = variesAlong(touch, rows_) && variesAlong(touch, columns_);
-      const bool isInDefinition = !llvm::is_contained(inSteps, &touch);
-      if ((!touch.isIn(*loop_) && !isInDefinition) || isStaged ||
-          nest_.flow.isWritten(touch.buffer))
-        continue;
-      const bool mayUseState =
-          !touch.conditions.empty() || mentions(touch.node, [&](const VarDecl *each) {
-            return isState(each) ||
-                   context.source.contains(loop_->body->getSourceRange(), each->getLocation());
-          });
-      if (!nest_.algebra.isKnown(touch.index) || (nest_.triangle && isPerOutput) ||
-          (readsFixedState && mayUseState) ||
-          llvm::any_of(touch.conditions, [&](const Condition &condition) {
-            return nest_.triangle || !condition.test ||
-                   !nest_.algebra.isKnown(nest_.flow.valueOf(*condition.test)->number);
-          }))
-        context.refuse(*touch.node, context.quote(*touch.node),
-                       " might be out of bounds for outputs past the edge");
-      if (isPerOutput && nest_.algebra.dependsOn(touch.index, loop_->symbol))
-        grid_.mismatch("no two threads share ", context.quote(*touch.node),
-                       ", so tiles would not help");
+  bool findLoop() {
+    columns_ = nest_.contiguousAxis();
+    for (const LoopFacts *candidate : countedLoopsOf(nest_))
+      for (rows_ = 0; rows_ < nest_.axes.size(); ++rows_)
+        if (const std::vector<Operand> operands = operandsIn(*candidate);
+            llvm::all_of(std::array{rows_, columns_}, [&](size_t axis) {
+              return llvm::any_of(
+                  operands, [&](const Operand &each) { return variesAlong(each.access(), axis); });
+            })) {
+          counter_ = candidate->counter;
+          return true;
+        }
+    return false;
+  }
+
+  void requireUniformLoop() const {
+    if (!isUniformLoop(nest_, loop()))
+      refuse(loop().node, "the loop must count up by one, to the same end in all threads");
+    requireOwnCounter(loop());
+    for (const Ref &statement : statementsOf(nest_.body)) {
+      if (statement == loop().node)
+        break;
+      if (const Ref jump = jumpOutOf(statement))
+        refuse(
+            jump,
+            "some threads leave before the loop, by a test that is not a bound on their indexes");
     }
+    if (const auto &triangle = nest_.triangle;
+        triangle && std::minmax(triangle->high, triangle->low) != std::minmax(rows_, columns_))
+      copy_.launch.mismatch("a guard relates the tiled indexes to a third");
+    for (const MemoryAccess *access : nest_.execution.accessesIn(loop().node))
+      if (variesAlong(*access, rows_) && variesAlong(*access, columns_) &&
+          nest_.algebra.dependsOn(access->offset, loop().symbol) &&
+          !nest_.execution.isWritten(access->buffer))
+        copy_.launch.mismatch("no two threads share ", access->quoted(),
+                              ", so tiles would not help");
   }
 
-  void chooseSizes(int64_t stateBytes) {
-    const RewriteContext &context = grid_.context;
+  void chooseSizes() {
+    const RewriteContext &context = copy_.context;
+    for (const Var &variable : freeVariablesOf(loop().node))
+      stateBytes_ += nest_.execution.changed.contains(variable) ? variable->type->mostBytes : 0;
     int64_t largest = 1;
     int64_t total = 0;
     for (const Operand &operand : operands_) {
-      largest = std::max(largest, grid_.bytesOf(operand.touch().buffer));
-      total += grid_.bytesOf(operand.touch().buffer);
+      largest = std::max(largest, operand.type()->mostBytes);
+      total += operand.type()->mostBytes;
     }
     run_ = largest <= 4 ? 4 : largest <= 8 ? 2 : 1;
     width_ = context.parameter("width").value_or(run_);
     // What a thread loads ahead, and what it sums, must fit in its registers.
     const int outputs =
-        context.parameter("outputs").value_or(stateBytes <= 8 && total <= 16 ? 8 : 4);
+        context.parameter("outputs").value_or(stateBytes_ <= 8 && total <= 16 ? 8 : 4);
     depth_ = context.parameter("depth").value_or(total <= 8 ? 16 : 8);
     if (const auto tile = context.parameter("tile"))
       shapes_ = {{*tile, outputs}};
@@ -177,146 +149,117 @@ private:
     else
       shapes_ = {{64, 4}, {32, 4}};
     llvm::erase_if(shapes_, [&](const Shape &shape) {
-      return 2 * depth_ * (shape.tile + run_) * total > ArchLimits::kDefaultSharedBytes ||
-             shape.threads() < 32 || shape.tile * depth_ % shape.threads() != 0;
+      return 2 * depth_ * (shape.tile + run_) * total > kMaxSharedBytes ||
+             shape.threads() < kWarpSize || shape.tile * depth_ % shape.threads() != 0;
     });
-    if (shapes_.empty() || stateBytes > 32)
-      throw Refusal(context.models.front().where,
-                    "no tile of that size fits the operands and the state");
+    if (shapes_.empty() || stateBytes_ > kMaxStateBytes)
+      throw Refusal(copy_.original.where, "no tile of that size fits the operands and the state");
   }
 
-  std::vector<Variant> variants(const Strings &alignment) {
-    std::vector<Variant> all;
+  void addVariants(SpecialisedKernel &kernel, const Refs &alignment) {
+    Launch &launch = copy_.launch;
+    Ref isAligned;
     for (const Shape &shape : shapes_) {
       const bool isLast = &shape == &shapes_.back();
-      Strings blocks;
-      for (size_t axis = 0; axis < nest_.axes.size(); ++axis) {
-        const std::string size = asOperand(nest_.algebra.print(nest_.axes[axis].size()));
-        blocks.push_back(
-            axis == rows_ || axis == columns_ ? concat("(", size, " / ", shape.tile, ")") : size);
-      }
-      const std::string isLarge =
-          isLast ? ""
-                 : concat(join(blocks, " * "), " >= ", kEnoughBlocks * (nest_.triangle ? 2 : 1));
-      const auto add = [&](const std::string &condition, int width) {
-        all.push_back({condition,
-                       isLarge,
-                       {concat(shape.tile), concat(shape.outputs), concat(width)},
-                       grid_.gridOf({{columns_, shape.tile}, {rows_, shape.tile}}),
-                       concat(shape.threads())});
+      Ref blocks = 1;
+      for (size_t axis = 0; axis < nest_.axes.size(); ++axis)
+        blocks = blocks * (launch.onHost(nest_.axes[axis].size()) /
+                           (axis == rows_ || axis == columns_ ? shape.tile : 1));
+      const auto add = [&](const Ref &condition, int width) {
+        kernel.variants.push_back(
+            {{shape.tile, shape.outputs, width},
+             nest_.gridOf({{columns_, shape.tile}, {rows_, shape.tile}}),
+             {shape.threads()},
+             condition,
+             isLast ? nullptr : atLeast(blocks, kEnoughBlocks * (nest_.triangle ? 2 : 1))});
       };
       // Each further instantiation costs compile time, so only those that matter most are made.
       const bool packs = !alignment.empty() &&
                          shape.tile * depth_ % (shape.threads() * width_) == 0 &&
                          (!isLast || shapes_.size() == 1);
-      if (packs) {
-        grid_.compute(
-            concat("const bool ", names_("isAligned"), " = ", join(alignment, " && "), ";"));
-        add(names_("isAligned"), width_);
-      }
+      if (packs && !isAligned)
+        isAligned = launch.compute("isAligned", allOf(alignment));
+      if (packs)
+        add(isAligned, width_);
       if (!packs || &shape == &shapes_.front())
-        add("", 1);
+        add(nullptr, 1);
     }
-    return all;
   }
 
-  std::string forEachOutput(const Bindings &state, const std::string &code, bool isGuarded) {
-    Bindings bindings = grid_.bindOthers({columns_, rows_});
-    for (const auto &[axis, position] : {std::pair(rows_, "$firstRow + $rowOf($down)"),
-                                         std::pair(columns_, "$firstColumn + $columnOf($across)")})
-      bindings.push_back(
-          grid_.writer.bind(axis, isGuarded ? names_.fill(position)
-                                            : concat(names_("min"), "(", names_.fill(position),
-                                                     ", ", grid_.endOf(axis), " - 1)")));
-    llvm::append_range(bindings, state);
-    return code.empty()
-               ? ""
-               : unrolled(names_("down"), names_("kOutputs"),
-                          unrolled(names_("across"), names_("kOutputs"),
-                                   grid_.writer.scope(bindings, code,
-                                                      isGuarded ? grid_.isInside({rows_, columns_})
-                                                                : "")));
-  }
-
-  std::string firstOf(size_t axis) { return names_(axis == rows_ ? "firstRow" : "firstColumn"); }
-
-  /// What stood ahead of a lifted loop, and the exit of blocks that a triangle misses.
-  std::string preamble() {
-    std::string code;
-    if (!nest_.head.empty())
-      code = names_.fill(
-          "for (int $slot = threadIdx.x; blockIdx.${other} == 0 && $slot < $kTile; $slot += "
-          "$kThreads) {\n${head}\n}\n",
-          {{"other", rows_ == 0 ? "x" : "y"},
-           {"head",
-            grid_.writer.scope({grid_.writer.bind(0, concat(firstOf(0), " + ", names_("slot")))},
-                               grid_.writer.steps(nest_.head),
-                               concat(nest_.axes[0].name, " < ", grid_.endOf(0)))}});
+  /// Returns what the packets need.
+  Refs writeBody(SpecialisedKernel &kernel, const Ref &tile, const Ref &outputs, const Ref &width) {
+    Code code;
+    const Ref depth = code.constant("kDepth", depth_);
+    const Ref side = code.constant("kSide", tile / outputs);
+    const Ref threads = code.constant("kThreads", side * side);
+    code.comment(
+        "A thread's outputs come in runs, so that it reads the tiles several elements at a time.");
+    const Ref run = code.constant("kRun", run_);
+    code.addAll(scope(nest_.preamble));
+    code.addAll(Nest::at(nest_.othersThan({columns_, rows_}), nullptr));
+    std::map<size_t, Ref> firsts, places;
+    std::vector<Replicas> replicas;
+    for (const size_t axis : {rows_, columns_}) {
+      const bool isRow = axis == rows_;
+      const Var counter = newVariable(isRow ? "down" : "across", intType());
+      const Ref thread = convert(threadIndex(), intType());
+      firsts[axis] = code.let(isRow ? "firstRow" : "firstColumn", nest_.firstOf(axis, isRow, tile));
+      places[axis] =
+          ((isRow ? thread / side : thread % side) + counter / run * side) * run + counter % run;
+      replicas.push_back({counter, outputs, nest_.axes[axis].variable, firsts[axis] + places[axis],
+                          nest_.endOf(axis)});
+    }
+    if (nest_.head) {
+      const Var slot = newVariable("slot", intType());
+      const Var &index = nest_.axes[0].variable;
+      code.add(ifThen(equal(blockIndex(rows_ != 0), 0),
+                      forLoop(slot, threadIndex(), minimum(tile, nest_.endOf(0) - firsts[0]),
+                              threads, Nest::at({{index, firsts[0] + slot}}, nest_.head))));
+    }
     if (const auto &triangle = nest_.triangle)
-      code += concat("if (", firstOf(triangle->high), " + ", names_("kTile"),
-                     " <= ", firstOf(triangle->low),
-                     triangle->gap == 0 ? "" : concat(" + ", triangle->gap), ") return;\n");
-    return code;
-  }
+      code.add(ifThen(
+          atMost(firsts[triangle->high] + tile, firsts[triangle->low] + constant(triangle->gap)),
+          jump(Kind::Return)));
 
-  std::string body(const Phases &phases, Pipeline &pipeline) {
-    Substitutions substitutions = phases.substitutions();
+    Pipeline pipeline(nest_, loop(), {tile, depth, threads, width},
+                      [&](const std::string &wish) { return copy_.freshName(wish); });
+    Replacements replacements;
     for (const Operand &operand : operands_) {
-      const size_t axis = variesAlong(operand.touch(), rows_) ? rows_ : columns_;
+      const size_t axis = variesAlong(operand.access(), rows_) ? rows_ : columns_;
       operand.replaceWith(
-          pipeline.stage(operand, axis, firstOf(axis), run_, width_) +
-              names_.fill(axis == rows_ ? "[$rowOf($down)]" : "[$columnOf($across)]"),
-          substitutions);
+          pipeline.stage(operand, axis, firsts[axis], {rows_, columns_}, run_)[places[axis]],
+          replacements);
     }
-    Bindings state = phases.state();
-    state.push_back(pipeline.counter());
-    return names_.fill(
-        R"(constexpr int $kDepth = ${depth};
-constexpr int $kSide = $kTile / $kOutputs;
-constexpr int $kThreads = $kSide * $kSide;
-// A thread's outputs come in runs, so that it reads the tiles several elements at a time.
-constexpr int $kRun = ${run};
-const auto $spread = [](int $thread, int $output) { return ($thread + $output / $kRun * $kSide) * $kRun + $output % $kRun; };
-const auto $rowOf = [&](int $output) { return $spread(threadIdx.x / $kSide, $output); };
-const auto $columnOf = [&](int $output) { return $spread(threadIdx.x % $kSide, $output); };
-const int $firstRow = ${firstRow};
-const int $firstColumn = ${firstColumn};
-${preamble}
-
-${state}
-${prologue}
-
-${loop}
-
-${epilogue}
-)",
-        {{"depth", concat(depth_)},
-         {"run", concat(run_)},
-         {"firstRow", grid_.firstOf(rows_, 'y', names_("kTile"))},
-         {"firstColumn", grid_.firstOf(columns_, 'x', names_("kTile"))},
-         {"preamble", preamble()},
-         {"state", phases.declarations()},
-         {"prologue", forEachOutput({}, phases.prologue(), true)},
-         {"loop",
-          pipeline.text(forEachOutput(state, grid_.writer.contents(*loop_, substitutions), false))},
-         {"epilogue", forEachOutput(phases.state(), phases.epilogue(), true)}});
+    const auto isTiled = [&](const Ref &node) {
+      return node->is(Kind::Loop) && uses(node->operand(kLoopStep), counter_);
+    };
+    const Refs jammed = statementsOf(jam(replace(nest_.body, replacements), replicas, nest_.algebra,
+                                         {isTiled, nest_.isInside({}), areSeparate_}));
+    if (llvm::none_of(jammed, isTiled))
+      refuse(loop().node, "the outputs of one thread cannot share this loop");
+    for (const Ref &statement : jammed)
+      code.addAll(isTiled(statement) ? pipeline.around(statement->operand(kLoopBody))
+                                     : scope({statement}));
+    kernel.body = code.block();
+    return pipeline.alignment();
   }
 
-  GridRewrite &grid_;
-  Nest &nest_;
-  Names &names_;
-  const Loop *loop_ = nullptr;
+  Specialisation &copy_;
+  Nest nest_;
+  Var counter_;
   size_t rows_ = 0, columns_ = 0;
   std::vector<Operand> operands_;
   /// Largest first.
   std::vector<Shape> shapes_;
   int depth_ = 0, run_ = 0, width_ = 0;
+  int64_t stateBytes_ = 0;
+  bool areSeparate_ = false;
 };
 
 void run(RewriteContext &context) {
   if (context.isRequested() || llvm::any_of(context.models, loopsOverMemory))
-    attemptOnGrid(context, findingIn(context, KernelShape::MatrixProduct), {.liftsOuterLoop = true},
-                  [](GridRewrite &grid) { Tiling(grid).run(); });
+    specialise(context, findingIn(context, KernelShape::MatrixProduct),
+               [](Specialisation &copy) { Tiling(copy).run(); });
 }
 
 const Registered<Rewriter> rewriter{{
@@ -333,7 +276,7 @@ The tile is chosen at each launch from the sizes. Operands are loaded one step a
 time where the launch finds them aligned.
 
 Beyond what [all second kernels need](../rewrites.md#second-kernels), it refuses where the loop does not count up by one to
-the same end in all threads, has a loop inside it, or writes to an address that changes as it runs.)",
+the same end in all threads, or writes to an address that changes as it runs.)",
     R"(static __global__ void multiply(const float *a, const float *b, float *c, int n) {
   int row = blockIdx.y * blockDim.y + threadIdx.y;
   int column = blockIdx.x * blockDim.x + threadIdx.x;
@@ -360,4 +303,4 @@ void run(const float *a, const float *b, float *c, int n) {
 }};
 
 } // namespace
-} // namespace cuperf::grid
+} // namespace cuperf::ir

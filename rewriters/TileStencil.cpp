@@ -1,9 +1,13 @@
-#include "rewriters/Grid/Phases.h"
-#include "rewriters/Grid/Staging.h"
+#include "IR/Build.h"
+#include "IR/Query.h"
+#include "Transform/Dependence.h"
+#include "Transform/Loops.h"
+#include "Transform/Operands.h"
+#include "Transform/Promote.h"
+#include "rewriters/Copy/Candidates.h"
+#include "rewriters/Copy/Specialisation.h"
 
-using namespace clang;
-
-namespace cuperf::grid {
+namespace cuperf::ir {
 namespace {
 
 constexpr int kThreads = 256;
@@ -12,40 +16,50 @@ constexpr int64_t kMaxUnrolledTaps = 1024;
 
 /// A loop of the window, and the axis that it slides along.
 struct Slide {
-  const Loop *loop;
+  const LoopFacts *loop;
   size_t axis;
   /// 1 for `x + dx`, -1 for `x - dx`, and 0 where the counter itself starts from `x`.
   int sign;
+
+  bool operator==(const Slide &) const = default;
 };
 
 /// Whether moving the thread and moving the tap back comes to the same value.
 bool slides(Nest &nest, const Polynomial &value, const Slide &slide) {
-  const Symbol axis = nest.axes[slide.axis].symbol;
-  const Polynomial moved = nest.algebra.substitute(value, axis, Polynomial::of(axis) + 1);
-  return nest.algebra.isKnown(value) &&
-         nest.algebra.substitute(moved, slide.loop->symbol,
-                                 Polynomial::of(slide.loop->symbol) - slide.sign) == value;
+  Algebra &algebra = nest.algebra;
+  const Axis &axis = nest.axes[slide.axis];
+  const Polynomial moved = algebra.substitute(value, axis.symbol, axis.position() + 1);
+  return algebra.isKnown(value) &&
+         algebra.substitute(moved, slide.loop->symbol,
+                            Polynomial::of(slide.loop->symbol) - slide.sign) == value;
 }
 
-/// One for each loop around the touch, if its address and its conditions slide with all of them.
-std::vector<Slide> slidesOf(Nest &nest, const Touch &touch) {
+/// One for each loop around the access, if its address and its conditions slide with all of them.
+std::vector<Slide> slidesOf(Nest &nest, const MemoryAccess &access) {
+  // Where a sum wraps around, it does so for every thread and tap that have that sum.
+  Polynomials values = access.needs;
+  values.push_back(access.offset);
+  for (const Condition &condition : access.conditions) {
+    const Number *test = nest.execution.numberOf(condition.test);
+    if (!test || !isPure(condition.test))
+      return {};
+    addAll(values, test->needs);
+    values.push_back(test->value);
+  }
   std::vector<Slide> found;
-  for (const Stmt *statement : touch.loops) {
-    const Loop &loop = nest.flow.loops.at(statement);
+  for (const LoopFacts *loop : access.loops) {
+    llvm::erase_if(values,
+                   [&](const Polynomial &value) { return llvm::is_contained(loop->needs, value); });
     const size_t before = found.size();
-    for (size_t axis = 0; axis < nest.axes.size() && loop.isPlain() && !loop.startsAhead; ++axis)
+    for (size_t axis = 0; axis < nest.axes.size() && loop->countsUpByOne(); ++axis)
       for (const int sign : {1, -1, 0}) {
-        const Slide slide{&loop, axis, sign};
-        const Polynomial origin = loop.begin - Polynomial::of(nest.axes[axis].symbol) * (sign == 0);
-        if (found.size() == before && nest.algebra.isUniform(origin) &&
-            (sign != 0 || !loop.comparesUnsigned) &&
-            nest.algebra.dependsOn(touch.index, loop.symbol) &&
+        const Slide slide{loop, axis, sign};
+        if (found.size() == before &&
+            nest.algebra.isUniform(loop->begin - nest.axes[axis].position() * (sign == 0)) &&
+            nest.algebra.dependsOn(access.offset, loop->symbol) &&
             llvm::none_of(found, [&](const Slide &other) { return other.axis == axis; }) &&
-            slides(nest, touch.index, slide) &&
-            llvm::all_of(touch.conditions, [&](const Condition &condition) {
-              return condition.test &&
-                     slides(nest, nest.flow.valueOf(*condition.test)->number, slide);
-            }))
+            llvm::all_of(values,
+                         [&](const Polynomial &value) { return slides(nest, value, slide); }))
           found.push_back(slide);
       }
     if (found.size() == before)
@@ -54,58 +68,57 @@ std::vector<Slide> slidesOf(Nest &nest, const Touch &touch) {
   return found;
 }
 
-/// The arguments that the windows' sizes rest on, if every launch passes the same constants.
-std::map<const VarDecl *, int64_t> radiiOf(const RewriteContext &context) {
-  std::map<const VarDecl *, int64_t> radii;
-  SourceEditor scratch(context.source);
-  Names names(scratch, context.source, context.kernel);
-  try {
-    Nest nest = recoverNest(context.kernel, context.index, names, {});
-    for (const Touch &touch : nest.flow.touches)
-      for (const Slide &slide : slidesOf(nest, touch))
-        for (const Symbol leaf : nest.algebra.leavesOf(slide.loop->end - slide.loop->begin))
-          for (const ArgumentPart &part : context.models.front().launch.call.arguments)
-            if (const ParmVarDecl *parameter = context.kernel.getParamDecl(part.parameter);
-                parameter->getName() == nest.algebra[leaf].text &&
-                part.value.certainty != Certainty::Unknown)
-              radii[parameter] = part.value.value;
-  } catch (const Refusal &) {
-    return {}; // The attempt itself meets the same refusal, and reports it.
-  }
-  return radii;
+/// The body for the constants that the host code passes for the windows' sizes.
+Ref withKnownRadii(Specialisation &copy) {
+  Specialisation trial(copy.context, copy.attempt);
+  Nest nest(trial.launch, trial.body, {});
+  std::map<Var, int64_t> radii;
+  for (const MemoryAccess &access : nest.execution.accesses)
+    for (const Slide &slide : slidesOf(nest, access))
+      for (const Symbol leaf : nest.algebra.leavesOf(slide.loop->end - slide.loop->begin))
+        for (const ArgumentPart &part : copy.context.models.front().launch.call.arguments)
+          if (const Var &parameter = copy.original.parameters[part.parameter];
+              parameter == nest.algebra[leaf].variable && parameter->type->isInteger() &&
+              part.value.certainty != Certainty::Unknown)
+            radii[parameter] = part.value.value;
+  Ref body = copy.body;
+  for (const Var &parameter : copy.original.parameters)
+    if (radii.contains(parameter))
+      body = specialise(copy.launch, body, parameter, radii[parameter]);
+  return body;
 }
 
 class HaloTiling {
 public:
-  explicit HaloTiling(GridRewrite &grid) : grid_(grid), nest_(grid.nest), names_(grid.names) {}
+  explicit HaloTiling(Specialisation &copy)
+      : copy_(copy), nest_(copy.launch, withKnownRadii(copy), {}) {}
 
   void run() {
     findWindow();
-    grid_.begin();
-    std::vector<const Loop *> running;
+    requireIndependence(nest_);
+    std::set<Var> running;
     for (const Slide &slide : slides_) {
-      running.push_back(slide.loop);
-      if (slide.loop->comparesUnsigned)
-        grid_.require(slide.loop->begin, slide.loop->statement,
-                      "the loop compares a negative counter as unsigned");
+      running.insert(slide.loop->counter);
+      requireOwnCounter(*slide.loop);
+      if (!copy_.launch.tryToRequire(slide.loop->needs))
+        refuse(slide.loop->node, "the loop compares a negative counter as unsigned");
     }
-    const Phases phases(grid_, slides_.front().loop, running, names_.fill("[$kOutputs]"),
-                        names_.fill("[$output]"));
-    grid_.separateBuffers(!phases.holdsMemory() && grid_.readsComeFirst());
+    const bool readsFirst = readsComeFirst(nest_);
+    const bool holdsMemory = promoteToRegisters(nest_, {slides_.front().loop->node}, running);
+    separateBuffers(nest_, readsFirst && !holdsMemory ? Separation::Expected : Separation::Needed);
+    findWindow();
     chooseSizes();
     std::vector<Share> shares;
     for (const Side &side : sides_) {
       shares.push_back({side.axis, side.size});
-      grid_.preferSize(side.axis, side.size);
+      nest_.preferSize(side.axis, side.size);
     }
-    const std::string code = body(phases);
-    grid_.finish({"tiled",
+    copy_.finish({"tiled",
                   "Each block loads its tile and the halo once, and each thread reuses the taps "
                   "for several outputs.",
-                  {},
-                  concat(kThreads),
-                  code},
-                 {{"", "", {}, grid_.gridOf(shares), concat(kThreads)}},
+                  body(),
+                  {kThreads},
+                  {{.grid = nest_.gridOf(shares), .block = {kThreads}}}},
                  concat("stage a window of ", taps_, " taps in shared memory, with ", outputs_,
                         " outputs a thread"));
   }
@@ -117,28 +130,30 @@ private:
     /// "X" or "Y".
     std::string letter;
     int size = 0;
+    /// In the new kernel: its length without the halo and with it, and the block's first value.
+    Ref tile, cells, first;
+    /// Within the tile: of an output, and of a cell that is being loaded.
+    Var place, cell;
   };
 
   void findWindow() {
-    for (const Touch &touch : nest_.flow.touches)
-      if (std::vector<Slide> found =
-              nest_.flow.isWritten(touch.buffer) ? std::vector<Slide>() : slidesOf(nest_, touch);
-          slides_.empty() && !found.empty() && touch.namesElement() &&
-          llvm::any_of(nest_.body,
-                       [&](const Step &step) { return nest_.loopOf(step) == found.front().loop; }))
-        slides_ = std::move(found);
+    slides_.clear();
+    sides_.clear();
+    taps_ = 1;
+    for (const MemoryAccess &access : nest_.execution.accesses)
+      if (slides_.empty() && !access.loops.empty() && isReplaceable(nest_, access) &&
+          !nest_.execution.isWritten(access.buffer) &&
+          llvm::is_contained(countedLoopsOf(nest_), access.loops.front()))
+        slides_ = slidesOf(nest_, access);
     if (slides_.empty() || slides_.size() > 2 || nest_.triangle)
-      grid_.mismatch("no loop slides a window over one or two of the thread's indexes");
-    operands_ = operandsOf(nest_, [&](const Touch &touch) {
-      return llvm::equal(slidesOf(nest_, touch), slides_, [](const Slide &a, const Slide &b) {
-        return a.loop == b.loop && a.axis == b.axis && a.sign == b.sign;
-      });
-    });
+      lacksLoop(nest_, "no loop slides a window over one or two of the thread's indexes");
+    operands_ = operandsOf(
+        nest_, [&](const MemoryAccess &access) { return slidesOf(nest_, access) == slides_; });
     for (const Slide &slide : slides_) {
       const auto count = nest_.algebra.valueOf(slide.loop->end - slide.loop->begin);
-      if (!count || !nest_.algebra.isPrintable(slide.loop->begin) || *count < 2 ||
+      if (!count || !nest_.algebra.formOf(slide.loop->begin) || *count < 2 ||
           *count > kMaxUnrolledTaps)
-        grid_.context.refuse(*slide.loop->statement, "the window's size is not a small constant");
+        refuse(slide.loop->node, "the window's size is not a small constant");
       taps_ *= *count;
     }
     const auto slideAlong = [&](size_t axis) {
@@ -146,264 +161,177 @@ private:
           llvm::find_if(slides_, [&](const Slide &slide) { return slide.axis == axis; });
       return found == slides_.end() ? nullptr : &*found;
     };
-    const size_t lanes = grid_.contiguousAxis();
+    const size_t lanes = nest_.contiguousAxis();
     sides_.push_back({lanes, slideAlong(lanes), "X"});
     for (const bool mustSlide : {true, false})
       for (size_t axis = 0; axis < nest_.axes.size(); ++axis)
         if (axis != lanes && sides_.size() < 2 && (slideAlong(axis) || !mustSlide))
           sides_.push_back({axis, slideAlong(axis), "Y"});
     if (llvm::count_if(sides_, [](const Side &side) { return side.slide; }) != std::ssize(slides_))
-      grid_.mismatch("the window does not lie along the contiguous dimension");
+      copy_.launch.mismatch("the window does not lie along the contiguous dimension");
+  }
+
+  static Polynomial haloOf(const Side &side) {
+    return side.slide ? side.slide->loop->end - side.slide->loop->begin - 1 : 0;
   }
 
   void chooseSizes() {
-    const RewriteContext &context = grid_.context;
+    const RewriteContext &context = copy_.context;
     const int lanes = sides_.size() == 1 ? kThreads : context.parameter("width").value_or(64);
     for (outputs_ = context.parameter("outputs").value_or(
-             sides_.size() > 1 && grid_.bytesOf(operands_.front().touch().buffer) <= 4 ? 16 : 8);
+             sides_.size() > 1 && operands_.front().type()->mostBytes <= 4 ? 16 : 8);
          outputs_ >= 1; outputs_ /= 2) {
       sides_.front().size = lanes;
       sides_.back().size = sides_.size() == 1 ? lanes * outputs_ : kThreads / lanes * outputs_;
       int64_t bytes = 0;
       for (const Operand &operand : operands_)
-        bytes += grid_.bytesOf(operand.touch().buffer);
+        bytes += operand.type()->mostBytes;
       for (const Side &side : sides_)
-        bytes *= side.size +
-                 (side.slide
-                      ? *nest_.algebra.valueOf(side.slide->loop->end - side.slide->loop->begin) - 1
-                      : 0);
-      if (bytes <= ArchLimits::kDefaultSharedBytes && taps_ * outputs_ <= kMaxUnrolledTaps)
+        bytes *= side.size + *nest_.algebra.valueOf(haloOf(side));
+      if (bytes <= kMaxSharedBytes && taps_ * outputs_ <= kMaxUnrolledTaps)
         return;
     }
-    context.refuse(*slides_.front().loop->statement,
-                   "the window is too large for a tile in shared memory");
+    refuse(slides_.front().loop->node, "the window is too large for a tile in shared memory");
   }
 
-  std::string fill(std::string pattern, const Side &side, Names::Arguments arguments = {}) {
-    for (size_t at = 0; (at = pattern.find('@', at)) != std::string::npos;)
-      pattern.replace(at, 1, side.letter);
-    if (const Slide *slide = side.slide) {
-      arguments["begin"] = nest_.algebra.print(slide->loop->begin);
-      arguments["last"] = nest_.algebra.print(slide->loop->end - 1);
-      arguments["counter"] = slide->loop->counter->getNameAsString();
-    }
-    return names_.fill(pattern, arguments);
-  }
-
-  /// The thread's place in the tile, for the current output.
-  std::string placeAlong(const Side &side) {
+  /// The cells that a thread loads in a pass, and how many passes there are. It keeps to one column
+  /// for as long as it can, and so computes that part of the address once.
+  std::pair<Positions, Ref> cellsOfThread(Code &code, const Ref &threads, const Ref &pass) const {
+    const Side &x = sides_.front();
+    const Side &y = sides_.back();
+    const Ref thread = threadIndex();
     if (sides_.size() == 1)
-      return names_.fill("threadIdx.x + $output * $kThreads");
-    return names_.fill(&side == &sides_.front() ? "threadIdx.x % $kTileX"
-                                                : "threadIdx.x / $kTileX * $kOutputs + $output");
-  }
-
-  Bindings bindOthers() const {
-    std::vector<size_t> axes;
-    axes.reserve(sides_.size());
-    for (const Side &side : sides_)
-      axes.push_back(side.axis);
-    return grid_.bindOthers(axes);
-  }
-
-  Bindings bindOutput() {
-    Bindings bindings = bindOthers();
-    for (const Side &side : sides_) {
-      bindings.push_back({fill("$place@", side), fill("const int $place@ = ${place};\n", side,
-                                                      {{"place", placeAlong(side)}})});
-      bindings.push_back(grid_.writer.bind(side.axis, fill("$first@ + $place@", side)));
-    }
-    return bindings;
+      return {{{x.cell, thread % threads + pass * threads}},
+              code.constant("kPasses", divideUp(x.cells, threads))};
+    const Ref lines = code.constant("kLines", threads / x.tile);
+    const Ref column = thread % x.tile;
+    const Ref row = thread / x.tile % lines + pass * lines;
+    if (!x.slide)
+      return {{{x.cell, column}, {y.cell, row}},
+              code.constant("kPasses", divideUp(y.cells, lines))};
+    const Ref halo = code.constant("kHalo", x.cells - x.tile);
+    code.comment(
+        "A thread loads down its own column, and then its share of the columns beyond the tile.");
+    const Ref own = code.constant("kColumnPasses", divideUp(y.cells, lines));
+    const Ref beyond = thread + (pass - own) * threads;
+    return {{{x.cell, select(less(pass, own), column, x.tile + beyond % halo)},
+             {y.cell, select(less(pass, own), row, beyond / halo)}},
+            code.constant("kPasses", own + divideUp(y.cells * halo, threads))};
   }
 
   /// Each cell is loaded as some thread of the tile would load it, in one of its iterations.
-  std::string loadTiles(Substitutions &substitutions) {
-    Bindings bindings = bindOthers();
-    Bindings cells;
-    std::string cell;
-    std::string extents;
-    std::string tap;
-    for (const Side &side : llvm::reverse(sides_)) {
-      cells.push_back({fill("$cell@", side), fill("const int $cell@ = $cell@Of($pass);\n", side)});
-      bindings.push_back(cells.back());
-      bindings.push_back(grid_.writer.bind(
-          side.axis,
-          fill(side.slide ? "$first@ + $min($cell@, $kTile@ - 1)" : "$first@ + $cell@", side)));
-      cell += fill("[$cell@]", side);
-      extents += fill("[$kCells@]", side);
-      if (!side.slide) {
-        tap += fill("[$place@]", side);
-        continue;
-      }
-      const bool ascends = side.slide->sign >= 0;
-      bindings.push_back(grid_.writer.bind(
-          *side.slide->loop,
-          fill(ascends && side.slide->loop->begin == 0 ? "$max($cell@ - ($kTile@ - 1), 0)"
-               : ascends ? "${begin} + $max($cell@ - ($kTile@ - 1), 0)"
-                         : "${last} - $max($cell@ - ($kTile@ - 1), 0)",
-               side)));
-      const Polynomial counter = Polynomial::of(side.slide->loop->symbol);
-      const std::string offset = nest_.algebra.print(ascends ? counter - side.slide->loop->begin
-                                                             : side.slide->loop->end - 1 - counter);
-      tap += fill("[$place@ + ${offset}]", side, {{"offset", offset}});
-    }
-    std::string declarations;
-    std::string loads;
-    std::string stores;
-    for (const Operand &operand : operands_) {
-      const Touch &touch = operand.touch();
-      grid_.requireStorable(touch);
-      Names::Arguments parts = {
-          {"type", grid_.writer.elementType(nest_.flow.buffers[touch.buffer])},
-          {"tile", grid_.nameFor(touch, "Tile")},
-          {"next", grid_.nameFor(touch, "Cells")},
-          {"extents", extents},
-          {"cell", cell},
-          {"value", grid_.writer.text(*touch.node)}};
-      declarations += names_.fill(
-          "__shared__ ${type} ${tile}${extents};\n${type} ${next}[$kPasses] = {};\n", parts);
-      parts["load"] = grid_.writer.reach(
-          touch, *slides_.front().loop->statement,
-          names_.fill(operand.isCertain() ? "${next}[$pass] = ${value};\n"
-                                          : "${next}[$pass] = ${value};\n$isLoaded = true;\n",
-                      parts));
-      const std::string load = names_.fill(
-          operand.isCertain() ? "${load}\n"
-                              : "bool $isLoaded = false;\n${load}\n$isComplete &= $isLoaded;\n",
-          parts);
-      loads += operands_.size() == 1 ? load : concat("{\n", load, "}\n");
-      stores += names_.fill("${tile}${cell} = ${next}[$pass];\n", parts);
-      operand.replaceWith(parts["tile"] + tap, substitutions);
-    }
-    const auto forEachCell = [&](const Bindings &known, const std::string &code) {
-      const std::string isCell = fill("$cell@ < $kCells@", sides_.back());
-      return unrolled(names_("pass"), names_("kPasses"), grid_.writer.scope(known, code, isCell));
-    };
-    return names_.fill("${cells}\n${declarations}\nbool $isComplete = $isWhole;\n// All loads are "
-                       "on their way before the first is needed.\n"
-                       "if ($isWhole) {\n${loads}\n${stores}\n}\n",
-                       {{"cells", cellsOfThread()},
-                        {"declarations", declarations},
-                        {"loads", forEachCell(bindings, loads)},
-                        {"stores", forEachCell(cells, stores)}});
-  }
-
-  /// A thread keeps to one column for as long as it can, and so computes that part of the address
-  /// once.
-  std::string cellsOfThread() {
-    if (sides_.size() == 1)
-      return names_.fill(R"(constexpr int $kPasses = ($kCellsX + $kThreads - 1) / $kThreads;
-const auto $cellXOf = [](int $pass) { return threadIdx.x % $kThreads + $pass * $kThreads; };
-)");
-    const std::string lines = "constexpr int $kLines = $kThreads / $kTileX;\n";
-    if (!sides_.front().slide)
-      return names_.fill(lines + R"(constexpr int $kPasses = ($kCellsY + $kLines - 1) / $kLines;
-const auto $cellXOf = [](int) { return threadIdx.x % $kTileX; };
-const auto $cellYOf = [](int $pass) { return threadIdx.x / $kTileX % $kLines + $pass * $kLines; };
-)");
-    return names_.fill(lines + R"(constexpr int $kHalo = $kCellsX - $kTileX;
-// A thread loads down its own column, and then its share of the columns beyond the tile.
-constexpr int $kColumnPasses = ($kCellsY + $kLines - 1) / $kLines;
-constexpr int $kPasses = $kColumnPasses + ($kCellsY * $kHalo + $kThreads - 1) / $kThreads;
-const auto $haloCell = [](int $pass) { return threadIdx.x + ($pass - $kColumnPasses) * $kThreads; };
-const auto $cellXOf = [&](int $pass) { return $pass < $kColumnPasses ? threadIdx.x % $kTileX : $kTileX + $haloCell($pass) % $kHalo; };
-const auto $cellYOf = [&](int $pass) { return $pass < $kColumnPasses ? threadIdx.x / $kTileX % $kLines + $pass * $kLines : $haloCell($pass) / $kHalo; };
-)");
-  }
-
-  /// In a complete tile, the tests that guard the loads are known to pass.
-  void dropConditions(Substitutions &substitutions) const {
-    const Writer &writer = grid_.writer;
-    for (const Operand &operand : operands_)
-      for (const Condition &condition : llvm::reverse(operand.touch().conditions)) {
-        const auto *choice = dyn_cast<IfStmt>(condition.owner);
-        const Stmt *arm = !choice           ? nullptr
-                          : condition.holds ? choice->getThen()
-                                            : choice->getElse();
-        if (!condition.test->HasSideEffects(grid_.context.index.context(), false) &&
-            grid_.attempt.editor.isEditable(condition.test->getSourceRange()))
-          substitutions[condition.test] = condition.holds ? "true" : "false";
-        if (choice && operands_.size() == 1 && substitutions.contains(condition.test) &&
-            grid_.attempt.editor.isEditable(choice->getSourceRange()))
-          substitutions[choice] =
-              arm ? std::string(trim(writer.statement(*arm, substitutions))) : "";
-      }
-  }
-
-  std::string body(const Phases &phases) {
-    const Writer &writer = grid_.writer;
-    std::string constants;
-    Strings isWhole;
-    std::vector<size_t> axes;
+  /// Returns whether this thread has loaded all of its own.
+  Var loadTiles(Code &code, const Ref &threads, const Ref &isWhole, Replacements &replacements) {
+    const Var pass = newVariable("pass", intType());
+    const auto [cells, passes] = cellsOfThread(code, threads, pass);
+    Positions loader, counters;
     for (const Side &side : sides_) {
-      const Polynomial halo = side.slide ? side.slide->loop->end - side.slide->loop->begin - 1 : 0;
-      constants += fill("constexpr int $kTile@ = ${size};\nconstexpr int $kCells@ = "
-                        "$kTile@${halo};\nconst int $first@ = ${first};\n",
-                        side,
-                        {{"size", concat(side.size)},
-                         {"halo", halo == 0 ? "" : " + " + asOperand(nest_.algebra.print(halo))},
-                         {"first", grid_.firstOf(side.axis, &side == &sides_.front() ? 'x' : 'y',
-                                                 fill("$kTile@", side))}});
-      isWhole.push_back(
-          fill("$first@ + $kTile@ <= ${end}", side, {{"end", grid_.endOf(side.axis)}}));
+      loader.emplace_back(nest_.axes[side.axis].variable,
+                          side.first +
+                              (side.slide ? minimum(side.cell, side.tile - 1) : side.cell));
+      if (const LoopFacts *loop = side.slide ? side.slide->loop : nullptr) {
+        const Ref beyond = maximum(side.cell - (side.tile - 1), 0);
+        counters.emplace_back(loop->counter, side.slide->sign >= 0
+                                                 ? nest_.inKernel(loop->begin) + beyond
+                                                 : nest_.inKernel(loop->end - 1) - beyond);
+      }
+    }
+    llvm::append_range(loader, counters);
+    const Var isComplete = code.variable("isComplete", boolType(), isWhole);
+    const Addressing addressing(nest_);
+    Code loads, stores;
+    for (const Operand &operand : operands_) {
+      const MemoryAccess &access = operand.access();
+      Type type = operand.type();
+      for (const Side &side : sides_)
+        type = arrayOf(type, valueOf(side.cells));
+      Ref cell = code.shared(nameFor(nest_, access, "Tile"), type);
+      Ref tap = cell;
+      for (const Side &side : llvm::reverse(sides_)) {
+        const LoopFacts *loop = side.slide ? side.slide->loop : nullptr;
+        const Polynomial counter = loop ? Polynomial::of(loop->symbol) : 0;
+        cell = cell[side.cell];
+        tap = tap[side.place + nest_.inKernel(!loop                   ? 0
+                                              : side.slide->sign >= 0 ? counter - loop->begin
+                                                                      : loop->end - 1 - counter)];
+      }
+      const Type held = arrayOf(operand.type(), valueOf(passes));
+      const Ref next =
+          Ref(code.variable(nameFor(nest_, access, "Cells"), held, zeroOf(held)))[pass];
+      const Ref load = assign(next, addressing.placeOf(access));
+      if (operand.isCertain()) {
+        loads.add(load);
+      } else {
+        const Var isLoaded = loads.variable("isLoaded", boolType(), boolean(false));
+        loads.add(addressing.guarded(access, scope({load, assign(isLoaded, boolean(true))})));
+        loads.add(assign(isComplete, isLoaded, "&="));
+      }
+      stores.add(assign(cell, next));
+      operand.replaceWith(tap, replacements);
+      // In a complete tile, the tests that guard the loads are known to pass.
+      for (const Condition &condition : access.conditions)
+        replacements[condition.test.get()] = boolean(condition.holds);
+    }
+    const auto forEachCell = [&](const Ref &work) {
+      return unrolledLoop(
+          pass, passes,
+          Nest::at(cells, ifThen(less(sides_.back().cell, sides_.back().cells), work)));
+    };
+    code.comment("All loads are on their way before the first is needed.");
+    code.add(ifThen(isWhole, scope({forEachCell(addressing.at(loader, loads.block())),
+                                    forEachCell(stores.block())})));
+    return isComplete;
+  }
+
+  Ref body() {
+    Code code;
+    const Ref threads = code.constant("kThreads", kThreads);
+    const Ref outputs = code.constant("kOutputs", outputs_);
+    const Var output = newVariable("output", intType());
+    code.addAll(scope(nest_.preamble));
+    std::vector<size_t> axes;
+    Refs tests;
+    Positions own, indexes;
+    for (Side &side : sides_) {
+      const bool isFirst = &side == &sides_.front();
+      const Var &index = nest_.axes[side.axis].variable;
+      side.tile = code.constant("kTile" + side.letter, side.size);
+      side.cells = code.constant("kCells" + side.letter, side.tile + nest_.inKernel(haloOf(side)));
+      side.first = code.let("first" + side.letter, nest_.firstOf(side.axis, !isFirst, side.tile));
+      side.place = newVariable("place" + side.letter, withConst(intType()));
+      side.cell = newVariable("cell" + side.letter, withConst(intType()));
+      const Ref &across = sides_.front().tile;
+      own.emplace_back(side.place, sides_.size() == 1 ? threadIndex() + output * threads
+                                   : isFirst          ? threadIndex() % across
+                                                      : threadIndex() / across * outputs + output);
+      own.emplace_back(index, side.first + side.place);
+      indexes.emplace_back(index, index);
+      tests.push_back(atMost(side.first + side.tile, nest_.endOf(side.axis)));
       axes.push_back(side.axis);
     }
-    Substitutions substitutions = phases.substitutions();
-    const std::string loads = loadTiles(substitutions);
-    dropConditions(substitutions);
-    std::string window;
-    for (const Slide &slide : llvm::reverse(slides_)) {
-      const Stmt &loop = *slide.loop->statement;
-      const bool hasPragma =
-          isa<AttributedStmt>(grid_.context.parentOf(loop)) && &slide != &slides_.front();
-      window = concat(hasPragma ? "" : "#pragma unroll\n", writer.statement(loop, substitutions));
-      if (&slide != &slides_.front() && !hasPragma &&
-          grid_.attempt.editor.isEditable(loop.getSourceRange()))
-        substitutions[&loop] = "\n" + window;
-    }
-    Bindings withState = bindOutput();
-    llvm::append_range(withState, phases.state());
-    const auto forEachOutput = [&](const Bindings &bindings, const std::string &code) {
-      return code.empty()
-                 ? ""
-                 : unrolled(names_("output"), names_("kOutputs"), writer.scope(bindings, code));
-    };
-    return names_.fill(
-        R"(constexpr int $kThreads = ${threads};
-constexpr int $kOutputs = ${outputs};
-${constants}
-const bool $isWhole = ${isWhole};
-${loads}
-
-// A tile at an edge does as the original does.
-if (!__syncthreads_and($isComplete)) {
-#pragma unroll 1
-for (int $output = 0; $output < $kOutputs; ++$output) {
-${plain}
-}
-return;
-}
-
-${state}
-${prologue}
-${window}
-${epilogue}
-)",
-        {{"threads", concat(kThreads)},
-         {"outputs", concat(outputs_)},
-         {"constants", constants},
-         {"isWhole", join(isWhole, " && ")},
-         {"loads", loads},
-         {"plain", writer.scope(bindOutput(), writer.steps(nest_.body), grid_.isInside(axes))},
-         {"state", phases.declarations()},
-         {"prologue", forEachOutput(bindOutput(), phases.prologue())},
-         {"window", forEachOutput(withState, window)},
-         {"epilogue", forEachOutput(withState, phases.epilogue())}});
+    code.addAll(Nest::at(nest_.othersThan(axes), nullptr));
+    Replacements replacements;
+    const Var isComplete =
+        loadTiles(code, threads, code.let("isWhole", allOf(tests), boolType()), replacements);
+    const Ref plain =
+        forLoop(output, 0, outputs, 1,
+                Nest::at(own, ifThen(nest_.isInside(indexes), withOwnReturns(nest_.body))));
+    code.comment("A tile at an edge does as the original does.");
+    code.add(ifThen(unary("!", libraryCall(Kind::Barrier, "__syncthreads_and", intType(),
+                                           {convert(isComplete, intType())})),
+                    scope({withUnroll(plain, "1"), jump(Kind::Return)})));
+    const Ref tiled = rewriteUp(replace(nest_.body, replacements), [&](const Ref &node) {
+      const bool slides = node->is(Kind::Loop) && llvm::any_of(slides_, [&](const Slide &slide) {
+                            return uses(node->operand(kLoopStep), slide.loop->counter);
+                          });
+      return slides && node->unroll != "" ? withUnroll(node, "") : node;
+    });
+    code.add(unrolledLoop(output, outputs, Nest::at(own, withOwnReturns(tiled))));
+    return code.block();
   }
 
-  GridRewrite &grid_;
-  Nest &nest_;
-  Names &names_;
+  Specialisation &copy_;
+  Nest nest_;
   /// Outermost first.
   std::vector<Slide> slides_;
   /// The one along the lanes first.
@@ -415,9 +343,8 @@ ${epilogue}
 
 void run(RewriteContext &context) {
   if (context.isRequested() || llvm::any_of(context.models, loopsOverMemory))
-    attemptOnGrid(context, findingIn(context, KernelShape::Stencil),
-                  {.fixedParameters = radiiOf(context)},
-                  [](GridRewrite &grid) { HaloTiling(grid).run(); });
+    specialise(context, findingIn(context, KernelShape::Stencil),
+               [](Specialisation &copy) { HaloTiling(copy).run(); });
 }
 
 const Registered<Rewriter> rewriter{{
@@ -456,4 +383,4 @@ void run(const float *in, float *out, int width, int height) {
 }};
 
 } // namespace
-} // namespace cuperf::grid
+} // namespace cuperf::ir

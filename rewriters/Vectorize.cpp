@@ -1,8 +1,11 @@
-#include "rewriters/Grid/Phases.h"
+#include "IR/Build.h"
+#include "IR/Query.h"
+#include "Transform/Dependence.h"
+#include "Transform/Operands.h"
+#include "rewriters/Copy/Candidates.h"
+#include "rewriters/Copy/Specialisation.h"
 
-using namespace clang;
-
-namespace cuperf::grid {
+namespace cuperf::ir {
 namespace {
 
 constexpr int kThreads = 256;
@@ -10,171 +13,132 @@ constexpr int64_t kPacketBytes = 16;
 /// Wider accesses gain a few percent, and only on data that is far larger than the cache.
 constexpr int64_t kManyThreads = int64_t{1} << 25;
 
-/// The touches of one element, which moves as part of a packet.
-using Stream = std::vector<const Touch *>;
+using Accesses = std::vector<const MemoryAccess *>;
 
-/// Whether some touch happens however the conditions from `depth` on turn out.
-bool isCertain(const Stream &touches, size_t depth = 0) {
-  return llvm::any_of(touches, [&](const Touch *touch) {
-    if (touch->conditions.size() == depth)
+/// Whether some access happens however the conditions from `depth` on turn out.
+bool isCertain(const Accesses &accesses, size_t depth = 0) {
+  return llvm::any_of(accesses, [&](const MemoryAccess *access) {
+    if (access->conditions.size() == depth)
       return true;
-    const Condition &first = touch->conditions[depth];
-    return first.test && llvm::all_of(std::array{true, false}, [&](bool holds) {
-             Stream arm = touches;
-             llvm::erase_if(arm, [&](const Touch *each) {
-               return each->conditions.size() <= depth ||
-                      each->conditions[depth] != Condition{first.test, holds, first.owner};
+    const Ref &test = access->conditions[depth].test;
+    return test && llvm::all_of(std::array{true, false}, [&](bool holds) {
+             Accesses arm = accesses;
+             llvm::erase_if(arm, [&](const MemoryAccess *each) {
+               return each->conditions.size() <= depth || each->conditions[depth].test != test ||
+                      each->conditions[depth].holds != holds;
              });
              return isCertain(arm, depth + 1);
            });
   });
 }
 
-std::vector<Stream> streamsOf(GridRewrite &grid, size_t axis) {
-  const Nest &nest = grid.nest;
-  std::vector<Stream> streams;
-  for (const Touch &touch : nest.flow.touches) {
-    if (!nest.hasUnitStride(touch, nest.axes[axis].symbol) && !touch.writes)
+/// The elements that move as parts of packets.
+std::vector<Operand> streamsOf(Nest &nest, size_t axis) {
+  std::vector<Operand> streams;
+  for (const MemoryAccess &access : nest.execution.accesses) {
+    const bool isContiguous = nest.hasUnitStride(access, nest.axes[axis].symbol);
+    if (!isContiguous && !access.writes)
       continue;
-    if (!nest.hasUnitStride(touch, nest.axes[axis].symbol) || !touch.loops.empty() ||
-        touch.isAtomic || !touch.namesElement())
-      grid.mismatch(grid.context.quote(*touch.node),
-                    " is not one element for each thread, next to its neighbours'");
+    if (!isContiguous || !access.loops.empty() || !isReplaceable(nest, access))
+      nest.launch.mismatch(access.quoted(),
+                           " is not one element for each thread, next to its neighbours'");
     const auto same = llvm::find_if(
-        streams, [&](const Stream &stream) { return stream.front()->hasElementOf(touch); });
-    (same == streams.end() ? streams.emplace_back() : *same).push_back(&touch);
-  }
-  for (const Stream &stream : streams) {
-    const Touch &touch = *stream.front();
-    // A packet is stored whole, and after all of its thread's other stores.
-    if (nest.flow.isWritten(touch.buffer) &&
-        (llvm::count_if(
-             streams, [&](const Stream &other) { return other.front()->buffer == touch.buffer; }) >
-             1 ||
-         !llvm::all_of(llvm::seq(nest.axes.size()),
-                       [&](size_t each) { return nest.dependsOn(touch.index, each); })))
-      grid.context.refuse(*touch.node, "the packet of ", grid.context.quote(*touch.node),
-                          " may overlap another store");
+        streams, [&](const Operand &stream) { return stream.access().hasElementOf(access); });
+    Accesses &alike = (same == streams.end() ? streams.emplace_back() : *same).accesses;
+    alike.insert(!alike.empty() && access.conditions.size() < alike.front()->conditions.size()
+                     ? alike.begin()
+                     : alike.end(),
+                 &access);
   }
   if (streams.empty() || nest.triangle)
-    grid.mismatch("the kernel does not stream through memory");
+    nest.launch.mismatch("the kernel does not stream through memory");
+  for (const Operand &stream : streams) {
+    const MemoryAccess &access = stream.access();
+    if (!isCertain(stream.accesses))
+      refuse(access.site, "a thread may skip ", access.quoted(), ", which a packet cannot");
+    if (!nest.execution.isWritten(access.buffer))
+      continue;
+    // A packet is stored whole, and after all of its thread's other stores.
+    for (const MemoryAccess &other : nest.execution.accesses)
+      if (other.buffer == access.buffer && !llvm::is_contained(stream.accesses, &other))
+        refuse(other.site, other.quoted(), " may be in a packet that is not yet stored");
+    requireOwnElements(nest, *access.buffer);
+  }
   return streams;
 }
 
-void vectorize(GridRewrite &grid) {
-  const Nest &nest = grid.nest;
-  const Writer &writer = grid.writer;
-  Names &names = grid.names;
+void vectorize(Specialisation &copy) {
+  Nest nest(copy.launch, copy.body, {.splitsFlatAxis = false});
   if (nest.axes.empty())
-    grid.mismatch("the kernel does not stream through memory");
-  const size_t axis = grid.contiguousAxis();
-  const std::vector<Stream> streams = streamsOf(grid, axis);
+    copy.launch.mismatch("the kernel does not stream through memory");
+  const size_t axis = nest.contiguousAxis();
+  const std::vector<Operand> streams = streamsOf(nest, axis);
   int64_t largest = 1;
-  for (const Stream &stream : streams)
-    largest = std::max(largest, grid.bytesOf(stream.front()->buffer));
-  const int width = grid.context.parameter("width").value_or(kPacketBytes / largest);
+  for (const Operand &stream : streams)
+    largest = std::max(largest, stream.type()->mostBytes);
+  const int width = copy.context.parameter("width").value_or(kPacketBytes / largest);
   if (width < 2)
-    grid.mismatch("the accesses are 16 bytes wide already");
-  grid.begin();
-  grid.requireRepeatableBody();
+    copy.launch.mismatch("the accesses are 16 bytes wide already");
+  requireIndependence(nest);
   if (nest.axes.size() > 1)
-    grid.preferSize(axis, kThreads * width / 2);
+    nest.preferSize(axis, kThreads * width / 2);
+  const bool storesOnce =
+      llvm::count_if(nest.execution.accesses, std::mem_fn(&MemoryAccess::writes)) == 1;
+  separateBuffers(nest,
+                  storesOnce && readsComeFirst(nest) ? Separation::Expected : Separation::Needed);
 
-  std::map<std::string, std::string> packetTypes;
-  std::string declarations;
-  std::string loads;
-  std::string stores;
-  Substitutions substitutions;
-  for (const Stream &stream : streams) {
-    const Touch &touch = **llvm::min_element(stream, [](const Touch *a, const Touch *b) {
-      return a->conditions.size() < b->conditions.size();
-    });
-    grid.requireStorable(touch);
-    if (!isCertain(stream))
-      grid.context.refuse(*touch.node, "a thread may skip ", grid.context.quote(*touch.node),
-                          ", which a packet cannot");
-    const Strings alignment = grid.alignmentOf(touch, nest.axes[axis].symbol, width);
+  Code code;
+  const Ref threads = code.constant("kThreads", kThreads);
+  const Ref items = code.constant("kWidth", width);
+  code.addAll(scope(nest.preamble));
+  code.addAll(Nest::at(nest.othersThan({axis}), nullptr));
+  const Ref first =
+      code.let("first", nest.firstOf(axis, 0, threads * items) + threadIndex() * items);
+  const Var &index = nest.axes[axis].variable;
+  const Var item = newVariable("item", intType());
+  const Ref tail = forLoop(item, 0, nest.endOf(axis) - first, 1,
+                           Nest::at({{index, first + item}}, withOwnReturns(nest.body)));
+  code.add(ifThen(binary(">", first + items, nest.endOf(axis)), scope({tail, jump(Kind::Return)})));
+
+  const Addressing addressing(nest);
+  std::map<std::string, Packet> packets;
+  Replacements replacements;
+  Code stores;
+  for (const Operand &stream : streams) {
+    const MemoryAccess &access = stream.access();
+    const Refs alignment = alignmentOf(nest, access, nest.axes[axis].symbol, width);
     if (alignment.empty())
-      grid.context.refuse(*touch.node, grid.context.quote(*touch.node),
-                          " cannot be aligned to a packet");
-    for (const std::string &condition : alignment)
-      grid.require(condition);
-    Stream overwrites = stream;
-    llvm::erase_if(overwrites, [](const Touch *each) { return !each->writes || each->isPart; });
-    const std::string element = writer.elementType(nest.flow.buffers[touch.buffer]);
-    const auto [type, isNew] = packetTypes.try_emplace(element);
-    if (isNew)
-      type->second = packetTypes.size() == 1 ? names("Packet") : grid.nameFor(touch, "PacketType");
-    const Names::Arguments parts = {{"element", element},
-                                    {"type", type->second},
-                                    {"packet", grid.nameFor(touch, "Packet")},
-                                    {"address", writer.addressOf(touch)}};
-    if (isNew)
-      declarations += names.fill(
-          "struct alignas($kWidth * sizeof(${element})) ${type} { ${element} at[$kWidth]; };\n",
-          parts);
-    declarations += names.fill("${type} ${packet};\n", parts);
-    Touch unconditional = touch;
-    unconditional.conditions.clear();
-    if (llvm::any_of(stream, std::mem_fn(&Touch::reads)) || !isCertain(overwrites))
-      loads += writer.reach(
-          unconditional,
-          names.fill("${packet} = *reinterpret_cast<const ${type} *>(${address});\n", parts));
-    if (llvm::any_of(stream, std::mem_fn(&Touch::writes)))
-      stores += writer.reach(
-          unconditional,
-          names.fill("*reinterpret_cast<${type} *>(${address}) = ${packet};\n", parts));
-    for (const Touch *each : stream)
-      substitutions[each->node] = names.fill("${packet}.at[$item]", parts);
+      refuse(access.site, access.quoted(), " cannot be aligned to a packet");
+    for (const Ref &test : alignment)
+      copy.launch.require(test);
+    if (const std::string &element = stream.type()->spelling; !packets.contains(element)) {
+      const std::string name =
+          copy.freshName(packets.empty() ? "Packet" : nameFor(nest, access, "PacketType"));
+      code.add(
+          packets.emplace(element, Packet(name, stream.type(), items)).first->second.declaration);
+    }
+    const Packet &packet = packets.at(stream.type()->spelling);
+    const Ref place = substitute(addressing.placeOf(access, [](const Var &) { return false; }),
+                                 {{index, valueOf(first)}});
+    Accesses overwrites = stream.accesses;
+    llvm::erase_if(overwrites, [](const MemoryAccess *each) { return !each->writes; });
+    const bool isRead =
+        llvm::any_of(stream.accesses, std::mem_fn(&MemoryAccess::reads)) || !isCertain(overwrites);
+    const Var held = code.variable(nameFor(nest, access, "Packet"), packet.type,
+                                   isRead ? reinterpreted(place, withConst(packet.type)) : nullptr);
+    if (!overwrites.empty())
+      stores.add(assign(reinterpreted(place, packet.type), held));
+    stream.replaceWith(packet.itemOf(held, item), replacements);
   }
-  for (const Touch &touch : nest.flow.touches)
-    if (nest.flow.isWritten(touch.buffer) && !substitutions.contains(touch.node))
-      grid.context.refuse(*touch.node, grid.context.quote(*touch.node),
-                          " may be in a packet that is not yet stored");
-  grid.separateBuffers(grid.readsComeFirst() &&
-                       llvm::count_if(nest.flow.touches, std::mem_fn(&Touch::writes)) == 1);
-
-  const auto at = [&](const char *position, const std::string &code,
-                      const Substitutions &changes = {}) {
-    Bindings bindings = grid.bindOthers({axis});
-    bindings.push_back(writer.bind(axis, names.fill(position)));
-    return writer.scope(bindings, code, "", changes);
-  };
-  const std::string body = names.fill(
-      R"(constexpr int $kThreads = ${threads};
-constexpr int $kWidth = ${width};
-const int $first = ${first};
-if ($first + $kWidth > ${end}) {
-for (int $last = $first; $last < ${end}; ++$last) {
-${tail}
-}
-return;
-}
-${declarations}
-{
-${loads}
-}
-${work}
-${stores}
-)",
-      {{"threads", concat(kThreads)},
-       {"width", concat(width)},
-       {"first",
-        grid.firstOf(axis, 'x', names.fill("$kThreads * $kWidth + threadIdx.x * $kWidth"))},
-       {"end", grid.endOf(axis)},
-       {"tail", at("$last", writer.steps(nest.body))},
-       {"declarations", declarations},
-       {"loads", at("$first", loads)},
-       {"work",
-        unrolled(names("item"), names("kWidth"),
-                 at("$first + $item", writer.steps(nest.body, substitutions), substitutions))},
-       {"stores", at("$first", stores)}});
-  grid.finish({"vectorized",
+  code.add(unrolledLoop(
+      item, items,
+      Nest::at({{index, first + item}}, withOwnReturns(replace(nest.body, replacements)))));
+  code.addAll(stores.block());
+  copy.finish({"vectorized",
                "Each thread moves several neighbouring elements with one access.",
-               {},
-               concat(kThreads),
-               body},
-              {{"", "", {}, grid.gridOf({{axis, kThreads * width}}), concat(kThreads)}},
+               code.block(),
+               {kThreads},
+               {{.grid = nest.gridOf({{axis, kThreads * width}}), .block = {kThreads}}}},
               concat("access ", width, " elements at a time"));
 }
 
@@ -185,7 +149,7 @@ bool isPromising(const KernelModel &model) {
 
 void run(RewriteContext &context) {
   if (context.isRequested() || llvm::any_of(context.models, isPromising))
-    attemptOnGrid(context, std::nullopt, {.splitsFlatAxis = false}, vectorize);
+    specialise(context, std::nullopt, vectorize);
 }
 
 const Registered<Rewriter> rewriter{{
@@ -213,4 +177,4 @@ void run(const float *x, float *y) { saxpy<<<1 << 18, 256>>>(1 << 26, 2.0f, x, y
 }};
 
 } // namespace
-} // namespace cuperf::grid
+} // namespace cuperf::ir

@@ -1,6 +1,8 @@
+#include "IR/Build.h"
 #include "Kernel/Facts/Uses.h"
-#include "rewriters/Grid/Dispatch.h"
+#include "rewriters/Copy/Specialisation.h"
 #include "rewriters/Tree/BlockReduction.h"
+#include "rewriters/Tree/Names.h"
 
 using namespace clang;
 
@@ -17,8 +19,8 @@ constexpr int64_t kMaxBytesPerLane = 512;
 class Rehearsal : BlockReduction {
 public:
   Rehearsal(TreeScope &context, Attempt &attempt, const Stmt &loop)
-      : BlockReduction(context, loop), attempt_(attempt),
-        names_(attempt.editor, context.source, context.kernel), code_("") {}
+      : BlockReduction(context, loop), attempt_(attempt), names_(attempt.editor, context.kernel),
+        code_("") {}
 
   void run() {
     if (llvm::all_of(context_.instantiations(), [&](const RewriteContext &each) {
@@ -28,18 +30,18 @@ public:
           });
         }))
       context_.refuse(tree_.loop, "the launches have fewer than ", minBlocks(), " blocks");
-    attempt_.regrouped = step_.newFusion();
-    grid::Dispatch dispatch(context_, attempt_, names_);
-    const std::vector<grid::Variant> variants = chooseVariants(dispatch);
+    Specialisation copy(context_, attempt_);
+    copy.launch.reordered = step_.newFusion();
+    ir::SpecialisedKernel kernel{"PerWarp", "One warp does the work of a whole block, in the same "
+                                            "order, with no barrier or shared memory."};
+    for (const ir::Var &variable :
+         {copy.launch.grid, copy.launch.block, kernel.addTemplateParameter("kThreads", 0)})
+      names_.give(variable->name, copy.names(variable));
+    kernel.variants = chooseVariants(copy.launch);
+    kernel.launchBounds = {warps() * kWarpSize};
     write();
-    dispatch.finish({"PerWarp",
-                     "One warp does the work of a whole block, in the same order, with no barrier "
-                     "or shared memory.",
-                     {"int " + names_("kThreads")},
-                     concat(warps() * kWarpSize),
-                     join(code_.lines(), "\n")},
-                    variants);
-    attempt_.summary = "give each block's reduction to one warp";
+    kernel.text = join(code_.lines(), "\n");
+    copy.finish(kernel, "give each block's reduction to one warp");
   }
 
 private:
@@ -50,18 +52,23 @@ private:
     return names_(variableOf(tree_.arrays[array].base)->getNameAsString() + "Held");
   }
 
-  std::vector<grid::Variant> chooseVariants(grid::Dispatch &dispatch) {
+  static ir::Ref verbatim(const std::string &text, const ir::Type &type = ir::boolType()) {
+    return ir::make({.kind = ir::Kind::Literal, .type = type, .name = text, .identity = text});
+  }
+
+  std::vector<ir::Variant> chooseVariants(ir::Launch &launch) {
     const std::string block = names_("block");
-    dispatch.prefer(concat(names_("grid"), ".x >= ", minBlocks()));
-    dispatch.allowSharedBytes(hasStaticArray_ ? 0 : ArchLimits::kDefaultSharedBytes);
+    launch.prefer(launch.extentOf(ir::Builtin::GridDim, 0) - minBlocks());
+    launch.sharedBytes = hasStaticArray_ ? 0 : ir::kMaxSharedBytes;
     for (std::string test : sizing_.tests) {
       for (size_t at = 0; (at = findWord(test, "blockDim", at)) != std::string::npos;
            at += block.size())
         test.replace(at, std::strlen("blockDim"), block);
       // An argument is signed, more often than not.
-      dispatch.require(test.starts_with(block + ".x == ") && !llvm::isDigit(test[block.size() + 6])
-                           ? "(long long)" + test
-                           : test);
+      launch.require(
+          verbatim(test.starts_with(block + ".x == ") && !llvm::isDigit(test[block.size() + 6])
+                       ? "(long long)" + test
+                       : test));
     }
     std::set<int64_t> sizes;
     for (const RewriteContext &each : context_.instantiations())
@@ -75,26 +82,24 @@ private:
       bytes += sizeOf(array.element, context_.index.context());
     if (sizes.empty() || *sizes.rbegin() / kWarpSize * bytes > kMaxBytesPerLane)
       context_.refuse(tree_.loop, "the elements of a block do not fit the registers of a warp");
-    const grid::Variant common{
-        "",
-        "",
-        {sizing_.size},
-        names_.fill("dim3(($grid.x + ${last}) / ${warps}, $grid.y, $grid.z)",
-                    {{"last", concat(warps() - 1)}, {"warps", concat(warps())}}),
-        concat("dim3(32, ", warps(), ")")};
+    const auto size = [&](int axis) { return launch.sizeOf(ir::Builtin::GridDim, axis); };
+    const ir::Variant common{{verbatim(sizing_.size, ir::intType())},
+                             {ir::divideUp(size(0), warps()), size(1), size(2)},
+                             {kWarpSize, warps()}};
     if (sizing_.isSizeConstant)
       return {common};
-    std::vector<grid::Variant> variants;
+    std::vector<ir::Variant> variants;
     Strings tests;
     for (const int64_t threads : sizes) {
       tests.push_back(concat(block, ".x == ", threads));
-      variants.push_back({tests.back(), "", {concat(threads)}, common.grid, common.block});
+      variants.push_back(
+          {{ir::constant(threads)}, common.grid, common.block, verbatim(tests.back())});
     }
-    dispatch.require(tests.size() == 1 ? tests[0] : "(" + join(tests, " || ") + ")");
+    launch.require(verbatim(tests.size() == 1 ? tests[0] : "(" + join(tests, " || ") + ")"));
     return variants;
   }
 
-  void add(std::string_view pattern, const grid::Names::Arguments &arguments = {}) {
+  void add(std::string_view pattern, const Names::Arguments &arguments = {}) {
     code_.add(names_.fill(pattern, arguments));
   }
 
@@ -223,7 +228,7 @@ private:
   }
 
   Attempt &attempt_;
-  grid::Names names_;
+  Names names_;
   Outline code_;
   TreeStep::Lambda combine_;
   Strings shuffles_;

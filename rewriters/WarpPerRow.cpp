@@ -1,63 +1,57 @@
-#include "rewriters/Grid/Team.h"
+#include "IR/Build.h"
+#include "IR/Query.h"
+#include "Transform/Dependence.h"
+#include "Transform/Loops.h"
+#include "Transform/ThreadGroup.h"
+#include "rewriters/Copy/Candidates.h"
+#include "rewriters/Copy/Specialisation.h"
 
-namespace cuperf::grid {
+namespace cuperf::ir {
 namespace {
 
 constexpr int kThreads = 256;
 /// Rows whose lengths are in the data, as in a sparse matrix, tend to be short.
 constexpr int kLanesForRaggedRows = 8;
 
-void shareRows(GridRewrite &grid) {
-  Names &names = grid.names;
-  const SerialLoop serial = findSerialLoop(grid);
+void shareRows(Specialisation &copy) {
+  Nest nest(copy.launch, copy.body, {.splitsFlatAxis = false});
+  const SerialLoop serial = findSerialLoop(nest);
   if (!serial.walksRows)
-    grid.mismatch("the threads do not each walk along a row");
-  const Algebra &algebra = grid.nest.algebra;
-  const int lanes = grid.context.parameter("lanes").value_or(
-      algebra.isPrintable(serial.loop->end) ? 32 : kLanesForRaggedRows);
-  Team team(grid, serial, lanes);
-  const auto combine = [&](const std::string &name, const std::string &type,
-                           const Reduction &reduction) {
-    return names.fill(
-        R"(for (int $offset = $kTeam / 2; $offset > 0; $offset /= 2) {
-const ${type} $other = __shfl_xor_sync(0xffffffff, ${name}, $offset);
-${name} = ${combined};
-}
-)",
-        {{"name", name},
-         {"type", type},
-         {"combined", names.fill(reduction.combine, {{"a", name}, {"b", names("other")}})}});
+    copy.launch.mismatch("the threads do not each walk along a row");
+  const int lanes = copy.context.parameter("lanes").value_or(
+      nest.algebra.formOf(nest.loopOf(serial.counter).end) ? kWarpSize : kLanesForRaggedRows);
+  const ThreadGroup group(nest, serial, lanes);
+
+  Code code;
+  const Ref size = code.constant("kLanes", lanes);
+  const Ref rows = code.constant("kRows", kThreads / size);
+  const Ref lane = code.let("lane", threadIndex() % size);
+  const Ref first = nest.firstOf(serial.axis, 0, rows);
+  if (lanes < kWarpSize)
+    code.add(
+        ifThen(atLeast(convert(first + threadIndex() / kWarpSize * (kWarpSize / size), intType()),
+                       nest.endOf(serial.axis)),
+               jump(Kind::Return)));
+  const auto combine = [&](const Var &variable, const Reduction &reduction, Code &after) {
+    const Var offset = newVariable("offset", intType());
+    after.add(halvingLoop(
+        offset, size / 2, 1,
+        assign(variable,
+               reduction.combine(variable, shuffle("__shfl_xor_sync", variable, offset)))));
   };
-  const std::string body = names.fill(
-      R"(constexpr int $kTeam = ${lanes};
-constexpr int $kRows = ${threads} / $kTeam;
-const int $member = threadIdx.x % $kTeam;
-${exit}
-${team}
-)",
-      {{"lanes", concat(lanes)},
-       {"threads", concat(kThreads)},
-       {"exit", lanes == kWarpSize
-                    ? ""
-                    : concat("if (",
-                             grid.firstOf(serial.axis, 'x',
-                                          names.fill("$kRows + threadIdx.x / 32 * (32 / $kTeam)")),
-                             " >= ", grid.endOf(serial.axis), ") return;")},
-       {"team",
-        team.text(grid.firstOf(serial.axis, 'x', names.fill("$kRows + threadIdx.x / $kTeam")),
-                  combine, "__syncwarp();", lanes < kWarpSize)}});
-  grid.finish({"warp",
+  group.addTo(code, {size, lane, first + threadIndex() / size, combine, warpBarrier(),
+                     lanes < kWarpSize, copy.context.parameter("unroll").value_or(8)});
+  copy.finish({"warp",
                "The lanes of a warp share each row, so that their accesses coalesce.",
-               {},
-               concat(kThreads),
-               body},
-              {{"", "", {}, grid.gridOf({{serial.axis, kThreads / lanes}}), concat(kThreads)}},
+               code.block(),
+               {kThreads},
+               {{.grid = nest.gridOf({{serial.axis, kThreads / lanes}}), .block = {kThreads}}}},
               concat("share each thread's row among ", lanes, " lanes"));
 }
 
 void run(RewriteContext &context) {
   if (context.isRequested() || llvm::any_of(context.models, loopsOverMemory))
-    attemptOnGrid(context, findingIn(context, walksARow), {.splitsFlatAxis = false}, shareRows);
+    specialise(context, findingIn(context, walksARow), shareRows);
 }
 
 const Registered<Rewriter> rewriter{{
@@ -95,4 +89,4 @@ void run(const float *matrix, int *counts, int rows, int columns) {
 }};
 
 } // namespace
-} // namespace cuperf::grid
+} // namespace cuperf::ir

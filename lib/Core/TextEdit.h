@@ -44,6 +44,9 @@ struct OpenCopy {
   GeneratedRegion region;
   /// For each configuration that was checked, a constant expression that holds in it.
   Strings tests;
+  /// The new kernel's name, and the canonical form of the IR that each of its instances is to have.
+  std::string name;
+  Strings forms;
 };
 
 /// What a rewriter makes of one opportunity: edits, or the reason for none.
@@ -64,6 +67,8 @@ struct Proposal {
   /// Set where other units are to redirect their launches too.
   std::optional<ExportedLauncher> exported;
   std::optional<OpenCopy> copy;
+  /// What it assumes, and what its launcher tests, each as a sentence.
+  Strings preconditions;
 };
 
 } // namespace cuperf

@@ -50,13 +50,13 @@ bool isInMacroOf(const FunctionDecl &function, const std::string &name, const So
 } // namespace
 
 std::optional<SourceEditor::Span> SourceEditor::spanOf(SourceRange tokens) const {
-  const SourceManager &sources = source_.sources();
+  const SourceManager &sources = source_->sources();
   const CharSourceRange range = Lexer::makeFileCharRange(CharSourceRange::getTokenRange(tokens),
-                                                         sources, source_.context().getLangOpts());
-  if (range.isInvalid() || source_.isLibrary(range.getBegin()))
+                                                         sources, source_->context().getLangOpts());
+  if (range.isInvalid() || source_->isLibrary(range.getBegin()))
     return std::nullopt;
   const auto [file, begin] = sources.getDecomposedLoc(range.getBegin());
-  if (source_.pathOf(file).empty())
+  if (source_->pathOf(file).empty())
     return std::nullopt;
   return Span{file, begin, sources.getFileOffset(range.getEnd())};
 }
@@ -64,26 +64,26 @@ std::optional<SourceEditor::Span> SourceEditor::spanOf(SourceRange tokens) const
 SourceEditor::Span SourceEditor::requireSpan(SourceRange tokens) const {
   if (const auto span = spanOf(tokens))
     return *span;
-  throw Refusal(source_.locate(tokens.getBegin()),
-                source_.isLibrary(tokens.getBegin())
+  throw Refusal(source_->locate(tokens.getBegin()),
+                source_->isLibrary(tokens.getBegin())
                     ? "the code to change is in a system header"
                     : "the code to change is inside a macro, which other code may use too");
 }
 
 std::string SourceEditor::copy(SourceRange tokens) const {
   const Span span = requireSpan(tokens);
-  return std::string(source_.contentsOf(span.file).substr(span.begin, span.end - span.begin));
+  return std::string(source_->contentsOf(span.file).substr(span.begin, span.end - span.begin));
 }
 
 void SourceEditor::add(FileID file, size_t offset, size_t length, const std::string &text) {
-  const TextEdit edit{source_.pathOf(file), offset, length, text};
+  const TextEdit edit{source_->pathOf(file), offset, length, text};
   // A macro's argument, or a template's text, is met once for each use.
   if (text.empty() || llvm::is_contained(edits_, edit))
     return;
   for (const TextEdit &other : edits_)
     if (other.file == edit.file && offset < other.offset + other.length &&
         other.offset < offset + length)
-      throw Refusal(source_.locate(source_.sources().getComposedLoc(file, offset)),
+      throw Refusal(source_->locate(source_->sources().getComposedLoc(file, offset)),
                     "this text would need two different changes");
   edits_.push_back(edit);
 }
@@ -91,9 +91,9 @@ void SourceEditor::add(FileID file, size_t offset, size_t length, const std::str
 void SourceEditor::replace(SourceRange tokens, const std::string &text) {
   const Span span = requireSpan(tokens);
   const std::string_view old =
-      source_.contentsOf(span.file).substr(span.begin, span.end - span.begin);
+      source_->contentsOf(span.file).substr(span.begin, span.end - span.begin);
   if (old.find("/*") != std::string_view::npos || old.find("//") != std::string_view::npos)
-    throw Refusal(source_.locate(tokens.getBegin()),
+    throw Refusal(source_->locate(tokens.getBegin()),
                   "a comment inside the expression would be lost");
   add(span.file, span.begin, span.end - span.begin, text);
 }
@@ -105,17 +105,18 @@ void SourceEditor::wrap(SourceRange tokens, const std::string &before, const std
 }
 
 size_t SourceEditor::endOfStatement(const Stmt &statement, const Span &span) const {
-  const std::string_view text = source_.contentsOf(span.file);
+  const std::string_view text = source_->contentsOf(span.file);
   size_t end = span.end;
   // Clang's ranges stop short of the semicolon that ends an expression.
   if (text[end - 1] != ';') {
-    const SourceLocation last = source_.sources().getExpansionRange(statement.getEndLoc()).getEnd();
+    const SourceLocation last =
+        source_->sources().getExpansionRange(statement.getEndLoc()).getEnd();
     const auto next =
-        Lexer::findNextToken(last, source_.sources(), source_.context().getLangOpts());
+        Lexer::findNextToken(last, source_->sources(), source_->context().getLangOpts());
     if (next && next->is(tok::semi))
-      end = source_.sources().getFileOffset(next->getEndLoc());
+      end = source_->sources().getFileOffset(next->getEndLoc());
     else if (text[end - 1] != '}')
-      throw Refusal(source_.locate(statement.getEndLoc()), "the statement ends inside a macro");
+      throw Refusal(source_->locate(statement.getEndLoc()), "the statement ends inside a macro");
   }
   // A comment on the same line stays with it.
   const size_t lineEnd = std::min(text.find_first_of("\r\n", end), text.size());
@@ -125,15 +126,15 @@ size_t SourceEditor::endOfStatement(const Stmt &statement, const Span &span) con
 void SourceEditor::insertLines(const Stmt &statement, const Strings &before, const Strings &after) {
   const auto *attributed = dyn_cast<AttributedStmt>(&statement);
   const Stmt &code = attributed ? *attributed->getSubStmt() : statement;
-  if (source_.sources().isMacroArgExpansion(code.getBeginLoc()))
-    throw Refusal(source_.locate(code.getBeginLoc()), "the statement is an argument of a macro");
+  if (source_->sources().isMacroArgExpansion(code.getBeginLoc()))
+    throw Refusal(source_->locate(code.getBeginLoc()), "the statement is an argument of a macro");
   const Span span = requireSpan(code.getSourceRange());
-  const std::string_view text = source_.contentsOf(span.file);
+  const std::string_view text = source_->contentsOf(span.file);
   std::string indentation(indentationAt(text, span.begin));
   const std::string_view lineEnding = lineEndingAt(text, span.begin);
 
-  const size_t begin = attributed ? source_.sources().getFileOffset(
-                                        source_.sources().getExpansionLoc(statement.getBeginLoc()))
+  const size_t begin = attributed ? source_->sources().getFileOffset(
+                                        source_->sources().getExpansionLoc(statement.getBeginLoc()))
                                   : span.begin;
   const std::string_view lead =
       trim(text.substr(startOfLine(text, begin), begin - startOfLine(text, begin)));
@@ -170,21 +171,21 @@ void SourceEditor::insertLinesInBlock(const Stmt &statement, const Stmt &header,
       : repeated ? repeated->getRParenLoc()
                  : SourceLocation();
   if (headerEnd.isInvalid() || headerEnd.isMacroID())
-    throw Refusal(source_.locate(code.getBeginLoc()),
+    throw Refusal(source_->locate(code.getBeginLoc()),
                   "there is no place for a declaration in front of this statement");
   const Span end = requireSpan(headerEnd);
-  const std::string_view text = source_.contentsOf(end.file);
+  const std::string_view text = source_->contentsOf(end.file);
   add(end.file, end.end, 0, " {");
   insertLines(statement, before, after);
   const size_t headerStart =
-      source_.sources().getFileOffset(source_.sources().getExpansionLoc(header.getBeginLoc()));
+      source_->sources().getFileOffset(source_->sources().getExpansionLoc(header.getBeginLoc()));
   add(end.file, endOfStatement(code, requireSpan(code.getSourceRange())), 0,
       concat(lineEndingAt(text, end.end), indentationAt(text, headerStart), "}"));
 }
 
 void SourceEditor::appendLines(SourceRange declaration, std::string_view lines) {
   const Span span = requireSpan(declaration.getEnd());
-  const std::string_view text = source_.contentsOf(span.file);
+  const std::string_view text = source_->contentsOf(span.file);
   size_t end = span.end;
   if (const size_t next = text.find_first_not_of(" \t\r\n", end);
       next != std::string_view::npos && text[next] == ';')
@@ -201,8 +202,8 @@ void SourceEditor::appendLines(SourceRange declaration, std::string_view lines) 
 }
 
 std::string SourceEditor::freshName(const std::string &wanted, const FunctionDecl &function) {
-  const std::string text = source_.textOf(function.getSourceRange());
-  const IdentifierTable &identifiers = source_.context().Idents;
+  const std::string text = source_->textOf(function.getSourceRange());
+  const IdentifierTable &identifiers = source_->context().Idents;
   for (int attempt = 1;; ++attempt) {
     std::string name = attempt == 1 ? wanted : concat(wanted, attempt);
     const auto known = identifiers.find(name);
@@ -213,7 +214,7 @@ std::string SourceEditor::freshName(const std::string &wanted, const FunctionDec
       return parameter->getName() == name;
     });
     if (!isReserved && !isParameter && findWord(text, name) == std::string::npos &&
-        !mentions(function.getBody(), name) && !isInMacroOf(function, name, source_) &&
+        !mentions(function.getBody(), name) && !isInMacroOf(function, name, *source_) &&
         !llvm::is_contained(givenNames_, name))
       return givenNames_.emplace_back(std::move(name));
   }

@@ -1,25 +1,18 @@
 #pragma once
 
+#include "Core/Refusal.h"
 #include "Core/TextEdit.h"
 #include "Frontend/SourceMap.h"
 
 namespace cuperf {
 
-/// Thrown to abandon a rewrite. It names the line in the way, and why.
-struct Refusal : std::exception {
-  template <class... Parts>
-  Refusal(Location where, const Parts &...parts) : reason{std::move(where), concat(parts...)} {}
-  explicit Refusal(Remark remark) : reason(std::move(remark)) {}
-  const char *what() const noexcept override { return reason.text.c_str(); }
-
-  Remark reason;
-};
-
 /// The one gate for changes to source text. Whatever is not the user's own text, written in one
 /// piece, is refused; so an edit set is either whole or not made.
 class SourceEditor {
 public:
-  explicit SourceEditor(const SourceMap &source) : source_(source) {}
+  explicit SourceEditor(const SourceMap &source) : source_(&source) {}
+
+  const SourceMap &source() const { return *source_; }
 
   bool isEditable(clang::SourceRange tokens) const { return spanOf(tokens).has_value(); }
   struct Span {
@@ -57,7 +50,7 @@ private:
   size_t endOfStatement(const clang::Stmt &statement, const Span &span) const;
   void add(clang::FileID file, size_t offset, size_t length, const std::string &text);
 
-  const SourceMap &source_;
+  const SourceMap *source_;
   EditSet edits_;
   Strings givenNames_;
 };

@@ -24,6 +24,20 @@ bool touches(const Proposal &proposal, const std::set<std::string> &files) {
                      [&](const TextEdit &edit) { return files.contains(edit.file); });
 }
 
+/// ": `a` for `b`", from the closest of the forms that were meant.
+std::string firstDifference(const Strings &meant, const std::string &form) {
+  const std::vector<std::string_view> lines = splitLines(form);
+  std::pair<ptrdiff_t, std::string> closest{-1, ""};
+  for (const std::string &each : meant) {
+    const std::vector<std::string_view> others = splitLines(each);
+    const auto [line, other] = std::ranges::mismatch(lines, others);
+    if (line != lines.end() && other != others.end())
+      closest = std::max(closest, {line - lines.begin(),
+                                   concat(": `", trim(*line), "` for `", trim(*other), "`")});
+  }
+  return closest.second;
+}
+
 class FixRun {
 public:
   /// `original` has the text on disk of the files that the request's overlay changes.
@@ -41,10 +55,12 @@ public:
     chooseUnits();
     std::vector<Proposal> pending;
     for (FileContents previous = text_;;) {
-      if (const auto broken = reparse(!pending.empty())) {
-        if (pending.empty())
-          throw UserError(displayPath(broken->where.file), " changed while it was being rewritten");
+      const auto broken = reparse(!pending.empty());
+      if (broken && pending.empty())
+        throw UserError(displayPath(broken->where.file), " changed while it was being rewritten");
+      if (broken)
         blame(pending, *broken);
+      if (broken || rejectMisprinted(pending)) {
         changed_ = previousChanges_;
         text_ = previous;
         pending.clear();
@@ -170,6 +186,24 @@ private:
     if (followsStep && staleCopies() > stale)
       return Remark{{}, "it changes code that the copy of another kernel was made from"};
     return std::nullopt;
+  }
+
+  /// A macro or a name may mean something else in a new kernel than where it was taken from.
+  bool rejectMisprinted(const std::vector<Proposal> &step) {
+    bool hasFound = false;
+    for (const Proposal &proposal : step)
+      for (const ActiveUnit &active : active_)
+        for (const KernelProposals &opinion : active.latest.opinions)
+          if (proposal.copy && !proposal.copy->forms.empty() && !opinion.isUnused &&
+              opinion.name == proposal.copy->name &&
+              opinion.kernel.file == proposal.kernelLocation.file &&
+              std::ranges::count(proposal.copy->forms, opinion.form) == 0) {
+            rejected_[{proposal.rewrite, proposal.subject}] =
+                "its text would mean something else in the new kernel" +
+                firstDifference(proposal.copy->forms, opinion.form);
+            hasFound = true;
+          }
+    return hasFound;
   }
 
   /// With several suspects the rewrites are tried again one at a time.

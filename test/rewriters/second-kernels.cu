@@ -92,7 +92,7 @@ __global__ void passes(const float *in, float *out, int rows, int n) {
 }
 
 // CHECK: sparse_warp(
-// CHECK: kTeam = 8;
+// CHECK: kLanes = 8;
 __global__ void sparse(const int *__restrict__ starts, const int *__restrict__ columns, const float *__restrict__ x, float *y, int rows) {
   int row = blockIdx.x * blockDim.x + threadIdx.x;
   if (row < rows) {

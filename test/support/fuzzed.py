@@ -27,6 +27,7 @@ STRUCTURAL = (
     "tile-shared,tile-stencil,stage-transpose,warp-per-row,split-reduction,stage-rows,"
     "aggregate-atomics,fold-launches,vectorize"
 )
+MISPRINT = "does not parse|would mean something else|would be malformed"
 MOST_UNUSED = 0.2
 TURNS = [
     ("exact", [f"--only={STRUCTURAL},coarsen"]),
@@ -70,7 +71,7 @@ def check(seed):
     problems = [
         f"{refusal['kernel']}: {refusal['reason']['message']}"
         for refusal in report["refusals"]
-        if "does not parse" in refusal["reason"]["message"]
+        if re.search(MISPRINT, refusal["reason"]["message"])
     ]
     copies.instrument(after)
     differences, runs = compare(before, after)

@@ -2,6 +2,7 @@
 #include "Pipeline/Analyze.h"
 #include "Pipeline/Baseline.h"
 #include "Pipeline/Download.h"
+#include "Pipeline/DumpIr.h"
 #include "Pipeline/FixIts.h"
 #include "Report/FixesReport.h"
 #include "Report/HtmlReport.h"
@@ -69,6 +70,8 @@ public:
     addSizeOptions();
     addResultsOption();
     add({"--brief", &brief_, "Findings only, without the kernels' summaries"});
+    add({"--dump-ir", &dumpsIr_,
+         "Print the kernels as the rewrites see them, in place of findings"});
     add({"--check", &check_, "Exit with 1 if there are findings"});
   }
 
@@ -103,6 +106,11 @@ public:
     if (!downloads.isEmpty())
       wanted.ptxas = PtxasUse::Never;
     Analysis analysis = analyze(wanted);
+    if (dumpsIr_) {
+      std::cerr << renderProblems(analysis, coloursMessages());
+      emit(dumpIr(wanted));
+      return statusOf(analysis, false);
+    }
     analysis.trials = std::move(results);
     if (profile)
       addMeasurements(analysis, *profile);
@@ -135,7 +143,7 @@ private:
 
   Strings disabled_, settings_;
   std::string ptxas_ = "auto", fixesFile_, newBaseline_, profile_;
-  bool brief_ = false, roofline_ = false, check_ = false;
+  bool brief_ = false, roofline_ = false, check_ = false, dumpsIr_ = false;
 };
 
 const Registered<Subcommand> command{{

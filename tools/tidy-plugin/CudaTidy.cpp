@@ -33,9 +33,10 @@ public:
     if (!fixes_) {
       fixes_ = preprocessor_->getDiagnostics().hasUncompilableErrorOccurred()
                    ? std::vector<Proposal>()
-                   : agreeOn(proposeRewrites(*model_, {}, {.canParseAgain = false}));
+                   : agreeOn(proposeRewrites(*model_, {}, {}));
       llvm::erase_if(*fixes_, [&](const Proposal &proposal) {
-        return proposal.refusal ||
+        // Nothing here could parse a new kernel, to see that it means what it should.
+        return proposal.refusal || proposal.copy ||
                proposal.kernelLocation.file != source_->pathOf(source_->sources().getMainFileID());
       });
     }

@@ -1,0 +1,164 @@
+#include "Lower/Effects.h"
+
+#include "Kernel/CudaSyntax.h"
+#include "Kernel/Library.h"
+
+using namespace clang;
+
+namespace cuperf::lower {
+namespace {
+
+constexpr unsigned kOfWarp = ir::kWarpCollective | ir::kTiedToThread;
+constexpr unsigned kOfMemory = ir::kReadsAnything | ir::kWritesAnything;
+
+unsigned effectsOfOpcode(std::string_view opcode) {
+  if (isOneOf(opcode, {"",     "abs",  "add",   "addc", "and",      "bfe",   "bfi",  "bfind",
+                       "bmsk", "brev", "clz",   "cnot", "copysign", "cos",   "cvt",  "cvta",
+                       "div",  "dp2a", "dp4a",  "ex2",  "fma",      "lg2",   "lop3", "mad",
+                       "madc", "max",  "min",   "mov",  "mul",      "neg",   "not",  "or",
+                       "popc", "prmt", "rcp",   "rem",  "rsqrt",    "sad",   "selp", "set",
+                       "setp", "shf",  "shl",   "shr",  "sin",      "slct",  "sqrt", "sub",
+                       "subc", "tanh", "testp", "xor",  "mul24",    "mad24", "szext"}) ||
+      (opcode.starts_with('v') && opcode != "vote"))
+    return ir::kNoEffect;
+  if (isOneOf(opcode, {"shfl", "vote", "match", "redux", "activemask", "mma", "movmatrix"}))
+    return kOfWarp;
+  if (isOneOf(opcode, {"ld", "ldu", "tex", "prefetch"}))
+    return ir::kReadsAnything;
+  if (isOneOf(opcode, {"st", "atom", "red"}))
+    return kOfMemory;
+  return opcode == "trap" ? ir::kAborts : kEveryEffect;
+}
+
+unsigned effectsInCooperativeGroups(const FunctionDecl &callee) {
+  std::string names = callee.getQualifiedNameAsString();
+  for (const ParmVarDecl *parameter : callee.parameters())
+    names += parameter->getType().getCanonicalType().getAsString();
+  const bool isOfTile =
+      names.find("thread_block_tile") != names.npos || names.find("coalesced") != names.npos ||
+      names.find("__static_size_tile") != names.npos || names.find("__single_warp") != names.npos;
+  if (simpleName(callee) == "tiled_partition" ||
+      (isOfTile && isOneOf(simpleName(callee), {"thread_rank", "size", "num_threads",
+                                                "meta_group_rank", "meta_group_size"})))
+    return ir::kTiedToThread;
+  const bool spansWarps =
+      llvm::any_of(std::array{"<64", "<128", "<256", "<512"},
+                   [&](const char *size) { return names.find(size) != names.npos; });
+  return isOfTile && !spansWarps && simpleName(callee) != "memcpy_async" ? kOfWarp : kEveryEffect;
+}
+
+} // namespace
+
+unsigned effectsOfAssembly(const AsmStmt &assembly) {
+  const auto *gnu = dyn_cast<GCCAsmStmt>(&assembly);
+  if (!gnu)
+    return kEveryEffect;
+  std::string text = gnu->getAsmString();
+  const auto has = [&](std::initializer_list<const char *> parts) {
+    return llvm::any_of(parts, [&](const char *part) { return text.find(part) != text.npos; });
+  };
+  unsigned effects = (has({"%tid", "%ntid", "%lane", "%warpid"}) ? ir::kTiedToThread : 0) |
+                     (has({"ctaid", "%cluster", "%ncluster", "smem_size"}) ? ir::kTiedToBlock : 0) |
+                     (has({"%clock", "%globaltimer", "%smid", "%gridid"}) ? ir::kObservable : 0) |
+                     (has({".volatile", ".acq", ".rel"}) ? ir::kFence : 0) |
+                     (has({".shared"}) ? ir::kHasShared : 0);
+  std::ranges::replace_if(text, [](char c) { return c == '{' || c == '}'; }, ' ');
+  for (const std::string &instruction : split(text, ';')) {
+    std::string_view rest = trim(instruction);
+    if (rest.starts_with('@'))
+      rest = trim(rest.substr(std::min(rest.find_first_of(" \t"), rest.size())));
+    effects |= effectsOfOpcode(rest.substr(0, rest.find_first_of(". \t\n")));
+  }
+  return effects;
+}
+
+std::optional<unsigned> EffectScanner::ofKnownFunction(const FunctionDecl &callee) const {
+  const StringRef name = simpleName(callee);
+  const LibraryRole role = roleOf(callee);
+  if (role == LibraryRole::BlockBarrier || role == LibraryRole::Fence)
+    return role == LibraryRole::Fence ? ir::kFence : ir::kBlockBarrier;
+  if (topNamespace(callee) == "cooperative_groups")
+    return role == LibraryRole::Pure || isa<CXXConstructorDecl, CXXDestructorDecl>(callee)
+               ? ir::kNoEffect
+               : effectsInCooperativeGroups(callee);
+  if (topNamespace(callee) == "nvcuda")
+    return kOfWarp;
+  if (!topNamespace(callee).empty())
+    return std::nullopt;
+  if (role == LibraryRole::WarpLevel)
+    return name.starts_with("__barrier") || name.starts_with("__nvvm") ? kEveryEffect : kOfWarp;
+  if (isOneOf(name,
+              {"__assert_fail", "__assertfail", "__trap", "__builtin_trap", "__brkpt", "abort"}))
+    return ir::kAborts;
+  if (name.starts_with("tex") || name.starts_with("__nv_tex"))
+    return ir::kReadsAnything;
+  if (name.starts_with("surf"))
+    return kOfMemory;
+  if (isOneOf(name, {"printf", "vprintf", "malloc", "free", "clock", "clock64", "__nanosleep"}))
+    return ir::kObservable;
+  // The toolkit's mathematics, which at most writes through its arguments.
+  if (role != LibraryRole::Other ||
+      (!callee.hasBody() && (callee.getBuiltinID() || name.contains("sincos") ||
+                             isOneOf(name, {"frexpf", "modff", "remquof", "norm", "normf"}))))
+    return name.starts_with("__nv_atomic") ? ir::kFence : ir::kNoEffect;
+  return std::nullopt;
+}
+
+unsigned EffectScanner::ofCall(const FunctionDecl &callee) {
+  if (callee.isTrivial())
+    return ir::kNoEffect;
+  const auto [entry, isNew] = known_.try_emplace(callee.getCanonicalDecl(), ir::kNoEffect);
+  if (!isNew)
+    return entry->second;
+  if (const auto effects =
+          isLibraryFunction(callee, source_) ? ofKnownFunction(callee) : std::nullopt)
+    return entry->second = *effects;
+  const FunctionDecl *definition = callee.getDefinition();
+  if (!definition || !definition->hasBody() || definition->isVirtualAsWritten())
+    return entry->second = callee.getBuiltinID() ? ir::kNoEffect : kEveryEffect;
+  // What a recursive call adds is known only when all of the cycle has been read.
+  entry->second = kEveryEffect;
+  unsigned effects = scan(definition->getBody(), true);
+  if (const auto *constructor = dyn_cast<CXXConstructorDecl>(definition))
+    for (const CXXCtorInitializer *initializer : constructor->inits())
+      effects |= scan(initializer->getInit(), true);
+  return entry->second = effects;
+}
+
+unsigned EffectScanner::scan(const Stmt *code, bool isInCallee) {
+  unsigned effects = ir::kNoEffect;
+  walk(code, [&](const Stmt &part) {
+    if (!isInCallee && coordinateOf(part))
+      return false;
+    if (const auto *assembly = dyn_cast<AsmStmt>(&part)) {
+      effects |= effectsOfAssembly(*assembly);
+    } else if (const auto *call = dyn_cast<CallExpr>(&part)) {
+      effects |= call->getDirectCallee() && !isa<CUDAKernelCallExpr>(call)
+                     ? ofCall(*call->getDirectCallee())
+                     : kEveryEffect;
+    } else if (const auto *construction = dyn_cast<CXXConstructExpr>(&part)) {
+      effects |= ofCall(*construction->getConstructor());
+      if (const auto *destructor = construction->getConstructor()->getParent()->getDestructor())
+        effects |= ofCall(*destructor);
+    } else if (isa<CXXNewExpr, CXXDeleteExpr>(part)) {
+      effects |= ir::kObservable;
+    } else if (isa<RecoveryExpr, AtomicExpr>(part)) {
+      effects |= kEveryEffect;
+    } else if (const auto *cast = dyn_cast<CastExpr>(&part)) {
+      effects |= cast->getCastKind() == CK_IntegralToPointer ? kOfMemory : 0;
+    } else if (const VarDecl *variable =
+                   isa<DeclRefExpr>(part) ? variableOf(llvm::cast<Expr>(&part)) : nullptr) {
+      const auto builtin = builtinOf(*variable);
+      const auto space = isInCallee ? spaceOf(*variable) : std::nullopt;
+      if (builtin)
+        effects |= builtin == Builtin::ThreadIdx || builtin == Builtin::BlockDim ? ir::kTiedToThread
+                                                                                 : ir::kTiedToBlock;
+      else if (space && space != Space::Constant)
+        effects |= kOfMemory | (space == Space::Shared ? ir::kHasShared : 0);
+    }
+    return !isa<UnaryExprOrTypeTraitExpr>(part);
+  });
+  return effects;
+}
+
+} // namespace cuperf::lower

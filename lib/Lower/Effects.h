@@ -1,0 +1,34 @@
+#pragma once
+
+#include "Frontend/SourceMap.h"
+#include "IR/Node.h"
+
+#include <map>
+
+namespace cuperf::lower {
+
+constexpr unsigned kEveryEffect = ir::kTiedToThread | ir::kTiedToBlock | ir::kBlockBarrier |
+                                  ir::kWarpCollective | ir::kFence | ir::kReadsAnything |
+                                  ir::kWritesAnything | ir::kObservable | ir::kHasShared;
+
+/// Those of its instructions, without its operands.
+unsigned effectsOfAssembly(const clang::AsmStmt &assembly);
+
+/// The effects of code that is not lowered.
+class EffectScanner {
+public:
+  explicit EffectScanner(const SourceMap &source) : source_(source) {}
+
+  unsigned ofCall(const clang::FunctionDecl &callee);
+  /// Without what it does to the variables and coordinates that it names itself.
+  unsigned ofCode(const clang::Stmt &code) { return scan(&code, false); }
+
+private:
+  unsigned scan(const clang::Stmt *code, bool isInCallee);
+  std::optional<unsigned> ofKnownFunction(const clang::FunctionDecl &callee) const;
+
+  const SourceMap &source_;
+  std::map<const clang::FunctionDecl *, unsigned> known_;
+};
+
+} // namespace cuperf::lower

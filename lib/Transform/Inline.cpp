@@ -1,0 +1,269 @@
+#include "Transform/Inline.h"
+
+#include "IR/Build.h"
+#include "IR/Query.h"
+#include "IR/Rewrite.h"
+#include "Transform/Canonicalise.h"
+
+#include <algorithm>
+
+namespace cuperf::ir {
+namespace {
+
+/// A diff that repeats more of its helpers than this is not worth reading.
+constexpr size_t kMaxInlinedNodes = 6000;
+
+class Inliner {
+public:
+  Inliner(const std::function<bool(const Ref &)> &isWanted, bool isNeeded)
+      : isWanted_(isWanted), isNeeded_(isNeeded) {}
+
+  Ref run(Ref body) {
+    for (Ref before; before != body && added_ <= kMaxInlinedNodes;) {
+      before = body;
+      for (const Ref &let : findAll(body, Kind::Let))
+        if (let->operand(0) && let->operand(0)->is(Kind::Lambda))
+          lambdas_[let->variable] = let->operand(0);
+      body = rewriteUp(
+          body, [&](const Ref &node) { return node->isStatement() ? node : asExpression(node); });
+      if (body == before)
+        body = withCallsAhead(body);
+      if (body == before && isNeeded_)
+        body = rewriteUp(body, [&](const Ref &node) { return asLambda(node); });
+    }
+    if (shared_.empty())
+      return body;
+    std::ranges::copy(statementsOf(body), std::back_inserter(shared_));
+    return scope(shared_);
+  }
+
+private:
+  struct Instance {
+    std::vector<Var> parameters;
+    Refs arguments;
+    Ref body;
+  };
+
+  /// A copy of the callee with variables of its own, if the call is to be inlined.
+  std::optional<Instance> instanceOf(const Ref &call) {
+    const auto local =
+        call->is(Kind::Invoke) ? lambdas_.find(variableOf(call->operand(0))) : lambdas_.end();
+    if ((!call->is(Kind::Call) && local == lambdas_.end()) || !isWanted_(call))
+      return std::nullopt;
+    const Ref whole =
+        call->callee ? lambda(call->callee->parameters, call->callee->body) : local->second;
+    if (findNode(whole, [](const Ref &node) {
+          return node->isHidden || (node->is(Kind::Let) && node->variable->isStatic);
+        }))
+      return std::nullopt;
+    const Ref copy = duplicate(whole);
+    // A helper's typedefs have no text, and no other text needs them.
+    const Ref body = rewrite(copy->operand(0), [](const Ref &node) {
+      return node->is(Kind::Declaration) && node->source && node->source->text.empty() ? block({})
+                                                                                       : nullptr;
+    });
+    return Instance{copy->parameters,
+                    Refs(call->operands.begin() + !call->callee, call->operands.end()), body};
+  }
+
+  /// Its `__shared__` variables are the same in each call, so they go to the kernel's top.
+  Ref accepted(const Ref &code) {
+    added_ += sizeOf(code);
+    return rewrite(code, [&](const Ref &node) -> Ref {
+      if (!node->is(Kind::Let) || !node->variable->isShared())
+        return nullptr;
+      if (std::ranges::none_of(shared_,
+                               [&](const Ref &known) { return known->variable == node->variable; }))
+        shared_.push_back(declare(node->variable));
+      return block({});
+    });
+  }
+
+  /// For a helper that only computes a value, from arguments that have no effects.
+  Ref asExpression(const Ref &call) {
+    const auto instance = instanceOf(call);
+    if (!instance || !std::ranges::all_of(instance->arguments, isPure))
+      return call;
+    Refs statements = statementsOf(instance->body);
+    if (statements.empty() || !statements.back()->is(Kind::Return) ||
+        !statements.back()->operand(0))
+      return call;
+    Ref result = statements.back()->operand(0);
+    statements.pop_back();
+    for (size_t position = 0; position < instance->parameters.size(); ++position)
+      statements.insert(statements.begin() + position,
+                        declare(instance->parameters[position], instance->arguments[position]));
+    if (!isPure(result))
+      return call;
+    for (auto each = statements.rbegin(); each != statements.rend(); ++each) {
+      const Ref &let = *each;
+      const Ref &value = let->operand(0);
+      if (!let->is(Kind::Let) || !value || !isPure(value) || let->variable->type->isArray() ||
+          (!(let->variable->isReference && value->isPlace()) &&
+           mayChange(instance->body, let->variable)) ||
+          (!value->isPlace() && findNode(result, [&](const Ref &node) {
+            return (node->is(Kind::AddressOf) || node->is(Kind::Convert) ||
+                    node->is(Kind::Element)) &&
+                   node->operand(0)->isPlace() && holderOf(node->operand(0)) == let->variable &&
+                   !value->is(Kind::Load);
+          })))
+        return call;
+      // A record's members are read where it was copied from.
+      result = substitute(
+          result, {{let->variable,
+                    value->is(Kind::Load) && value->type->isRecord() ? value->operand(0) : value}});
+      if (sizeOf(result) > kMaxInlinedNodes)
+        return call;
+    }
+    return accepted(call->givesPlace ? result : convert(result, call->type));
+  }
+
+  /// The first wanted call that the statement always makes, and that can be made ahead of it.
+  Ref callAhead(const Ref &statement) {
+    if (!statement->is(Kind::Evaluate) && !statement->is(Kind::Let) && !statement->is(Kind::If) &&
+        !statement->is(Kind::Return))
+      return nullptr;
+    const Ref &root = statement->operand(0);
+    Ref found;
+    const std::function<void(const Ref &)> search = [&](const Ref &node) {
+      const bool branches = node->is(Kind::Select) ||
+                            (node->is(Kind::Binary) && isOneOf(node->name, {"&&", "||", ","}));
+      for (size_t position = 0; position < (branches ? 1 : node->operands.size()) && !found;
+           ++position)
+        if (!node->is(Kind::Lambda) && !node->is(Kind::Opaque))
+          search(node->operands[position]);
+      if (found || node->givesPlace)
+        return;
+      const auto instance = instanceOf(node);
+      if (!instance || returnIn(withoutReturns(instance->body, newVariable("result", node->type))))
+        return;
+      // What else the statement computes must not see, or hide, what the call does.
+      const Ref others = replace(root, node, zeroOf(node->type));
+      const Refs parts = others->is(Kind::Store)
+                             ? Refs{others->operand(1), others->operand(0)->is(Kind::Variable)
+                                                            ? nullptr
+                                                            : addressOf(others->operand(0))}
+                             : Refs{others};
+      if (std::ranges::all_of(parts, [&](const Ref &part) {
+            return isPure(part) &&
+                   (isPure(node) || !findNode(part, [&](const Ref &each) {
+                      const Var holder =
+                          each->is(Kind::Load) ? holderOf(each->operand(0)) : nullptr;
+                      return each->is(Kind::Call) ||
+                             (each->is(Kind::Load) &&
+                              (!holder || !holder->isPrivate() || holder->isReference ||
+                               node->is(Kind::Invoke) || mayChange(node, holder) ||
+                               isAddressTaken(whole_, holder)));
+                    }));
+          }))
+        found = node;
+    };
+    if (root)
+      search(root);
+    return found && (found->type->isVoid() || found->type->isPlain) ? found : nullptr;
+  }
+
+  Ref withCallsAhead(const Ref &body) {
+    whole_ = body;
+    return rewrite(body,
+                   [&](const Ref &node) { return node->isStatement() ? expand(node) : node; });
+  }
+
+  /// Null where nothing changes at this level.
+  Ref expand(const Ref &node) {
+    if (node->is(Kind::Loop) || node->is(Kind::Switch)) {
+      const size_t last = node->operands.size() - 1;
+      return node->is(Kind::Switch)
+                 ? node
+                 : withOperand(node, last, rewrite(node->operand(last), [&](const Ref &part) {
+                                 return part->isStatement() ? expand(part) : part;
+                               }));
+    }
+    Refs statements;
+    bool hasChanged = false;
+    for (const Ref &statement : statementsOf(node)) {
+      const Ref call = callAhead(statement);
+      hasChanged |= call != nullptr;
+      std::ranges::copy(call ? inlined(statement, call) : Refs{statement},
+                        std::back_inserter(statements));
+    }
+    return hasChanged ? make({.kind = Kind::Block,
+                              .operands = statements,
+                              .comment = node->is(Kind::Block) ? node->comment : ""})
+                      : nullptr;
+  }
+
+  Refs inlined(const Ref &statement, const Ref &call) {
+    Instance instance = *instanceOf(call);
+    Refs statements;
+    for (size_t position = 0; position < instance.parameters.size(); ++position) {
+      const Var &parameter = instance.parameters[position];
+      const Ref &argument = instance.arguments[position];
+      const Var passed = argument->isImplicit ? nullptr : variableOf(argument);
+      const bool staysEqual = passed && passed->isPrivate() && !passed->isReference &&
+                              !mayChange(whole_, passed) && !mayChange(instance.body, parameter) &&
+                              passed->type->isScalar();
+      Variable local = *parameter;
+      local.storage = Storage::Local;
+      const Var own = std::make_shared<const Variable>(std::move(local));
+      if ((parameter->isReference && argument->is(Kind::Variable)) ||
+          (staysEqual && isSame(passed->type, parameter->type))) {
+        instance.body = substitute(instance.body, {{parameter, bare(argument)}});
+      } else {
+        statements.push_back(declare(own, argument));
+        instance.body = rename(instance.body, {{parameter, own}});
+      }
+    }
+    // A variable of its own that it returns at its end can stand for the call.
+    Refs body = statementsOf(instance.body);
+    Var result = !body.empty() && returnIn(instance.body) == body.back() &&
+                         body.back()->operand(0) && body.back()->operand(0)->is(Kind::Load)
+                     ? variableOf(body.back()->operand(0))
+                     : nullptr;
+    if (result && result->storage == Storage::Local && !result->isReference &&
+        std::ranges::count(body, result, &Node::variable) > 0) {
+      body.pop_back();
+      instance.body = scope(body);
+    } else if ((result = call->type->isVoid()
+                             ? nullptr
+                             : newVariable("result", withConst(call->type, false)))) {
+      statements.push_back(declare(result));
+    }
+    std::ranges::copy(statementsOf(accepted(withoutReturns(instance.body, result))),
+                      std::back_inserter(statements));
+    if (statement->operand(0) != call || !statement->is(Kind::Evaluate))
+      statements.push_back(
+          replace(statement, call, result ? valueOf(result) : convert(0, voidType())));
+    return statements;
+  }
+
+  Ref asLambda(const Ref &call) {
+    const auto instance = call->is(Kind::Call) ? instanceOf(call) : std::nullopt;
+    if (!instance)
+      return call;
+    Node closure = *lambda(instance->parameters, accepted(instance->body));
+    closure.variable = std::make_shared<const Variable>(
+        Variable{.type = call->type, .isReference = call->givesPlace});
+    Node invocation{.kind = Kind::Invoke,
+                    .type = call->type,
+                    .operands = {make(std::move(closure))},
+                    .givesPlace = call->givesPlace};
+    std::ranges::copy(instance->arguments, std::back_inserter(invocation.operands));
+    return make(std::move(invocation));
+  }
+
+  const std::function<bool(const Ref &)> &isWanted_;
+  const bool isNeeded_;
+  std::map<Var, Ref> lambdas_;
+  Ref whole_;
+  Refs shared_;
+  size_t added_ = 0;
+};
+
+} // namespace
+
+Ref inlineCalls(const Ref &body, const std::function<bool(const Ref &)> &isWanted, bool isNeeded) {
+  return Inliner(isWanted, isNeeded).run(body);
+}
+
+} // namespace cuperf::ir

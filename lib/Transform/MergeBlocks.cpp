@@ -1,0 +1,265 @@
+#include "IR/Build.h"
+#include "IR/Query.h"
+#include "IR/Rewrite.h"
+#include "Transform/Canonicalise.h"
+#include "Transform/Inline.h"
+#include "Transform/Jam.h"
+#include "Transform/Remap.h"
+#include "Transform/Simplify.h"
+
+#include <algorithm>
+
+namespace cuperf::ir {
+namespace {
+
+constexpr int kWarp = 32;
+
+/// Blocks that one block stands for no longer run at the same time.
+void requireSeparateBlocks(const Ref &body, const Execution &execution, const Algebra &algebra,
+                           Launch &launch) {
+  if (const Ref node = findEffect(body, kTiedToBlock))
+    refuse(node, quote(node), " may depend on the block's place in the grid");
+  for (const MemoryAccess &access : execution.accesses) {
+    const Var variable = access.buffer ? algebra[*access.buffer].variable : nullptr;
+    const bool isUnused = findReachable(body, [&](const Ref &each) {
+                            return each->is(Kind::Evaluate) && each->operand(0) == access.node;
+                          }) != nullptr;
+    const bool listens = access.isAtomic() ? !isUnused : access.reads && access.type->isVolatile;
+    if (!listens || (variable && variable->isShared()))
+      continue;
+    if (std::ranges::any_of(access.loops, [](const LoopFacts *loop) { return !loop->isRegular; }))
+      refuse(access.site, access.quoted(), " may wait for another block");
+    launch.reorder({whereIs(access.site),
+                    concat("what ", access.quoted(),
+                           " gives depends on the order of the blocks, which would change")});
+  }
+  for (const auto &loop : execution.loops)
+    if (const Ref node = loop->isRegular ? nullptr : findEffect(loop->node, kFence))
+      refuse(node, quote(node), " may wait for another block");
+}
+
+/// Threads that have left no longer count at a barrier, and those of a merged block cannot leave.
+void requireWholeBlockAtBarriers(const Ref &code, const Execution &execution,
+                                 const Algebra &algebra, bool isTail) {
+  const Refs statements = statementsOf(code);
+  for (auto each = statements.begin(); each != statements.end(); ++each) {
+    const Ref &statement = *each;
+    const Ref exit = returnIn(statement);
+    const bool isBranch = statement->is(Kind::If);
+    const Number *test = isBranch ? execution.numberOf(statement->operand(kCondition)) : nullptr;
+    const bool isCommon =
+        test && algebra.isKnown(test->value) &&
+        std::ranges::none_of(algebra.leavesOf(test->value), [&](Symbol leaf) {
+          const Ref &form = algebra[leaf].form;
+          return algebra[leaf].kind == Meaning::Kind::Counter ||
+                 (form && form->is(Kind::Coordinate) && builtinOf(*form) == Builtin::ThreadIdx);
+        });
+    const bool isLast = isTail && each + 1 == statements.end();
+    if (exit && findEffect(block(Refs(each, statements.end())), kBlockBarrier) && !isCommon)
+      refuse(exit, "some threads may leave here, while others go on to a barrier");
+    if (const Ref wait = findEffect(statement, kBlockBarrier);
+        wait && isLast && isBranch && !isCommon)
+      refuse(statement, "some threads may leave at ", quote(statement->operand(kCondition)),
+             ", while others go on to ", quote(wait));
+    for (const size_t arm : {kThen, kElse})
+      if (isBranch)
+        requireWholeBlockAtBarriers(statement->operand(arm), execution, algebra, isLast);
+    if (statement->is(Kind::Block))
+      requireWholeBlockAtBarriers(statement, execution, algebra, isLast);
+  }
+}
+
+/// With the helpers that have barriers or shared memory inlined, and such memory at the top.
+Ref withCooperationExposed(const Ref &body) {
+  Ref exposed = canonicalise(inlineCalls(body, [](const Ref &call) {
+    return call->callee && findReachable(call->callee->body, [](const Ref &node) {
+             return node->is(Kind::Barrier) || (node->is(Kind::Let) && node->variable->isShared());
+           });
+  }));
+  Refs hoisted;
+  const Refs top = statementsOf(exposed);
+  exposed = rewrite(exposed, [&](const Ref &node) -> Ref {
+    if (!node->is(Kind::Let) || !node->variable->isShared() || std::ranges::count(top, node) > 0 ||
+        !freeVariablesOf(node).empty())
+      return nullptr;
+    hoisted.push_back(node);
+    return block({});
+  });
+  std::ranges::copy(statementsOf(exposed), std::back_inserter(hoisted));
+  return scope(hoisted);
+}
+
+/// Shared memory of which the code cannot be given a copy for each replica; or null.
+Ref findFixedSharedMemory(const Ref &body) {
+  const Refs top = statementsOf(body);
+  return findReachable(body, [&](const Ref &node) {
+    if (!node->is(Kind::Variable) || !node->variable->isShared())
+      return (node->effects & kHasShared) != 0;
+    return node->variable->storage == Storage::DynamicShared || node->variable->alignment != 0 ||
+           innermost(node->variable->type)->spelling.empty() ||
+           std::ranges::none_of(top, [&](const Ref &let) {
+             return let->is(Kind::Let) && let->variable == node->variable;
+           });
+  });
+}
+
+std::vector<int> usedAxes(const Ref &body, Builtin builtin) {
+  std::set<int> axes;
+  for (const Ref &node : findAll(body, Kind::Coordinate))
+    if (builtinOf(*node) == builtin)
+      axes.insert(axisOf(*node));
+  return {axes.begin(), axes.end()};
+}
+
+Ref withCoordinates(const Ref &body, const std::map<int64_t, Ref> &values) {
+  return rewrite(body, [&](const Ref &node) {
+    const auto found = node->is(Kind::Coordinate) ? values.find(node->value) : values.end();
+    return found == values.end() ? nullptr : convert(found->second, unsignedType());
+  });
+}
+
+Refs sizesOf(const Launch &launch, Builtin size) {
+  return {launch.sizeOf(size, 0), launch.sizeOf(size, 1), launch.sizeOf(size, 2)};
+}
+
+/// Whether blocks along both axes load what their neighbours along the other do, as in a product.
+bool sharesAlongBoth(const Execution &execution, Algebra &algebra) {
+  std::set<std::pair<bool, bool>> kinds;
+  for (const MemoryAccess &access : execution.accesses)
+    if (!access.writes && !access.loops.empty())
+      kinds.emplace(algebra.dependsOn(access.offset, *algebra.of(Builtin::BlockIdx, 0).symbol()),
+                    algebra.dependsOn(access.offset, *algebra.of(Builtin::BlockIdx, 1).symbol()));
+  return kinds.contains({true, false}) && kinds.contains({false, true});
+}
+
+} // namespace
+
+void mergeBlocks(Launch &launch, const Ref &original, int threads, int outputs,
+                 SpecialisedKernel &kernel) {
+  Algebra &algebra = launch.algebra;
+  const Ref body = withCooperationExposed(original);
+  std::vector<int> axes = usedAxes(body, Builtin::BlockIdx);
+  if (axes.empty())
+    launch.mismatch("the kernel reads no block index");
+  const Execution execution = execute(body, algebra);
+  requireSeparateBlocks(body, execution, algebra, launch);
+  requireWholeBlockAtBarriers(body, execution, algebra, true);
+  const bool isSquare = outputs >= 4 && axes.size() > 1 && sharesAlongBoth(execution, algebra);
+  axes = isSquare ? std::vector{1, 0} : std::vector{axes.front()};
+  const Ref fixed = findFixedSharedMemory(body);
+  const bool isDynamic =
+      findReachable(body, [](const Ref &node) {
+        return node->variable && node->variable->storage == Storage::DynamicShared;
+      }) != nullptr;
+  if (const Ref hidden = isDynamic ? findEffect(body, kHasShared) : nullptr)
+    refuse(hidden, "the shared memory of ", quote(hidden), " cannot be counted");
+  launch.require(threads - launch.extentOf(Builtin::BlockDim, 0) *
+                               launch.extentOf(Builtin::BlockDim, 1) *
+                               launch.extentOf(Builtin::BlockDim, 2));
+
+  Code code;
+  std::vector<Replicas> dimensions;
+  std::map<int64_t, Ref> values;
+  Refs grid = sizesOf(launch, Builtin::GridDim);
+  for (const int axis : axes) {
+    const char letter = "XYZ"[axis];
+    const int count = !isSquare ? outputs : outputs == 16 || (outputs == 8 && axis == 1) ? 4 : 2;
+    const Ref blocks = code.constant(isSquare ? concat("kBlocks", letter) : "kBlocks", count);
+    const Var counter = newVariable(!isSquare ? "part" : axis == 0 ? "across" : "down", intType());
+    const Var index = newVariable(concat("block", letter), withConst(unsignedType()));
+    const Ref size = launch.sizeOf(Builtin::GridDim, axis);
+    launch.require(kLargestIndex - launch.extentOf(Builtin::GridDim, axis));
+    dimensions.push_back(
+        {counter, blocks, index, blockIndex(axis) * blocks + counter, convert(size, intType())});
+    values[blockIndex(axis)->value] = index;
+    values[coordinate(Builtin::GridDim, axis)->value] = size;
+    grid[axis] = divideUp(size, count);
+  }
+  const Ref own = withCoordinates(body, values);
+  Ref merged =
+      fixed ? nullptr
+            : jam(own, dimensions, algebra,
+                  {.sharesLoop =
+                       [&](const Ref &loop) { return isSquare && contains(loop, Kind::Element); },
+                   .repeatsOwn = true});
+  if (!merged || sharedBytesOf(merged) > kMaxSharedBytes) {
+    // One after another, in the same shared memory.
+    merged = block({withOwnReturns(own), barrier()});
+    for (auto each = dimensions.rbegin(); each != dimensions.rend(); ++each)
+      merged = withUnroll(
+          forLoop(each->counter, 0, each->count, 1,
+                  Nest::at({{each->index, each->value}},
+                           block({ifThen(atLeast(convert(each->index, intType()), each->end),
+                                         jump(Kind::Break)),
+                                  merged}))),
+          "1");
+  }
+  for (const Ref &statement : statementsOf(merged))
+    code.add(statement);
+  launch.keepsSharedBytes = isDynamic;
+  launch.sharedBytes = isDynamic ? kMaxSharedBytes - sharedBytesOf(merged) : 0;
+  kernel.body = code.block();
+  kernel.launchBounds = {threads};
+  kernel.variants = {{.grid = grid, .block = sizesOf(launch, Builtin::BlockDim)}};
+}
+
+int packBlocks(Launch &launch, const Ref &original, int threads, SpecialisedKernel &kernel) {
+  Algebra &algebra = launch.algebra;
+  const Ref body = withCooperationExposed(original);
+  const Execution execution = execute(body, algebra);
+  requireSeparateBlocks(body, execution, algebra, launch);
+  requireWholeBlockAtBarriers(body, execution, algebra, true);
+  if (const Ref fixed = findFixedSharedMemory(body))
+    refuse(fixed, "the warps of a block cannot each have a copy of ", quote(fixed));
+  const auto isPlainBarrier = [](const Ref &node) {
+    return node->is(Kind::Barrier) && node->type->isVoid();
+  };
+  if (const Ref node = findNode(body, [&](const Ref &each) {
+        const unsigned effects = each->effects | (each->callee ? effectsOf(each->callee->body) : 0);
+        return !isPlainBarrier(each) &&
+               ((effects & kBlockBarrier) ||
+                findReachable(each->is(Kind::Opaque) || each->callee ? each : nullptr,
+                              [](const Ref &inner) {
+                                return inner->is(Kind::Opaque) && (inner->effects & kTiedToThread);
+                              }));
+      }))
+    refuse(node, quote(node), " depends on the size of the block");
+  const int warps = static_cast<int>(std::min<int64_t>(
+      threads / kWarp, kMaxSharedBytes / std::max<int64_t>(sharedBytesOf(body), 1)));
+  if (warps < 2)
+    launch.mismatch("two blocks' shared memory would not fit in one");
+  launch.requireEqual(launch.extentOf(Builtin::BlockDim, 0), kWarp);
+  launch.requireEqual(launch.extentOf(Builtin::BlockDim, 1), 1);
+  launch.requireEqual(launch.extentOf(Builtin::BlockDim, 2), 1);
+
+  Code code;
+  const Ref count = code.constant("kWarps", warps);
+  const Ref size = launch.sizeOf(Builtin::GridDim, 0);
+  const Ref index = code.let("blockX", blockIndex() * count + threadIndex(1), unsignedType());
+  code.add(ifThen(atLeast(index, size), jump(Kind::Return)));
+  Ref own = withCoordinates(body, {{blockIndex()->value, index},
+                                   {coordinate(Builtin::GridDim, 0)->value, size},
+                                   {threadIndex(1)->value, 0},
+                                   {coordinate(Builtin::BlockDim, 1)->value, 1}});
+  own = rewrite(own, [&](const Ref &node) {
+    return isPlainBarrier(node) ? warpBarrier()->operand(0) : nullptr;
+  });
+  Bindings places;
+  for (const Ref &statement : statementsOf(own))
+    if (statement->is(Kind::Let) && statement->variable->isShared()) {
+      const Var array =
+          withType(statement->variable, arrayOf(statement->variable->type, valueOf(count)));
+      code.add(withComment(declare(array), statement->comment));
+      places[statement->variable] = Ref(array)[threadIndex(1)];
+    } else {
+      code.add(substitute(statement, places));
+    }
+  Refs grid = sizesOf(launch, Builtin::GridDim);
+  grid[0] = divideUp(size, warps);
+  kernel.body = code.block();
+  kernel.launchBounds = {warps * kWarp};
+  kernel.variants = {{.grid = grid, .block = {kWarp, warps}}};
+  return warps * kWarp;
+}
+
+} // namespace cuperf::ir

@@ -1,0 +1,152 @@
+#include "rewriters/Copy/Specialisation.h"
+
+#include "Frontend/RawTokens.h"
+#include "IR/Query.h"
+#include "Kernel/Facts/Aliasing.h"
+#include "Kernel/Facts/Copies.h"
+#include "Kernel/Facts/Directives.h"
+#include "Kernel/Facts/Effects.h"
+#include "Kernel/Facts/Uses.h"
+#include "Transform/Canonicalise.h"
+#include "rewriters/Copy/Launcher.h"
+
+using namespace clang;
+
+namespace cuperf {
+
+Specialisation::Specialisation(RewriteContext &context, Attempt &attempt,
+                               std::optional<Steps> steps)
+    : context(context), attempt(attempt), original(context.lowered()), launch(original, *this),
+      body(ir::canonicalise(original, launch.algebra)),
+      names([this](const std::string &word) { return isTaken(word); }), steps_(std::move(steps)) {}
+
+std::optional<ir::Callers::Overlap> Specialisation::findOverlap(const ir::Var &parameter,
+                                                                const ir::Var &other) {
+  const auto positionOf = [&](const ir::Var &variable) -> unsigned {
+    return llvm::find(original.parameters, variable) - original.parameters.begin();
+  };
+  const bool isParameter = other->storage == ir::Storage::Parameter;
+  const VarDecl *global = nullptr;
+  if (!isParameter)
+    forEachReachable(context.kernel, context.source, [&](const Stmt &part, const FunctionDecl &) {
+      const VarDecl *named = isa<DeclRefExpr>(part) ? variableOf(cast<Expr>(&part)) : nullptr;
+      if (named && named->hasGlobalStorage() &&
+          context.source.locate(named->getLocation()) == other->where)
+        global = named;
+    });
+  if (!isParameter && !global)
+    return Overlap{false, {other->where, concat("`", other->name, "` was not traced")}};
+  // Each instantiation must come to the same text.
+  const auto otherIn = [&](const FunctionDecl &instance) {
+    return isParameter ? instance.getParamDecl(positionOf(other)) : global;
+  };
+  for (const FunctionDecl *instance : context.instances()) {
+    const ParmVarDecl &own = *instance->getParamDecl(positionOf(parameter));
+    if (const auto overlap =
+            steps_
+                ? findOverlapAcrossLaunches(own, otherIn(*instance), context.index, context.program)
+                : cuperf::findOverlap(own, *otherIn(*instance), context.index, context.program))
+      return Overlap{overlap->isSeen, overlap->reason};
+  }
+  if (steps_ || !arePromisedApart(*context.kernel.getParamDecl(positionOf(parameter)),
+                                  *otherIn(context.kernel), context.index, context.program))
+    reliedOn_.insert(
+        digestOfApart(positionOf(parameter), positionOf(isParameter ? other : parameter)));
+  return std::nullopt;
+}
+
+std::map<int64_t, Location> Specialisation::sizesOf(ir::Builtin size, int axis) const {
+  std::map<int64_t, Location> sizes;
+  for (const KernelModel &model : context.models)
+    if (const HostCall &call = model.launch.call;
+        (size == ir::Builtin::BlockDim ? call.block : call.grid)[axis].isExact())
+      sizes.emplace((size == ir::Builtin::BlockDim ? call.block : call.grid)[axis].value,
+                    call.where);
+  return sizes;
+}
+
+bool Specialisation::isTaken(const std::string &word) const {
+  if (words_.empty()) {
+    const auto addWordsOf = [&](std::string_view text) {
+      std::string_view before;
+      for (const std::vector<RawToken> tokens = rawTokensOf(std::string(text));
+           const RawToken &token : tokens) {
+        if (token.isWord && !isOneOf(before, {".", "->"}))
+          words_.insert(token.text);
+        before = token.text;
+      }
+    };
+    const FunctionDecl &written = writtenForm(context.kernel);
+    addWordsOf(context.source.textOf(written.getDescribedFunctionTemplate()
+                                         ? written.getDescribedFunctionTemplate()->getSourceRange()
+                                         : written.getSourceRange()));
+    const Directives &directives = context.index.directives();
+    for (const Preprocessing::MacroUse &use : directives.usesIn(written.getSourceRange()))
+      for (const Directives::MacroLine line = directives.lineOf(*use.definition);
+           const std::string &token : line.tokens)
+        if (!llvm::is_contained(line.parameters, token) && !context.source.isLibrary(line.where))
+          words_.insert(token);
+    // What its inlined helpers name.
+    ir::findReachable(original.body, [&](const ir::Ref &node) {
+      if (node->variable && !node->variable->identity.empty())
+        addWordsOf(node->variable->name);
+      if (!node->is(ir::Kind::Member) && !node->name.empty() &&
+          isIdentifierChar(node->name.front()))
+        addWordsOf(node->name);
+      return false;
+    });
+  }
+  const IdentifierTable &identifiers = context.index.context().Idents;
+  const auto known = identifiers.find(word);
+  return words_.contains(word) || !context.index.directives().linesOf(word).empty() ||
+         (known != identifiers.end() &&
+          (known->second->hadMacroDefinition() || known->second->getTokenID() != tok::identifier));
+}
+
+std::string Specialisation::freshName(const std::string &wish) {
+  std::string name = wish;
+  for (int number = 2; isTaken(name); ++number)
+    name = concat(wish, number);
+  return *words_.insert(name).first;
+}
+
+void Specialisation::finish(const ir::SpecialisedKernel &kernel, std::string summary) {
+  const Launches launches(context, steps_);
+  for (const auto &[condition, obstacle] : launch.assumptions)
+    attempt.assume(condition, obstacle);
+  attempt.regrouped = launch.reordered;
+  attempt.summary = std::move(summary);
+  const std::string launcher = Launcher(*this, launches, kernel, steps_.has_value()).write();
+  attempt.launchEdits = launches.redirectedTo(launcher, reliedOn_);
+  llvm::append_range(attempt.copy->region.digests, reliedOn_);
+}
+
+void attemptCopy(RewriteContext &context, const std::optional<Location> &finding,
+                 llvm::function_ref<void(Attempt &)> rewrite) {
+  const Location &kernel = context.models.front().where;
+  context.attempt(kernel, finding.value_or(kernel), [&](Attempt &attempt) {
+    const auto placed = [&](Remark reason) {
+      return Remark{reason.where.file.empty() ? kernel : reason.where, reason.text};
+    };
+    try {
+      rewrite(attempt);
+    } catch (const Mismatch &mismatch) {
+      throw Mismatch(placed(mismatch.reason));
+    } catch (const Refusal &refusal) {
+      if (finding)
+        throw Refusal(placed(refusal.reason));
+      throw Mismatch(placed(refusal.reason));
+    }
+  });
+}
+
+void specialise(RewriteContext &context, const std::optional<Location> &finding,
+                llvm::function_ref<void(Specialisation &)> rewrite,
+                const std::optional<Steps> &steps) {
+  attemptCopy(context, finding, [&](Attempt &attempt) {
+    Specialisation copy(context, attempt, steps);
+    rewrite(copy);
+  });
+}
+
+} // namespace cuperf

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "Emit/Naming.h"
+#include "Transform/Launch.h"
+#include "rewriters/Copy/Launches.h"
+
+namespace cuperf {
+
+/// One try at a specialised kernel. It goes after the original, with a launcher that chooses
+/// between the two, and the unit's launches become calls of that. The original stays as it is, so
+/// launches that are not seen go on working.
+class Specialisation : private ir::Callers {
+public:
+  /// With `steps`, the launcher also takes `launch.parameters`, of which the first is the number of
+  /// a host loop's steps, and returns how many it ran beyond the first.
+  Specialisation(RewriteContext &context, Attempt &attempt, std::optional<Steps> steps = {});
+
+  /// Writes the kernel, its launcher and the redirected launches.
+  void finish(const ir::SpecialisedKernel &kernel, std::string summary);
+  /// Whether the word means something in or around the kernel.
+  bool isTaken(const std::string &word) const;
+  /// For a generated type.
+  std::string freshName(const std::string &wish);
+
+  RewriteContext &context;
+  Attempt &attempt;
+  const ir::Kernel &original;
+  ir::Launch launch;
+  /// The original's, canonical.
+  const ir::Ref body;
+  emit::Naming names;
+
+private:
+  std::optional<Overlap> findOverlap(const ir::Var &parameter, const ir::Var &other) override;
+  std::map<int64_t, Location> sizesOf(ir::Builtin size, int axis) const override;
+
+  const std::optional<Steps> steps_;
+  mutable std::set<std::string> words_;
+  /// The digests of what the new kernel relies on in the host code.
+  std::set<std::string> reliedOn_;
+};
+
+/// Runs one try. Unless the rewrite was asked for, its refusal is told only with a `finding`: the
+/// place where the analysis sees what the rewrite is for.
+void attemptCopy(RewriteContext &context, const std::optional<Location> &finding,
+                 llvm::function_ref<void(Attempt &)> rewrite);
+void specialise(RewriteContext &context, const std::optional<Location> &finding,
+                llvm::function_ref<void(Specialisation &)> rewrite,
+                const std::optional<Steps> &steps = {});
+
+} // namespace cuperf
