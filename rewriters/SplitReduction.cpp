@@ -52,8 +52,7 @@ void splitLoops(Specialisation &copy) {
     after.add(assign(variable, parts[threadIndex() % width]));
   };
   group.addTo(code, {size, rank, nest.firstOf(serial.axis, 0, width) + threadIndex() % width,
-                     combine, group.reducedBytes() == 0 ? barrier() : nullptr, true,
-                     context.parameter("unroll").value_or(8)});
+                     combine, barrier(), true, context.parameter("unroll").value_or(8)});
   kernel.body = code.block();
   kernel.launchBounds = {count};
   for (const int each : widths)

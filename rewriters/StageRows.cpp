@@ -238,8 +238,8 @@ private:
       const auto loop = llvm::find(statements, staged.loop->node);
       if (done != statements.begin())
         code.add(handOver());
-      code.addAll(
-          underCondition(computes_, Refs(done, loop), scope(Refs(loop, statements.end())), names));
+      code.addAll(underCondition(computes_, scope(Refs(statements.begin(), done)), Refs(done, loop),
+                                 scope(Refs(loop, statements.end())), names));
       const Ref own = pipelined(staged, sizes);
       staged_.size() == 1 ? code.addAll(own) : code.add(own);
       done = loop + 1;

@@ -26,6 +26,7 @@ public:
   }
 
   void run() {
+    requireNoWaiting();
     checkAtomics();
     for (const auto &[buffer, accesses] : byBuffer_) {
       if (!buffer && nest_.needsProof && nest_.execution.isWritten(buffer))
@@ -47,13 +48,31 @@ public:
 private:
   bool isAhead(const MemoryAccess *access) const { return std::ranges::count(ahead_, access) > 0; }
 
+  bool isUnused(const MemoryAccess &access) const {
+    return findReachable(nest_.code(), [&](const Ref &each) {
+             return each->is(Kind::Evaluate) && each->operand(0) == access.node;
+           }) != nullptr;
+  }
+
+  /// Threads of one block run at the same time, and so one may poll for another.
+  void requireNoWaiting() const {
+    for (const MemoryAccess &access : nest_.execution.accesses) {
+      // A compare-and-swap that tries again with what it has found waits for nobody.
+      const bool retries =
+          access.node->identity.starts_with("atomicCAS") && !constantOf(access.node->operand(1));
+      const bool listens = access.isAtomic() ? !retries && !isUnused(access)
+                                             : access.reads && access.type->isVolatile;
+      if (listens && !access.loops.empty() && !access.loops.back()->isRegular &&
+          algebra_.isKnown(access.offset) &&
+          !algebra_.dependsOn(access.offset, access.loops.back()->symbol))
+        refuse(access.site, access.quoted(), " may wait for another thread");
+    }
+  }
+
   void checkAtomics(const Accesses &accesses) {
     for (const MemoryAccess *access : accesses) {
       const Ref &node = access->node;
-      const bool isUnused = findReachable(nest_.code(), [&](const Ref &each) {
-                              return each->is(Kind::Evaluate) && each->operand(0) == node;
-                            }) != nullptr;
-      if (!access->isAtomic() || !isUnused) {
+      if (!access->isAtomic() || !isUnused(*access)) {
         if (nest_.needsProof)
           refuse(access->site, "what ", access->quoted(),
                  " gives depends on the order of the iterations");

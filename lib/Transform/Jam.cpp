@@ -132,10 +132,8 @@ private:
           original == unit.statements.front() ? withComment(original, "") : original;
       const Var &variable = statement->variable;
       if (!statement->is(Kind::Let) ||
-          (unit.role != Unit::Allocation && !isUsedIn(later, variable) &&
-           !(isAddressTaken(unit.code(), variable) && !later.empty() && !variable->isReference &&
-             innermost(variable->type)->isPlain &&
-             !(variable->type->isArray() && statement->operand(0))))) {
+          (!variable->isShared() && !isUsedIn(later, variable) &&
+           (later.empty() || !isAddressTaken(unit.code(), variable)))) {
         own.push_back(statement);
         continue;
       }
@@ -190,22 +188,23 @@ Ref jam(const Ref &body, const std::vector<Replicas> &dimensions, Algebra &algeb
   return simplify(Jammer(body, dimensions, algebra, options).jammed(body));
 }
 
-Ref underCondition(const Ref &condition, const Refs &statements, const Ref &later,
-                   std::map<Var, Var> &names) {
+Ref underCondition(const Ref &condition, const Ref &earlier, const Refs &statements,
+                   const Ref &later, std::map<Var, Var> &names) {
   Refs ahead, inside;
+  const auto isOnlyInside = [&](const Var &used) {
+    return names.contains(used) || std::ranges::count(inside, used, &Node::variable) > 0 ||
+           mayChange(earlier, used) || mayChange(scope(ahead), used) ||
+           mayChange(scope(inside), used);
+  };
   for (const Ref &statement : statements) {
     const Var &variable = statement->variable;
     if (const Ref jump = jumpOutOf(statement))
       refuse(jump,
              "some threads leave before the loop, by a test that is not a bound on their indexes");
     const Ref value = statement->is(Kind::Let) ? statement->operand(0) : nullptr;
-    const bool isFree =
-        statement->is(Kind::Let) &&
-        (!value ||
-         (isArithmetic(value) && std::ranges::none_of(freeVariablesOf(value), [&](const Var &used) {
-            return mayChange(scope(inside), used) ||
-                   std::ranges::count(inside, used, &Node::variable) > 0;
-          })));
+    const bool isFree = statement->is(Kind::Let) &&
+                        (!value || (isArithmetic(value) &&
+                                    std::ranges::none_of(freeVariablesOf(value), isOnlyInside)));
     if (isFree || statement->is(Kind::Declaration)) {
       ahead.push_back(statement);
     } else if (!statement->is(Kind::Let) ||

@@ -38,10 +38,10 @@ struct JamOptions {
 Ref jam(const Ref &body, const std::vector<Replicas> &dimensions, Algebra &algebra,
         const JamOptions &options);
 
-/// Only threads that pass the condition run the statements. What they declare for `later` is
-/// declared for all, and is to be renamed as this adds to `names`.
-Ref underCondition(const Ref &condition, const Refs &statements, const Ref &later,
-                   std::map<Var, Var> &names);
+/// Only threads that pass the condition run the statements, and what came `earlier`. What they
+/// declare for `later` is declared for all, and is to be renamed as this adds to `names`.
+Ref underCondition(const Ref &condition, const Ref &earlier, const Refs &statements,
+                   const Ref &later, std::map<Var, Var> &names);
 
 /// The bytes of the `__shared__` variables that the code and its callees declare or use.
 int64_t sharedBytesOf(const Ref &code);

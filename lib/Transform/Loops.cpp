@@ -75,10 +75,9 @@ Ref withoutSteppedVariable(Nest &nest, const LoopFacts &loop) {
         (isUsedLater && !(isUniformLoop(nest, loop) && nest.launch.tryToRequire(loop.needs))))
       continue;
     const auto after = [&](const Ref &iterations) {
+      // An unsigned sum may wrap around, where a signed product may not.
       const Ref distance =
-          (sum && (type->isPointer() || type->bytes > 4) ? convert(iterations, longType())
-                                                         : iterations) *
-          step;
+          (sum ? convert(iterations, type->isPointer() ? longType() : type) : iterations) * step;
       return store->name.find('-') == std::string::npos ? variable + distance : variable - distance;
     };
     const Var own = withType(variable, type);

@@ -2,6 +2,7 @@
 #include "IR/Query.h"
 #include "IR/Rewrite.h"
 #include "Transform/Canonicalise.h"
+#include "Transform/Convergence.h"
 #include "Transform/Inline.h"
 #include "Transform/Jam.h"
 #include "Transform/Remap.h"
@@ -36,37 +37,6 @@ void requireSeparateBlocks(const Ref &body, const Execution &execution, const Al
   for (const auto &loop : execution.loops)
     if (const Ref node = loop->isRegular ? nullptr : findEffect(loop->node, kFence))
       refuse(node, quote(node), " may wait for another block");
-}
-
-/// Threads that have left no longer count at a barrier, and those of a merged block cannot leave.
-void requireWholeBlockAtBarriers(const Ref &code, const Execution &execution,
-                                 const Algebra &algebra, bool isTail) {
-  const Refs statements = statementsOf(code);
-  for (auto each = statements.begin(); each != statements.end(); ++each) {
-    const Ref &statement = *each;
-    const Ref exit = returnIn(statement);
-    const bool isBranch = statement->is(Kind::If);
-    const Number *test = isBranch ? execution.numberOf(statement->operand(kCondition)) : nullptr;
-    const bool isCommon =
-        test && algebra.isKnown(test->value) &&
-        std::ranges::none_of(algebra.leavesOf(test->value), [&](Symbol leaf) {
-          const Ref &form = algebra[leaf].form;
-          return algebra[leaf].kind == Meaning::Kind::Counter ||
-                 (form && form->is(Kind::Coordinate) && builtinOf(*form) == Builtin::ThreadIdx);
-        });
-    const bool isLast = isTail && each + 1 == statements.end();
-    if (exit && findEffect(block(Refs(each, statements.end())), kBlockBarrier) && !isCommon)
-      refuse(exit, "some threads may leave here, while others go on to a barrier");
-    if (const Ref wait = findEffect(statement, kBlockBarrier);
-        wait && isLast && isBranch && !isCommon)
-      refuse(statement, "some threads may leave at ", quote(statement->operand(kCondition)),
-             ", while others go on to ", quote(wait));
-    for (const size_t arm : {kThen, kElse})
-      if (isBranch)
-        requireWholeBlockAtBarriers(statement->operand(arm), execution, algebra, isLast);
-    if (statement->is(Kind::Block))
-      requireWholeBlockAtBarriers(statement, execution, algebra, isLast);
-  }
 }
 
 /// With the helpers that have barriers or shared memory inlined, and such memory at the top.
@@ -143,7 +113,8 @@ void mergeBlocks(Launch &launch, const Ref &original, int threads, int outputs,
     launch.mismatch("the kernel reads no block index");
   const Execution execution = execute(body, algebra);
   requireSeparateBlocks(body, execution, algebra, launch);
-  requireWholeBlockAtBarriers(body, execution, algebra, true);
+  requireAllAtBarriers(body, execution, launch);
+  requireAllAtCollectives(body, execution, launch);
   const bool isSquare = outputs >= 4 && axes.size() > 1 && sharesAlongBoth(execution, algebra);
   axes = isSquare ? std::vector{1, 0} : std::vector{axes.front()};
   const Ref fixed = findFixedSharedMemory(body);
@@ -208,7 +179,7 @@ int packBlocks(Launch &launch, const Ref &original, int threads, SpecialisedKern
   const Ref body = withCooperationExposed(original);
   const Execution execution = execute(body, algebra);
   requireSeparateBlocks(body, execution, algebra, launch);
-  requireWholeBlockAtBarriers(body, execution, algebra, true);
+  requireAllAtBarriers(body, execution, launch);
   if (const Ref fixed = findFixedSharedMemory(body))
     refuse(fixed, "the warps of a block cannot each have a copy of ", quote(fixed));
   const auto isPlainBarrier = [](const Ref &node) {

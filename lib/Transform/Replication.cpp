@@ -118,6 +118,7 @@ bool Replication::isDefinition(const Ref &statement, const std::set<Var> &stable
   return statement->is(Kind::Let) && value && statement->variable->storage == Storage::Local &&
          !execution_.changed.contains(statement->variable) && isPure(value) &&
          execution_.accessesIn(value).empty() && !contains(value, Kind::Lambda) &&
+         (maskOf(statement) == 0 || !isAddressTaken(body_, statement->variable)) &&
          std::ranges::all_of(freeVariablesOf(statement), [&](const Var &used) {
            return stable.contains(used) ||
                   (used->isShared() && !contains(value, Kind::Call) &&
@@ -144,9 +145,12 @@ bool Replication::isShared(const Ref &statement) {
                          : Refs{statement->operand(armsOf(statement).front()),
                                 statement->operand(armsOf(statement).back())};
   return std::ranges::all_of(parts, [&](const Ref &part) {
-    return std::ranges::all_of(statementsOf(part), [&](const Ref &inner) {
-      return !jumpOutOf(inner) || maskOf(inner) == 0 || isShared(inner);
-    });
+    std::set<Var> stable = outer_;
+    return !jumpOutOf(part) ||
+           std::ranges::all_of(group(statementsOf(part), stable), [&](const Unit &unit) {
+             return unit.role == Unit::Shared || !jumpOutOf(unit.code()) ||
+                    maskOf(unit.code()) == 0;
+           });
   });
 }
 
@@ -242,7 +246,8 @@ bool Replication::needsGuard(const Ref &code, Mask mask) const {
   });
 }
 
-/// Whether a wrong value could lead it to a wrong address, or keep it in a loop.
+/// Whether a wrong value could lead it to a wrong address, keep it in a loop, or part it from the
+/// threads that it meets.
 bool Replication::misusesTaint(const Ref &code) const {
   const auto isSuspect = [&](const Ref &part) {
     return findNode(part, [&](const Ref &node) {
@@ -251,7 +256,8 @@ bool Replication::misusesTaint(const Ref &code) const {
   };
   const auto isRisky = [&](const Ref &node) {
     return node->is(Kind::Loop) || node->is(Kind::Opaque) || node->is(Kind::Invoke) ||
-           (node->is(Kind::Binary) && isOneOf(node->name, {"/", "%"}) && node->type->isInteger() &&
+           node->is(Kind::Collective) || node->is(Kind::Barrier) ||
+           (isOneOf(node->name, {"/", "%", "/=", "%="}) && node->type->isInteger() &&
             !constantOf(node->operand(1))) ||
            (node->is(Kind::Element) && !(holderOf(node) && holderOf(node)->isGenerated) &&
             !(holderOf(node) && constantOf(node->operand(1))));

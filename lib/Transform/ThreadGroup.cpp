@@ -134,6 +134,12 @@ void ThreadGroup::requireRepeatable(const Ref &statement) const {
     if (findReachable(statement, [&](const Ref &node) { return node == loop->node; }) &&
         (!loop->counter || !algebra.isKnown(loop->end - loop->begin)))
       refuse(loop->node, "this loop might not end in a group past the end of the data");
+  if (const Ref element = findReachable(statement, [&](const Ref &node) {
+        const Ref index = node->is(Kind::Element) ? node->operand(1) : nullptr;
+        const Number *number = nest_.execution.numberOf(index);
+        return index && !(number && algebra.isKnown(number->value));
+      }))
+    refuse(element, quote(element), " cannot be repeated by every thread of a group");
   for (const MemoryAccess *access : nest_.execution.accessesIn(statement))
     if (access->writes || !algebra.isKnown(access->offset) ||
         !std::ranges::all_of(access->conditions,

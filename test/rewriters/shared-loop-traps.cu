@@ -1,0 +1,81 @@
+// Threads that share a loop, or load for it, must touch only what the original does, in its order.
+// RUN: %rewritten %s --only=stage-rows | FileCheck %s --check-prefix=STAGED
+// RUN: %rewritten %s --only=split-reduction | FileCheck %s --check-prefix=SPLIT
+#include <cstdio>
+
+// Only the threads that compute have `first`, and so what follows from it.
+__global__ void derivedAhead(const int *a, int *out, int n, int depth) {
+  const int row = blockIdx.x * blockDim.x + threadIdx.x;
+  if (row >= n)
+    return;
+  const int first = a[row];
+  const int twice = 2 * first;
+  int hash = 0;
+  for (int k = 0; k < depth; ++k)
+    hash = (hash * 3 + a[row * depth + k] + twice + first) % 1009;
+  out[row] = hash;
+}
+
+__global__ void setThroughPointer(const int *a, int *out, int n, int depth) {
+  const int row = blockIdx.x * blockDim.x + threadIdx.x;
+  if (row >= n)
+    return;
+  int even = 0, odd = 0;
+  int *chosen = row % 2 ? &odd : &even;
+  *chosen = a[row];
+  const int bias = even - odd;
+  int hash = 0;
+  for (int k = 0; k < depth; ++k)
+    hash = (hash * 3 + a[row * depth + k] + bias) % 1009;
+  out[row] = hash;
+}
+
+// Every sharer reads the scale before the first one replaces it.
+__global__ void rescale(const int *a, int *out, int *scales, int n, int depth) {
+  const int column = blockIdx.x * blockDim.x + threadIdx.x;
+  if (column >= n)
+    return;
+  int sum = 0;
+  for (int k = 0; k < depth; ++k)
+    sum += a[k * n + column];
+  for (int k = 0; k < depth; ++k)
+    out[k * n + column] = a[k * n + column] * scales[column];
+  scales[column] = sum;
+}
+
+// The sums of a group past the end are no subscripts.
+__global__ void looksUp(const int *a, int *out, int n, int depth) {
+  const int column = blockIdx.x * blockDim.x + threadIdx.x;
+  if (column >= n)
+    return;
+  int count = 0;
+  for (int k = 0; k < depth; ++k)
+    count += a[k * n + column] >= 0;
+  const int weights[3] = {column, 5, 7};
+  // SPLIT: :[[#@LINE+1]]: refused: `weights[depth - count]` cannot be repeated
+  const int weight = weights[depth - count];
+  for (int k = 0; k < depth; ++k)
+    out[k * n + column] = a[k * n + column] * weight;
+}
+
+int main() {
+  constexpr int kSize = 20, kDepth = 136, kCount = kSize * kDepth;
+  int *a, *out, *scales;
+  cudaMallocManaged(&a, kCount * sizeof(int));
+  cudaMallocManaged(&out, kCount * sizeof(int));
+  cudaMallocManaged(&scales, kSize * sizeof(int));
+  for (int i = 0; i < kCount; ++i)
+    a[i] = i * 7 % 102, out[i] = 0, scales[i % kSize] = i % 5;
+  const auto show = [&] {
+    unsigned hash = cudaDeviceSynchronize();
+    for (int i = 0; i < kCount; out[i++] = 0)
+      hash = hash * 31 + out[i] + scales[i % kSize];
+    printf("%x\n", hash);
+  };
+  derivedAhead<<<1, 32>>>(a, out, kSize, kDepth), show();
+  setThroughPointer<<<1, 32>>>(a, out, kSize, kDepth), show();
+  rescale<<<1, 32>>>(a, out, scales, kSize, kDepth), show();
+  looksUp<<<1, 32>>>(a, out, kSize, kDepth), show();
+}
+// STAGED: ran []: derivedAhead looksUp rescale setThroughPointer{{$}}
+// SPLIT: ran []: rescale{{$}}
