@@ -36,8 +36,14 @@ Polynomial Algebra::unknown(const Type &type) {
 }
 
 Polynomial Algebra::apply(Meaning meaning) {
-  const auto [entry, isNew] = functions_.try_emplace(
-      {concat(meaning.operation, " ", meaning.type->name), meaning.operands}, nextSymbol());
+  std::pair key{concat(meaning.operation, " ", meaning.type->name), meaning.operands};
+  // The form of a comparison holds only for operands of its own type.
+  if (const auto known = functions_.find(key);
+      known != functions_.end() && meaning.form && isComparison(meaning.operation))
+    if (const Ref &other = meanings_[known->second].form;
+        other && !isSame(other->operand(0)->type, meaning.form->operand(0)->type))
+      key.first += meaning.form->operand(0)->type->name;
+  const auto [entry, isNew] = functions_.try_emplace(key, nextSymbol());
   if (isNew) {
     meaning.kind = Sort::Function;
     meaning.isOnHost &= meaning.form != nullptr;

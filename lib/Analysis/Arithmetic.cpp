@@ -237,6 +237,10 @@ Executor::Value Executor::arithmetic(const std::string &operation, const Value &
   // A sum that is divided may be a hash, which is meant to wrap; so no condition is made of that.
   if (isOneOf(operation, {"/", "%"}) && !left.mayWrap && !right.mayWrap) {
     result.value = algebra_.divide(operation, left.value, right.value, type);
+    // The launcher divides only by what is above zero, so that it cannot trap.
+    if (!result.value.number() && algebra_.isOnHost(left.value) && algebra_.isOnHost(right.value) &&
+        !algebra_.isNonNegative(right.value))
+      addAll(result.needs, {right.value});
     return result;
   }
   const Ref pattern = isOneOf(operation, {"/", "%"})

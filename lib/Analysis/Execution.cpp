@@ -128,6 +128,9 @@ void Executor::declare(const Var &variable, const Ref &initialiser) {
       write(object, 0, variable->type, value);
     if (value.object)
       object.origin = value.object->origin;
+    else if (initialiser && initialiser->syntax == Syntax::Construction &&
+             innermost(variable->type)->holdsPointer)
+      escape(bufferOf(variable)); // its constructor may have kept its address
   }
 }
 
@@ -221,6 +224,16 @@ Executor::Value Executor::call(const Ref &node, const std::vector<Var> &paramete
   statement(body);
   state_ = merged(end.state, state_, nullptr);
   state_.isDead = wasDead;
+  // An object that points into itself is not the same as a copy of it.
+  if (node->callee && node->callee->isConstructor && end.result && end.result->object) {
+    const Symbol self = *bufferOf(body->operand(0)->variable).buffers.begin();
+    if (std::ranges::any_of(end.result->object->cells, [&](const auto &cell) {
+          return cell.second.value.buffers.contains(self);
+        })) {
+      escape(*end.result);
+      return unknown(type);
+    }
+  }
   return end.result && !node->is(Kind::Opaque) ? *end.result : unknown(type);
 }
 

@@ -141,8 +141,10 @@ void Executor::loop(const Ref &code) {
         if (algebra_.dependsOn(cell.value.value, facts->symbol))
           static_cast<Number &>(cell.value) =
               unknown(cell.type->isPointer() ? longType() : cell.type);
-    if (returns_->result && returnCount_ != returnsBefore)
+    if (returns_->result && returnCount_ != returnsBefore) {
       static_cast<Number &>(*returns_->result) = unknown(longType());
+      escape(Value{{}, {}, std::exchange(returns_->result->object, nullptr)});
+    }
   }
   state_ = after.state;
   if (returnCount_ == returnsBefore)
@@ -182,8 +184,10 @@ void Executor::count(LoopFacts &facts, const Value &condition, const State &entr
       std::tie(facts.begin, facts.end, facts.step) =
           std::tuple(first.value, (rest + 1) * direction, step);
       const Polynomial last = facts.end - direction;
+      // What the condition does, it also does past the end.
+      const Polynomial reached = isPure(code->operand(kLoopCondition)) ? last : last + step;
       const auto [least, most] =
-          direction > 0 ? std::pair(facts.begin, last) : std::pair(last, facts.begin);
+          direction > 0 ? std::pair(facts.begin, reached) : std::pair(reached, facts.begin);
       facts.symbol = algebra_.fresh({.kind = Meaning::Kind::Counter,
                                      .type = withConst(variable->type, false),
                                      .form = ir::valueOf(variable),

@@ -263,8 +263,11 @@ Executor::Value Executor::merged(const Value &one, const Value &other, const Typ
     same.mayWrap |= other.mayWrap;
     return same;
   }
-  if (const auto known = condition ? condition->value.number() : std::nullopt)
-    return *known ? one : other;
+  if (const auto known = condition ? condition->value.number() : std::nullopt) {
+    Value chosen = *known ? one : other;
+    addAll(chosen.needs, condition->needs);
+    return chosen;
+  }
   if (type->isPointer() && !one.buffers.empty() && !other.buffers.empty()) {
     Value either = one.buffers == other.buffers && one.buffers.size() == 1
                        ? merged(Value{static_cast<const Number &>(one)},

@@ -45,8 +45,13 @@ bool isPrefix(const Node &node) {
 
 /// What the context would convert to the node, or the node itself.
 Ref unconverted(const Ref &node) {
-  if (node->is(Kind::Convert) && node->isImplicit && !node->operand(0)->type->isArray())
-    return node->operand(0);
+  if (node->is(Kind::Convert) && node->isImplicit && !node->operand(0)->type->isArray()) {
+    // What an enumeration becomes by itself, if anything, depends on its declaration.
+    const Type &from = node->operand(0)->type;
+    const bool isEnumeration = from->isInteger() && !from->isBool() &&
+                               !isSame(from, integerType(from->bytes, from->isSigned));
+    return isEnumeration && !node->source ? node : node->operand(0);
+  }
   const bool isNumber =
       node->is(Kind::Constant) && !node->source && node->name.empty() && !node->type->isBool();
   return isNumber && node->value >= 0 && node->value <= INT_MAX &&

@@ -152,7 +152,15 @@ private:
   }
 
   std::string operand(const Node &node, size_t position) {
-    return concat(bindsCopy(node, position) ? "copy " : "", expression(node.operand(position)));
+    // A load is not written, so only this tells whether a reference is bound to a copy.
+    const Ref &part = node.operand(position);
+    Ref whole = part;
+    while (whole->is(Kind::Member) ||
+           (whole->is(Kind::Element) && whole->operand(0)->type->isArray()))
+      whole = whole->operand(0);
+    const bool isCopy = bindsCopy(node, position) || (whole != part && whole->is(Kind::Load));
+    const bool isBound = node.is(Kind::Invoke) && position > 0 && part->isPlace();
+    return concat(isCopy ? "copy " : isBound ? "place " : "", expression(part));
   }
 
   std::string list(const Node &node) {

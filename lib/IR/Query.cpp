@@ -38,7 +38,8 @@ bool onlyReads(const Node &user, size_t position) {
   if (user.is(Kind::Call))
     return user.callee->parameters[position]->type->isConst;
   return user.is(Kind::Load) || user.is(Kind::Intrinsic) || user.is(Kind::Member) ||
-         user.is(Kind::Element) || user.is(Kind::Evaluate) || user.is(Kind::Invoke) ||
+         user.is(Kind::Element) || user.is(Kind::Evaluate) ||
+         (user.is(Kind::Invoke) && position == 0) ||
          (user.is(Kind::Let) && user.variable->type->isConst);
 }
 

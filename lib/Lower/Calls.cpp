@@ -51,6 +51,9 @@ Ref Lowering::call(const CallExpr &written) {
     return opaque(written);
   const Expr &named = *written.getCallee()->IgnoreParenImpCasts();
   const auto *reference = dyn_cast<DeclRefExpr>(&named);
+  // The object through which a static member is called is evaluated, but is no operand.
+  if (!isa<CXXMemberCallExpr>(written) && named.HasSideEffects(ast_))
+    return opaque(written);
   Node node{.type = typeOf(written.getType()),
             .name = reference && reference->hasExplicitTemplateArgs()
                         ? fullName(*callee)
@@ -68,7 +71,7 @@ Ref Lowering::call(const CallExpr &written) {
     node.name = callee->getNameAsString();
     node.isImplicit = isa<CXXConversionDecl>(callee) && access->getMemberLoc().isInvalid();
     node.isHidden |= access->hasExplicitTemplateArgs();
-    const Ref object = expression(*ofObject->getImplicitObjectArgument());
+    const Ref object = bound(*ofObject->getImplicitObjectArgument());
     node.operands.push_back(access->isArrow() ? unplaced(ir::dereference(object)) : object);
   } else if (const std::string_view text = textOf(named.getSourceRange());
              reference && !text.empty()) {
@@ -80,12 +83,13 @@ Ref Lowering::call(const CallExpr &written) {
   // Their arguments name the line and the function, which a copy does not keep.
   const bool isLibrary = isLibraryFunction(*callee, source_);
   const bool reportsPlace = isLibrary && simpleName(*callee).starts_with("__assert");
+  const bool assigns = method && copiesBits(*method, source_);
   for (const Expr *argument : written.arguments())
     if (!reportsPlace && !(isLibrary && isa<CXXDefaultArgExpr>(argument)))
-      node.operands.push_back(expression(*argument));
+      node.operands.push_back(assigns ? expression(*argument) : bound(*argument));
   if (reportsPlace)
     node.name.clear();
-  if (method && node.operands.size() == 2 && copiesBits(*method, source_))
+  if (assigns && node.operands.size() == 2)
     return store(node.operand(0), "=", loaded(node.operand(1)), written);
   if (method && lambdas_.contains(method->getParent()) && node.name == "()") {
     node.kind = Kind::Invoke;
@@ -110,7 +114,7 @@ Ref Lowering::construction(const CXXConstructExpr &written) {
             .isHidden = constructor.getAccess() != AS_public};
   for (const Expr *argument : written.arguments())
     if (!isLibraryFunction(constructor, source_) || !isa<CXXDefaultArgExpr>(argument))
-      node.operands.push_back(expression(*argument));
+      node.operands.push_back(bound(*argument));
   return finishCall(std::move(node), constructor, written);
 }
 
@@ -119,6 +123,9 @@ Ref Lowering::finishCall(Node call, const FunctionDecl &callee, const Expr &writ
     return libraryCall(std::move(call), callee, written);
   const FunctionDecl *definition = callee.getDefinition();
   call.identity = !callee.getParentFunctionOrMethod() ? linkName(callee) : callee.getNameAsString();
+  // The name of a lambda's type has its line, which edits move.
+  for (size_t at = 0; (at = call.identity.find("(lambda at ", at)) != std::string::npos; ++at)
+    call.identity.replace(at, call.identity.find(')', at) - at, "(lambda");
   if (definition && definition->hasBody() && !definition->isInvalidDecl())
     call.callee = functionOf(*definition);
   if (call.callee && call.callee->parameters.size() != call.operands.size())
@@ -231,7 +238,11 @@ Ref Lowering::lambda(const LambdaExpr &written) {
            !variable->getType()->isReferenceType() &&
            !changeOf(*variable, *frame_->function.getBody(), index_);
   });
-  if (!function || !function->hasBody() || !isFaithful)
+  // One that is returned outlives the variables, which the next call gives other values.
+  const auto *maker = dyn_cast<FunctionDecl>(written.getLambdaClass()->getDeclContext());
+  const bool mayLeave =
+      maker && maker->getReturnType()->isRecordType() && written.capture_size() > 0;
+  if (!function || !function->hasBody() || !isFaithful || mayLeave)
     return opaque(written);
   lambdas_.insert(written.getLambdaClass());
   const size_t outer = frame_->scope.size();

@@ -30,6 +30,23 @@ unsigned effectsOfOpcode(std::string_view opcode) {
   return opcode == "trap" ? ir::kAborts : kEveryEffect;
 }
 
+/// Without their predicates.
+Strings instructionsOf(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return c == '{' || c == '}'; }, ' ');
+  Strings instructions;
+  for (const std::string &instruction : split(text, ';')) {
+    std::string_view rest = trim(instruction);
+    if (rest.starts_with('@'))
+      rest = trim(rest.substr(std::min(rest.find_first_of(" \t"), rest.size())));
+    instructions.emplace_back(rest);
+  }
+  return instructions;
+}
+
+std::string_view opcodeOf(std::string_view instruction) {
+  return instruction.substr(0, instruction.find_first_of(". \t\n"));
+}
+
 unsigned effectsInCooperativeGroups(const FunctionDecl &callee) {
   std::string names = callee.getQualifiedNameAsString();
   for (const ParmVarDecl *parameter : callee.parameters())
@@ -49,11 +66,34 @@ unsigned effectsInCooperativeGroups(const FunctionDecl &callee) {
 
 } // namespace
 
+bool holdsPointer(QualType type, const ASTContext &ast) {
+  type = ast.getBaseElementType(type);
+  const CXXRecordDecl *record = type->getAsCXXRecordDecl();
+  if (!record || !record->hasDefinition())
+    return !type->isArithmeticType() && !type->isEnumeralType() && !type->isVectorType();
+  return llvm::any_of(
+             record->fields(),
+             [&](const FieldDecl *field) { return holdsPointer(field->getType(), ast); }) ||
+         llvm::any_of(record->bases(), [&](const CXXBaseSpecifier &base) {
+           return holdsPointer(base.getType(), ast);
+         });
+}
+
+bool takesCarry(const GCCAsmStmt &assembly) {
+  for (const std::string &instruction : instructionsOf(assembly.getAsmString())) {
+    if (isOneOf(opcodeOf(instruction), {"addc", "subc", "madc"}))
+      return true;
+    if (instruction.find(".cc") != instruction.npos)
+      break;
+  }
+  return false;
+}
+
 unsigned effectsOfAssembly(const AsmStmt &assembly) {
   const auto *gnu = dyn_cast<GCCAsmStmt>(&assembly);
   if (!gnu)
     return kEveryEffect;
-  std::string text = gnu->getAsmString();
+  const std::string text = gnu->getAsmString();
   const auto has = [&](std::initializer_list<const char *> parts) {
     return llvm::any_of(parts, [&](const char *part) { return text.find(part) != text.npos; });
   };
@@ -62,13 +102,11 @@ unsigned effectsOfAssembly(const AsmStmt &assembly) {
                      (has({"%clock", "%globaltimer", "%smid", "%gridid"}) ? ir::kObservable : 0) |
                      (has({".volatile", ".acq", ".rel"}) ? ir::kFence : 0) |
                      (has({".shared"}) ? ir::kHasShared : 0);
-  std::ranges::replace_if(text, [](char c) { return c == '{' || c == '}'; }, ' ');
-  for (const std::string &instruction : split(text, ';')) {
-    std::string_view rest = trim(instruction);
-    if (rest.starts_with('@'))
-      rest = trim(rest.substr(std::min(rest.find_first_of(" \t"), rest.size())));
-    effects |= effectsOfOpcode(rest.substr(0, rest.find_first_of(". \t\n")));
-  }
+  for (const std::string &instruction : instructionsOf(text))
+    effects |= effectsOfOpcode(opcodeOf(instruction));
+  // The flag belongs to the thread, and no name shows where it was set.
+  if (takesCarry(*gnu))
+    effects |= ir::kTiedToThread | ir::kTiedToBlock;
   return effects;
 }
 
@@ -153,7 +191,8 @@ unsigned EffectScanner::scan(const Stmt *code, bool isInCallee) {
       if (builtin)
         effects |= builtin == Builtin::ThreadIdx || builtin == Builtin::BlockDim ? ir::kTiedToThread
                                                                                  : ir::kTiedToBlock;
-      else if (space && space != Space::Constant)
+      else if (space && (space != Space::Constant ||
+                         holdsPointer(variable->getType(), variable->getASTContext())))
         effects |= kOfMemory | (space == Space::Shared ? ir::kHasShared : 0);
     }
     return !isa<UnaryExprOrTypeTraitExpr>(part);

@@ -11,6 +11,11 @@ constexpr unsigned kEveryEffect = ir::kTiedToThread | ir::kTiedToBlock | ir::kBl
                                   ir::kWarpCollective | ir::kFence | ir::kReadsAnything |
                                   ir::kWritesAnything | ir::kObservable | ir::kHasShared;
 
+/// Whether memory can be reached through a value of the type.
+bool holdsPointer(clang::QualType type, const clang::ASTContext &ast);
+
+/// Whether it uses a carry that it has not set itself.
+bool takesCarry(const clang::GCCAsmStmt &assembly);
 /// Those of its instructions, without its operands.
 unsigned effectsOfAssembly(const clang::AsmStmt &assembly);
 

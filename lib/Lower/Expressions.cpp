@@ -2,6 +2,7 @@
 #include "Lower/Lowering.h"
 
 #include <clang/AST/RecordLayout.h>
+#include <clang/AST/RecursiveASTVisitor.h>
 #include <clang/Lex/Lexer.h>
 #include <llvm/ADT/SmallString.h>
 #include <llvm/Support/SaveAndRestore.h>
@@ -30,6 +31,45 @@ const Expr *unwrapped(const Expr &written) {
   return list && list->isTransparent() ? list->getInit(0) : nullptr;
 }
 
+/// Whether a member of the class has the name of a field of the base, or of that one's bases.
+bool hidesFieldOf(const CXXRecordDecl &derived, const CXXRecordDecl &base) {
+  const auto isHidden = [&](const Decl *member) {
+    return isa<FieldDecl, IndirectFieldDecl>(member) && cast<NamedDecl>(member)->getIdentifier() &&
+           !derived.lookup(cast<NamedDecl>(member)->getDeclName()).empty();
+  };
+  return llvm::any_of(base.decls(), isHidden) ||
+         llvm::any_of(base.bases(), [&](const CXXBaseSpecifier &further) {
+           return hidesFieldOf(derived, *further.getType()->getAsCXXRecordDecl());
+         });
+}
+
+/// Whether a constant's text names what a function declares, and so means nothing to the launcher.
+bool needsLocalName(const Expr &constant) {
+  struct Search : RecursiveASTVisitor<Search> {
+    static bool isLocal(const Decl *named) { return named->getParentFunctionOrMethod(); }
+    bool VisitDeclRefExpr(DeclRefExpr *use) {
+      return !isLocal(use->getFoundDecl()) || isa<ParmVarDecl>(use->getDecl());
+    }
+    bool VisitTypedefType(TypedefType *type) { return !isLocal(type->getDecl()); }
+    bool VisitTagType(TagType *type) { return !isLocal(type->getDecl()); }
+    bool TraverseNestedNameSpecifierLoc(NestedNameSpecifierLoc scope) {
+      const NestedNameSpecifier name = scope.getNestedNameSpecifier();
+      return (name.getKind() != NestedNameSpecifier::Kind::Namespace ||
+              !isLocal(name.getAsNamespaceAndPrefix().Namespace)) &&
+             RecursiveASTVisitor::TraverseNestedNameSpecifierLoc(scope);
+    }
+  };
+  return !Search().TraverseStmt(const_cast<Expr *>(&constant));
+}
+
+/// Whether a member's default names another member, as `end = begin + 1` does.
+bool namesOwnObject(const Expr *part) {
+  bool found = false;
+  if (isa<CXXDefaultInitExpr>(part))
+    forEach<CXXThisExpr>(part, [&](const CXXThisExpr &) { found = true; });
+  return found;
+}
+
 } // namespace
 
 Ref Lowering::loaded(const Ref &place) {
@@ -41,6 +81,16 @@ Ref Lowering::loaded(const Ref &place) {
     return ir::make(std::move(choice));
   }
   return unplaced(ir::valueOf(place));
+}
+
+Ref Lowering::bound(const Expr &written) {
+  const Ref result = expression(written);
+  // In C++ an assignment gives its target, and in the IR only a value.
+  const bool losesPlace =
+      written.isGLValue() && written.IgnoreParenImpCasts()->isGLValue() &&
+      (result->is(Kind::Store) || result->is(Kind::Binary, ",") ||
+       (result->is(Kind::Select) && !result->givesPlace && !ir::isPure(result)));
+  return losesPlace ? opaque(written) : result;
 }
 
 Ref Lowering::expression(const Expr &written) {
@@ -145,7 +195,8 @@ Ref Lowering::leaf(const Expr &written) {
     Node constant = *ir::constant(*number, typeOf(written.getType()));
     // What another instantiation or a macro may change is known by its name.
     if (const std::string_view text = textOf(written.getSourceRange());
-        isa<SubstNonTypeTemplateParmExpr>(written) || written.getBeginLoc().isMacroID())
+        isa<SubstNonTypeTemplateParmExpr>(written) ||
+        (written.getBeginLoc().isMacroID() && !needsLocalName(written)))
       constant.name = text.empty() || llvm::isDigit(text.front()) ? "" : text;
     return placed(std::move(constant), written);
   } else {
@@ -185,7 +236,8 @@ Ref Lowering::name(const ValueDecl &declaration, const Expr &written) {
     Node constant = *ir::constant(*number, type);
     // The launcher needs a name that the kernel's `using` does not decide, and has no `warpSize`.
     const DeclContext *scope = declaration.getDeclContext()->getRedeclContext();
-    if (isInKernel() && (scope->isRecord() || scope->Encloses(kernel_.getDeclContext())))
+    if (isInKernel() && (scope->isRecord() || scope->Encloses(kernel_.getDeclContext())) &&
+        !needsLocalName(written))
       constant.name = textOf(written.getSourceRange());
     else if (scope->isFileContext())
       constant.name = "::" + qualifiedName(declaration);
@@ -210,10 +262,13 @@ Ref Lowering::baseOf(Ref object, const CastExpr &cast) {
   for (const CXXBaseSpecifier *base : cast.path()) {
     if (base->isVirtual())
       return nullptr;
-    object = ir::member(object, "", typeOf(base->getType()),
-                        ast_.getASTRecordLayout(derived->getAsCXXRecordDecl())
-                            .getBaseClassOffset(base->getType()->getAsCXXRecordDecl())
-                            .getQuantity());
+    Node part = *ir::member(object, "", typeOf(base->getType()),
+                            ast_.getASTRecordLayout(derived->getAsCXXRecordDecl())
+                                .getBaseClassOffset(base->getType()->getAsCXXRecordDecl())
+                                .getQuantity());
+    part.isHidden =
+        hidesFieldOf(*derived->getAsCXXRecordDecl(), *base->getType()->getAsCXXRecordDecl());
+    object = ir::make(std::move(part));
     derived = base->getType();
   }
   return unplaced(object);
@@ -330,7 +385,7 @@ Ref Lowering::member(const MemberExpr &written) {
                                                    : name(*written.getMemberDecl(), written);
   if (field->getType()->isReferenceType())
     return opaque(written);
-  Ref object = expression(*written.getBase());
+  Ref object = bound(*written.getBase());
   if (written.isArrow())
     object = unplaced(
         isa<CXXThisExpr>(written.getBase()->IgnoreParenImpCasts())
@@ -348,6 +403,8 @@ Ref Lowering::member(const MemberExpr &written) {
 Ref Lowering::aggregate(const InitListExpr &written) {
   if (written.hasArrayFiller() && !isa<ImplicitValueInitExpr>(written.getArrayFiller()) &&
       !written.getType().isPODType(ast_))
+    return opaque(written);
+  if (llvm::any_of(written.inits(), namesOwnObject))
     return opaque(written);
   Node all{.kind = Kind::Aggregate, .type = typeOf(written.getType())};
   if (const FieldDecl *chosen = written.getInitializedFieldInUnion();
@@ -379,6 +436,9 @@ Ref Lowering::opaque(const Stmt &written) {
     for (const Stmt *operand : assembly->children())
       node.operands.push_back(expression(*llvm::cast<Expr>(operand)));
     node.effects = effectsOfAssembly(*assembly);
+    if (isInKernel() && takesCarry(*assembly))
+      obstruct(written.getBeginLoc(),
+               "the carry from one `asm` statement to another is not followed");
     return placed(std::move(node), frame_->text.sourceOf(written.getSourceRange()));
   }
   const llvm::SaveAndRestore shallow(depth_, 0);
@@ -389,6 +449,10 @@ Ref Lowering::opaque(const Stmt &written) {
       node.operands.push_back(expression(llvm::cast<Expr>(part)));
       return false;
     }
+    const auto *binding = reference ? dyn_cast<BindingDecl>(reference->getDecl()) : nullptr;
+    if (const auto whole = variables_.find(binding ? binding->getDecomposedDecl() : nullptr);
+        binding && whole != variables_.end() && llvm::is_contained(frame_->scope, whole->second))
+      node.operands.push_back(unplaced(whole->second));
     if (variable && &part != &written && !builtinOf(*variable) &&
         (variable->hasGlobalStorage() || frame_->captures.contains(variable) ||
          (variables_.contains(variable) &&

@@ -64,6 +64,8 @@ private:
   // Expressions.cpp
   Ref expression(const clang::Expr &written);
   Ref value(const clang::Expr &written) { return loaded(expression(written)); }
+  /// For what a reference may be bound to.
+  Ref bound(const clang::Expr &written);
   Ref loaded(const Ref &place);
   Ref leaf(const clang::Expr &written);
   Ref name(const clang::ValueDecl &declaration, const clang::Expr &written);

@@ -77,13 +77,21 @@ void Lowering::append(const Stmt *written, Refs &statements) {
         ir::make({.kind = Kind::Case, .operands = one ? Refs{value(*one->getLHS())} : Refs()})));
     append(label->getSubStmt(), statements);
   } else if (const auto *exit = dyn_cast<ReturnStmt>(written)) {
-    const Ref result = exit->getRetValue() ? expression(*exit->getRetValue()) : nullptr;
-    if (result && result->type->isVoid())
+    const Expr *given = exit->getRetValue();
+    const Ref result = given ? expression(*given) : nullptr;
+    if (result && result->type->isVoid()) {
       statements.push_back(
           placed(*unplaced(ir::block({ir::evaluate(result), ir::jump(Kind::Return)})),
                  frame_->text.sourceOf(whole)));
-    else
+    } else if (!result || result->isPlace() || !given->isGLValue()) {
       add(Kind::Return, result ? Refs{result} : Refs());
+    } else if (!isInKernel() && result->is(Kind::Store) && result->operand(0)->is(Kind::Variable)) {
+      // `return *this = other;`
+      add(Kind::Evaluate, {result});
+      add(Kind::Return, {result->operand(0)});
+    } else {
+      add(Kind::Return, {bound(*given)});
+    }
   } else if (isa<BreakStmt, ContinueStmt>(written)) {
     add(isa<BreakStmt>(written) ? Kind::Break : Kind::Continue, {});
   } else if (isa<LabelStmt, GotoStmt, IndirectGotoStmt>(written)) {
@@ -122,7 +130,7 @@ void Lowering::appendDeclarations(const DeclStmt &written, Refs &statements) {
              .variable = declare(*variable),
              .isImplicit = variable->getType()->getContainedDeducedType() != nullptr};
     if (!isUnset(*variable))
-      let.operands = {let.variable->isReference ? expression(*variable->getInit())
+      let.operands = {let.variable->isReference ? bound(*variable->getInit())
                                                 : value(*variable->getInit())};
     statements.push_back(placed(std::move(let), source));
   }

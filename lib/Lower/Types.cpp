@@ -11,19 +11,6 @@ using namespace clang;
 namespace cuperf::lower {
 namespace {
 
-bool holdsPointer(QualType type, const ASTContext &ast) {
-  type = ast.getBaseElementType(type);
-  const CXXRecordDecl *record = type->getAsCXXRecordDecl();
-  if (!record || !record->hasDefinition())
-    return !type->isArithmeticType() && !type->isEnumeralType() && !type->isVectorType();
-  return llvm::any_of(
-             record->fields(),
-             [&](const FieldDecl *field) { return holdsPointer(field->getType(), ast); }) ||
-         llvm::any_of(record->bases(), [&](const CXXBaseSpecifier &base) {
-           return holdsPointer(base.getType(), ast);
-         });
-}
-
 /// The most bytes of what any instantiation of the kernel has for its template parameter.
 int64_t mostBytesOf(const std::string &parameter, const FunctionDecl &kernel) {
   int64_t bytes = 0;

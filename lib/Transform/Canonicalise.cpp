@@ -194,7 +194,7 @@ Ref withPlainHead(const Ref &node) {
     const Var variable = (*each)->is(Kind::Evaluate) && (*each)->operand(0)->is(Kind::Store)
                              ? variableOf((*each)->operand(0)->operand(0))
                              : nullptr;
-    if (!variable || !isUpdateOf(*each, variable) ||
+    if (!variable || variable->isReference || !isUpdateOf(*each, variable) ||
         !isArithmetic(valueStoredBy((*each)->operand(0))))
       return loop;
     if (!uses(loop->operand(kLoopCondition), variable))

@@ -64,7 +64,9 @@ void Flattening::requireLoneThreads() const {
       }))
     refuse(node, quote(node), " is shared memory");
   if (const Ref node = findReachable(nest_.body, [](const Ref &each) {
-        return each->is(Kind::Element) && each->type->isVolatile;
+        const Var holder = each->isPlace() ? holderOf(each) : nullptr;
+        return each->isPlace() && each->type->isVolatile &&
+               (!holder || !holder->isPrivate() || holder->isReference);
       }))
     refuse(node, quote(node), " is volatile, so threads may talk through it");
 }

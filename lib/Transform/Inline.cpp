@@ -13,6 +13,12 @@ namespace {
 /// A diff that repeats more of its helpers than this is not worth reading.
 constexpr size_t kMaxInlinedNodes = 6000;
 
+/// Inlined, a constructor builds its object elsewhere, and copies it.
+bool mayPointToItself(const Function &constructor) {
+  const Var &self = constructor.body->operand(0)->variable;
+  return self->type->holdsPointer && isAddressTaken(constructor.body, self);
+}
+
 class Inliner {
 public:
   Inliner(const std::function<bool(const Ref &)> &isWanted, bool isNeeded)
@@ -55,6 +61,8 @@ private:
     if (findNode(whole, [](const Ref &node) {
           return node->isHidden || (node->is(Kind::Let) && node->variable->isStatic);
         }))
+      return std::nullopt;
+    if (call->callee && call->callee->isConstructor && mayPointToItself(*call->callee))
       return std::nullopt;
     const Ref copy = duplicate(whole);
     // A helper's typedefs have no text, and no other text needs them.

@@ -13,8 +13,8 @@ namespace {
 bool onlyChanges(const Ref &statement, const Var &variable) {
   const Ref &store = statement->operand(0);
   return statement->is(Kind::Evaluate) && store->is(Kind::Store) && !variable->isReference &&
-         !variable->type->isVolatile && holderOf(store->operand(0)) == variable &&
-         std::ranges::all_of(store->operands, isPure);
+         variable->storage != Storage::DynamicShared && !variable->type->isVolatile &&
+         holderOf(store->operand(0)) == variable && std::ranges::all_of(store->operands, isPure);
 }
 
 bool isRead(const Ref &code, const Var &variable) {

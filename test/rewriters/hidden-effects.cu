@@ -1,0 +1,166 @@
+// Code that does more than it seems to. Each kernel must give the same as before, or be refused.
+// RUN: %rewritten %s --only=coarsen | FileCheck %s
+#include <cstdio>
+#define I int(blockIdx.x * blockDim.x + threadIdx.x)
+using In = const int *__restrict__;
+using Out = int *__restrict__;
+
+// What the launcher computes.
+__global__ void negativeDivisor(In a, Out out, int n, int m) { if (I >= n / m + 30) out[I] = a[I]; }
+__global__ void twoComparisons(In a, Out out, int n, int m) {
+  const int first = (unsigned)m < (unsigned)n, second = m < n ? 100 : 200;
+  if (I < second) out[I] = first + 1;
+}
+__global__ void wrappedArgument(int *out, unsigned all) { if (I < (all + 1 > 0 ? 100 : 200)) out[I] = 1; }
+struct Base { int n; __device__ int size() const { return n; } };
+struct Derived : Base { int n; };
+__global__ void hiddenMember(int *out, Derived d) { const int n = d.size(); if (I < n) out[I] = 1; }
+enum Flags : unsigned { kTop = 0x80000000u };
+__global__ void wideEnum(int *out, Flags flags) { if (I < ((int)flags < 5 ? 100 : 200)) out[I] = 1; }
+enum class Mode { Off, On };
+__global__ void scopedEnum(int *out, Mode mode) { if (mode == Mode::On && I < 100) out[I] = 1; }
+struct Config { static constexpr int kSize = 300; };
+struct Small { static constexpr int kSize = 100; };
+__global__ void localAlias(In a, Out out, int n, int m) { using Config = Small; if (I < Config::kSize) out[I] = 1; }
+char buffer[300];
+#define BYTES sizeof(buffer)
+__global__ void localSize(In a, Out out, int n, int m) { char buffer[100]; buffer[0] = a[I]; if (I < BYTES) out[I] = buffer[0] + 1; }
+__global__ void stepInCondition(In a, Out out, int n, int m) { int k = 0, last = 0; for (; last = k / 8, k < 8; ++k) {} if (I < 100 + 50 * last) out[I] = 1; }
+
+// Variables that change by another name.
+__device__ void halve(int &x) { x /= 2; }
+__global__ void boundAssignment(In a, Out out, int n, int m) { int end; halve(end = n); if (I < end) out[I] = 1; }
+__global__ void boundComma(In a, Out out, int n, int m) { int end = n; int &r = ((void)0, end); r = 50; if (I < end) out[I] = 1; }
+__device__ int &grown(int &x) { return x += 10; }
+__global__ void returnedAssignment(In a, Out out, int n, int m) { int end = n; grown(end) = 50; if (I < end) out[I] = 1; }
+__global__ void lambdaChangesArgument(In a, Out out, int n, int m) {
+  const auto next = [](int &x) { return ++x; };
+  out[I] = a[I] > 5 && next(n) > 0 ? n : -n;
+}
+__global__ void binding(In a, Out out, int n, int m) {
+  auto [low, high] = int2{m, n};
+  for (int step : {10, 20}) high -= step;
+  if (I < high) out[I] = low;
+}
+__device__ auto adder(int k) { return [=](int x) { return x + k; }; }
+__global__ void twoClosures(In a, Out out, int n, int m) {
+  const auto near = adder(1), far = adder(100);
+  const int j = near(I);
+  if (j < n) out[I] = far(0);
+}
+__global__ void closureOfClosure(In a, Out out, int n, int m) {
+  const auto make = [](int k) { return [=] { return k; }; };
+  int k = a[I];
+  const auto old = make(k);
+  k += 7;
+  out[I] = old() * k;
+}
+struct Cursor { int at; int *where; __device__ Cursor() : at(0), where(&at) {} };
+__global__ void pointsToItself(In a, Out out, int n, int m) { Cursor c; c.at = n; *c.where = 50; if (I < c.at) out[I] = 1; }
+struct Empty { static __device__ int one() { return 1; } };
+__global__ void staticThroughObject(In a, Out out, int n, int m) {
+  Empty all[2];
+  int k = 0;
+  const int one = all[k++].one();
+  if (I < n + 50 * k) out[I] = one;
+}
+struct Span { int begin, end = begin + 100; };
+struct Owner { int begin; __device__ int end() const { return Span{20}.end; } };
+__global__ void memberDefault(In a, Out out, int n, int m) { const Owner o{m}; const int end = o.end(); if (I < end) out[I] = 1; }
+struct Counter { int value; __device__ void bump() { ++value; } };
+struct Holder { Counter inner; };
+__global__ void partOfCopy(In a, Out out, int n, int m) {
+  Holder h{{a[I]}};
+  const auto copy = [&] { return h; };
+  copy().inner.bump();
+  out[I] = h.inner.value;
+}
+__global__ void copyToLambda(In a, Out out, int n, int m) {
+  int x = a[I];
+  const auto get = [&] { return x; };
+  const auto after = [&](const int &old) { x += 3; return old; };
+  out[I] = n > 0 ? after(get()) : 0;
+}
+struct View { int at; int *where; View() = default; __device__ View(int k) : at(k + threadIdx.x), where(&at) {} };
+__global__ void inlinedSelf(In a, Out out, int n, int m) { View v(n); *v.where = a[I]; out[I] = v.at; }
+__global__ void stepBeforeAlias(In a, Out out, int n, int m) { int s = 1, i = 0, sum = 0; int &r = s; while (i < 20) { sum += a[i]; i += s; r = 3; } out[I] = sum; }
+__global__ void memberOfAssignment(In a, Out out, int n, int m) { int2 p{n, m}, q{50, 1}; (p = q).x = 70; if (I < p.x) out[I] = 1; }
+
+// Memory and state that have no name in the kernel.
+__global__ void twoDynamicArrays(In a, Out out, int n, int m) {
+  extern __shared__ int written[];
+  extern __shared__ int read[];
+  written[threadIdx.x] = a[I];
+  __syncthreads();
+  out[I] = read[blockDim.x - 1 - threadIdx.x];
+}
+__constant__ int *target;
+__device__ void mark(int i) { if (i < 0) goto end; target[i] = 7; end:; }
+__global__ void throughConstant(int n) { const int i = I; mark(i); if (i < n) target[i] += 1; }
+__device__ int lane(int own = threadIdx.x) { return own; }
+__device__ int jumps(int x) { if (x < 0) goto end; x += lane(); end: return x; }
+__global__ void defaultInOpaque(In a, Out out, int n, int m) { out[I] = jumps(a[I]); }
+struct Position { int own = threadIdx.x; };
+__global__ void memberDefaultInOpaque(In a, Out out, int n, int m) { const int i = I; int sum = 0; for (int k : {1, 2}) sum += Position{}.own * k; out[i] = sum; }
+__global__ void carry(In a, Out out, int n, int m) {
+  unsigned sum = a[I] << 26;
+  asm volatile("add.cc.u32 %0, %0, %0;" : "+r"(sum));
+#pragma unroll
+  for (int k = 0; k < 4; ++k)
+    asm volatile("addc.cc.u32 %0, %0, %1;" : "+r"(sum) : "r"(a[k] << 26));
+  out[I] = sum;
+}
+struct Last { int *where; __device__ ~Last() { *where += 5; } };
+__global__ void extendedTemporary(In a, Out out, int n, int m) { const Last &last = Last{out + I}; if (I >= n) return; out[I] = 1; }
+
+int main() {
+  constexpr int kCount = 1024;
+  int *a, *out;
+  cudaMallocManaged(&a, kCount * sizeof(int));
+  cudaMallocManaged(&out, kCount * sizeof(int));
+  cudaMemcpyToSymbol(target, &out, sizeof out);
+  for (int i = 0; i < kCount; ++i)
+    a[i] = i * 7 % 102, out[i] = 0;
+  const auto show = [&](const char *name) {
+    unsigned hash = cudaDeviceSynchronize();
+    for (int i = 0; i < kCount; out[i++] = 0)
+      hash = hash * 31 + out[i];
+    printf("%s %x\n", name, hash);
+  };
+  const int n = 200, m = -2;
+  negativeDivisor<<<9, 60>>>(a, out, -n, m), show("negativeDivisor");
+  twoComparisons<<<9, 60>>>(a, out, n, m), show("twoComparisons");
+  boundAssignment<<<9, 60>>>(a, out, n, m), show("boundAssignment");
+  boundComma<<<9, 60>>>(a, out, n, m), show("boundComma");
+  returnedAssignment<<<9, 60>>>(a, out, n, m), show("returnedAssignment");
+  lambdaChangesArgument<<<9, 60>>>(a, out, n, m), show("lambdaChangesArgument");
+  binding<<<9, 60>>>(a, out, n, m), show("binding");
+  twoClosures<<<9, 60>>>(a, out, n, m), show("twoClosures");
+  closureOfClosure<<<9, 60>>>(a, out, n, m), show("closureOfClosure");
+  pointsToItself<<<9, 60>>>(a, out, n, m), show("pointsToItself");
+  staticThroughObject<<<9, 60>>>(a, out, n, m), show("staticThroughObject");
+  memberDefault<<<9, 60>>>(a, out, n, m), show("memberDefault");
+  partOfCopy<<<9, 60>>>(a, out, n, m), show("partOfCopy");
+  copyToLambda<<<9, 60>>>(a, out, n, m), show("copyToLambda");
+  twoDynamicArrays<<<9, 60, 240>>>(a, out, n, m), show("twoDynamicArrays");
+  defaultInOpaque<<<9, 60>>>(a, out, n, m), show("defaultInOpaque");
+  memberDefaultInOpaque<<<9, 60>>>(a, out, n, m), show("memberDefaultInOpaque");
+  carry<<<9, 60>>>(a, out, n, m), show("carry");
+  extendedTemporary<<<9, 60>>>(a, out, n, m), show("extendedTemporary");
+  inlinedSelf<<<9, 60>>>(a, out, n, m), show("inlinedSelf");
+  stepBeforeAlias<<<9, 60>>>(a, out, n, m), show("stepBeforeAlias");
+  localAlias<<<9, 60>>>(a, out, n, m), show("localAlias");
+  localSize<<<9, 60>>>(a, out, n, m), show("localSize");
+  memberOfAssignment<<<9, 60>>>(a, out, n, m), show("memberOfAssignment");
+  stepInCondition<<<9, 60>>>(a, out, n, m), show("stepInCondition");
+  wrappedArgument<<<9, 60>>>(out, ~0u), show("wrappedArgument");
+  hiddenMember<<<9, 60>>>(out, {{100}, 200}), show("hiddenMember");
+  wideEnum<<<9, 60>>>(out, kTop), show("wideEnum");
+  scopedEnum<<<9, 60>>>(out, Mode::On), show("scopedEnum");
+  throughConstant<<<9, 60>>>(n), show("throughConstant");
+}
+// CHECK: refused: {{.*}}reads the thread's position, and its code cannot be repeated
+// CHECK: refused: the carry from one `asm` statement to another is not followed
+// CHECK: ran []: binding boundAssignment boundComma closureOfClosure defaultInOpaque hiddenMember lambdaChangesArgument
+// CHECK-SAME: localAlias localSize memberDefault memberOfAssignment pointsToItself returnedAssignment
+// CHECK-SAME: scopedEnum staticThroughObject stepBeforeAlias stepInCondition throughConstant twoClosures twoComparisons twoDynamicArrays{{$}}
