@@ -17,6 +17,8 @@ class Case:
         self.in_place = False
         self.has_steps = self.steps_pointers = False
         self.declares_ahead = self.chance(0.25)
+        self.namespace = self.pick("", "", "", f"space_{name}")
+        self.launch_bytes = None
 
     def pick(self, *choices):
         return self.rng.choice(choices)
@@ -67,8 +69,23 @@ class Case:
             declared = counter
         return f"for ({declared} = {begin}; {test}; {step}) {{\n{body}\n}}"
 
+    def converted(self, term):
+        """Now and then the term goes through a conversion, a macro or a namespace's function."""
+        return self.pick(
+            *[term] * 12,
+            f"{self.t}((unsigned char)(int({term}) * 50) / 50)",
+            f"{self.t}(short(int({term}) * 9000) > 0)",
+            f"{self.t}(unsigned(int({term})) - 3 < 2)",
+            f"({term} * GAIN)",
+            f"{self.t}(int({term}) % (LIMIT))",
+            f"{self.t}(narrow(int({term}) * 40) > 0)",
+            f"maths::scaled({term})",
+            f"scaled({term})",
+        )
+
     def update(self, total, term):
         """Mostly reductions, and some that only look like one."""
+        term = self.converted(term)
         larger = (
             "max" if self.type in ("int", "unsigned") else "fmax" + "f" * (self.type == "float")
         )
@@ -275,7 +292,7 @@ class Case:
 
     def elementwise(self):
         self.sizes["m"] = self.rng.randint(0, 3000)
-        a, out = self.vector("a", "row", "m"), self.vector("out", "row", "m")
+        a, out = self.converted(self.vector("a", "row", "m")), self.vector("out", "row", "m")
         self.in_place = self.chance(0.15)
         return 1, self.pick(
             f"{out} = 2 * {a} + {out};",
@@ -401,13 +418,16 @@ class Case:
         passed.append("m, n, k")
         if self.has_steps:
             passed.append("0" if self.steps_pointers else self.pick("step", "step", "k - step"))
-        launch = f"{self.name}<<<{shape}{self.pick('', '', ', 0, 0')}>>>({', '.join(passed)});"
+        shape += f", {self.launch_bytes}" if self.launch_bytes else self.pick("", "", ", 0, 0")
+        scope = f"{self.namespace}::" if self.namespace else ""
+        launch = f"{scope}{self.name}<<<{shape}>>>({', '.join(passed)});"
         host.append(self.host_loop(launch) if self.has_steps else launch)
         body = "\n".join(host)
-        return (
-            self.kernel(header, parameters, code)
-            + f'static void run_{self.name}() {{\n{body}\nreport("{self.name}");\n}}\n'
-        )
+        kernel = self.kernel(header, parameters, code)
+        if self.namespace:
+            own = "template <class T> __device__ T scaled(T v) { return v + 1; }"
+            kernel = f"namespace {self.namespace} {{\n{own}\n{kernel}}}\n"
+        return f'{kernel}static void run_{self.name}() {{\n{body}\nreport("{self.name}");\n}}\n'
 
     def kernel(self, header, parameters, code):
         return f"{header}__global__ void {self.name}({parameters}) {{\n{code}\n}}\n"

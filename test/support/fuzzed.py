@@ -3,9 +3,9 @@
 Usage: fuzzed.py FIRST_SEED PROGRAMS KERNELS [FAMILY...]
 
 The programs take turns at the levels and at the sets of rewrites. They run on the GPU if there is
-one, and on the CPU backend otherwise. Prints how often each rewrite's kernel ran, and as
-progress the same for each program. Some cases fail their launchers' tests on purpose, but it is a
-failure if more than a few second kernels never run.
+one, and on the CPU backend otherwise. Every third is also built in another configuration. Prints
+how often each rewrite's kernel ran, and as progress the same for each program. Some cases fail
+their launchers' tests on purpose, but it is a failure if more than a few second kernels never run.
 """
 
 import collections
@@ -74,12 +74,13 @@ def check(seed):
         if re.search(MISPRINT, refusal["reason"]["message"])
     ]
     copies.instrument(after)
-    differences, runs = compare(before, after)
-    # Which multiplications nvcc fuses with an addition is its own choice, for each text anew.
-    if differences:
-        tally["(compared without fusing)"] = len(differences)
-        differences, runs = compare(before, after, "-fmad=false")
-    problems += differences + [each.stderr[-2000:] for each in runs if each.returncode != 0]
+    for flags in [grids.OTHER_CONFIGURATION] * (seed % 3 == 0) + [[]]:
+        differences, runs = compare(before, after, *flags)
+        # Which multiplications nvcc fuses with an addition is its own choice, for each text anew.
+        if differences:
+            tally["(compared without fusing)"] += len(differences)
+            differences, runs = compare(before, after, *flags, "-fmad=false")
+        problems += differences + [each.stderr[-2000:] for each in runs if each.returncode != 0]
     tally["(kernels)"] = len(runs[0].stdout.splitlines())
     copied, ran = copies.copied_kernels(after.read_text()), copies.kernels_that_ran(runs)
     for rewrite in report["rewrites"]:

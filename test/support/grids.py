@@ -1,4 +1,4 @@
-"""Print a program of seeded random kernels whose threads work alone, with their launches.
+"""Print a program of seeded random kernels, with their launches.
 
 Usage: grids.py SEED COUNT exact|reorder [FAMILY...]
 
@@ -9,13 +9,36 @@ the data are small whole numbers, whose sums do not depend on their order.
 import random
 import sys
 
-from indirect import IndirectCase
+from cooperative import CooperativeCase
 
 PRELUDE = """#include <cstdio>
 #include <cstring>
 #include <vector>
 #define AT(p, r, c, pitch) (p)[(r) * (pitch) + (c)]
+#define BARRIER __syncthreads()
+#ifdef OTHER
+#define RADIUS 1
+#define LIMIT 1 << 1
+typedef short narrow;
+#else
 #define RADIUS 2
+#define LIMIT 1 << 2
+typedef signed char narrow;
+#endif
+#ifndef GAIN
+#define GAIN 1 + 1
+#endif
+template <class T> __device__ T scaled(T v) { return v * 2; }
+namespace maths {
+template <class T> __device__ T scaled(T v) { return v * 3; }
+}
+template <class T> __device__ T exchange(T *line, T v, int own, int other) {
+  line[own] = v;
+  __syncthreads();
+  v = line[other];
+  __syncthreads();
+  return v;
+}
 static unsigned long long state = 1, hash;
 static std::vector<std::pair<void *, size_t>> buffers;
 static __device__ __forceinline__ int flat(int r, int c, int pitch) { return r * pitch + c; }
@@ -51,13 +74,13 @@ static void report(const char *name) {
 }
 """
 FAMILIES = ["product", "transpose", "rows", "rows", "stencil", "atomics", "elementwise"]
-FAMILIES += ["scans", "steps", "walks", "digits", "tiles", "nests"]
+FAMILIES += ["scans", "steps", "walks", "digits", "tiles", "nests", "blocks", "blocks"]
+# A build that the rewrites do not see.
+OTHER_CONFIGURATION = ["-DOTHER", "-DGAIN=3"]
 
 
 def program(seed, count, level, families):
-    cases = [
-        IndirectCase(random.Random(f"{seed} {number}"), f"case{number}") for number in range(count)
-    ]
+    cases = [CooperativeCase(random.Random(f"{seed} {n}"), f"case{n}") for n in range(count)]
     kernels = [case.text(families[number % len(families)]) for number, case in enumerate(cases)]
     calls = "".join(f"  run_{case.name}();\n" for case in cases)
     return (
