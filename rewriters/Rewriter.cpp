@@ -177,9 +177,6 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
                                                   : SafetyLevel::Exact;
     if (attempt.regrouped && !allows(SafetyLevel::Reorder))
       throw Refusal(attempt.regrouped->where, attempt.regrouped->text,
-                    attempt.regrouped->text.find(" would ") == std::string::npos
-                        ? " would be regrouped, and round differently"
-                        : "",
                     "; --allow reorder accepts that");
     if (!attempt.assumptions.empty() && !allows(SafetyLevel::Assume)) {
       const auto &[condition, obstacle] = attempt.assumptions.front();

@@ -214,7 +214,7 @@ std::optional<Remark> TreeStep::newFusion() const {
   if (!product || !adds)
     return std::nullopt;
   return Remark{context_.source.locate(product->getBeginLoc()),
-                "the products and sums at " + context_.quote(*product)};
+                concat("the products and sums at ", context_.quote(*product), " would be regrouped, and round differently")};
 }
 
 TreeStep::Array TreeStep::describe(const TreeLoop::Array &array) const {

@@ -1,6 +1,5 @@
 #include "tools/cuda-rewrite/Variants.h"
 
-#include "Core/GeneratedCode.h"
 #include "Core/Parallel.h"
 #include "Pipeline/Fix.h"
 #include "Pipeline/Survey.h"
@@ -27,65 +26,6 @@ double warpCostOf(const KernelModel &model) {
             (access.certainty == Certainty::Unknown ? kUnknownAccess : access.cost) *
             (access.space == Space::Shared || access.space == Space::Constant ? kOnChipAccess : 1);
   return cost;
-}
-
-size_t kernelsIn(std::string_view text) {
-  size_t count = 0;
-  for (size_t at = 0; (at = findWord(text, "__global__", at)) != std::string::npos; ++at)
-    ++count;
-  return count;
-}
-
-std::string onOneLine(std::string_view code) {
-  Strings lines;
-  for (const std::string_view line : splitLines(code))
-    lines.emplace_back(trim(line));
-  return join(lines, " ");
-}
-
-/// The condition of the block in which added code first launches a kernel, on one line.
-std::optional<std::string> launchTestIn(std::string_view added) {
-  const size_t launch = added.find("<<<");
-  const size_t brace = added.rfind('{', launch);
-  if (launch == std::string::npos || brace == std::string::npos)
-    return std::nullopt;
-  const std::string_view head = trim(added.substr(0, brace));
-  size_t open = head.size();
-  for (int depth = 0; open > 0;) {
-    --open;
-    depth += (head[open] == ')') - (head[open] == '(');
-    if (depth == 0)
-      break;
-  }
-  if (!head.ends_with(')') || !trim(head.substr(0, open)).ends_with("if"))
-    return std::nullopt;
-  return onOneLine(head.substr(open + 1, head.size() - open - 2));
-}
-
-/// The assumptions that rewrites write as comments, and the test before a second kernel's launch.
-Strings preconditionsOf(const KernelVariant &variant) {
-  std::string added;
-  for (const optimize::LineEdit &edit : variant.edits)
-    added += edit.text;
-  Strings conditions;
-  for (const std::string_view line : splitLines(added))
-    if (trim(line).starts_with("// Assumes that "))
-      conditions.emplace_back(trim(line).substr(3));
-  auto test = variant.addsKernel ? launchTestIn(added) : std::nullopt;
-  if (!test)
-    return conditions;
-  // The test starts with the choice by speed, which means nothing without its definition.
-  if (const int variants = mostVariantsIn(added)) {
-    const std::string comment = variantsComment(variants);
-    const size_t equals = added.find('=', added.find(comment.substr(0, comment.find(','))));
-    const std::string choice =
-        onOneLine(added.substr(equals + 1, added.find(';', equals) - equals - 1));
-    test->erase(0, std::min(test->find("&& "), test->size()) + 3);
-    conditions.push_back("Variant chosen for speed, where 0 is the original: " +
-                         std::string(trim(choice)));
-  }
-  conditions.push_back("Tested at each launch: " + *test);
-  return conditions;
 }
 
 class VariantMaker {
@@ -226,7 +166,6 @@ private:
       const std::string &before = recipe.before[relativePath(file)] = rewrites.before.at(file);
       std::ranges::move(optimize::editsBetween(relativePath(file), before, after),
                         std::back_inserter(variant.edits));
-      variant.addsKernel |= kernelsIn(after) > kernelsIn(before);
     }
     if (variant.edits.empty())
       return;
@@ -235,11 +174,12 @@ private:
     for (const Proposal &applied : rewrites.applied) {
       variant.rewrites.push_back({applied.rewrite, applied.summary});
       level = std::max(level, applied.level);
+      std::ranges::copy(applied.preconditions, std::back_inserter(variant.preconditions));
+      variant.addsKernel |= applied.copy.has_value();
       if (std::ranges::find(names, applied.rewrite) == names.end())
         names.push_back(applied.rewrite);
     }
     variant.level = nameOf(level);
-    variant.preconditions = preconditionsOf(variant);
     if (variant.parent.empty()) {
       variant.name = join(names, " + ");
       variant.costs = costsWith(rewrites, recipe.kernel);
