@@ -1,6 +1,7 @@
 #include "IR/Build.h"
 #include "IR/Query.h"
 #include "Transform/Dependence.h"
+#include "Transform/Jam.h"
 #include "Transform/Loops.h"
 #include "Transform/Operands.h"
 #include "Transform/Promote.h"
@@ -320,13 +321,24 @@ private:
     code.add(ifThen(unary("!", libraryCall(Kind::Barrier, "__syncthreads_and", intType(),
                                            {convert(isComplete, intType())})),
                     scope({withUnroll(plain, "1"), jump(Kind::Return)})));
+    const auto slides = [&](const Ref &node) {
+      return node->is(Kind::Loop) && llvm::any_of(slides_, [&](const Slide &slide) {
+               return uses(node->operand(kLoopStep), slide.loop->counter);
+             });
+    };
     const Ref tiled = rewriteUp(replace(nest_.body, replacements), [&](const Ref &node) {
-      const bool slides = node->is(Kind::Loop) && llvm::any_of(slides_, [&](const Slide &slide) {
-                            return uses(node->operand(kLoopStep), slide.loop->counter);
-                          });
-      return slides && node->unroll != "" ? withUnroll(node, "") : node;
+      return slides(node) && node->unroll != "" ? withUnroll(node, "") : node;
     });
-    code.add(unrolledLoop(output, outputs, Nest::at(own, withOwnReturns(tiled))));
+    // The compiler cannot move an output's load ahead of the last one's store, and would wait.
+    if (llvm::any_of(nest_.execution.accesses, [&](const MemoryAccess &access) {
+          return access.reads && nest_.execution.isWritten(access.buffer);
+        })) {
+      const Var counter = newVariable("each", intType());
+      code.addAll(jam(Nest::at(own, tiled), {{counter, outputs, output, counter}}, nest_.algebra,
+                      {slides}));
+    } else {
+      code.add(unrolledLoop(output, outputs, Nest::at(own, withOwnReturns(tiled))));
+    }
     return code.block();
   }
 

@@ -216,7 +216,11 @@ bool Flattening::splitFlatAxis() {
   if (!best)
     return false;
   const Axis &axis = axes_[best->first];
-  const Polynomial whole = launch_.compute("indexEnd", axis.upper, true);
+  const Polynomial &only = axis.upper.front();
+  const Polynomial whole =
+      axis.upper.size() == 1 && only.quotientBy(best->second) * best->second == only
+          ? only
+          : launch_.compute("indexEnd", axis.upper, true);
   launch_.require(whole - 1);
   launch_.require(kLargestIndex - whole);
   for (const Polynomial &bound : axis.presumed)

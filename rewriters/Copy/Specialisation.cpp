@@ -14,11 +14,36 @@ using namespace clang;
 
 namespace cuperf {
 
+namespace {
+
+/// Such a variable holds what was left in its register, which any other code would change.
+void requireSetVariables(const ir::Ref &body) {
+  for (const ir::Ref &let : findAll(body, ir::Kind::Let)) {
+    const ir::Var &variable = let->variable;
+    const auto names = [&](const ir::Ref &node) {
+      return node->operand(0)->is(ir::Kind::Variable) && node->operand(0)->variable == variable;
+    };
+    if (let->operand(0) || variable->storage != ir::Storage::Local || variable->isStatic ||
+        !variable->type->isArithmetic() || isAddressTaken(body, variable) ||
+        findNode(body, [&](const ir::Ref &node) {
+          return node->is(ir::Kind::Store) && node->name == "=" && uses(node->operand(0), variable);
+        }))
+      continue;
+    if (const ir::Ref update = findNode(
+            body, [&](const ir::Ref &node) { return node->is(ir::Kind::Store) && names(node); }))
+      refuse(update, quote(update), " reads `", variable->name, "`, which is never set");
+  }
+}
+
+} // namespace
+
 Specialisation::Specialisation(RewriteContext &context, Attempt &attempt,
                                std::optional<Steps> steps)
     : context(context), attempt(attempt), original(context.lowered()), launch(original, *this),
       body(ir::canonicalise(original, launch.algebra)),
-      names([this](const std::string &word) { return isTaken(word); }), steps_(std::move(steps)) {}
+      names([this](const std::string &word) { return isTaken(word); }), steps_(std::move(steps)) {
+  requireSetVariables(original.body);
+}
 
 std::optional<ir::Callers::Overlap> Specialisation::findOverlap(const ir::Var &parameter,
                                                                 const ir::Var &other) {
