@@ -13,7 +13,10 @@ add_subdirectory(checks)
 add_subdirectory(rewriters)
 add_subdirectory(tools)
 
-cuperf_optimise_for_size(Agent Optimize Parity Report cuda-bench cuda-rewrite)
+cuperf_optimise_for_size(Agent Optimize Parity Report Variants cuda-bench cuda-rewrite)
+if(CUPERF_SANITIZE)
+  cuperf_sanitize(IR Analysis Transform Emit)
+endif()
 
 include(Packaging)
 

@@ -1,7 +1,10 @@
+cuperf_library(CommandLine FOLDER common USES Core HEADERS checks/Check.h)
+
 file(GLOB commands CONFIGURE_DEPENDS cuda-rewrite/*.cpp)
 add_executable(cuda-rewrite ${commands})
 cuperf_compile_apart(cuda-rewrite/*Command.cpp)
-target_link_libraries(cuda-rewrite PRIVATE Agent Pipeline Optimize Exec Checks Rewriters CLI11::CLI11)
+target_link_libraries(cuda-rewrite PRIVATE
+  Agent CommandLine Http Variants Pipeline Optimize Exec Checks Rewriters CLI11::CLI11)
 
 target_compile_definitions(cuda-rewrite PRIVATE "CUPERF_VERSION=\"${PROJECT_VERSION}\"")
 

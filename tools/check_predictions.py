@@ -2,7 +2,7 @@
 """Set predicted times beside measured ones, and print the median and the worst error.
 
 It reads the gallery.csv of tools/sweep_gallery.py, or benchmarks/h200.csv, which holds times of
-tools/benchmark_rewrites.py on an H200. It needs no GPU.
+benchmarks/benchmark_rewrites.py on an H200. It needs no GPU.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 #include "Agent/ChatClient.h"
 
 #include "Agent/Untrusted.h"
-#include "Pipeline/Http.h"
+#include "Http/Http.h"
 
 #include <algorithm>
 #include <cmath>

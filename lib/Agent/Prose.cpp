@@ -1,7 +1,7 @@
 #include "Agent/Prose.h"
 
 #include "Agent/Untrusted.h"
-#include "Core/MarkdownText.h"
+#include "Markdown/MarkdownText.h"
 
 namespace cuperf::agent {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "Agent/Prose.h"
 #include "Agent/Untrusted.h"
-#include "Core/MarkdownText.h"
 #include "Exec/ComparisonReport.h"
-#include "Pipeline/Http.h"
+#include "Http/Http.h"
+#include "Markdown/MarkdownText.h"
 #include "Report/ForecastText.h"
 #include "Report/Overview.h"
 

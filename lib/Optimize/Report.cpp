@@ -1,8 +1,8 @@
 #include "Optimize/Report.h"
 
 #include "Core/Diff.h"
-#include "Core/MarkdownText.h"
 #include "Exec/ComparisonReport.h"
+#include "Markdown/MarkdownText.h"
 
 #include <algorithm>
 #include <cstdio>

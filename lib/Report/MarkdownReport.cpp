@@ -1,6 +1,6 @@
 #include "Report/MarkdownReport.h"
 
-#include "Core/MarkdownText.h"
+#include "Markdown/MarkdownText.h"
 #include "Report/ForecastText.h"
 #include "Report/Overview.h"
 #include "Report/PlanReport.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "Core/Completions.h"
 #include "Core/Error.h"
+#include "tools/common/Completions.h"
 
 #include <CLI/CLI.hpp>
 #include <iostream>

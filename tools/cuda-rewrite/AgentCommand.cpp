@@ -1,7 +1,7 @@
 #include "Agent/Prose.h"
 #include "Agent/Review.h"
 #include "Agent/Untrusted.h"
-#include "Pipeline/Http.h"
+#include "Http/Http.h"
 #include "Report/TextReport.h"
 #include "tools/cuda-rewrite/ProgramCommand.h"
 

@@ -1,7 +1,7 @@
 #include "Exec/Profile/Profile.h"
+#include "Http/Download.h"
 #include "Pipeline/Analyze.h"
 #include "Pipeline/Baseline.h"
-#include "Pipeline/Download.h"
 #include "Pipeline/DumpIr.h"
 #include "Pipeline/FixIts.h"
 #include "Report/FixesReport.h"

@@ -1,8 +1,8 @@
 #include "Optimize/Optimize.h"
 #include "Pipeline/Analyze.h"
 #include "Report/TextReport.h"
+#include "Variants/Variants.h"
 #include "tools/cuda-rewrite/ProgramCommand.h"
-#include "tools/cuda-rewrite/Variants.h"
 
 #include <algorithm>
 #include <iostream>

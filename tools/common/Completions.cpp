@@ -1,4 +1,4 @@
-#include "Core/Completions.h"
+#include "tools/common/Completions.h"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
-#include "Pipeline/Download.h"
+#include "Http/Download.h"
 
 #include "Core/DisplayNames.h"
 #include "Core/Error.h"
-#include "Pipeline/Http.h"
+#include "Http/Http.h"
 
 namespace cuperf {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/cuda-rewrite/Variants.h"
+#include "Variants/Variants.h"
 
 #include "Core/Parallel.h"
 #include "Pipeline/Fix.h"

@@ -1,4 +1,4 @@
-#include "Core/MarkdownText.h"
+#include "Markdown/MarkdownText.h"
 
 namespace cuperf::markdown {
 

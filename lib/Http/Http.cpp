@@ -1,4 +1,4 @@
-#include "Pipeline/Http.h"
+#include "Http/Http.h"
 
 #include "Core/Error.h"
 
