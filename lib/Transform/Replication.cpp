@@ -40,6 +40,16 @@ Ref headOf(const Ref &statement) {
   return make(std::move(head));
 }
 
+/// Whether it may fail, or not end, with values that no real replica has.
+bool isRisky(const Ref &node) {
+  return node->is(Kind::Loop) || node->is(Kind::Opaque) || node->is(Kind::Invoke) ||
+         node->is(Kind::Collective) || node->is(Kind::Barrier) ||
+         (isOneOf(node->name, {"/", "%", "/=", "%="}) && node->type->isInteger() &&
+          !constantOf(node->operand(1))) ||
+         (node->is(Kind::Element) && !(holderOf(node) && holderOf(node)->isGenerated) &&
+          !(holderOf(node) && constantOf(node->operand(1))));
+}
+
 } // namespace
 
 Ref Replication::Unit::code() const { return scope(statements); }
@@ -119,6 +129,7 @@ bool Replication::isDefinition(const Ref &statement, const std::set<Var> &stable
          !execution_.changed.contains(statement->variable) && isPure(value) &&
          execution_.accessesIn(value).empty() && !contains(value, Kind::Lambda) &&
          (maskOf(statement) == 0 || !isAddressTaken(body_, statement->variable)) &&
+         !(options_.isReal && maskOf(statement) == all_ && isRiskyBesidesMemory(value)) &&
          std::ranges::all_of(freeVariablesOf(statement), [&](const Var &used) {
            return stable.contains(used) ||
                   (used->isShared() && !contains(value, Kind::Call) &&
@@ -222,11 +233,20 @@ void Replication::visit(const Ref &statements, const std::set<Var> &outer) {
   units_[statements.get()] = std::move(units);
 }
 
+bool Replication::isRiskyBesidesMemory(const Ref &code) const {
+  const std::vector<const MemoryAccess *> accesses = execution_.accessesIn(code);
+  return findReachable(code, [&](const Ref &node) {
+           return isRisky(node) && !(node->is(Kind::Element) &&
+                                     std::ranges::any_of(accesses, [&](const MemoryAccess *access) {
+                                       return contains(access->node, node);
+                                     }));
+         }) != nullptr;
+}
+
 bool Replication::needsGuard(const Ref &code, Mask mask) const {
   // Outside the triangle a spare replica repeats no real one.
   const bool isStray = options_.isReal && mask == all_;
-  if (hasOwnEffect(code) || misusesTaint(code) ||
-      (isStray && findReachable(code, [](const Ref &node) { return node->is(Kind::Loop); })))
+  if (hasOwnEffect(code) || misusesTaint(code) || (isStray && isRiskyBesidesMemory(code)))
     return true;
   return std::ranges::any_of(execution_.accessesIn(code), [&](const MemoryAccess *access) {
     const Var variable = access->buffer ? algebra_[*access->buffer].variable : nullptr;
@@ -253,14 +273,6 @@ bool Replication::misusesTaint(const Ref &code) const {
     return findNode(part, [&](const Ref &node) {
              return node->is(Kind::Variable) && isTainted(node->variable);
            }) != nullptr;
-  };
-  const auto isRisky = [&](const Ref &node) {
-    return node->is(Kind::Loop) || node->is(Kind::Opaque) || node->is(Kind::Invoke) ||
-           node->is(Kind::Collective) || node->is(Kind::Barrier) ||
-           (isOneOf(node->name, {"/", "%", "/=", "%="}) && node->type->isInteger() &&
-            !constantOf(node->operand(1))) ||
-           (node->is(Kind::Element) && !(holderOf(node) && holderOf(node)->isGenerated) &&
-            !(holderOf(node) && constantOf(node->operand(1))));
   };
   // A unit's own variables are tainted with the rest, though its loops' counters follow from none.
   std::set<Var> counters;

@@ -49,6 +49,7 @@ private:
   bool isDefinition(const Ref &statement, const std::set<Var> &stable) const;
   Mask maskOf(const Ref &code) const;
   bool hasOwnEffect(const Ref &code) const;
+  bool isRiskyBesidesMemory(const Ref &code) const;
   bool needsGuard(const Ref &code, Mask mask) const;
   bool misusesTaint(const Ref &code) const;
   void widen(const Var &variable, Mask mask);

@@ -173,10 +173,14 @@ Ref ThreadGroup::sharedLoop(const LoopFacts &loop, const Shape &shape) const {
   const bool runs = running_.contains(counter);
   Ref test = loop.node->operand(kLoopCondition);
   // Longer steps may leap over the end, and a narrow counter with a wide end is not unrolled.
-  if (runs && (test->name != "<" || test->operand(0)->type->bytes > counter->type->bytes))
+  if (runs && (test->name != "<" || variableOf(test->operand(0)) != counter ||
+               test->operand(0)->type->bytes > counter->type->bytes))
     test = less(convert(counter, intType()), nest_.inKernel(loop.end));
   else if (!test->is(Kind::Binary) || !isOneOf(test->name, {"<", "<=", ">", ">=", "!="}))
     refuse(test, "the loop's test is not a comparison");
+  else if (variableOf(test->operand(0)) != counter && variableOf(test->operand(1)) != counter &&
+           (test->name == "!=" || !test->operand(0)->type->isSigned))
+    refuse(test, quote(test), " may hold again past the end, where a longer step leads");
   else if (test->name == "!=")
     test = uses(test->operand(0), counter) ? less(test->operand(0), test->operand(1))
                                            : less(test->operand(1), test->operand(0));

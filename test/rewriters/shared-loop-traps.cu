@@ -1,6 +1,7 @@
 // Threads that share a loop, or load for it, must touch only what the original does, in its order.
 // RUN: %rewritten %s --only=stage-rows | FileCheck %s --check-prefix=STAGED
 // RUN: %rewritten %s --only=split-reduction | FileCheck %s --check-prefix=SPLIT
+// RUN: %rewritten %s --only=tile-shared | FileCheck %s --check-prefix=TILED
 #include <cstdio>
 
 // Only the threads that compute have `first`, and so what follows from it.
@@ -58,6 +59,41 @@ __global__ void looksUp(const int *a, int *out, int n, int depth) {
     out[k * n + column] = a[k * n + column] * weight;
 }
 
+// A longer step would make the difference wrap around.
+__global__ void countsDistance(const int *a, int *out, int n, int depth) {
+  const int column = blockIdx.x * blockDim.x + threadIdx.x;
+  if (column >= n)
+    return;
+  int sum = 0;
+  for (unsigned k = 0; 0 < depth - k; ++k)
+    sum += a[k * n + column];
+  out[column] = sum;
+}
+
+__global__ void countsOwnDistance(const int *a, int *out, int n, int depth) {
+  const int column = blockIdx.x * blockDim.x + threadIdx.x;
+  if (column >= n)
+    return;
+  int sum = 0;
+  // SPLIT: :[[#@LINE+1]]: refused: `depth - k != 0` may hold again past the end
+  for (int k = column; depth - k != 0; ++k)
+    sum += a[k * n + column];
+  out[column] = sum;
+}
+
+// Outside the triangle the subscripts are negative.
+__global__ void banded(const int *a, int *out, int n, int depth) {
+  const int j = blockIdx.x * blockDim.x + threadIdx.x, i = blockIdx.y * blockDim.y + threadIdx.y;
+  if (i >= n || j > i)
+    return;
+  const int weights[4] = {1, 2, 3, 4};
+  const int weight = weights[(i - j) % 4];
+  int sum = weights[(i - j) % 3];
+  for (int k = 0; k < depth; ++k)
+    sum += a[i * depth + k] * a[j * depth + k] * weight;
+  out[i * n + j] = sum;
+}
+
 int main() {
   constexpr int kSize = 20, kDepth = 136, kCount = kSize * kDepth;
   int *a, *out, *scales;
@@ -76,6 +112,10 @@ int main() {
   setThroughPointer<<<1, 32>>>(a, out, kSize, kDepth), show();
   rescale<<<1, 32>>>(a, out, scales, kSize, kDepth), show();
   looksUp<<<1, 32>>>(a, out, kSize, kDepth), show();
+  countsDistance<<<1, 32>>>(a, out, kSize, kDepth), show();
+  countsOwnDistance<<<1, 32>>>(a, out, kSize, kDepth), show();
+  banded<<<dim3(2, 2), dim3(16, 16)>>>(a, out, kSize, kDepth), show();
 }
-// STAGED: ran []: derivedAhead looksUp rescale setThroughPointer{{$}}
-// SPLIT: ran []: rescale{{$}}
+// STAGED: ran []: countsDistance derivedAhead looksUp rescale setThroughPointer{{$}}
+// SPLIT: ran []: countsDistance rescale{{$}}
+// TILED: ran []: banded{{$}}
