@@ -72,7 +72,7 @@ The compiler then keeps what neighbouring rows have in common in registers, and 
 Where threads work together, a block does the work of several blocks and keeps its shape. Each of those gets a copy of the shared
 arrays that it fills differently, and they pass each barrier together. So a tiled matrix product gets several outputs a thread. With dynamic
 shared memory, or that of a library, the blocks run one after another. It refuses where a block may wait for another, or where only
-some of its threads reach a barrier.
+some of its threads reach a barrier, or a shuffle whose mask names the others.
 
 It is proposed for tiled products, for stencils where the host code shows 2^22 threads or more, and for any kernel on
 request. [`tile-shared`](tile-shared.md) and [`tile-stencil`](tile-stencil.md) coarsen by themselves. See what

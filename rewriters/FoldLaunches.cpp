@@ -65,6 +65,10 @@ Ref withSteppedArguments(Specialisation &copy, const Steps &steps, const Var &st
 
 /// Each thread runs all the steps, in their order.
 void loopInThreads(Specialisation &copy, Nest &nest) {
+  for (const MemoryAccess &access : nest.execution.accesses)
+    if (access.node->is(Kind::Load, "__ldg") && nest.execution.isWritten(access.buffer))
+      refuse(access.site, access.quoted(),
+             " is read through a cache that would miss what earlier steps of one launch store");
   const int count = copy.context.parameter("threads").value_or(64);
   const Axis &steps = nest.axes.back();
   const Var &index = nest.axes.front().variable;

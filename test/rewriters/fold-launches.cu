@@ -35,6 +35,8 @@ __global__ void overlaps(int *out, int z) { out[CELL] = z; }
 
 // CHECK: :[[#@LINE+1]]: refused: `out[z * n + (CELL + 1) % n]` may be another thread's
 __global__ void diffuses(int *out, int n, int z) { if (CELL < n) out[(z + 1) * n + CELL] = out[z * n + (CELL + 1) % n] + CELL; }
+// CHECK: :[[#@LINE+1]]: refused: {{.*}} is read through a cache
+__global__ void cached(int *out, int n, int z) { if (CELL < n) out[(z + 1) * n + CELL] = __ldg(&out[z * n + CELL]) + z; }
 __global__ void movesPointer(int *out) { out += CELL; *out++ += 1; }
 __global__ void twoRows(const int *from, int *to) { to[CELL] = from[49 - CELL] + CELL; }
 __global__ void repeated(int *out) { out[CELL] += 1; }
@@ -85,6 +87,7 @@ void folding(const int *a, int *out, int n) {
 
 void refusing(int *out, int n) {
   for (int z = 0; z < 9; ++z) diffuses<<<2, 64>>>(out, n, z);
+  for (int z = 0; z < 9; ++z) cached<<<2, 64>>>(out, n, z);
   for (int z = 0; z < 9; ++z) movesPointer<<<1, 50>>>(out + z * n);
   // CHECK: :[[#@LINE+1]]: refused: one step may read through
   for (int z = 0; z < 9; ++z) twoRows<<<1, 50>>>(out + z * n, out + (z + 1) * n);
