@@ -2,7 +2,7 @@
 
 Fails unless git applies the diff, nvcc compiles the result, and a second run finds nothing.
 A file with `main` is also run before and after, and must print the same, with every variant of its
-second kernels. Each `--build=FLAGS` is one more configuration to run, which the rewrite did not see.
+second kernels. Each `--build=FLAGS` is a further configuration, which the rewrite did not see.
 """
 
 import json
