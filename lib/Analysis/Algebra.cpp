@@ -176,7 +176,7 @@ std::optional<int64_t> Algebra::valueOf(const Polynomial &value) const {
 }
 
 std::optional<Polynomial> Algebra::strideOf(const Polynomial &value, Symbol symbol) const {
-  const Polynomial stride = value.factorOf(symbol);
+  Polynomial stride = value.factorOf(symbol);
   if (!isKnown(value) || dependsOn(stride, symbol) ||
       dependsOn(value - stride * Polynomial::of(symbol), symbol))
     return std::nullopt;

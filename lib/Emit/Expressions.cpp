@@ -75,7 +75,7 @@ bool meetIn(const Ref &left, const Ref &right, const Type &type, bool compares) 
 
 Ref withoutImpliedConversion(const Node &parent, size_t position) {
   const Ref &own = parent.operand(position);
-  const Ref plain = unconverted(own);
+  Ref plain = unconverted(own);
   const bool tests = own->type->isBool() && plain->type->isScalar() &&
                      ((position == 0 && (parent.is(Kind::If) || parent.is(Kind::Select))) ||
                       parent.is(Kind::Loop) || isOneOf(parent.name, {"!", "&&", "||"}));

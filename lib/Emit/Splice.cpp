@@ -10,7 +10,7 @@ using namespace ir;
 
 namespace {
 
-const Ref &writtenFormOf(const Ref &node) { return node->isAsWritten ? node : node->original; }
+Ref writtenFormOf(const Ref &node) { return node->isAsWritten ? node : node->original; }
 
 bool hasTextIn(const Ref &node, std::string_view whole) {
   const std::string_view part = node->source ? node->source->text : std::string_view();
@@ -36,7 +36,7 @@ bool isParenthesised(std::string_view part, std::string_view whole) {
 } // namespace
 
 std::optional<std::string> Printer::spliced(const Ref &node) {
-  const Ref &old = writtenFormOf(node);
+  const Ref old = writtenFormOf(node);
   std::vector<Patch> patches;
   if (!old || !old->source || old->source->text.empty() ||
       !addPatches(node, old, old->source->text, patches))
@@ -56,7 +56,7 @@ std::optional<std::string> Printer::spliced(const Ref &node) {
         return std::nullopt;
       continue;
     }
-    code.append(done, patch.span.data());
+    code.append(done, patch.span.data() - done);
     const bool wouldMerge =
         !code.empty() && patch.code != patch.span &&
         (code.back() == patch.code.front() || code.back() == '/' ||

@@ -133,8 +133,8 @@ std::string Printer::loop(const Ref &node) {
       head += concat(", ", names_(each->variable), " = ", operand(each, 0));
     head += ";";
   }
-  const std::string text = concat(pragma, "for (", head, " ", part(kLoopCondition), "; ",
-                                  part(kLoopStep), ")", body(inner));
+  std::string text = concat(pragma, "for (", head, " ", part(kLoopCondition), "; ", part(kLoopStep),
+                            ")", body(inner));
   if (start.size() < 2 || shareType)
     return text;
   std::string ahead;

@@ -1,8 +1,8 @@
 #include "IR/Query.h"
 #include "Lower/Lowering.h"
 
+#include <clang/AST/DynamicRecursiveASTVisitor.h>
 #include <clang/AST/RecordLayout.h>
-#include <clang/AST/RecursiveASTVisitor.h>
 #include <clang/Lex/Lexer.h>
 #include <llvm/ADT/SmallString.h>
 #include <llvm/Support/SaveAndRestore.h>
@@ -45,18 +45,18 @@ bool hidesFieldOf(const CXXRecordDecl &derived, const CXXRecordDecl &base) {
 
 /// Whether a constant's text names what a function declares, and so means nothing to the launcher.
 bool needsLocalName(const Expr &constant) {
-  struct Search : RecursiveASTVisitor<Search> {
+  struct Search : DynamicRecursiveASTVisitor {
     static bool isLocal(const Decl *named) { return named->getParentFunctionOrMethod(); }
-    bool VisitDeclRefExpr(DeclRefExpr *use) {
+    bool VisitDeclRefExpr(DeclRefExpr *use) override {
       return !isLocal(use->getFoundDecl()) || isa<ParmVarDecl>(use->getDecl());
     }
-    bool VisitTypedefType(TypedefType *type) { return !isLocal(type->getDecl()); }
-    bool VisitTagType(TagType *type) { return !isLocal(type->getDecl()); }
-    bool TraverseNestedNameSpecifierLoc(NestedNameSpecifierLoc scope) {
+    bool VisitTypedefType(TypedefType *type) override { return !isLocal(type->getDecl()); }
+    bool VisitTagType(TagType *type) override { return !isLocal(type->getDecl()); }
+    bool TraverseNestedNameSpecifierLoc(NestedNameSpecifierLoc scope) override {
       const NestedNameSpecifier name = scope.getNestedNameSpecifier();
       return (name.getKind() != NestedNameSpecifier::Kind::Namespace ||
               !isLocal(name.getAsNamespaceAndPrefix().Namespace)) &&
-             RecursiveASTVisitor::TraverseNestedNameSpecifierLoc(scope);
+             DynamicRecursiveASTVisitor::TraverseNestedNameSpecifierLoc(scope);
     }
   };
   return !Search().TraverseStmt(const_cast<Expr *>(&constant));
@@ -98,7 +98,7 @@ Ref Lowering::expression(const Expr &written) {
   if (depth_ > kMaxDepth || written.containsErrors() || written.isInstantiationDependent())
     return opaque(written);
   if (const auto *parentheses = dyn_cast<ParenExpr>(&written)) {
-    const Ref inner = expression(*parentheses->getSubExpr());
+    Ref inner = expression(*parentheses->getSubExpr());
     ir::Source source = frame_->text.sourceOf(written.getSourceRange());
     if (!written.getBeginLoc().isMacroID() || source.text.empty() || source.text.starts_with('('))
       return inner;
@@ -277,7 +277,7 @@ Ref Lowering::baseOf(Ref object, const CastExpr &cast) {
 Ref Lowering::cast(const CastExpr &written) {
   const bool isImplicit = isa<ImplicitCastExpr>(written);
   const ir::Type type = typeOf(written.getType());
-  const Ref inner = expression(*written.getSubExpr());
+  Ref inner = expression(*written.getSubExpr());
   switch (written.getCastKind()) {
   case CK_LValueToRValue:
   case CK_ArrayToPointerDecay:
@@ -334,7 +334,7 @@ Ref Lowering::store(const Ref &target, std::string operation, const Ref &value,
 Ref Lowering::unary(const UnaryOperator &written) {
   const ir::Type type = typeOf(written.getType());
   const std::string operation = UnaryOperator::getOpcodeStr(written.getOpcode()).str();
-  const Ref inner = expression(*written.getSubExpr());
+  Ref inner = expression(*written.getSubExpr());
   if (written.isIncrementDecrementOp())
     return store(inner, (written.isPostfix() ? "post" : "") + operation, nullptr, written);
   if (written.getOpcode() == UO_Extension)

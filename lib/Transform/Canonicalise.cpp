@@ -101,12 +101,14 @@ Ref withOwn(const Ref &code, const Var &variable) {
   }
   if (code->is(Kind::If) || code->is(Kind::Loop)) {
     Refs operands = code->operands;
-    for (Ref &part : operands)
-      if (uses(part, variable) &&
-          !(part = part->isStatement()
-                       ? withOwn(part->is(Kind::Block) ? part : block({part}), variable)
-                       : nullptr))
+    for (Ref &part : operands) {
+      if (!uses(part, variable))
+        continue;
+      part = part->isStatement() ? withOwn(part->is(Kind::Block) ? part : block({part}), variable)
+                                 : nullptr;
+      if (!part)
         return nullptr;
+    }
     return std::ranges::any_of(code->mentions,
                                [&](const Ref &each) { return uses(each, variable); })
                ? nullptr
@@ -123,7 +125,8 @@ Ref withOwn(const Ref &code, const Var &variable) {
                      [&](const Ref &later) { return rename(later, {{variable, own}}); });
       break;
     }
-    if (!(*each = withOwn(*each, variable)))
+    *each = withOwn(*each, variable);
+    if (!*each)
       return nullptr;
   }
   return withOperands(code, statements);
@@ -199,9 +202,9 @@ Ref withPlainHead(const Ref &node) {
       return loop;
     if (!uses(loop->operand(kLoopCondition), variable))
       continue;
-    const Ref own = *each;
     const Ref later = scope(Refs(each.base(), statements.end()));
     const std::vector<Var> outer = freeVariablesOf(block(statements));
+    const Ref own = std::move(*each);
     if (uses(later, variable) || std::ranges::any_of(freeVariablesOf(own), [&](const Var &used) {
           return mayChange(later, used) || std::ranges::count(outer, used) == 0;
         }))

@@ -208,6 +208,7 @@ private:
     if (ahead != 0 && ahead != accesses.size())
       refuse(write.site, reason);
     std::vector<std::pair<Symbol, Polynomial>> variables;
+    variables.reserve(nest_.axes.size() + write.loops.size());
     for (size_t axis = 0; axis < (ahead ? 1 : nest_.axes.size()); ++axis)
       variables.emplace_back(nest_.axes[axis].symbol, nest_.axes[axis].size());
     const Polynomial index = *write.index();

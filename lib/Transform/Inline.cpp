@@ -6,6 +6,7 @@
 #include "Transform/Canonicalise.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace cuperf::ir {
 namespace {
@@ -103,8 +104,7 @@ private:
                         declare(instance->parameters[position], instance->arguments[position]));
     if (!isPure(result))
       return call;
-    for (auto each = statements.rbegin(); each != statements.rend(); ++each) {
-      const Ref &let = *each;
+    for (const Ref &let : std::views::reverse(statements)) {
       const Ref &value = let->operand(0);
       if (!let->is(Kind::Let) || !value || !isPure(value) || let->variable->type->isArray() ||
           (!(let->variable->isReference && value->isPlace()) &&
@@ -232,9 +232,10 @@ private:
         std::ranges::count(body, result, &Node::variable) > 0) {
       body.pop_back();
       instance.body = scope(body);
-    } else if ((result = call->type->isVoid()
-                             ? nullptr
-                             : newVariable("result", withConst(call->type, false)))) {
+    } else if (call->type->isVoid()) {
+      result = nullptr;
+    } else {
+      result = newVariable("result", withConst(call->type, false));
       statements.push_back(declare(result));
     }
     std::ranges::copy(statementsOf(accepted(withoutReturns(instance.body, result))),

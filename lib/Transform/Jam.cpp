@@ -84,8 +84,7 @@ private:
       };
       const bool isAlike =
           a.mask == b.mask && (a.isGuarded == b.isGuarded || isTainted(a.isGuarded ? b : a));
-      if (!isAlike &&
-          !(isLocal && (!a.isGuarded || b.isGuarded) && (a.mask == b.mask || !a.isGuarded)))
+      if (!isAlike && (!isLocal || (a.isGuarded && (!b.isGuarded || a.mask != b.mask))))
         continue;
       a.statements.insert(a.statements.end(), b.statements.begin(), b.statements.end());
       a.mask = b.mask;

@@ -76,8 +76,7 @@ bool Flattening::liftTileLoop() {
       !algebra_.isOnHost(loop->step) || loop->step == 1)
     return false;
   const LoopFacts facts = *loop;
-  for (size_t low = 0; low < axes_.size(); ++low) {
-    const Axis thread = axes_[low];
+  for (Axis &thread : axes_) {
     const Polynomial &size = thread.upper.front();
     if (!thread.is(Builtin::ThreadIdx) || (facts.step != size && !algebra_.valueOf(facts.step)))
       continue;
@@ -109,7 +108,7 @@ bool Flattening::liftTileLoop() {
       continue;
     launch_.requireEqual(size, facts.step);
     launch_.requireEqual(algebra_.divide("%", facts.end, facts.step), 0);
-    axes_[low] = lifted;
+    thread = lifted;
     nest_.needsProof = true;
     setBody(body);
     return true;

@@ -58,7 +58,7 @@ Ref withoutSteppedVariable(Nest &nest, const LoopFacts &loop) {
     const Type &type = variable->type;
     if (updates.size() != 1 || !isUpdateOf(updates[0], variable) ||
         variable->storage != Storage::Local || variable->isReference ||
-        !(type->isPointer() || (type->isInteger() && type->bytes >= 4)) ||
+        (!type->isPointer() && (!type->isInteger() || type->bytes < 4)) ||
         isAddressTaken(nest.body, variable) ||
         !uses(replace(body, updates[0], block({})), variable) || !isInvariant(start))
       continue;
@@ -125,7 +125,9 @@ void normaliseLoops(Nest &nest) {
                   Nest::at({{counter, nest.inKernel(loop->begin) - turn}},
                            rename(loop->node->operand(kLoopBody), {{loop->counter, counter}})));
     }
-    if (plainer || (plainer = withoutSteppedVariable(nest, *loop))) {
+    if (!plainer)
+      plainer = withoutSteppedVariable(nest, *loop);
+    if (plainer) {
       replaceStatement(nest, loop->node, plainer);
       nest.setBody(canonicalise(nest.body));
       return normaliseLoops(nest);

@@ -1,3 +1,4 @@
+#include "Core/Gpu.h"
 #include "IR/Build.h"
 #include "IR/Query.h"
 #include "IR/Rewrite.h"
@@ -9,6 +10,7 @@
 #include "Transform/Simplify.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace cuperf::ir {
 namespace {
@@ -124,9 +126,11 @@ void mergeBlocks(Launch &launch, const Ref &original, int threads, int outputs,
       }) != nullptr;
   if (const Ref hidden = isDynamic ? findEffect(body, kHasShared) : nullptr)
     refuse(hidden, "the shared memory of ", quote(hidden), " cannot be counted");
-  launch.require(threads - launch.extentOf(Builtin::BlockDim, 0) *
-                               launch.extentOf(Builtin::BlockDim, 1) *
-                               launch.extentOf(Builtin::BlockDim, 2));
+  // The launcher tests what every launch needs.
+  if (threads < ArchLimits::kMaxThreadsPerBlock)
+    launch.require(threads - launch.extentOf(Builtin::BlockDim, 0) *
+                                 launch.extentOf(Builtin::BlockDim, 1) *
+                                 launch.extentOf(Builtin::BlockDim, 2));
 
   Code code;
   std::vector<Replicas> dimensions;
@@ -156,11 +160,11 @@ void mergeBlocks(Launch &launch, const Ref &original, int threads, int outputs,
   if (!merged || sharedBytesOf(merged) > kMaxSharedBytes) {
     // One after another, in the same shared memory.
     merged = block({withOwnReturns(own), barrier()});
-    for (auto each = dimensions.rbegin(); each != dimensions.rend(); ++each)
+    for (const Replicas &each : std::views::reverse(dimensions))
       merged = withUnroll(
-          forLoop(each->counter, 0, each->count, 1,
-                  Nest::at({{each->index, each->value}},
-                           block({ifThen(atLeast(convert(each->index, intType()), each->end),
+          forLoop(each.counter, 0, each.count, 1,
+                  Nest::at({{each.index, each.value}},
+                           block({ifThen(atLeast(convert(each.index, intType()), each.end),
                                          jump(Kind::Break)),
                                   merged}))),
           "1");

@@ -78,7 +78,7 @@ private:
       return isIt(arguments[2]) && isFree(arguments[0]) && isFree(arguments[1]) ? "+" : "";
     const bool takesIt = arguments.size() == 2 && ((isIt(arguments[0]) && isFree(arguments[1])) ||
                                                    (isIt(arguments[1]) && isFree(arguments[0])));
-    for (const std::string name : {"min", "max"}) {
+    for (std::string name : {"min", "max"}) {
       // std::max compares, and so treats NaN unlike fmax does.
       if (takesIt && type_->isInteger() &&
           (call->identity == name || call->identity.starts_with(concat("std::", name, "<"))))

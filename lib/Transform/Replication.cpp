@@ -14,7 +14,7 @@ bool canExpand(const Ref &let) {
   const Ref &value = let->operand(0);
   return !variable.isReference && !variable.isStatic && innermost(variable.type)->isPlain &&
          !variable.type->isVolatile && variable.alignment == 0 &&
-         !(value && variable.type->isArray() && !isAllZero(value)) && !variable.name.empty() &&
+         (!value || !variable.type->isArray() || isAllZero(value)) && !variable.name.empty() &&
          (variable.type->element || !variable.type->spelling.empty()) &&
          variable.type->name != "lambda";
 }

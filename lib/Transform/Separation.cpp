@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 namespace cuperf::ir {
 namespace {
@@ -196,8 +197,9 @@ Refs alignmentOf(Nest &nest, const MemoryAccess &access, Symbol along, int64_t w
       !std::has_single_bit<uint64_t>(access.type->bytes))
     return {};
   std::vector<std::pair<Symbol, Polynomial>> begins;
-  for (auto loop = access.loops.rbegin(); loop != access.loops.rend(); ++loop)
-    begins.emplace_back((*loop)->symbol, (*loop)->begin);
+  begins.reserve(access.loops.size() + nest.axes.size());
+  for (const LoopFacts *loop : std::views::reverse(access.loops))
+    begins.emplace_back(loop->symbol, loop->begin);
   for (const Axis &axis : nest.axes)
     begins.emplace_back(axis.symbol, axis.begin);
   const Ref start = algebra[*access.buffer].form;

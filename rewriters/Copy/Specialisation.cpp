@@ -150,7 +150,7 @@ void attemptCopy(RewriteContext &context, const std::optional<Location> &finding
                  llvm::function_ref<void(Attempt &)> rewrite) {
   const Location &kernel = context.models.front().where;
   context.attempt(kernel, finding.value_or(kernel), [&](Attempt &attempt) {
-    const auto placed = [&](Remark reason) {
+    const auto placed = [&](const Remark &reason) {
       return Remark{reason.where.file.empty() ? kernel : reason.where, reason.text};
     };
     try {
