@@ -20,6 +20,17 @@ Polynomial withSmallCoefficients(const Polynomial &value) {
   return sum;
 }
 
+/// `toFit` takes numbers of 64 bits to be far from their end, which a sentinel or a hash is not.
+Polynomials toBeFarFromEnd(const Polynomial &value, const Algebra &algebra) {
+  Polynomials needs;
+  for (const Symbol symbol : value.symbols())
+    if (const Polynomial room = (int64_t{1} << 40) - Polynomial::of(symbol);
+        algebra[symbol].type->bytes == 8 && !algebra[symbol].type->isSigned &&
+        !algebra.isNonNegative(room))
+      needs.push_back(room);
+  return needs;
+}
+
 } // namespace
 
 Executor::Value Executor::unknown(const Type &type) { return {{algebra_.unknown(type)}}; }
@@ -237,6 +248,8 @@ Executor::Value Executor::arithmetic(const std::string &operation, const Value &
   // A sum that is divided may be a hash, which is meant to wrap; so no condition is made of that.
   if (isOneOf(operation, {"/", "%"}) && !left.mayWrap && !right.mayWrap) {
     result.value = algebra_.divide(operation, left.value, right.value, type);
+    if (!left.value.symbol() && left.value.quotientBy(right.value) != 0)
+      addAll(result.needs, toBeFarFromEnd(left.value, algebra_));
     // The launcher divides only by what is above zero, so that it cannot trap.
     if (!result.value.number() && algebra_.isOnHost(left.value) && algebra_.isOnHost(right.value) &&
         !algebra_.isNonNegative(right.value))
@@ -248,8 +261,12 @@ Executor::Value Executor::arithmetic(const std::string &operation, const Value &
                           : binary(operation, zeroOf(leftType), zeroOf(rightType));
   if (compares) {
     result = function(operation, type, {exact(left, leftType), exact(right, rightType)}, pattern);
-    // Compilers warn of a test that the types decide, should the launcher repeat it.
     const Polynomial gap = left.value - right.value;
+    if (leftType->bytes == 8 && (algebra_.isNonNegative(gap) || algebra_.isNonNegative(0 - gap)))
+      for (const Value *side : {&left, &right})
+        if (!side->value.symbol())
+          addAll(result.needs, toBeFarFromEnd(side->value, algebra_));
+    // Compilers warn of a test that the types decide, should the launcher repeat it.
     for (const int sign : {-1, 0, 1})
       if (const bool isOrder =
               operation.size() == 1 || (operation[0] != '=' && operation[0] != '!');
@@ -290,6 +307,14 @@ Executor::Value Executor::converted(const Value &value, const Type &from, const 
       (value.mayWrap || !algebra_.toFit(value.value, to).empty()))
     return function("convert " + from->name, to, {value}, convert(zeroOf(from), to));
   Value result = to->bytes > from->bytes ? exact(value, from) : value;
+  if (from->bytes == 8 && to->bytes == 8 && to->isSigned) {
+    const Polynomials needs = toBeFarFromEnd(value.value, algebra_);
+    if (std::ranges::any_of(needs, [&](const Polynomial &need) {
+          return !algebra_.isOnHost(need) && !algebra_.has(need, Meaning::Kind::Counter);
+        }))
+      return function("convert " + from->name, to, {value}, convert(zeroOf(from), to));
+    addAll(result.needs, needs);
+  }
   result.mayWrap |= to->bytes >= 4 && !holdsAllOf(to, from);
   return result;
 }

@@ -234,8 +234,12 @@ Ref Lowering::lambda(const LambdaExpr &written) {
         capture.capturesVariable() ? dyn_cast<VarDecl>(capture.getCapturedVar()) : nullptr;
     if (capture.getCaptureKind() != LCK_ByCopy)
       return capture.getCaptureKind() == LCK_This || (variable && !variable->isInitCapture());
+    const CXXRecordDecl *record =
+        variable ? ast_.getBaseElementType(variable->getType())->getAsCXXRecordDecl() : nullptr;
     return variable && !variable->isInitCapture() && !written.isMutable() &&
            !variable->getType()->isReferenceType() &&
+           (!record || (!record->hasNonTrivialCopyConstructor() && !record->hasMutableFields()) ||
+            source_.isPlatform(record->getLocation())) &&
            !changeOf(*variable, *frame_->function.getBody(), index_);
   });
   // One that is returned outlives the variables, which the next call gives other values.

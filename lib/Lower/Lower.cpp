@@ -40,8 +40,13 @@ ir::Kernel Lowering::run() {
   Frame frame{kernel_, FunctionText(kernel_, source_), {}, {}, Captures()};
   frame_ = &frame;
   ir::Kernel kernel{fullName(kernel_), source_.locate(kernel_.getLocation())};
-  for (const ParmVarDecl *parameter : kernel_.parameters())
+  for (const ParmVarDecl *parameter : kernel_.parameters()) {
     kernel.parameters.push_back(declare(*parameter));
+    if (parameter->getType()->isReferenceType())
+      obstruct(parameter->getLocation(),
+               concat("`", parameter->getNameAsString(),
+                      "` refers to the device's memory, which is not followed"));
+  }
   kernel.body = statement(kernel_.getBody());
   if (const auto &where = frame.text.directive())
     obstacle_ = {*where, "a copy of the kernel would define or include this once more"};

@@ -336,12 +336,14 @@ Ref canonicalise(const Kernel &kernel, Algebra &algebra) {
     body = scope(copies);
   }
   body = canonicalise(body);
+  const std::set<Var> stillChanged =
+      copies.empty() ? std::set<Var>() : execute(body, algebra).changed;
   // A copy whose every new value has a variable of its own is the parameter again.
   for (const Ref &let : statementsOf(body))
     if (const Var source = let->is(Kind::Let) ? variableOf(let->operand(0)) : nullptr;
         source && changed.contains(source) && source->storage == Storage::Parameter &&
         !let->source && isSame(source->type, let->variable->type) &&
-        !mayChange(body, let->variable))
+        !mayChange(body, let->variable) && !stillChanged.contains(let->variable))
       body =
           rename(replace(body,
                          findNode(body,

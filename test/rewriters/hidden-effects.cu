@@ -26,6 +26,13 @@ char buffer[300];
 #define BYTES sizeof(buffer)
 __global__ void localSize(In a, Out out, int n, int m) { char buffer[100]; buffer[0] = a[I]; if (I < BYTES) out[I] = buffer[0] + 1; }
 __global__ void stepInCondition(In a, Out out, int n, int m) { int k = 0, last = 0; for (; last = k / 8, k < 8; ++k) {} if (I < 100 + 50 * last) out[I] = 1; }
+struct Size { int n; };
+__global__ void byReference(int *out, const Size &size) { if (I < size.n) out[I] = 1; }
+__global__ void hugeSigned(int *out, size_t all) { if (I < ((long long)all < 0 ? 100 : 200)) out[I] = 1; }
+__global__ void hugeSum(int *out, size_t all) { if (all + 1 > 0) out[I] = 1; }
+__global__ void hugeGuard(int *out, size_t all) { if (I + (long long)all >= 0) out[I] = 1; }
+__global__ void sentinel(const unsigned long long *keys, int *out) { if ((long long)keys[I] >= 0) out[I] = 1; }
+__global__ void sentinelSum(const unsigned long long *keys, int *out) { if (keys[I] + 1 > 0) out[I] = 1; }
 
 // Variables that change by another name.
 __device__ void halve(int &x) { x /= 2; }
@@ -85,6 +92,13 @@ struct View { int at; int *where; View() = default; __device__ View(int k) : at(
 __global__ void inlinedSelf(In a, Out out, int n, int m) { View v(n); *v.where = a[I]; out[I] = v.at; }
 __global__ void stepBeforeAlias(In a, Out out, int n, int m) { int s = 1, i = 0, sum = 0; int &r = s; while (i < 20) { sum += a[i]; i += s; r = 3; } out[I] = sum; }
 __global__ void memberOfAssignment(In a, Out out, int n, int m) { int2 p{n, m}, q{50, 1}; (p = q).x = 70; if (I < p.x) out[I] = 1; }
+struct Tally { mutable int calls; __device__ int next() const { return ++calls; } };
+__global__ void mutableArgument(int *out, Tally t) { out[I] = t.next(); }
+__device__ void sneak(const int &r) { const_cast<int &>(r) += 2; }
+__global__ void castsArgument(In a, Out out, int n, int m) { sneak(n); out[I] = n; }
+__global__ void copyCaptureMutable(In a, Out out, int n, int m) { const Tally t{a[I]}; const auto f = [=] { return t.next(); }; f(); out[I] = t.calls; }
+struct Big { int v; __device__ Big(int v) : v(v) {} __device__ Big(const Big &o) : v(o.v + 1) {} };
+__global__ void copyCaptureConstructs(In a, Out out, int n, int m) { const Big b(a[I]); const auto f = [=] { return b.v; }; out[I] = f(); }
 
 // Memory and state that have no name in the kernel.
 __global__ void twoDynamicArrays(In a, Out out, int n, int m) {
@@ -153,14 +167,33 @@ int main() {
   localSize<<<9, 60>>>(a, out, n, m), show("localSize");
   memberOfAssignment<<<9, 60>>>(a, out, n, m), show("memberOfAssignment");
   stepInCondition<<<9, 60>>>(a, out, n, m), show("stepInCondition");
+  mutableArgument<<<9, 60>>>(out, {3}), show("mutableArgument");
+  hugeSigned<<<9, 60>>>(out, -1), show("hugeSigned");
+  hugeSum<<<9, 60>>>(out, -1), show("hugeSum");
+  hugeGuard<<<9, 60>>>(out, -9), show("hugeGuard");
+  castsArgument<<<9, 60>>>(a, out, n, m), show("castsArgument");
+  copyCaptureMutable<<<9, 60>>>(a, out, n, m), show("copyCaptureMutable");
+  copyCaptureConstructs<<<9, 60>>>(a, out, n, m), show("copyCaptureConstructs");
+  unsigned long long *keys;
+  cudaMalloc(&keys, kCount * sizeof *keys);
+  cudaMemset(keys, 0xff, kCount * sizeof *keys);
+  cudaMemset(keys, 0, 100 * sizeof *keys);
+  sentinel<<<9, 60>>>(keys, out), show("sentinel");
+  sentinelSum<<<9, 60>>>(keys, out), show("sentinelSum");
+  Size *size;
+  cudaMalloc(&size, sizeof(Size));
+  cudaMemcpy(size, &n, sizeof n, cudaMemcpyHostToDevice);
+  byReference<<<9, 60>>>(out, *size), show("byReference");
   wrappedArgument<<<9, 60>>>(out, ~0u), show("wrappedArgument");
   hiddenMember<<<9, 60>>>(out, {{100}, 200}), show("hiddenMember");
   wideEnum<<<9, 60>>>(out, kTop), show("wideEnum");
   scopedEnum<<<9, 60>>>(out, Mode::On), show("scopedEnum");
   throughConstant<<<9, 60>>>(n), show("throughConstant");
 }
+// CHECK: refused: `size` refers to the device's memory
 // CHECK: refused: {{.*}}reads the thread's position, and its code cannot be repeated
 // CHECK: refused: the carry from one `asm` statement to another is not followed
-// CHECK: ran []: binding boundAssignment boundComma closureOfClosure defaultInOpaque hiddenMember lambdaChangesArgument
-// CHECK-SAME: localAlias localSize memberDefault memberOfAssignment pointsToItself returnedAssignment
-// CHECK-SAME: scopedEnum staticThroughObject stepBeforeAlias stepInCondition throughConstant twoClosures twoComparisons twoDynamicArrays{{$}}
+// CHECK: ran []: binding boundAssignment boundComma castsArgument closureOfClosure copyCaptureConstructs
+// CHECK-SAME: copyCaptureMutable defaultInOpaque hiddenMember lambdaChangesArgument localAlias localSize memberDefault
+// CHECK-SAME: memberOfAssignment mutableArgument pointsToItself returnedAssignment scopedEnum sentinel sentinelSum
+// CHECK-SAME: staticThroughObject stepBeforeAlias stepInCondition throughConstant twoClosures twoComparisons twoDynamicArrays{{$}}
