@@ -4,6 +4,7 @@
 #include "IR/Query.h"
 #include "IR/Rewrite.h"
 #include "Transform/Canonicalise.h"
+#include "Transform/Simplify.h"
 
 #include <algorithm>
 #include <ranges>
@@ -25,7 +26,8 @@ public:
   Inliner(const std::function<bool(const Ref &)> &isWanted, bool isNeeded)
       : isWanted_(isWanted), isNeeded_(isNeeded) {}
 
-  Ref run(Ref body) {
+  Ref run(const Ref &original) {
+    Ref body = original;
     for (Ref before; before != body && added_ <= kMaxInlinedNodes;) {
       before = body;
       for (const Ref &let : findAll(body, Kind::Let))
@@ -40,6 +42,11 @@ public:
     }
     if (shared_.empty())
       return body;
+    if (const Ref rival = otherUserOfShared(body)) {
+      if (isNeeded_)
+        refuse(rival, quote(rival), " may use shared memory of a helper whose code a copy repeats");
+      return original;
+    }
     std::ranges::copy(statementsOf(body), std::back_inserter(shared_));
     return scope(shared_);
   }
@@ -85,6 +92,19 @@ private:
                                [&](const Ref &known) { return known->variable == node->variable; }))
         shared_.push_back(declare(node->variable));
       return block({});
+    });
+  }
+
+  /// A call that is left would not reach the variables that have gone to the top.
+  Ref otherUserOfShared(const Ref &body) const {
+    const auto hasMoved = [&](const Var &variable) {
+      return variable->storage == Storage::Shared &&
+             std::ranges::count(shared_, variable, &Node::variable) > 0;
+    };
+    if (std::ranges::none_of(shared_, hasMoved, &Node::variable))
+      return nullptr;
+    return findReachable(simplify(body), [&](const Ref &node) {
+      return (node->effects & kHasShared) != 0 || (node->is(Kind::Let) && hasMoved(node->variable));
     });
   }
 

@@ -108,6 +108,11 @@ __global__ void twoDynamicArrays(In a, Out out, int n, int m) {
   __syncthreads();
   out[I] = read[blockDim.x - 1 - threadIdx.x];
 }
+__device__ int cellOf(int k, int v, bool set) { __shared__ int s[64]; if (set) s[k] = v; return s[k]; }
+__global__ void helperSharedPartly(In a, Out out, int n, int m) { cellOf(threadIdx.x, a[I], true); __syncthreads(); out[I] = n > 0 ? cellOf(59 - threadIdx.x, 0, false) : 0; }
+__device__ int ownCell(int v, bool set) { __shared__ int s[64]; if (set) s[threadIdx.x] = v; return s[59 - threadIdx.x * !set - 59 * set + threadIdx.x * set]; }
+__device__ int ownViaJump(int k) { if (k < 0) goto end; k = ownCell(0, false); end: return k; }
+__global__ void positionSharedOpaque(In a, Out out, int n, int m) { ownCell(a[I], true); __syncthreads(); out[I] = ownViaJump(1); }
 __constant__ int *target;
 __device__ void mark(int i) { if (i < 0) goto end; target[i] = 7; end:; }
 __global__ void throughConstant(int n) { const int i = I; mark(i); if (i < n) target[i] += 1; }
@@ -184,6 +189,8 @@ int main() {
   cudaMalloc(&size, sizeof(Size));
   cudaMemcpy(size, &n, sizeof n, cudaMemcpyHostToDevice);
   byReference<<<9, 60>>>(out, *size), show("byReference");
+  helperSharedPartly<<<9, 60>>>(a, out, n, m), show("helperSharedPartly");
+  positionSharedOpaque<<<9, 60>>>(a, out, n, m), show("positionSharedOpaque");
   wrappedArgument<<<9, 60>>>(out, ~0u), show("wrappedArgument");
   hiddenMember<<<9, 60>>>(out, {{100}, 200}), show("hiddenMember");
   wideEnum<<<9, 60>>>(out, kTop), show("wideEnum");
@@ -192,6 +199,7 @@ int main() {
 }
 // CHECK: refused: `size` refers to the device's memory
 // CHECK: refused: {{.*}}reads the thread's position, and its code cannot be repeated
+// CHECK: refused: {{.*}}may use shared memory of a helper whose code a copy repeats
 // CHECK: refused: the carry from one `asm` statement to another is not followed
 // CHECK: ran []: binding boundAssignment boundComma castsArgument closureOfClosure copyCaptureConstructs
 // CHECK-SAME: copyCaptureMutable defaultInOpaque hiddenMember lambdaChangesArgument localAlias localSize memberDefault
