@@ -241,6 +241,10 @@ void Executor::give(const Value &value, const Type &type, const Ref &node, std::
   Value anywhereInIt = value;
   static_cast<Number &>(anywhereInIt) = unknown(longType());
   note(anywhereInIt, content, node, true, !content->isConst);
+  if (content->isPointer() &&
+      (value.buffers.empty() ||
+       !std::ranges::all_of(value.buffers, [&](Symbol buffer) { return isOwn(buffer); })))
+    note(unknown(content), charType(), node, true, true);
   for (const Symbol buffer : value.buffers) {
     if (!isOwn(buffer) || !seen.insert(buffer).second)
       continue;

@@ -152,7 +152,8 @@ unsigned EffectScanner::ofCall(const FunctionDecl &callee) {
           isLibraryFunction(callee, source_) ? ofKnownFunction(callee) : std::nullopt)
     return entry->second = *effects;
   const FunctionDecl *definition = callee.getDefinition();
-  if (!definition || !definition->hasBody() || definition->isVirtualAsWritten())
+  const auto *method = dyn_cast<CXXMethodDecl>(&callee);
+  if (!definition || !definition->hasBody() || (method && method->isVirtual()))
     return entry->second = callee.getBuiltinID() ? ir::kNoEffect : kEveryEffect;
   // What a recursive call adds is known only when all of the cycle has been read.
   entry->second = kEveryEffect;
@@ -160,7 +161,18 @@ unsigned EffectScanner::ofCall(const FunctionDecl &callee) {
   if (const auto *constructor = dyn_cast<CXXConstructorDecl>(definition))
     for (const CXXCtorInitializer *initializer : constructor->inits())
       effects |= scan(initializer->getInit(), true);
+  if (isa<CXXDestructorDecl>(callee)) {
+    for (const FieldDecl *field : method->getParent()->fields())
+      effects |= ofDestruction(field->getType());
+    for (const CXXBaseSpecifier &base : method->getParent()->bases())
+      effects |= ofDestruction(base.getType());
+  }
   return entry->second = effects;
+}
+
+unsigned EffectScanner::ofDestruction(QualType type) {
+  const CXXRecordDecl *record = type->getBaseElementTypeUnsafe()->getAsCXXRecordDecl();
+  return record && record->getDestructor() ? ofCall(*record->getDestructor()) : ir::kNoEffect;
 }
 
 unsigned EffectScanner::scan(const Stmt *code, bool isInCallee) {
@@ -175,9 +187,11 @@ unsigned EffectScanner::scan(const Stmt *code, bool isInCallee) {
                      ? ofCall(*call->getDirectCallee())
                      : kEveryEffect;
     } else if (const auto *construction = dyn_cast<CXXConstructExpr>(&part)) {
-      effects |= ofCall(*construction->getConstructor());
-      if (const auto *destructor = construction->getConstructor()->getParent()->getDestructor())
-        effects |= ofCall(*destructor);
+      effects |= ofCall(*construction->getConstructor()) | ofDestruction(construction->getType());
+    } else if (const auto *inherited = dyn_cast<CXXInheritedCtorInitExpr>(&part)) {
+      effects |= ofCall(*inherited->getConstructor());
+    } else if (isa<InitListExpr, CXXParenListInitExpr>(part)) {
+      effects |= ofDestruction(llvm::cast<Expr>(part).getType());
     } else if (isa<CXXNewExpr, CXXDeleteExpr>(part)) {
       effects |= ir::kObservable;
     } else if (isa<RecoveryExpr, AtomicExpr>(part)) {
@@ -194,6 +208,9 @@ unsigned EffectScanner::scan(const Stmt *code, bool isInCallee) {
       else if (space && (space != Space::Constant ||
                          holdsPointer(variable->getType(), variable->getASTContext())))
         effects |= kOfMemory | (space == Space::Shared ? ir::kHasShared : 0);
+      else if (isInCallee && variable->isStaticLocal() &&
+               !variable->getType().isConstant(variable->getASTContext()))
+        effects |= kOfMemory;
     }
     return !isa<UnaryExprOrTypeTraitExpr>(part);
   });

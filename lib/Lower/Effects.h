@@ -29,6 +29,7 @@ public:
   unsigned ofCode(const clang::Stmt &code) { return scan(&code, false); }
 
 private:
+  unsigned ofDestruction(clang::QualType type);
   unsigned scan(const clang::Stmt *code, bool isInCallee);
   std::optional<unsigned> ofKnownFunction(const clang::FunctionDecl &callee) const;
 

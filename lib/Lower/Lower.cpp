@@ -62,6 +62,9 @@ std::shared_ptr<const ir::Function> Lowering::functionOf(const FunctionDecl &def
     return entry->second;
   const auto *method = dyn_cast<CXXMethodDecl>(&definition);
   const auto *constructor = dyn_cast<CXXConstructorDecl>(&definition);
+  // It hands its arguments on without naming them.
+  if (constructor && constructor->isInheritingConstructor())
+    return nullptr;
   Frame frame{definition, FunctionText(definition, source_), {}, {}, Captures()};
   const llvm::SaveAndRestore inFrame(frame_, &frame);
   const llvm::SaveAndRestore<std::optional<Remark>> withoutObstacle(obstacle_, std::nullopt);

@@ -132,6 +132,10 @@ void Lowering::appendDeclarations(const DeclStmt &written, Refs &statements) {
     if (!isUnset(*variable))
       let.operands = {let.variable->isReference ? bound(*variable->getInit())
                                                 : value(*variable->getInit())};
+    // `std::min` and its kin are lowered as values, but give one of their arguments.
+    if (let.variable->isReference && let.operand(0) && let.operand(0)->is(Kind::Intrinsic) &&
+        variable->getInit()->IgnoreParenImpCasts()->isGLValue())
+      let.operands = {opaque(*variable->getInit())};
     statements.push_back(placed(std::move(let), source));
   }
 }

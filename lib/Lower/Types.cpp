@@ -163,8 +163,15 @@ Var Lowering::declare(const VarDecl &variable) {
   if (made.isStatic && !made.type->isConst)
     obstruct(variable.getLocation(),
              concat("a copy of the kernel would have its own `", made.name, "`"));
-  if (const CXXRecordDecl *record =
-          ast_.getBaseElementType(variable.getType())->getAsCXXRecordDecl();
+  // A temporary that is bound to a reference lives as long as that.
+  QualType owned = variable.getType();
+  forEach<MaterializeTemporaryExpr>(isa<ParmVarDecl>(variable) ? nullptr : variable.getInit(),
+                                    [&](const MaterializeTemporaryExpr &made) {
+                                      if (made.getExtendingDecl() == &variable &&
+                                          made.getType().isDestructedType())
+                                        owned = made.getType();
+                                    });
+  if (const CXXRecordDecl *record = ast_.getBaseElementType(owned)->getAsCXXRecordDecl();
       record && record->hasDefinition() && !made.isShared() && record->hasNonTrivialDestructor() &&
       !source_.isPlatform(record->getLocation()))
     obstruct(variable.getLocation(), concat("the destructor of `", made.name, "` is not followed"));

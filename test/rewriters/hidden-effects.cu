@@ -131,6 +131,33 @@ __global__ void carry(In a, Out out, int n, int m) {
 }
 struct Last { int *where; __device__ ~Last() { *where += 5; } };
 __global__ void extendedTemporary(In a, Out out, int n, int m) { const Last &last = Last{out + I}; if (I >= n) return; out[I] = 1; }
+struct Shape { __device__ virtual int get() const { return 0; } };
+struct Flat : Shape { __device__ int get() const override { return 1; } };
+struct Raised : Flat { __device__ int get() const override { return threadIdx.x; } };
+__global__ void overridden(In a, Out out, int n, int m) { const Raised raised; const Flat &flat = raised; out[I] = flat.get(); }
+struct Stamp { int *where; __device__ ~Stamp() { *where = threadIdx.x; } };
+__device__ void stamp(int *where) { const Stamp last{where}; }
+__global__ void aggregateDestructor(In a, Out out, int n, int m) { stamp(out + I); }
+struct Stamps { Stamp inner; __device__ Stamps(int *where) : inner{where} {} };
+__device__ void stamps(int *where) { const Stamps last(where); }
+__global__ void memberDestructor(In a, Out out, int n, int m) { stamps(out + I); }
+struct Lane { int own; __device__ Lane(int k) : own(k + threadIdx.x) {} };
+struct Heir : Lane { using Lane::Lane; };
+__global__ void inheritedConstructor(In a, Out out, int n, int m) { const Heir heir(n); out[I] = heir.own; }
+__device__ int tickets(int more) { static int count; return atomicAdd(&count, more); }
+__global__ void staticInHelper(int *out, int n) { const int i = I; tickets(1); if (i < n) out[i] = 1; }
+__global__ void readTickets(int *out) { *out = tickets(0); }
+__device__ void markRow(int *const *rows, int i) { if (i < 0) goto end; rows[0][i] = 7; end:; }
+__global__ void throughTable(int *const *rows, int n) { const int i = I; markRow(rows, i); if (i < n) rows[0][i] += 1; }
+__global__ void throughGlobal(int n) { const int i = I; for (int k : {1, 2}) target[i] += k; if (i < n) target[i] += 1; }
+__device__ Last lastOf(int *where) { return {where}; }
+__global__ void extendedInLoop(In a, Out out, int n, int m) {
+  const int i = I;
+  const Last &last = lastOf(out + i);
+  int sum = 0;
+  for (int k = 0; k < 9; ++k) sum += a[k] * i;
+  out[i] = sum;
+}
 
 int main() {
   constexpr int kCount = 1024;
@@ -191,6 +218,17 @@ int main() {
   byReference<<<9, 60>>>(out, *size), show("byReference");
   helperSharedPartly<<<9, 60>>>(a, out, n, m), show("helperSharedPartly");
   positionSharedOpaque<<<9, 60>>>(a, out, n, m), show("positionSharedOpaque");
+  staticInHelper<<<9, 60>>>(out, n), readTickets<<<1, 1>>>(out), show("staticInHelper");
+  overridden<<<9, 60>>>(a, out, n, m), show("overridden");
+  aggregateDestructor<<<9, 60>>>(a, out, n, m), show("aggregateDestructor");
+  memberDestructor<<<9, 60>>>(a, out, n, m), show("memberDestructor");
+  inheritedConstructor<<<9, 60>>>(a, out, n, m), show("inheritedConstructor");
+  int **rows;
+  cudaMalloc(&rows, sizeof out);
+  cudaMemcpy(rows, &out, sizeof out, cudaMemcpyHostToDevice);
+  throughTable<<<9, 60>>>(rows, n), show("throughTable");
+  throughGlobal<<<9, 60>>>(n), show("throughGlobal");
+  extendedInLoop<<<9, 60>>>(a, out, n, m), show("extendedInLoop");
   wrappedArgument<<<9, 60>>>(out, ~0u), show("wrappedArgument");
   hiddenMember<<<9, 60>>>(out, {{100}, 200}), show("hiddenMember");
   wideEnum<<<9, 60>>>(out, kTop), show("wideEnum");
@@ -201,7 +239,10 @@ int main() {
 // CHECK: refused: {{.*}}reads the thread's position, and its code cannot be repeated
 // CHECK: refused: {{.*}}may use shared memory of a helper whose code a copy repeats
 // CHECK: refused: the carry from one `asm` statement to another is not followed
-// CHECK: ran []: binding boundAssignment boundComma castsArgument closureOfClosure copyCaptureConstructs
-// CHECK-SAME: copyCaptureMutable defaultInOpaque hiddenMember lambdaChangesArgument localAlias localSize memberDefault
+// CHECK: refused: the destructor of `last` is not followed
+// CHECK: ran []: aggregateDestructor binding boundAssignment boundComma castsArgument closureOfClosure
+// CHECK-SAME: copyCaptureConstructs copyCaptureMutable defaultInOpaque helperSharedPartly hiddenMember
+// CHECK-SAME: inheritedConstructor lambdaChangesArgument localAlias localSize memberDefault memberDestructor
 // CHECK-SAME: memberOfAssignment mutableArgument pointsToItself returnedAssignment scopedEnum sentinel sentinelSum
-// CHECK-SAME: staticThroughObject stepBeforeAlias stepInCondition throughConstant twoClosures twoComparisons twoDynamicArrays{{$}}
+// CHECK-SAME: staticInHelper staticThroughObject stepBeforeAlias stepInCondition throughConstant throughGlobal
+// CHECK-SAME: throughTable twoClosures twoComparisons twoDynamicArrays{{$}}
