@@ -254,7 +254,9 @@ void Executor::give(const Value &value, const Type &type, const Ref &node, std::
       note(unknown(content), charType(), node, true, true);
     for (const auto &[offset, cell] : std::map(state_.objects[buffer].cells))
       give(cell.value, cell.type, node, seen);
-    if (!content->isConst)
+    // `const` can be cast away, and does not hold for `mutable` members.
+    if (const Var &variable = algebra_[buffer].variable;
+        !content->isConst || content->isRecord() || (variable && !variable->type->isConst))
       forget(buffer);
   }
 }

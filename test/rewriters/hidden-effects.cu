@@ -158,6 +158,10 @@ __global__ void extendedInLoop(In a, Out out, int n, int m) {
   for (int k = 0; k < 9; ++k) sum += a[k] * i;
   out[i] = sum;
 }
+__device__ void tally(const Tally &t) { if (t.calls < 0) goto end; t.calls = 40; end:; }
+__global__ void opaqueMutable(In a, Out out, int n, int m) { const Tally t{n}; tally(t); if (I < t.calls) out[I] = 1; }
+__device__ void poke(const int *p) { if (!p) goto end; *const_cast<int *>(p) = 40; end:; }
+__global__ void opaqueCast(In a, Out out, int n, int m) { int e = n; const int *p = &e; poke(p); if (I < e) out[I] = 1; }
 
 int main() {
   constexpr int kCount = 1024;
@@ -229,6 +233,8 @@ int main() {
   throughTable<<<9, 60>>>(rows, n), show("throughTable");
   throughGlobal<<<9, 60>>>(n), show("throughGlobal");
   extendedInLoop<<<9, 60>>>(a, out, n, m), show("extendedInLoop");
+  opaqueMutable<<<9, 60>>>(a, out, n, m), show("opaqueMutable");
+  opaqueCast<<<9, 60>>>(a, out, n, m), show("opaqueCast");
   wrappedArgument<<<9, 60>>>(out, ~0u), show("wrappedArgument");
   hiddenMember<<<9, 60>>>(out, {{100}, 200}), show("hiddenMember");
   wideEnum<<<9, 60>>>(out, kTop), show("wideEnum");
@@ -243,6 +249,6 @@ int main() {
 // CHECK: ran []: aggregateDestructor binding boundAssignment boundComma castsArgument closureOfClosure
 // CHECK-SAME: copyCaptureConstructs copyCaptureMutable defaultInOpaque helperSharedPartly hiddenMember
 // CHECK-SAME: inheritedConstructor lambdaChangesArgument localAlias localSize memberDefault memberDestructor
-// CHECK-SAME: memberOfAssignment mutableArgument pointsToItself returnedAssignment scopedEnum sentinel sentinelSum
+// CHECK-SAME: memberOfAssignment mutableArgument opaqueCast opaqueMutable pointsToItself returnedAssignment scopedEnum sentinel sentinelSum
 // CHECK-SAME: staticInHelper staticThroughObject stepBeforeAlias stepInCondition throughConstant throughGlobal
 // CHECK-SAME: throughTable twoClosures twoComparisons twoDynamicArrays{{$}}
