@@ -190,7 +190,8 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
     proposal.edits = attempt.editor.edits();
     proposal.launchEdits = attempt.launchEdits;
     proposal.exported = attempt.exported;
-    if ((proposal.copy = attempt.copy)) {
+    proposal.copy = attempt.copy;
+    if (proposal.copy) {
       Strings &options = proposal.copy->region.options;
       options = {concat("--only=", rewriter_.name)};
       if (attempt.regrouped)

@@ -134,6 +134,9 @@ std::optional<Polynomial> Algebra::extremeOf(const Polynomial &value, bool isGre
     if (least->number().value_or(-1) < 0 && std::ranges::find(needs, *least) == needs.end())
       needs.push_back(*least);
   }
+  // The bounds of three grid sizes multiply to more than a coefficient holds.
+  if (static_cast<double>(stride.largestCoefficient()) * bound->largestCoefficient() > 0x1p58)
+    return std::nullopt;
   return extremeOf(value + stride * (*bound - Polynomial::of(*inner)), isGreatest, needs);
 }
 
