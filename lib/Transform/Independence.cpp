@@ -72,6 +72,9 @@ private:
   void checkAtomics(const Accesses &accesses) {
     for (const MemoryAccess *access : accesses) {
       const Ref &node = access->node;
+      if (access->isAtomic() && node->identity.ends_with("_block"))
+        refuse(access->site, access->quoted(),
+               " is atomic only within a block, and the blocks would change");
       if (!access->isAtomic() || !isUnused(*access)) {
         if (nest_.needsProof)
           refuse(access->site, "what ", access->quoted(),

@@ -106,10 +106,21 @@ std::string Launcher::parameterText(unsigned position, bool forKernel) const {
                ? text
                : text.erase(findWord(text, kOnlyForKernels), kOnlyForKernels.size());
   text = trim(text.substr(0, text.find('=', name)));
-  if (launch_.restricted.contains(owner_.original.parameters[position]) &&
-      parameter.getOriginalType()->isPointerType() && !parameter.getType().isRestrictQualified() &&
-      findWord(text, "__restrict__") == std::string::npos)
-    text.insert(name, " __restrict__ ");
+  const QualType type = parameter.getType();
+  if (launch_.restricted.contains(owner_.original.parameters[position])) {
+    if (parameter.getOriginalType()->isPointerType() && !type.isRestrictQualified() &&
+        findWord(text, "__restrict__") == std::string::npos)
+      text.insert(name, " __restrict__ ");
+  } else if (type.isRestrictQualified() && type->isPointerType() &&
+             !type->getPointeeType().isConstQualified() && kernel_.body &&
+             ir::cooperates(kernel_.body) && !ir::cooperates(owner_.body)) {
+    // The promise was for threads that work alone. It lets accesses move across a new barrier.
+    const size_t star = text.rfind('*', name);
+    if (star == std::string::npos)
+      throw Refusal(owner_.original.where, "threads would hand one another elements of `",
+                    parameter.getNameAsString(), "`, whose type is `__restrict__`");
+    text.replace(star + 1, name - star - 1, type.isConstQualified() ? "const " : "");
+  }
   return text;
 }
 

@@ -81,6 +81,29 @@ __global__ void countsOwnDistance(const int *a, int *out, int n, int depth) {
   out[column] = sum;
 }
 
+// One thread reads what another has stored for it, which `__restrict__` would rule out.
+#define RESTRICT __restrict__
+// STAGED: handedOnStaged(const int *__restrict__ a, int *out,
+__global__ void handedOn(const int *__restrict__ a, int *RESTRICT out, int n, int depth) {
+  const int row = blockIdx.x * blockDim.x + threadIdx.x;
+  if (row >= n)
+    return;
+  for (int k = 1; k < depth; ++k)
+    out[row * depth + k] = out[row * depth + k - 1] + a[row * depth + k];
+  out[row * depth] = out[row * depth + depth - 1];
+}
+
+__global__ void blockScoped(const int *a, int *out, int n, int depth) {
+  const int row = blockIdx.x * blockDim.x + threadIdx.x;
+  if (row >= n)
+    return;
+  int sum = 0;
+  for (int k = 0; k < depth; ++k)
+    sum += a[k * n + row];
+  // STAGED: :[[#@LINE+1]]: refused: {{.*}} is atomic only within a block
+  atomicAdd_block(out, sum);
+}
+
 // Outside the triangle the subscripts are negative.
 __global__ void banded(const int *a, int *out, int n, int depth) {
   const int j = blockIdx.x * blockDim.x + threadIdx.x, i = blockIdx.y * blockDim.y + threadIdx.y;
@@ -114,8 +137,10 @@ int main() {
   looksUp<<<1, 32>>>(a, out, kSize, kDepth), show();
   countsDistance<<<1, 32>>>(a, out, kSize, kDepth), show();
   countsOwnDistance<<<1, 32>>>(a, out, kSize, kDepth), show();
+  handedOn<<<1, 32>>>(a, out, kSize, kDepth), show();
+  blockScoped<<<1, 32>>>(a, out, kSize, kDepth), show();
   banded<<<dim3(2, 2), dim3(16, 16)>>>(a, out, kSize, kDepth), show();
 }
-// STAGED: ran []: countsDistance derivedAhead looksUp rescale setThroughPointer{{$}}
+// STAGED: ran []: countsDistance derivedAhead handedOn looksUp rescale setThroughPointer{{$}}
 // SPLIT: ran []: countsDistance rescale{{$}}
 // TILED: ran []: banded{{$}}
