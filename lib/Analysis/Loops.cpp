@@ -202,7 +202,11 @@ void Executor::count(LoopFacts &facts, const Value &condition, const State &entr
       facts.needs.push_back(step * direction - 1);
       if (isInequality)
         facts.needs.push_back((facts.end - facts.begin) * direction);
-      if (read(state_.objects[address.first], 0, variable->type, nullptr).mayWrap)
+      const Value next = read(state_.objects[address.first], 0, variable->type, nullptr);
+      for (const Polynomial &need : next.needs)
+        for (const Polynomial &value : {facts.begin, last})
+          addAll(facts.needs, {algebra_.substitute(need, *start.symbol(), value)});
+      if (next.mayWrap)
         addAll(facts.needs, algebra_.toFit(last + step, variable->type));
       std::erase_if(facts.needs,
                     [&](const Polynomial &need) { return algebra_.isNonNegative(need); });

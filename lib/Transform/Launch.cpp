@@ -8,6 +8,56 @@
 #include <bit>
 
 namespace cuperf::ir {
+namespace {
+
+/// How many bits the symbol adds to a product in a launch that is admitted.
+int bitsOf(const Meaning &meaning) {
+  if (const auto most =
+          meaning.most && meaning.needs.empty() ? meaning.most->number() : std::nullopt)
+    return std::bit_width<uint64_t>(*most);
+  if (meaning.type->bytes < 8)
+    return static_cast<int>(8 * meaning.type->bytes) - meaning.type->isSigned;
+  return meaning.variable && meaning.variable->storage == Storage::Launch ? 30 : 31;
+}
+
+/// Adds the products that could overflow the launcher's 64 bits, where the kernel's just wrap.
+void addWideProducts(const Polynomial &value, const Algebra &algebra, Polynomials &products) {
+  for (const auto &[monomial, coefficient] : value.terms()) {
+    int bits = 0;
+    for (const Symbol symbol : monomial) {
+      if (algebra.valueOf(Polynomial::of(symbol)))
+        continue;
+      bits += bitsOf(algebra[symbol]);
+      if (isSame(algebra[symbol].type, longType()))
+        for (const Polynomial &operand : algebra[symbol].operands)
+          addWideProducts(operand, algebra, products);
+    }
+    if (bits > 62)
+      addAll(products, {Polynomial::term(monomial, 1)});
+  }
+}
+
+/// In `double`, which cannot overflow. The limit leaves room for coefficients and sums.
+Refs testsOfSize(const Polynomial &product, const Algebra &algebra, const Polynomials &facts) {
+  static const Type real = std::make_shared<const TypeInfo>(TypeInfo{.kind = TypeInfo::Kind::Float,
+                                                                     .name = "double",
+                                                                     .spelling = "double",
+                                                                     .bytes = 8,
+                                                                     .isSigned = true});
+  Ref form;
+  for (const Symbol symbol : product.terms().begin()->first) {
+    const Ref factor = convert(algebra[symbol].form, real);
+    form = form ? binary("*", form, factor) : factor;
+  }
+  Refs tests;
+  for (const int sign : {1, -1})
+    if (!algebra.proves((int64_t{1} << 62) - product * sign, facts))
+      tests.push_back(
+          atMost(sign > 0 ? form : unary("-", form), binary("<<", constant(1, longType()), 48)));
+  return tests;
+}
+
+} // namespace
 
 const Type &dim3Type() {
   static const Type type = std::make_shared<const TypeInfo>(TypeInfo{
@@ -239,6 +289,15 @@ Refs Launch::conditions() {
     if (algebra.proves(kept[position], facts))
       kept.erase(kept.begin() + position);
   }
+  Polynomials products, linear;
+  for (const Polynomials *list : {&given_, &kept})
+    for (const Polynomial &fact : *list) {
+      addWideProducts(fact, algebra, products);
+      if (fact.degree() < 2)
+        linear.push_back(fact);
+    }
+  for (const Polynomial &product : products)
+    std::ranges::copy(testsOfSize(product, algebra, linear), std::back_inserter(tests));
   for (const auto &[value, other] : equal_)
     tests.push_back(other.number() >= 0 && other.number() < kLargestIndex
                         ? equal(narrowOnHost(value), constant(*other.number()))

@@ -12,6 +12,12 @@ __global__ void twoComparisons(In a, Out out, int n, int m) {
   if (I < second) out[I] = first + 1;
 }
 __global__ void wrappedArgument(int *out, unsigned all) { if (I < (all + 1 > 0 ? 100 : 200)) out[I] = 1; }
+__global__ void wrappedProduct(int *out, unsigned a, unsigned b) { if (I >= a * b) out[I] = 1; }
+__global__ void wrappedVolume(int *out, int a, int b, int c) { if (I >= (unsigned)a * b * c) out[I] = 1; }
+__global__ void wrappedStep(int *out, unsigned from) {
+  const unsigned to = from + blockDim.x * gridDim.x;
+  for (size_t i = I; i < 200; i += (size_t)to - from) out[i] = 1;
+}
 struct Base { int n; __device__ int size() const { return n; } };
 struct Derived : Base { int n; };
 __global__ void hiddenMember(int *out, Derived d) { const int n = d.size(); if (I < n) out[I] = 1; }
@@ -236,6 +242,12 @@ int main() {
   opaqueMutable<<<9, 60>>>(a, out, n, m), show("opaqueMutable");
   opaqueCast<<<9, 60>>>(a, out, n, m), show("opaqueCast");
   wrappedArgument<<<9, 60>>>(out, ~0u), show("wrappedArgument");
+  wrappedProduct<<<9, 60>>>(out, ~0u, ~0u), show("wrappedProduct");
+  wrappedProduct<<<9, 60>>>(out, 3, 4), show("wrappedProduct");
+  wrappedVolume<<<9, 60>>>(out, 0x7fffffff, 0x7fffffff, 3), show("wrappedVolume");
+  wrappedVolume<<<9, 60>>>(out, 3, 4, 5), show("wrappedVolume");
+  wrappedStep<<<2, 60>>>(out, ~0u), show("wrappedStep");
+  wrappedStep<<<2, 60>>>(out, 7), show("wrappedStep");
   hiddenMember<<<9, 60>>>(out, {{100}, 200}), show("hiddenMember");
   wideEnum<<<9, 60>>>(out, kTop), show("wideEnum");
   scopedEnum<<<9, 60>>>(out, Mode::On), show("scopedEnum");
@@ -251,4 +263,4 @@ int main() {
 // CHECK-SAME: inheritedConstructor lambdaChangesArgument localAlias localSize memberDefault memberDestructor
 // CHECK-SAME: memberOfAssignment mutableArgument opaqueCast opaqueMutable pointsToItself returnedAssignment scopedEnum sentinel sentinelSum
 // CHECK-SAME: staticInHelper staticThroughObject stepBeforeAlias stepInCondition throughConstant throughGlobal
-// CHECK-SAME: throughTable twoClosures twoComparisons twoDynamicArrays{{$}}
+// CHECK-SAME: throughTable twoClosures twoComparisons twoDynamicArrays wrappedProduct wrappedStep wrappedVolume{{$}}
