@@ -132,7 +132,8 @@ bool mayBeCalled(const DeviceFunction &function, const std::vector<RevisedText> 
              return !other.isKernel || hasCodeIn(other, compiled);
            });
            const std::string_view code = text.code();
-           for (size_t at = 0; (at = findWord(code, function.name, at)) != npos; ++at) {
+           for (size_t at = findWord(code, function.name, 0); at != npos;
+                at = findWord(code, function.name, at + 1)) {
              const auto holdsIt = [at](const DeviceFunction &other) {
                return at > other.body && at < other.end;
              };
