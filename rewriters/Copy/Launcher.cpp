@@ -111,14 +111,15 @@ std::string Launcher::parameterText(unsigned position, bool forKernel) const {
     if (parameter.getOriginalType()->isPointerType() && !type.isRestrictQualified() &&
         findWord(text, "__restrict__") == std::string::npos)
       text.insert(name, " __restrict__ ");
-  } else if (type.isRestrictQualified() && type->isPointerType() &&
-             !type->getPointeeType().isConstQualified() && kernel_.body &&
+  } else if ((type.isRestrictQualified() || context_.program.restrictsArguments) &&
+             type->isPointerType() && !type->getPointeeType().isConstQualified() && kernel_.body &&
              ir::cooperates(kernel_.body) && !ir::cooperates(owner_.body)) {
     // The promise was for threads that work alone. It lets accesses move across a new barrier.
     const size_t star = text.rfind('*', name);
-    if (star == std::string::npos)
+    if (star == std::string::npos || context_.program.restrictsArguments)
       throw Refusal(owner_.original.where, "threads would hand one another elements of `",
-                    parameter.getNameAsString(), "`, whose type is `__restrict__`");
+                    parameter.getNameAsString(),
+                    "`, which its type or `--restrict` makes `__restrict__`");
     text.replace(star + 1, name - star - 1, type.isConstQualified() ? "const " : "");
   }
   return text;

@@ -2,6 +2,7 @@
 // RUN: %rewritten %s --only=stage-rows | FileCheck %s --check-prefix=STAGED
 // RUN: %rewritten %s --only=split-reduction | FileCheck %s --check-prefix=SPLIT
 // RUN: %rewritten %s --only=tile-shared | FileCheck %s --check-prefix=TILED
+// RUN: cuda-rewrite --arch=sm_90 --only=stage-rows %s -- --restrict 2>&1 | grep 'refused: `handedOn`: .*--restrict'
 #include <cstdio>
 
 // Only the threads that compute have `first`, and so what follows from it.
