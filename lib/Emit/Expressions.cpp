@@ -13,7 +13,7 @@ using namespace ir;
 namespace {
 
 int precedenceOfOperator(std::string_view operation) {
-  const std::pair<std::initializer_list<std::string_view>, int> levels[] = {
+  static const std::pair<std::set<std::string_view>, int> levels[] = {
       {{","}, kComma},
       {{"||"}, kLogicalOr},
       {{"&&"}, kLogicalAnd},
@@ -26,7 +26,7 @@ int precedenceOfOperator(std::string_view operation) {
       {{"+", "-"}, kSum},
       {{"*", "/", "%"}, kProduct}};
   for (const auto &[operations, level] : levels)
-    if (isOneOf(operation, operations))
+    if (operations.contains(operation))
       return level;
   return kAssignment;
 }
