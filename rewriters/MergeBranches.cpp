@@ -122,7 +122,8 @@ private:
             mayBeProduct(origin ? *origin->IgnoreParenImpCasts() : value, context_.source) &&
             (isOpaque || mayReachSum(value)))
           attempt_.regrouped = {context_.source.locate(value.getBeginLoc()),
-                                concat("the products and sums at ", context_.quote(value), " would be regrouped, and round differently")};
+                                concat("the products and sums at ", context_.quote(value),
+                                       " would be regrouped, and round differently")};
       });
   }
 

@@ -172,7 +172,8 @@ StaleCopies removeStaleCopies(Survey &survey, const Request &request) {
     bool isDeclared = false;
     for (const Survey::Unit &unit : survey.units) {
       const bool isHome = unit.run.userFiles.contains(where.file);
-      const bool declares = !isHome && launcher->isExported && onlyDeclares(unit, launcher->region.launcher, request);
+      const bool declares =
+          !isHome && launcher->isExported && onlyDeclares(unit, launcher->region.launcher, request);
       isDeclared |= declares;
       if (isHome || declares)
         files.insert(unit.run.userFiles.begin(), unit.run.userFiles.end());

@@ -129,7 +129,7 @@ bool Replication::isDefinition(const Ref &statement, const std::set<Var> &stable
          !execution_.changed.contains(statement->variable) && isPure(value) &&
          execution_.accessesIn(value).empty() && !contains(value, Kind::Lambda) &&
          (maskOf(statement) == 0 || !isAddressTaken(body_, statement->variable)) &&
-         !(options_.isReal && maskOf(statement) == all_ && isRiskyBesidesMemory(value)) &&
+         (!options_.isReal || maskOf(statement) != all_ || !isRiskyBesidesMemory(value)) &&
          std::ranges::all_of(freeVariablesOf(statement), [&](const Var &used) {
            return stable.contains(used) ||
                   (used->isShared() && !contains(value, Kind::Call) &&

@@ -214,7 +214,8 @@ std::optional<Remark> TreeStep::newFusion() const {
   if (!product || !adds)
     return std::nullopt;
   return Remark{context_.source.locate(product->getBeginLoc()),
-                concat("the products and sums at ", context_.quote(*product), " would be regrouped, and round differently")};
+                concat("the products and sums at ", context_.quote(*product),
+                       " would be regrouped, and round differently")};
 }
 
 TreeStep::Array TreeStep::describe(const TreeLoop::Array &array) const {
