@@ -172,10 +172,9 @@ bool collapseLoops(Nest &nest) {
     for (size_t depth = levels.size(); depth-- > 0;) {
       const Var &counter = levels[depth]->counter;
       const Ref size = nest.inKernel(levels[depth]->end);
-      // As a difference, the remainder cancels out of an index such as `i * size + j`.
       positions.insert(positions.begin(),
                        {names[counter] = withType(counter, withConst(counter->type)),
-                        depth == 0 ? rest : rest - rest / size * size});
+                        depth == 0 ? rest : rest % size});
       rest = rest / size;
     }
     replaceStatement(nest, outer->node,
