@@ -8,6 +8,7 @@
 #include "Exec/Coverage/Unreached.h"
 #include "Exec/GpuTurn.h"
 #include "Exec/Host/WrittenFiles.h"
+#include "Exec/Replay/Script.h"
 #include "Exec/ResultLine.h"
 #include "Exec/Sanitizer.h"
 
@@ -78,6 +79,10 @@ bool launchAlike(const Capture &one, const Capture &other) {
   return shapesOf(one) == shapesOf(other);
 }
 
+bool uploadAlike(const Recording &one, const Recording &other) {
+  return Script(one.capture).uploadHashes == Script(other.capture).uploadHashes;
+}
+
 bool usesPerThreadStreams(const Recording &run) {
   return std::ranges::any_of(run.capture.objects, [](const std::string &path) {
     return fileName(path).find(".so") == std::string::npos &&
@@ -98,7 +103,8 @@ std::optional<std::string> doubtAboutBuild(const Candidate &source, const Record
   if (missing && !missing->empty())
     return concat(
         "the change to ", join(*missing, ", "),
-        " was not compiled into the program; the build leaves it out, or reaches the original "
+        " was not compiled into the program; if it is for another program, validate each with "
+        "its own part of the patch; otherwise the build leaves it out, or reaches the original "
         "by an absolute path, a link or a variable such as CPATH");
   if (!missing && source.marks.needsProof() && !isDeviceCodeChanged)
     return "nothing shows that the patch reached the program, whose device code is the same";
@@ -226,7 +232,8 @@ Comparison Session::evaluate(const Recording &candidate, const TimingOptions &ti
   if (source && coverage.gaps.empty())
     unreached = source->marks.launches();
   eraseReached(unreached, candidate);
-  const bool wasForced = source && coverage.gaps.empty() && tryVariants(*source, result, unreached);
+  // Also beside a gap, or kernels that only forcing reaches would be called idle.
+  const bool wasForced = source && tryVariants(*source, result, unreached);
   // A launcher that fell back shows no change either, and forcing has shown that it is reached.
   if (candidate.wasCut() && (host.launches || host.otherStatements) && !showsHostChanges &&
       std::ranges::none_of(coverage.kernels, &ChangedKernel::isForced))
@@ -260,7 +267,8 @@ Comparison Session::examine(const Recording &candidate, const TimingOptions &tim
   if (result.verdict == Verdict::Match && (result.byCapture || isExactByLines) &&
       baseline_.canRunAgain() && candidate.canRunAgain() && hostCheck_)
     hostCheck_->check(candidate,
-                      {source ? source->settings : Strings(), secondBaseline_.has_value(),
+                      {source ? source->settings : Strings(),
+                       secondBaseline_ && !uploadAlike(baseline_, *secondBaseline_),
                        revisions.empty() ? std::nullopt : std::optional(hostChangesIn(revisions))},
                       result);
   if (result.verdict != Verdict::Match)

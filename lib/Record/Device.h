@@ -43,10 +43,12 @@ public:
 };
 
 struct Hazards {
+  enum class Doubt { AcrossLaunches, Cached, WithinWarp, LostUpdate, LoadAndStore, Alignment };
+
   /// One that no correct program has.
   std::optional<std::string> race;
   /// The first of each kind that some programs live with.
-  std::map<int, std::string> doubts;
+  std::map<Doubt, std::string> doubts;
 };
 
 /// What a recorder needs of the device that the program is using.
@@ -88,6 +90,8 @@ public:
   }
   /// What unwritten shared memory and absent lanes yield, where that can be chosen.
   virtual void setUndefinedByte(uint8_t) {}
+  /// Whether the last blocks and warps run first, where that can be chosen.
+  virtual void setReversed(bool) {}
 };
 
 /// The CPU backend's library exports `extern "C" Device *cuperfOpenDevice()`.

@@ -8,12 +8,22 @@
 
 namespace cuperf::record {
 
+inline bool overlap(std::span<char> one, std::span<char> other) {
+  return one.data() < other.data() + other.size() && other.data() < one.data() + one.size();
+}
+
 /// The recorder waits for copies, and the CPU backend for kernels, so a host that does not wait
 /// would find its results all the same. This keeps them from it until it does.
 class HostView {
 public:
-  /// The line of the work that a range waits for; this one stands for the next wait of any kind.
-  static constexpr uint64_t kAnyWait = ~uint64_t{0};
+  struct Entry {
+    std::span<char> range;
+    /// Of the work that it waits for.
+    uint64_t line = 0;
+    std::string shown, actual;
+    uint64_t hash = 0;
+  };
+  using Entries = std::vector<Entry>;
 
   /// The host sees `shown` in place of what the range holds.
   void withhold(std::span<char> range, std::string shown, uint64_t line) {
@@ -36,23 +46,40 @@ public:
         return false;
       if (entry.actual.empty())
         isIntact &= entry.hash == hashOf({entry.range.data(), entry.range.size()});
-      // The host may have written other parts of a managed buffer meanwhile.
-      for (size_t at = 0; at < entry.actual.size(); ++at)
-        entry.range[at] = entry.range[at] == entry.shown[at] ? entry.actual[at] : entry.range[at];
+      replace(entry.range, entry.shown, entry.actual);
       return true;
     });
     return isIntact;
   }
 
-private:
-  struct Entry {
-    std::span<char> range;
-    uint64_t line = 0;
-    std::string shown, actual;
-    uint64_t hash = 0;
-  };
+  /// Gives back what is withheld of a buffer, for as long as the device or the recorder needs it.
+  Entries lift(std::span<char> buffer) {
+    const auto within = std::ranges::stable_partition(entries_, [&](const Entry &entry) {
+      return entry.actual.empty() || !overlap(entry.range, buffer);
+    });
+    Entries lifted(std::move_iterator(within.begin()), std::move_iterator(within.end()));
+    entries_.erase(within.begin(), within.end());
+    for (const Entry &entry : lifted)
+      replace(entry.range, entry.shown, entry.actual);
+    return lifted;
+  }
+  /// Withholds the latest of them again; each costs two copies of its range.
+  void lower(Entries lifted) {
+    constexpr size_t kMaxKept = 8;
+    for (size_t kept = 0; kept < kMaxKept && !lifted.empty(); ++kept, lifted.pop_back()) {
+      replace(lifted.back().range, lifted.back().actual, lifted.back().shown);
+      entries_.insert(entries_.begin(), std::move(lifted.back()));
+    }
+  }
 
-  std::vector<Entry> entries_;
+private:
+  /// The host may have written other parts of a managed buffer meanwhile.
+  static void replace(std::span<char> range, std::string_view old, std::string_view with) {
+    for (size_t at = 0; at < old.size(); ++at)
+      range[at] = range[at] == old[at] ? with[at] : range[at];
+  }
+
+  Entries entries_;
 };
 
 } // namespace cuperf::record

@@ -37,6 +37,13 @@ struct Buffer {
   bool isPooled = false;
 };
 
+/// A copy's end in page-locked memory.
+struct Transfer {
+  std::span<char> range;
+  uint64_t line = 0;
+  bool isWritten = false;
+};
+
 char *hostMemory(Address address) {
   return reinterpret_cast<char *>(address); // NOLINT(performance-no-int-to-ptr)
 }
@@ -65,7 +72,8 @@ public:
     track({address, bytes, MemoryKind::Device, image});
   }
 
-  void allocated(Address address, size_t bytes, MemoryKind kind) override {
+  void allocated(Address address, size_t bytes, MemoryKind kind,
+                 std::optional<StreamHandle> stream) override {
     const Lock lock(mutex_);
     ++deviceCalls_;
     if (halted_ || bytes == 0)
@@ -79,6 +87,8 @@ public:
     if (!plan_.choice)
       attempt([&] { memory_.fill(address, 0, bytes); });
     const bool isPooled = kind == MemoryKind::Pooled;
+    if (stream && keepsAll())
+      order_.mark(*stream, writer_.nextLine());
     introduce({address, bytes, isPooled ? MemoryKind::Device : kind, {}, {}, isPooled});
   }
 
@@ -157,11 +167,15 @@ public:
     // Only page-locked memory lets a copy go on in the background.
     if (from && !event.async)
       waitedForStream(stream);
-    for (size_t row = 0; event.async && plan_.withholds && row < rows.count; ++row)
+    std::erase_if(transfers_, [&](const Transfer &other) { return order_.isOver(other.line); });
+    for (size_t row = 0; event.async && plan_.withholds && row < rows.count; ++row) {
+      const std::span range(host + row * pitch, bytes);
       if (from)
-        view_.withhold({host + row * pitch, bytes}, std::string(bytes, '\xFF'), line);
+        view_.withhold(range, std::string(bytes, '\xFF'), line);
       else
-        view_.lend({host + row * pitch, bytes}, line);
+        view_.lend(range, line);
+      addTransfer({range, line, from.has_value()});
+    }
   }
 
   void filled(Address target, std::string_view pattern, size_t bytes, StreamHandle stream,
@@ -211,9 +225,14 @@ public:
 
   void launched(bool accepted) override {
     const Lock lock(mutex_, std::adopt_lock);
-    for (auto &[address, shown] : std::exchange(shownToHost_, {})) {
-      const std::span range(hostMemory(address), shown.size());
-      view_.withhold(range, std::move(shown), HostView::kAnyWait);
+    for (HostView::Entries &layers : std::exchange(lifted_, {})) {
+      HostView::Entry &own = layers.back();
+      own.line = writer_.nextLine();
+      own.actual.assign(own.range.begin(), own.range.end());
+      if (own.actual == own.shown)
+        layers.pop_back();
+      if (!halted_)
+        view_.lower(std::move(layers));
     }
     if (accepted && !writer_.hasRoomFor(0))
       return passLimit();
@@ -274,9 +293,12 @@ public:
   }
   void callingBack(StreamHandle stream) override {
     const Lock lock(mutex_);
-    settle([](auto, uint64_t) { return true; });
     if (!keepsAll())
       return;
+    if (plan_.withholds) {
+      const std::set<uint64_t> done = order_.upTo(order_.before(stream));
+      settle([&](auto, uint64_t line) { return done.contains(line); });
+    }
     writer_.write({.kind = Kind::Wait, .after = order_.before(stream), .async = true});
     giveToHost();
   }
@@ -341,17 +363,33 @@ private:
 
   void settleWithin(Address address, size_t bytes) {
     settle([&](std::span<char> range, uint64_t) {
-      return range.data() < hostMemory(address + bytes) &&
-             hostMemory(address) < range.data() + range.size();
+      return overlap(range, {hostMemory(address), bytes});
     });
+  }
+
+  /// Streams may pass data through the host's memory, but only in an order.
+  void addTransfer(const Transfer &own) {
+    std::set<uint64_t> earlier;
+    for (const Transfer &other : transfers_) {
+      if (!(own.isWritten || other.isWritten) || !overlap(own.range, other.range))
+        continue;
+      if (earlier.empty())
+        earlier = order_.upTo({own.line});
+      if (!earlier.contains(other.line))
+        return faulted("a copy uses page-locked memory that one in another stream may still be " +
+                       std::string(other.isWritten ? "writing" : "reading"));
+    }
+    transfers_.push_back(own);
   }
 
   /// Before a launch, after which the host will again see what it sees now.
   void showToDevice(const Buffer &buffer) {
     if (!plan_.withholds || buffer.memory == MemoryKind::Device)
       return;
-    if (memory_.isSynchronous())
-      shownToHost_[buffer.address].assign(hostMemory(buffer.address), buffer.bytes);
+    if (const std::span range(hostMemory(buffer.address), buffer.bytes); memory_.isSynchronous()) {
+      HostView::Entries &layers = lifted_.emplace_back(view_.lift(range));
+      layers.push_back({.range = range, .shown = {range.begin(), range.end()}});
+    }
     settleWithin(buffer.address, buffer.bytes);
   }
 
@@ -388,7 +426,8 @@ private:
     writer_.write({.kind = Kind::Allocate,
                    .bytes = buffer.bytes,
                    .address = buffer.address,
-                   .memory = buffer.memory});
+                   .memory = buffer.memory,
+                   .async = buffer.isPooled});
     track(buffer);
   }
 
@@ -496,11 +535,14 @@ private:
       memory_.synchronize();
       for (const uint32_t number : std::exchange(withDevice_, {})) {
         Buffer &buffer = buffers_[number];
+        HostView::Entries lifted = view_.lift({hostMemory(buffer.address), buffer.bytes});
         writeWhole(Kind::Download, number);
         writer_.write({Kind::Wait, {writer_.nextLine() - 1}});
         if (const std::string other = substitute(buffer.bytes); !other.empty()) {
           other.copy(hostMemory(buffer.address), buffer.bytes);
           buffer.hash = hashOf(other);
+        } else {
+          view_.lower(std::move(lifted));
         }
       }
     });
@@ -555,7 +597,9 @@ private:
   /// The work that a query has once been told is not over.
   std::set<uint64_t> askedAbout_;
   HostView view_;
-  std::map<Address, std::string> shownToHost_;
+  /// During a launch, what is withheld of each shared buffer; the last entry is the launch's own.
+  std::vector<HostView::Entries> lifted_;
+  std::vector<Transfer> transfers_;
 
   Event pending_;
   StreamHandle pendingStream_ = 0;

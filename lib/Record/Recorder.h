@@ -38,7 +38,9 @@ public:
   /// A __device__ or __constant__ variable, before its first use.
   virtual void addVariable(uint32_t image, const std::string &name, Address address,
                            size_t bytes) = 0;
-  virtual void allocated(Address address, size_t bytes, MemoryKind kind) = 0;
+  /// With a stream, only what follows in its order may use the memory.
+  virtual void allocated(Address address, size_t bytes, MemoryKind kind,
+                         std::optional<StreamHandle> stream = {}) = 0;
   /// With a stream, the free is only enqueued.
   virtual void freed(Address address, std::optional<StreamHandle> stream) = 0;
   /// Every allocation, image and variable is gone, as after cudaDeviceReset.

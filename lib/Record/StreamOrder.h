@@ -46,6 +46,11 @@ public:
     pending_[line] = before(handle);
     streamAt(handle).last = {line};
   }
+  /// A line that later work follows, but that stands for none of the earlier work.
+  void mark(StreamHandle handle, uint64_t line) {
+    pending_[line];
+    streamAt(handle).last.insert(line);
+  }
   void record(EventHandle event, StreamHandle handle) {
     const Lines &lines = events_[event] = before(handle);
     streamAt(handle).last = {lines.begin(), lines.end()};
@@ -68,6 +73,17 @@ public:
   }
   /// Whether the host has waited for it, or for something that follows it.
   bool isOver(uint64_t line) const { return !pending_.contains(line); }
+  /// The work that is not over yet, but will be once these are.
+  std::set<uint64_t> upTo(Lines lines) const {
+    std::set<uint64_t> found;
+    while (!lines.empty()) {
+      const auto work = pending_.find(lines.back());
+      lines.pop_back();
+      if (work != pending_.end() && found.insert(work->first).second)
+        lines.insert(lines.end(), work->second.begin(), work->second.end());
+    }
+    return found;
+  }
 
 private:
   struct Stream {

@@ -155,10 +155,12 @@ void Calls::followMemory() {
         *call.data.correlationData = p.bytesize;
         p.bytesize += p.bytesize > 0 ? kGapBytes : 0;
       } else if (call.succeeded() && !passive_) {
-        if (const auto stream = streamOf(p))
+        const auto stream = streamOf(p);
+        if (stream)
           driver::call(call.perThread ? "cuStreamSynchronize_ptsz" : "cuStreamSynchronize",
                        *stream);
-        recorder_.allocated(*p.dptr, *call.data.correlationData, kind);
+        recorder_.allocated(*p.dptr, *call.data.correlationData, kind,
+                            stream ? std::optional(call.stream(*stream)) : std::nullopt);
       }
     };
   };

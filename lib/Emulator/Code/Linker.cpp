@@ -83,7 +83,7 @@ uint64_t Linker::sharedAddress(const Variable &variable) {
     return (Program::kDynamicShared + 1) * kSharedSpacing;
   const auto [known, isNew] = sharedIndexes.try_emplace(variable.name, program.shared.size());
   if (isNew) {
-    program.shared.push_back({variable.name, variable.bytes});
+    program.shared.push_back({variable.name, variable.bytes, variable.alignment});
     program.staticSharedBytes =
         alignUp(program.staticSharedBytes, variable.alignment) + variable.bytes;
   }

@@ -103,6 +103,10 @@ struct Instruction {
   /// Volatile, or with a memory order: meant to be seen by other threads.
   bool isStrong = false;
   bool releases = false;
+  /// As a fence or a strong access, it means nothing to other blocks.
+  bool isBlockScoped = false;
+  /// A store or an exchange.
+  bool overwrites = false;
   /// A load through the read-only cache.
   bool isCached = false;
   uint8_t accessBytes = 0;
@@ -185,6 +189,7 @@ struct Preset {
 struct SharedVariable {
   std::string_view name;
   uint64_t bytes = 0;
+  uint64_t alignment = 16;
 };
 
 struct Program {

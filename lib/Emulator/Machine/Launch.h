@@ -19,6 +19,8 @@ struct Race {
   bool isAcrossLaunches;
   /// No barrier orders a load through the read-only cache after a store.
   bool isCached;
+  /// Each is volatile or atomic, but a thread loads and then stores as if nothing came between.
+  bool isLostUpdate;
 };
 
 struct Launch {

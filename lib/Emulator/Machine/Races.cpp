@@ -80,10 +80,12 @@ void RaceDetector::lanesMet(const Warp &warp, Mask lanes) {
     own.lanesKnow[lane] = known;
 }
 
-void RaceDetector::released(const Warp &warp) {
+void RaceDetector::released(const Warp &warp, const Instruction &fence) {
   if (!isEnabled)
     return;
-  history.blocks[serial].released = releases[warp.index] = tick();
+  releases[warp.index] = tick();
+  if (!fence.isBlockScoped)
+    history.blocks[serial].released = now;
   for (int other = 0; other < kLanes; ++other)
     releases[other] = std::max(releases[other], clocks[warp.index].knows[other]);
 }
@@ -108,6 +110,30 @@ inline bool RaceDetector::isOrdered(const Shadow::Visit &earlier, uint32_t threa
   return earlier.time < own.knows[earlier.thread / kLanes] ||
          (earlier.thread / kLanes == thread / kLanes &&
           earlier.time < own.lanesKnow[thread % kLanes][earlier.thread % kLanes]);
+}
+
+const Instruction &RaceDetector::instructionOf(const Shadow::Visit &visit) const {
+  return history.blocks[visit.block].launch->program.code[visit.instruction];
+}
+
+inline bool RaceDetector::areAtomic(const Shadow::Visit &earlier,
+                                    const Shadow::Visit &visit) const {
+  return earlier.isStrong && visit.isStrong &&
+         (earlier.block == serial ||
+          !(instructionOf(earlier).isBlockScoped || instructionOf(visit).isBlockScoped));
+}
+
+/// `*p += x` through a volatile pointer, or a test and then an exchange, after another warp's
+/// write. A lock or a handshake has a fence between its load and its store.
+bool RaceDetector::losesUpdate(const Shadow::Cell &cell, const Shadow::Visit &store,
+                               bool isShared) const {
+  const uint32_t warp = store.thread / kLanes;
+  const auto isOwn = [&](const Shadow::Visit &visit) {
+    return visit.block == serial && visit.thread / kLanes == warp;
+  };
+  const Shadow::Visit &load = cell.reads[0];
+  return isOwn(load) && load.time >= std::max(lastBarrier, releases[warp]) && !isOwn(cell.write) &&
+         !isOrdered(cell.write, store.thread, isShared) && areAtomic(cell.write, store);
 }
 
 inline void RaceDetector::noteRead(Shadow::Cell &cell, const Shadow::Visit &visit,
@@ -157,7 +183,7 @@ inline void RaceDetector::checkCell(Shadow::Cell &cell, const Shadow::Visit &vis
   const AccessKind kind = access.instruction.access;
   const bool isWritten = cell.write.time >= (isShared ? started : 1);
   const auto conflicts = [&](const Shadow::Visit &earlier) {
-    return !isOrdered(earlier, visit.thread, isShared) && !(earlier.isStrong && visit.isStrong);
+    return !isOrdered(earlier, visit.thread, isShared) && !areAtomic(earlier, visit);
   };
   if (isShared && !isWritten && kind != AccessKind::Store)
     reportUnwritten(access, region, visit.thread % kLanes);
@@ -178,6 +204,8 @@ inline void RaceDetector::checkCell(Shadow::Cell &cell, const Shadow::Visit &vis
         cell.write.isRepeated || !isShared || !isOrdered(cell.write, visit.thread, isShared);
     return;
   }
+  if (visit.isStrong && access.instruction.overwrites && losesUpdate(cell, visit, isShared))
+    report(access, region, visit.thread, cell.write, true);
   for (const Shadow::Visit &earlier : {cell.write, cell.reads[0], cell.reads[1]})
     if (conflicts(earlier))
       report(access, region, visit.thread, earlier);
@@ -201,6 +229,7 @@ void RaceDetector::check(const Access &access, const Region &region, Mask lanes,
                       instruction.isStrong,
                       false};
   if (isShared) {
+    checkAlignment(access, region, firstLane(lanes));
     // Idle lanes repeat an active one's offset, so that loops need no test.
     Shadow::DeferredRead read{visit, lanes, instruction.accessBytes, {}};
     const uint32_t first = access.addresses[firstLane(lanes)] - region.begin;
@@ -225,6 +254,24 @@ void RaceDetector::check(const Access &access, const Region &region, Mask lanes,
   }
 }
 
+/// Here each variable has a place of its own. On a GPU it may follow any of the others.
+void RaceDetector::checkAlignment(const Access &access, const Region &region, int lane) {
+  const std::vector<SharedVariable> &variables = block.launch.program.shared;
+  const SharedVariable &own = variables[&region - block.shared.data()];
+  const unsigned bytes = access.instruction.accessBytes;
+  if (bytes <= own.alignment || std::ranges::all_of(variables, [&](const SharedVariable &other) {
+        return &other == &own || other.bytes % bytes == 0;
+      }))
+    return;
+  block.hazard(access.instruction, kNoInstruction - 1, nullptr, [&] {
+    return access.warp.problem("misaligned", access.instruction, lane,
+                               concat("shared ", verbOf(access.instruction.access), " of ", bytes,
+                                      " bytes at ", describePlace(region, access.addresses[lane]),
+                                      ", which is declared with an alignment of only ",
+                                      own.alignment));
+  });
+}
+
 void RaceDetector::reportUnwritten(const Access &access, const Region &region, int lane) {
   // Cooperative groups clear their bits of it with atomics.
   if (&region == &block.shared[Program::kReservedShared])
@@ -238,15 +285,17 @@ void RaceDetector::reportUnwritten(const Access &access, const Region &region, i
 }
 
 void RaceDetector::report(const Access &access, const Region &region, uint32_t thread,
-                          const Shadow::Visit &earlier) {
+                          const Shadow::Visit &earlier, bool isLostUpdate) {
   const GlobalHistory::BlockRecord &origin = history.blocks[earlier.block];
   const Program &program = origin.launch->program;
-  const Instruction &other = program.code[earlier.instruction];
+  const Instruction &other = instructionOf(earlier);
   const int lane = static_cast<int>(thread % kLanes);
   const Race race{region.space,
                   earlier.block == serial && earlier.thread / kLanes == thread / kLanes,
                   other.access != AccessKind::Load && access.instruction.access != AccessKind::Load,
-                  origin.launch != &block.launch, access.instruction.isCached};
+                  origin.launch != &block.launch,
+                  access.instruction.isCached,
+                  isLostUpdate};
   block.hazard(access.instruction, earlier.instruction, &race, [&] {
     return access.warp.problem(
         "race", access.instruction, lane,
@@ -256,7 +305,8 @@ void RaceDetector::report(const Access &access, const Region &region, uint32_t t
                verbOf(other.access), " at ", describe(program.sources[other.source]), " by ",
                describeThread(*origin.launch, origin.index, earlier.thread),
                race.isWithinWarp ? " of the same warp" : "",
-               race.isAcrossLaunches ? " of a launch in another stream" : ""));
+               race.isAcrossLaunches ? " of a launch in another stream" : "",
+               isLostUpdate ? ", which may come between this thread's load and its store" : ""));
   });
 }
 

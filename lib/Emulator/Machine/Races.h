@@ -81,7 +81,7 @@ public:
   /// A barrier of some warps, of which not all need wait.
   void warpsMet(Mask arrived, Mask waiting);
   void lanesMet(const Warp &warp, Mask lanes);
-  void released(const Warp &warp);
+  void released(const Warp &warp, const Instruction &fence);
   void acquired(const Warp &warp);
   void check(const Access &access, const Region &region, Mask lanes, Mask changed);
 
@@ -96,14 +96,18 @@ private:
 
   uint32_t tick() { return ++now; }
   bool isOrdered(const Shadow::Visit &earlier, uint32_t thread, bool isShared) const;
+  const Instruction &instructionOf(const Shadow::Visit &visit) const;
+  bool areAtomic(const Shadow::Visit &earlier, const Shadow::Visit &visit) const;
+  bool losesUpdate(const Shadow::Cell &cell, const Shadow::Visit &store, bool isShared) const;
   void noteRead(Shadow::Cell &cell, const Shadow::Visit &visit, bool isShared) const;
   bool defer(Shadow &shadow, const Shadow::DeferredRead &read, uint32_t begin, uint32_t end) const;
   void noteDeferred(Shadow &shadow) const;
   void checkCell(Shadow::Cell &cell, const Shadow::Visit &visit, const Access &access,
                  const Region &region, bool hasChanged);
+  void checkAlignment(const Access &access, const Region &region, int lane);
   void reportUnwritten(const Access &access, const Region &region, int lane);
   void report(const Access &access, const Region &region, uint32_t thread,
-              const Shadow::Visit &earlier);
+              const Shadow::Visit &earlier, bool isLostUpdate = false);
 
   Block &block;
   const bool isEnabled;

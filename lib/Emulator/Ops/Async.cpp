@@ -125,7 +125,7 @@ void runBarrier(Warp &warp, const Instruction &instruction, Mask lanes) {
       advance(state);
     }
     std::memcpy(access.hosts[lane], &state, sizeof state);
-    warp.block.races.released(warp);
+    warp.block.races.released(warp, instruction);
   }
 }
 

@@ -76,7 +76,7 @@ template <class T> void runAtomic(Warp &warp, const Instruction &instruction, Ma
   const Mode &mode = instruction.mode;
   const int elements = instruction.resultCount;
   if (instruction.releases)
-    warp.block.races.released(warp);
+    warp.block.races.released(warp, instruction);
   Mask changed = 0;
   for (const int lane : LanesOf{lanes})
     for (int element = 0; element < elements; ++element) {
@@ -94,8 +94,8 @@ template <class T> void runAtomic(Warp &warp, const Instruction &instruction, Ma
       warp.write(instruction, element, lane, old);
       changed |= updated != old ? bitOf(lane) : 0;
     }
-  warp.block.races.acquired(warp);
   access.report(changed);
+  warp.block.races.acquired(warp);
   warp.hasPolled = warp.hasPolled || changed == 0;
 }
 
@@ -126,6 +126,8 @@ void decodeAtomic(Decoder &decoder) {
   instruction.mode = {.type = type, .variant = static_cast<uint8_t>(operation)};
   instruction.isStrong = true;
   instruction.releases = order.releases;
+  instruction.isBlockScoped = order.isBlockScoped;
+  instruction.overwrites = operation == Exchange;
   if (space != Space::Shared)
     decoder.linker.program.dependsOnOrder = true;
 }

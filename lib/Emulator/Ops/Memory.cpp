@@ -26,7 +26,7 @@ template <class T> void runLoad(Warp &warp, const Instruction &instruction, Mask
 template <class T> void runStore(Warp &warp, const Instruction &instruction, Mask lanes) {
   const Access access(warp, instruction, lanes);
   if (instruction.releases)
-    warp.block.races.released(warp);
+    warp.block.races.released(warp, instruction);
   Mask changed = 0;
   for (int element = 0; element + 1 < instruction.operandCount; ++element) {
     const Stored<T> *values = warp.values<Stored<T>>(instruction.operands[element + 1]);
@@ -87,6 +87,8 @@ void decodeLoadOrStore(Decoder &decoder) {
       emitLoadOrStore(decoder, isStore, type, decoder.address(place, space), slots);
   instruction.isStrong = order.isStrong;
   instruction.releases = order.releases;
+  instruction.isBlockScoped = order.isBlockScoped;
+  instruction.overwrites = isStore;
   instruction.isCached = isCached;
   // Volatile shared memory stays within a block, so it does not tie blocks to an order.
   if (order.isStrong && space != Space::Shared)
@@ -94,10 +96,12 @@ void decodeLoadOrStore(Decoder &decoder) {
 }
 
 void decodeFence(Decoder &decoder) {
-  takeMemoryOrder(decoder);
+  const MemoryOrder order = takeMemoryOrder(decoder);
   decoder.ignore({"gl", "sc", "proxy", "alias", "async", "global", "shared::", "mbarrier_init"});
-  decoder.emit([](Warp &warp, const Instruction &, Mask) { warp.block.races.released(warp); }, {},
-               {});
+  const Handler run = [](Warp &warp, const Instruction &fence, Mask) {
+    warp.block.races.released(warp, fence);
+  };
+  decoder.emit(run, {}, {}).isBlockScoped = order.isBlockScoped;
 }
 
 void decodeHint(Decoder &decoder) {
@@ -109,10 +113,11 @@ void decodeHint(Decoder &decoder) {
 } // namespace
 
 MemoryOrder takeMemoryOrder(Decoder &decoder) {
-  decoder.ignore({"weak", "cta", "cluster", "gpu", "sys", "nc", "ca", "cg", "cs", "lu", "wb", "wt",
-                  "L1::", "L2::"});
+  const bool isBlockScoped = decoder.choose({"cta", "cluster"}) >= 0;
+  decoder.ignore({"weak", "gpu", "sys", "nc", "ca", "cg", "cs", "lu", "wb", "wt", "L1::", "L2::"});
   const int order = decoder.choose({"release", "acq_rel", "acquire", "relaxed", "volatile", "cv"});
-  return {.isStrong = order >= 0, .releases = order == 0 || order == 1};
+  return {
+      .isStrong = order >= 0, .releases = order == 0 || order == 1, .isBlockScoped = isBlockScoped};
 }
 
 Instruction &emitAccess(Decoder &decoder, Handler run, AccessKind kind,

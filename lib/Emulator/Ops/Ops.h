@@ -24,6 +24,7 @@ Handler findSystemCall(std::string_view name);
 struct MemoryOrder {
   bool isStrong = false;
   bool releases = false;
+  bool isBlockScoped = false;
 };
 
 /// Takes the memory order, its scope and the hints to caches.

@@ -11,20 +11,23 @@ namespace {
 
 constexpr size_t kPitchAlignment = 512;
 
-cudaError_t allocate(void **pointer, size_t bytes, Region::Origin origin, bool isPooled = false) {
+cudaError_t allocate(void **pointer, size_t bytes, Region::Origin origin,
+                     std::optional<cudaStream_t> stream = {}) {
   return api([&](Runtime &state) {
     require(pointer);
     *pointer = nullptr;
+    const auto handle = stream ? std::optional(handleOf(*stream)) : std::nullopt;
     if (bytes == 0)
       return;
     const Region *region = state.memory.allocate(bytes, origin);
     require(region, cudaErrorMemoryAllocation);
     *pointer = pointerTo(region->begin);
     state.tell(&Recorder::allocated, region->begin, bytes,
-               isPooled                    ? record::MemoryKind::Pooled
+               stream                      ? record::MemoryKind::Pooled
                : origin == Region::Device  ? record::MemoryKind::Device
                : origin == Region::Managed ? record::MemoryKind::Managed
-                                           : record::MemoryKind::Pinned);
+                                           : record::MemoryKind::Pinned,
+               handle);
   });
 }
 
@@ -79,6 +82,13 @@ void copyRows(Runtime &state, void *target, const void *source, size_t bytes, re
   const std::byte *from =
       locate(state, source, spanOf(bytes, rows.count, rows.sourcePitch),
              kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice);
+  const auto isOnDevice = [&](const void *pointer) {
+    const Region *region = state.memory.find(addressOf(pointer));
+    return region && region->origin == Region::Device;
+  };
+  if (((kind == cudaMemcpyHostToHost || kind == cudaMemcpyHostToDevice) && isOnDevice(source)) ||
+      ((kind == cudaMemcpyHostToHost || kind == cudaMemcpyDeviceToHost) && isOnDevice(target)))
+    warn({"invalid-copy", "a copy's direction names the host where it is given device memory"});
   for (size_t row = 0; row < rows.count; ++row)
     std::memmove(to + row * rows.targetPitch, from + row * rows.sourcePitch, bytes);
   state.tell(&Recorder::copied, addressOf(target), addressOf(source), bytes, handle, rows);
@@ -140,11 +150,12 @@ cudaError_t checkManaged(const void *pointer) {
 cudaError_t cudaMalloc(void **pointer, size_t bytes) {
   return allocate(pointer, bytes, Region::Device);
 }
-cudaError_t cudaMallocAsync(void **pointer, size_t bytes, cudaStream_t) {
-  return allocate(pointer, bytes, Region::Device, true);
+cudaError_t cudaMallocAsync(void **pointer, size_t bytes, cudaStream_t stream) {
+  return allocate(pointer, bytes, Region::Device, stream);
 }
-cudaError_t cudaMallocFromPoolAsync(void **pointer, size_t bytes, cudaMemPool_t, cudaStream_t) {
-  return allocate(pointer, bytes, Region::Device, true);
+cudaError_t cudaMallocFromPoolAsync(void **pointer, size_t bytes, cudaMemPool_t,
+                                    cudaStream_t stream) {
+  return allocate(pointer, bytes, Region::Device, stream);
 }
 cudaError_t cudaMallocManaged(void **pointer, size_t bytes, unsigned) {
   return allocate(pointer, bytes, Region::Managed);
@@ -181,7 +192,8 @@ cudaError_t cudaHostRegister(void *pointer, size_t bytes, unsigned) {
   return api([&](Runtime &state) {
     require(pointer && bytes > 0);
     require(state.memory.adopt(pointer, bytes), cudaErrorHostMemoryAlreadyRegistered);
-    state.tell(&Recorder::allocated, addressOf(pointer), bytes, record::MemoryKind::Pinned);
+    state.tell(&Recorder::allocated, addressOf(pointer), bytes, record::MemoryKind::Pinned,
+               std::nullopt);
   });
 }
 

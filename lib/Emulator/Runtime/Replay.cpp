@@ -29,12 +29,21 @@ std::vector<uint64_t> sampleOfBlocks(const Launch &launch) {
   return blocks;
 }
 
+using Doubt = record::Hazards::Doubt;
+
 /// Nothing for a race that no correct program has.
-std::optional<int> doubtAbout(const Race &race) {
-  const std::array kinds{race.isAcrossLaunches, race.isCached, race.isWithinWarp,
-                         race.space != Space::Shared && !race.areBothWrites};
-  const auto *const kind = std::ranges::find(kinds, true);
-  return kind == kinds.end() ? std::nullopt : std::optional<int>(kind - kinds.begin());
+std::optional<Doubt> doubtAbout(const Race &race) {
+  if (race.isAcrossLaunches)
+    return Doubt::AcrossLaunches;
+  if (race.isCached)
+    return Doubt::Cached;
+  if (race.isWithinWarp)
+    return Doubt::WithinWarp;
+  if (race.isLostUpdate)
+    return Doubt::LostUpdate;
+  if (race.space != Space::Shared && !race.areBothWrites)
+    return Doubt::LoadAndStore;
+  return std::nullopt;
 }
 
 class ReplayDevice : public DirectMemory<record::Device> {
@@ -77,6 +86,8 @@ public:
       // Replays are repeated many times, and findHazards looks at them once.
       launch.options.checksShared = launch.options.checksGlobal = false;
       launch.undefinedByte = undefinedByte;
+      if (isReversed)
+        launch.options.schedule = Settings::Reverse;
       emulator->run(launch, request.shape.cooperative);
     });
   }
@@ -96,6 +107,8 @@ public:
         if (launch.grid.count() > 3 && !request.shape.cooperative)
           launch.chosenBlocks = sampleOfBlocks(launch);
         launch.onHazard = [&](const Problem &problem, const Race *race) {
+          if (problem.kind == "misaligned")
+            hazards.doubts.try_emplace(Doubt::Alignment, summarise(problem));
           // A later launch is run on what it has already changed, so only its overlap counts.
           if (!race || (launches.size() > 1 && !race->isAcrossLaunches))
             return;
@@ -114,6 +127,7 @@ public:
   }
 
   void setUndefinedByte(uint8_t byte) override { undefinedByte = byte; }
+  void setReversed(bool reversed) override { isReversed = reversed; }
 
 private:
   static const emulator::Module::Definition &find(Module module, const std::string &name) {
@@ -143,6 +157,7 @@ private:
 
   std::unique_ptr<Emulator> emulator;
   uint8_t undefinedByte = 0xff;
+  bool isReversed = false;
 };
 
 } // namespace

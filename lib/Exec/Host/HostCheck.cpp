@@ -127,7 +127,7 @@ void HostCheck::check(const Recording &candidate, const Circumstances &given, Co
     result.notes.emplace_back(
         "the host's waits were not checked, as the baseline's run changes when results come late");
   }
-  if (given.inputsVary && output.excused > 0 && given.changes && given.changes->otherStatements)
+  if (given.inputsVary && given.changes && given.changes->otherStatements)
     result.coverage.gaps.emplace_back(
         "the host's code has changed, and its answer cannot be compared, as the program's data "
         "differ from run to run; fix their seed");

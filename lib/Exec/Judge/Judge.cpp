@@ -14,13 +14,14 @@ namespace cuperf {
 namespace {
 
 using Blame = Step::Blame;
+using Doubt = record::Hazards::Doubt;
 using Values = Inputs::Values;
 
 constexpr int kJitteredRuns = 3;
 /// Before a difference is put down to the candidate.
 constexpr int kBaselineRepeats = 3;
-/// 0.747 as a float, and as moderate in the other floating-point types.
-constexpr uint8_t kStaleByte = 0x3F;
+/// 48.6 as a float: above the random inputs in every floating-point type, yet a plausible number.
+constexpr uint8_t kStaleByte = 0x42;
 /// A maximum or a minimum passes over NaN, but not over these.
 constexpr uint8_t kHugeByte = 0x7F;
 constexpr uint8_t kHugeNegativeByte = 0xFE;
@@ -34,6 +35,8 @@ struct Trial {
   std::optional<Outcome> outcome;
   std::optional<std::vector<Outcome>> jittered;
   bool repeated = false;
+  /// Where it has been searched for races on inputs other than its own.
+  std::optional<record::Hazards> hazards;
 };
 
 std::vector<Trial> trialsFor(const Checks &checks, bool hasInputs) {
@@ -79,7 +82,7 @@ struct Judge::Reference {
   bool isSound = false;
   /// A candidate may take for granted what the baseline does.
   Ordering ordering = Ordering::Strict;
-  std::map<int, std::string> doubts;
+  std::map<Doubt, std::string> doubts;
   /// What its first replay took.
   double seconds = 0;
   std::optional<Timings> timings;
@@ -200,7 +203,7 @@ private:
     trial.outcome = playBaseline(trial);
     reference_.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    const record::Hazards hazards = findHazards(reference_.player, "the baseline");
+    const record::Hazards hazards = findHazards(reference_.player, trial, "the baseline");
     if (hazards.race)
       baselineRaces(*hazards.race);
     reference_.doubts = hazards.doubts;
@@ -234,13 +237,12 @@ private:
     return std::nullopt;
   }
 
-  record::Hazards findHazards(Player &player, const std::string &whose) {
+  record::Hazards findHazards(Player &player, const Trial &trial, const std::string &whose) {
     const std::string step = "in the search for races in " + whose;
     if (!case_.checks.findRaces || !judge_.inspector_ || case_.skipped.contains(step))
       return {};
     const GpuTurn turn = judge_.begin({Blame::Nobody, step});
-    const RaceSearch search =
-        searchForRaces(player, inputsOf(reference_.trials[0]), *judge_.inspector_);
+    const RaceSearch search = searchForRaces(player, inputsOf(trial), *judge_.inspector_);
     for (const std::string &gap : search.gaps)
       note(gap);
     return {search.race, search.doubts};
@@ -348,6 +350,7 @@ private:
       note("no random inputs were tried, as the two programs upload different data");
     std::vector<Agreed::Trial> agreed;
     bool triedStale = false;
+    Trial *varied = nullptr;
     for (Trial &trial : reference_.trials) {
       if (case_.skipped.contains(trial.name) || (trial.values != Values::Recorded && !sameInputs) ||
           (triedStale && trial.values == Values::Recorded))
@@ -366,10 +369,16 @@ private:
       result_.checked.push_back(trial.name);
       if (isRecorded(trial))
         checkOrder(player);
+      else if (telling && !varied)
+        varied = &trial;
     }
     if (agreed.empty())
       throw Decision{Verdict::Inconclusive, "on every input tried, the baseline's results are NaN, "
                                             "infinite or too sensitive to rounding to be compared"};
+    if (varied)
+      checkOrderOn(*varied, player);
+    if (judge_.backend_.gpu().empty())
+      checkReversed(varied ? *varied : reference_.trials[0], player);
     if (reference_.inputSize == 0 && case_.checks.randomInputs)
       note("no random inputs were tried, as the program uploads no floating-point data");
     return agreed;
@@ -384,20 +393,89 @@ private:
     if (!orders.empty())
       result_.checked.emplace_back(kLatest);
     requireNoRace(player);
+    if (!recorded.outcome->printed.empty() && losesPrintedLines(player, Blame::Candidate) &&
+        !losesPrintedLines(reference_.player, Blame::Baseline))
+      throw Decision{Verdict::Mismatch, "the candidate races: it ends without waiting for a kernel "
+                                        "that prints, whose lines a GPU then loses"};
+  }
+
+  bool losesPrintedLines(Player &player, Blame blame) const {
+    const Trial &recorded = reference_.trials[0];
+    const std::vector<size_t> order = awaitedOrder(player.script());
+    return order.size() < player.script().capture.steps.size() &&
+           play({blame, "up to its last wait"}, player, inputsOf(recorded), order).printed !=
+               recorded.outcome->printed;
+  }
+
+  using Orders = std::function<std::vector<std::vector<size_t>>(const Script &)>;
+
+  /// Plays the trial in other circumstances, which count only if the baseline withstands them.
+  void requireAlso(Trial &trial, Player &player, const Inputs &inputs, const Orders &ordersOf,
+                   const std::string &how) {
+    const auto findProblem = [&](Player &own, const std::string &step) -> std::optional<Outcome> {
+      for (const std::vector<size_t> &order : ordersOf(own.script()))
+        if (Outcome outcome = play({Blame::Nobody, step}, own, inputs, order);
+            !against(trial, outcome).holds())
+          return outcome;
+      return std::nullopt;
+    };
+    const std::string ours = how + ", in the candidate", theirs = how + ", in the baseline";
+    const bool hasDied = case_.skipped.contains(ours);
+    const std::optional<Outcome> problem = hasDied ? std::nullopt : findProblem(player, ours);
+    if ((!hasDied && !problem) || case_.skipped.contains(theirs))
+      return;
+    if (findProblem(reference_.player, theirs))
+      note(concat("a check was left out, as the baseline's own results change ", how));
+    else if (problem)
+      require(trial, *problem, how);
+    else
+      result_.coverage.gaps.push_back("the candidate faults or hangs " + how);
+  }
+
+  /// An interpreter has one order for blocks and warps, which atomic and volatile accesses may rely
+  /// on without a race. No other replay has zeros in unwritten shared memory either.
+  void checkReversed(Trial &trial, Player &player) {
+    Inputs inputs = inputsOf(trial);
+    inputs.isReversed = true;
+    inputs.undefinedByte = 0;
+    requireAlso(
+        trial, player, inputs,
+        [](const Script &script) { return std::vector(1, script.programOrder()); },
+        "when its blocks and warps run in reverse and unwritten shared memory holds zeros");
+  }
+
+  /// The program's own data may hide an order: zeros in fresh memory, or one number throughout.
+  void checkOrderOn(Trial &trial, Player &player) {
+    requireAlso(
+        trial, player, inputsOf(trial),
+        [&](const Script &script) { return laggingOrders(script, reference_.ordering); },
+        concat(trial.name, ", ", kLatest));
+    if (trial.values == Values::Recorded || !inputsOf(trial).areMonotonous())
+      return;
+    const record::Hazards hazards = findHazards(player, trial, "other inputs of the candidate");
+    if (!trial.hazards && (hazards.race || !hazards.doubts.empty()))
+      trial.hazards = findHazards(reference_.player, trial, "other inputs of the baseline");
+    if (trial.hazards && !trial.hazards->race)
+      requireNoNew(hazards, trial.hazards->doubts);
   }
 
   void requireNoRace(Player &player) {
-    if (const auto early = findEarlyFree(player.script());
-        early && !findEarlyFree(reference_.script))
-      throw Decision{Verdict::Mismatch, "the candidate races: " + *early};
-    const record::Hazards hazards = findHazards(player, "the candidate");
+    for (const auto find : {findEarlyFree, findEarlyUse})
+      if (const auto early = find(player.script()); early && !find(reference_.script))
+        throw Decision{Verdict::Mismatch, "the candidate races: " + *early};
+    requireNoNew(findHazards(player, reference_.trials[0], "the candidate"), reference_.doubts);
+  }
+
+  void requireNoNew(const record::Hazards &hazards, const std::map<Doubt, std::string> &known) {
     if (hazards.race)
       throw Decision{Verdict::Mismatch, "the candidate races: " + *hazards.race};
     for (const auto &[kind, doubt] : hazards.doubts)
-      if (!reference_.doubts.contains(kind))
+      if (!known.contains(kind) && doubted_.insert(kind).second)
         result_.coverage.gaps.push_back(
-            concat("the candidate may race where the baseline does not: ", doubt,
-                   "; order the two, or if that is harmless, give --no-race-search"));
+            kind == Doubt::Alignment
+                ? concat("the candidate may fault on a GPU: ", doubt, "; add __align__")
+                : concat("the candidate may race where the baseline does not: ", doubt,
+                         "; order the two, or if that is harmless, give --no-race-search"));
   }
 
   void time(Player &player) {
@@ -425,6 +503,7 @@ private:
   Ruling ruling_;
   Comparison &result_;
   std::set<size_t> borrowed_;
+  std::set<Doubt> doubted_;
 };
 
 Judge::Judge(const Backend &backend, Announce announce)

@@ -50,6 +50,21 @@ size_t Inputs::largestUpload() const {
   return largest;
 }
 
+bool Inputs::areMonotonous() const {
+  constexpr size_t kSamples = 256;
+  for (size_t position = 0; position < baseline_->uploads.size(); ++position) {
+    const std::string_view bytes = baseline_->capture.steps[baseline_->uploads[position]].contents;
+    const ElementType type = typeOf(position);
+    const size_t count = type.isFloating() ? bytes.size() / type.size : 0;
+    std::vector<uint64_t> values;
+    for (size_t index = 0; index < count; index += (count / kSamples) | 1)
+      values.push_back(type.bitsAt(bytes, index));
+    if (4 * std::set(values.begin(), values.end()).size() < std::min<size_t>(values.size(), 32))
+      return true;
+  }
+  return false;
+}
+
 std::vector<uint64_t> Inputs::hashesOf(const Script &script) const {
   std::vector<uint64_t> hashes = script.uploadHashes;
   for (const size_t position : borrowed)

@@ -213,4 +213,36 @@ std::optional<std::string> findEarlyFree(const Script &script) {
   return std::nullopt;
 }
 
+std::optional<std::string> findEarlyUse(const Script &script) {
+  const Capture &capture = script.capture;
+  // For each allocation that the host has not waited for, the lines that follow it.
+  std::map<uint32_t, std::set<size_t>> followers;
+  for (size_t line = 0; line < capture.steps.size() && !capture.chosen; ++line) {
+    const Capture::Step &step = capture.steps[line];
+    for (auto &[buffer, lines] : followers)
+      if (std::ranges::any_of(step.after, [&](size_t earlier) { return lines.contains(earlier); }))
+        lines.insert(line);
+    for (const uint32_t buffer : script.buffersOf(line))
+      if (followers.contains(buffer) && !followers[buffer].contains(line))
+        return script.buffers[buffer].label +
+               " is used by a stream that does not wait for its allocation";
+    if (step.kind == Kind::Wait)
+      std::erase_if(followers, [&](const auto &entry) { return entry.second.contains(line); });
+    if (step.kind == Kind::Free)
+      followers.erase(step.target.buffer);
+    if (step.kind == Kind::Allocate && step.async)
+      followers[step.target.buffer] = {line};
+  }
+  return std::nullopt;
+}
+
+std::vector<size_t> awaitedOrder(const Script &script) {
+  const Capture &capture = script.capture;
+  std::vector<size_t> order = script.programOrder();
+  for (size_t line = order.size(); line-- > 0 && capture.steps[line].kind != Kind::Wait;)
+    if (capture.steps[line].kind == Kind::Launch && !capture.chosen)
+      order.erase(order.begin() + static_cast<ptrdiff_t>(line));
+  return order;
+}
+
 } // namespace cuperf

@@ -22,5 +22,10 @@ std::vector<std::vector<size_t>> overlappingLaunches(const Script &script);
 
 /// Describes the first buffer that is freed in one stream while another may still use it.
 std::optional<std::string> findEarlyFree(const Script &script);
+/// The same for one that is used before the stream that allocates it has come so far.
+std::optional<std::string> findEarlyUse(const Script &script);
+
+/// The program's order, without the launches at its end for which it never waits.
+std::vector<size_t> awaitedOrder(const Script &script);
 
 } // namespace cuperf

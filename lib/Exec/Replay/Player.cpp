@@ -106,6 +106,7 @@ record::Device::Module Player::moduleOf(uint32_t image) {
 void Player::begin(const Inputs &inputs) {
   inputs_ = &inputs;
   device_.setUndefinedByte(inputs.undefinedByte);
+  device_.setReversed(inputs.isReversed);
   counterparts_ = inputs.counterparts(script_);
   places_ = {};
   given_.clear();
