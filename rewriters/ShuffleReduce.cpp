@@ -1,6 +1,16 @@
+#include "Edit/Excerpt.h"
+#include "Edit/Formatter.h"
+#include "Emit/Printer.h"
+#include "Frontend/RawTokens.h"
+#include "IR/Query.h"
+#include "Kernel/Facts/Callers.h"
+#include "Kernel/Facts/Dependencies.h"
+#include "Kernel/Facts/Effects.h"
+#include "Kernel/Facts/Uses.h"
+#include "Lower/Lower.h"
+#include "Transform/FoldTree.h"
 #include "rewriters/Shared/SharedLayout.h"
-#include "rewriters/Tree/TreeStep.h"
-#include "rewriters/Tree/TreeSurroundings.h"
+#include "rewriters/TreeSearch.h"
 
 using namespace clang;
 
@@ -13,422 +23,314 @@ constexpr int64_t kMaxBytesPerLane = 64;
 /// With more requests to global memory than this for each tree, the tree is not what takes the
 /// time.
 constexpr double kMaxRequestsPerTree = 12;
-constexpr size_t kGuardWidth = 84;
 
-bool hasTypeParameters(const FunctionDecl &kernel) {
-  const TemplateArgumentList *arguments = kernel.getTemplateSpecializationArgs();
-  return arguments && llvm::any_of(arguments->asArray(), [](const TemplateArgument &argument) {
-           return argument.getKind() == TemplateArgument::Type;
+/// Notes what the code of other builds may reach in the function.
+void addOtherBuilds(ir::TreeSite &site, const FunctionDecl &function, const SourceMap &source) {
+  const auto first = variantCodeIn(*function.getBody(), function, source);
+  forEach<Expr>(function.getBody(), [&](const Expr &part) {
+    if (const FunctionDecl *callee = calleeOf(part); callee && callee->isDefined())
+      forEachReachable(*callee->getDefinition(), source,
+                       [&](const Stmt &inner, const FunctionDecl &owner) {
+                         if (&inner == owner.getBody() && !source.isLibrary(owner) &&
+                             variantCodeIn(inner, owner, source))
+                           site.unsettled.insert(source.locate(part.getBeginLoc()));
+                       });
+  });
+  site.hasOtherCode = first || !site.unsettled.empty();
+  std::set<ir::Var> seen;
+  ir::walk(first ? site.body : nullptr, [&](const ir::Ref &node) {
+    // Such code cannot change a constant or an array's address, but may declare them otherwise.
+    if (const ir::Var &variable = node->variable;
+        variable && seen.insert(variable).second &&
+        ((variable->isPrivate() && !variable->type->isConst) || *first < variable->where) &&
+        unseenUseOf(variable->name, function, source))
+      site.unsettled.insert(variable->where);
+    return true;
+  });
+}
+
+ir::Refs callsOf(const FunctionDecl &helper, const ir::Ref &body) {
+  ir::Refs calls = findAll(body, ir::Kind::Call);
+  std::erase_if(calls, [&](const ir::Ref &call) { return call->identity != linkName(helper); });
+  return calls;
+}
+
+/// The parameters for which some call may pass a value that differs between threads.
+std::set<ir::Var> varyingParametersOf(const FunctionDecl &helper, const ir::Kernel &lowered,
+                                      const RewriteContext &context) {
+  const Callers callers = callersOf(helper, context.index, context.program);
+  std::map<const FunctionDecl *, size_t> counts;
+  for (const UnitIndex::Reference &reference : callers.calls)
+    ++counts[reference.user];
+  std::set<ir::Var> varying;
+  bool areKnown = !callers.incomplete;
+  for (const auto &[caller, count] : counts) {
+    if (!(areKnown = areKnown && isKernel(*caller)))
+      break;
+    const ir::Kernel kernel = lowerKernel(*caller, context.index);
+    const ir::Refs calls = callsOf(helper, kernel.body);
+    if (!(areKnown = !kernel.obstacle && calls.size() == count))
+      break;
+    ir::TreeSite site{kernel.body};
+    addOtherBuilds(site, *caller, context.source);
+    ir::Algebra algebra;
+    const ir::Uniformity uniformity(site.body, execute(site.body, algebra), {}, site.unsettled);
+    for (const ir::Ref &call : calls)
+      for (const auto [parameter, argument] : llvm::zip(lowered.parameters, call->operands))
+        if (uniformity.varyingPartOf(argument))
+          varying.insert(parameter);
+  }
+  for (const auto [parameter, declared] : llvm::zip(lowered.parameters, helper.parameters()))
+    if (const CXXRecordDecl *record =
+            declared->getType().getNonReferenceType()->getAsCXXRecordDecl();
+        record && record->hasDefinition() && record->isEmpty())
+      varying.erase(parameter);
+    else if (!areKnown)
+      varying.insert(parameter);
+  return varying;
+}
+
+/// A device function may have other callers, so what this call passes is only a guess to be tested.
+void guessFromCall(ir::TreeSite &site, const ir::Kernel &helper, const ir::Ref &call,
+                   const RewriteContext &context) {
+  const ir::TreeSite caller = siteOf(context, context.lowered().body);
+  for (const auto [guess, launch] : llvm::zip(site.guesses, caller.guesses))
+    for (const auto [parameter, argument] : llvm::zip(helper.parameters, call->operands)) {
+      ir::ThreadArithmetic arithmetic(caller, nullptr);
+      const ir::Ref formula = arithmetic.formulaOf(argument, ir::ThreadArithmetic::Nothing, call);
+      if (!formula || parameter->isReference)
+        continue;
+      const int64_t last = launch.block[0] - 1;
+      const int64_t value = ir::ThreadArithmetic::Thread{{}, launch.block}.compute(formula);
+      guess.arguments[parameter] = value;
+      if (!site.threadParameter && value == 0 && !parameter->name.empty() &&
+          ir::ThreadArithmetic::Thread{{last, 0, 0}, launch.block}.compute(formula) == last &&
+          !mayChange(site.body, parameter) &&
+          ir::ThreadArithmetic(site, nullptr).isUnambiguous(parameter->name, parameter))
+        site.threadParameter = parameter;
+    }
+}
+
+/// A tree in the kernel, or in the device function of `call`.
+struct Scope {
+  const FunctionDecl &function;
+  ir::Kernel lowered;
+  ir::Ref call;
+};
+
+ir::TreeSite siteOf(const Scope &scope, const RewriteContext &context) {
+  ir::TreeSite site = siteOf(context, scope.lowered.body);
+  site.isInPlace = true;
+  addOtherBuilds(site, scope.function, context.source);
+  const Dependencies dependencies = dependenciesOf(scope.function, context.index);
+  site.hasOtherTypes = dependencies.find({Variation::Kind::Type}) != nullptr;
+  site.hasOtherMacros = llvm::any_of(dependencies.variations, [&](const Variation &each) {
+    return each.kind == Variation::Kind::Value &&
+           dependencies.macros.contains(each.name.substr(1, each.name.size() - 2));
+  });
+  if (scope.call) {
+    site.isHelper = true;
+    site.hasOneBlock = false;
+    site.varying = varyingParametersOf(scope.function, scope.lowered, context);
+    guessFromCall(site, scope.lowered, scope.call, context);
+  }
+  return site;
+}
+
+/// The text must name the elements' type in every configuration and instantiation.
+ir::Type asWritten(const ir::ReductionTree::Array &array, const std::string &base,
+                   const FunctionDecl &function, const SourceMap &source) {
+  int depth = 1;
+  ir::Ref named = bare(array.base);
+  for (; named->is(ir::Kind::Element); ++depth)
+    named = bare(named->operand(0));
+  std::optional<std::string> spelling;
+  forEach<DeclRefExpr>(named->variable ? function.getBody() : nullptr, [&](const DeclRefExpr &use) {
+    if (variableOf(&use) && source.locate(use.getLocation()) == whereIs(named) &&
+        simpleName(*use.getDecl()) == array.name &&
+        use.getDecl()->getLexicalDeclContext()->getRedeclContext()->Encloses(&function))
+      spelling = spelledTypeOf(*variableOf(&use), depth, source);
+  });
+  ir::TypeInfo type = *array.type;
+  type.spelling = spelling.value_or(concat("typename std::decay<decltype(", base, "[0])>::type"));
+  return std::make_shared<const ir::TypeInfo>(std::move(type));
+}
+
+int choosePerLane(const ir::ReductionTree &tree, const RewriteContext &context) {
+  int64_t bytes = 0;
+  int64_t widest = 0;
+  for (const ir::ReductionTree::Array &array : tree.arrays) {
+    // All instantiations have to choose alike, unless one is far larger than the others.
+    const int64_t size = std::max<int64_t>(array.type->bytes, tree.site.hasOtherTypes ? 8 : 1);
+    bytes += size;
+    widest = std::max(widest, size);
+  }
+  if (2 * bytes > kMaxBytesPerLane)
+    refuse(tree.loop, "the elements are too large to be held in registers");
+  const std::optional<int> chosen = context.parameter("per-lane");
+  int perLane = chosen.value_or(kDefaultPerLane);
+  // Two vectors of neighbours meet in the banks, but still cost less than another barrier.
+  while (perLane > 2 && (perLane * bytes > kMaxBytesPerLane ||
+                         (!chosen && tree.ascends && perLane * widest > 2 * kVectorAlignment) ||
+                         (tree.isFixed() && int64_t{perLane} * kWarpSize > tree.largest)))
+    perLane /= 2;
+  return perLane;
+}
+
+/// Whether the array is dynamic shared memory, of which every launch asks for the whole tree.
+bool isAskedFor(const ir::ReductionTree::Array &array, const ir::ReductionTree &tree,
+                const RewriteContext &context) {
+  const Extent &block = tree.cases.back().block;
+  const ir::Var variable = variableOf(array.base);
+  return !tree.site.isHelper && variable && variable->storage == ir::Storage::DynamicShared &&
+         !callersOf(context.kernel, context.index, context.program).incomplete &&
+         llvm::all_of(context.models, [&](const KernelModel &model) {
+           const HostValue &bytes = model.launch.call.dynamicSharedBytes;
+           return bytes.isExact() && model.launch.isBlockExact() &&
+                  bytes.value * volumeOf(block) >=
+                      volumeOf(model.launch.block) * tree.largest * array.type->bytes;
          });
 }
 
-/// Writes the code that stands in for a tree.
-class Fold {
-public:
-  Fold(const TreeScope &context, Attempt &attempt, const Stmt &loop)
-      : context_(context), attempt_(attempt), tree_(context, loop), step_(tree_), sizing_(tree_),
-        indentation_(indentationStepOf(context.function, context.source)), code_(indentation_) {}
-
-  void run() {
-    if (const Stmt *split = tree_.divergence.splitAround(tree_.statement))
-      context_.refuse(*split, "only some threads of a block may reach the tree, because of ",
-                      context_.quote(*split));
-    if (const Stmt *exit =
-            context_.isHelper() ? tree_.divergence.exitBefore(tree_.statement) : nullptr)
-      context_.refuse(*exit, "only some threads of a block may return here");
-    combine_ = step_.write(sizing_.shape, [&](const std::string &wanted) { return fresh(wanted); });
-    attempt_.regrouped = step_.newFusion();
-    const bool endsAlone = endsWithFirstThread(tree_, sizing_);
-    keepsAll_ = needsPartialResults(tree_, sizing_) || (step_.copyOfOwn() && !endsAlone);
-    const bool countsThreads = mayLackThreads(tree_);
-
-    code_.addAll(attempt_.comments(
-        "One warp folds the tree in registers and shuffles, in the same order as the loop below."));
-    code_.nest(openGuard(countsThreads), [&] {
-      declare();
-      if (!countsThreads && !followsBarrier(tree_))
-        code_.add("__syncthreads();");
-      if (!sizing_.shape.ascends)
-        halveInMemory();
-      foldInWarps();
-      if (sizing_.shape.ascends)
-        joinWarps();
-      finish(endsAlone);
+/// Code that is printed from its tree has lost its macros, which other builds may define otherwise.
+void requireOwnText(const ir::ReductionTree &tree, const std::string &printed) {
+  const auto refuseMacro = [](const ir::Ref &part) {
+    refuse(part, "the code to change is inside a macro, which other code may use too");
+  };
+  for (const ir::Ref &part : llvm::concat<const ir::Ref>(tree.step, tree.conditions, tree.elements))
+    if (const auto &source = bare(part)->source;
+        source && source->text.empty() && (source->isMacro || source->isMacroArgument))
+      refuseMacro(part);
+  for (const ir::Ref &part : llvm::concat<const ir::Ref>(tree.step, tree.conditions))
+    ir::walk(part, [&](const ir::Ref &node) {
+      if (llvm::is_contained(tree.elements, node))
+        return false;
+      if (node->source && node->source->isMacro && !node->source->text.empty() &&
+          findWord(printed, rawTokensOf(std::string(node->source->text)).front().text) ==
+              std::string::npos)
+        refuseMacro(node);
+      return true;
     });
-    code_.add("} else {");
-    attempt_.editor.insertLines(tree_.statement, code_.lines(), {"}"});
-    indent(attempt_.editor, tree_.loop, indentation_, context_.source);
-    attempt_.summary = concat("fold the tree over `", combine_.arrays.front().base,
-                              "` in one warp's registers and shuffles");
+}
+
+/// Puts `if (test) { fold } else {` and `}` around the loop, laid out like the function.
+void surround(const TreeCandidate &candidate, const std::string &choice, Attempt &attempt,
+              const FunctionDecl &function) {
+  const SourceMap &source = attempt.editor.source();
+  const std::string text = formatLike(source.textOf(writtenForm(function).getSourceRange()),
+                                      choice + " else {\nthe_loop;\n}\n");
+  std::array<Strings, 2> sides;
+  bool isPast = false;
+  for (const std::string_view line : splitLines(text))
+    if (trim(line) == "the_loop;")
+      isPast = true;
+    else
+      sides[isPast].emplace_back(line.substr(0, line.size() - 1));
+  attempt.editor.insertLines(*candidate.statement, sides[0], sides[1]);
+  indent(attempt.editor, *candidate.written, indentationStepOf(function, source), source);
+}
+
+void fold(const Scope &scope, const TreeCandidate &candidate, const RewriteContext &context,
+          Attempt &attempt) {
+  requireOneLoop(candidate, scope.function, context.source);
+  if (scope.lowered.obstacle)
+    throw Refusal(*scope.lowered.obstacle);
+  const ir::TreeSite site = siteOf(scope, context);
+  ir::ReductionTree tree(site, candidate.loop);
+  emit::Naming names([&](const std::string &word) {
+    return SourceEditor(context.source).freshName(word, scope.function) != word;
+  });
+  emit::Printer printer(
+      names, [](const std::string &name) { return name == "memcpy" ? "::" + name : name; });
+  for (ir::ReductionTree::Array &array : tree.arrays) {
+    array.type = asWritten(array, printer.expression(array.base), scope.function, context.source);
+    array.isWhole |= isAskedFor(array, tree, context);
   }
+  const ir::Ref choice = ir::foldInOneWarp(tree, choosePerLane(tree, context));
+  names.nameAll({}, choice);
+  const std::string text = printer.statement(choice);
+  requireOwnText(tree, text);
+  attempt.regrouped = tree.regrouped;
+  attempt.summary = concat("fold the tree over `", printer.expression(tree.arrays.front().base),
+                           "` in one warp's registers and shuffles");
+  surround(candidate,
+           "// One warp folds the tree in registers and shuffles, in the same order as the loop "
+           "below.\n" +
+               text,
+           attempt, scope.function);
+}
 
-private:
-  std::string fresh(const std::string &wanted) {
-    return attempt_.editor.freshName(wanted, context_.function);
+/// The other instantiations of a device function share its text, whichever kernels call them.
+void foldInAllInstantiations(const Scope &scope, const TreeCandidate &candidate,
+                             const RewriteContext &context, Attempt &attempt) {
+  std::vector<Attempt> trials;
+  for (const FunctionDecl *other : context.index.functions()) {
+    if (!scope.call || other == &scope.function ||
+        &writtenForm(*other) != &writtenForm(scope.function))
+      continue;
+    const Scope sibling{*other, lowerKernel(*other, context.index), scope.call};
+    const auto trees = treesIn(context, *other, sibling.lowered.body);
+    const auto same = std::ranges::find(trees, candidate.first, &TreeCandidate::first);
+    if (same == trees.end())
+      refuse(candidate.loop, "in `", fullName(*other), "`, the loop is no tree");
+    fold(sibling, *same, context, trials.emplace_back(SourceEditor(context.source)));
   }
-
-  /// What the arrays must be like, where their declarations do not show it.
-  Strings testsOfArrays() const {
-    Strings tests;
-    for (size_t index = 0; index < tree_.arrays.size(); ++index) {
-      const TreeLoop::Array &array = tree_.arrays[index];
-      const std::string &base = combine_.arrays[index].base;
-      if (step_.outsideCondition() && !holdsWholeTree(tree_, array, sizing_)) {
-        if (!array.base->getType()->isConstantArrayType())
-          context_.refuse(*step_.outsideCondition(), context_.quote(*step_.outsideCondition()),
-                          " may keep the tree from elements that `", base, "` does not have");
-        tests.push_back(concat("sizeof(", base, ") / sizeof(", base, "[0]) >= ", sizing_.size));
-      }
-      for (size_t earlier = 0; earlier < index; ++earlier) {
-        const VarDecl *first = storageOf(tree_.arrays[earlier]);
-        const VarDecl *second = storageOf(array);
-        if (first && second && first != second &&
-            !(first->hasExternalStorage() && second->hasExternalStorage()))
-          continue;
-        const std::string &other = combine_.arrays[earlier].base;
-        if (tree_.worksOnRows)
-          context_.refuse(*array.base, "the rows of `", base, "` and `", other, "` may overlap");
-        const auto precedes = [&](const std::string &a, const std::string &b) {
-          return concat("(const void *)(", a, " + ", sizing_.size, ") <= (const void *)", b);
-        };
-        tests.push_back(concat("(", precedes(other, base), " || ", precedes(base, other), ")"));
-      }
-    }
-    return tests;
+  fold(scope, candidate, context, attempt);
+  for (const Attempt &trial : trials) {
+    if (trial.editor.edits() != attempt.editor.edits())
+      refuse(candidate.loop, "the function's instantiations do not all want the same change");
+    attempt.regrouped = attempt.regrouped ? attempt.regrouped : trial.regrouped;
   }
+}
 
-  /// Adds all lines of the `if` but the last, which it returns.
-  std::string openGuard(bool countsThreads) {
-    Strings tests = sizing_.tests;
-    llvm::append_range(tests, testsOfArrays());
-    // Threads that have returned are not counted, and could not do their share.
-    const std::string threads =
-        sizing_.isFixed() ? concat(volumeOf(sizing_.blocks[0])) : "blockDim.x";
-    if (const ParmVarDecl *thread = context_.threadParameter)
-      tests.push_back(thread->getNameAsString() + " == threadIdx.x");
-    // The threads may not agree on a function's arguments, so they vote.
-    if (context_.isHelper()) {
-      tests.front().insert(0, "__syncthreads_count(");
-      tests.back() += ") == " + threads;
-    } else if (countsThreads) {
-      tests.push_back("__syncthreads_count(1) == " + threads);
-    }
-    std::string line = "if (" + tests.front();
-    for (const std::string &test : llvm::drop_begin(tests))
-      if (line.size() + test.size() > kGuardWidth)
-        code_.add(std::exchange(line, "    " + test), " &&");
-      else
-        line += " && " + test;
-    return line + ") {";
-  }
-
-  int64_t choosePerLane() const {
-    int64_t bytes = 0;
-    int64_t widest = 0;
-    for (const TreeLoop::Array &array : tree_.arrays) {
-      // All instantiations have to choose alike, unless one is far larger than the others.
-      const int64_t size = std::max<int64_t>(sizeOf(array.element, context_.index.context()),
-                                             hasTypeParameters(context_.function) ? 8 : 1);
-      bytes += size;
-      widest = std::max(widest, size);
-    }
-    if (2 * bytes > kMaxBytesPerLane)
-      context_.refuse(tree_.loop, "the elements are too large to be held in registers");
-    const std::optional<int> chosen = context_.parameter("per-lane");
-    const auto isTooMany = [&](int64_t perLane) {
-      // Two vectors of neighbours meet in the banks, but still cost less than another barrier.
-      return perLane * bytes > kMaxBytesPerLane ||
-             (!chosen && sizing_.shape.ascends && perLane * widest > 2 * kVectorAlignment) ||
-             (sizing_.isFixed() && perLane * kWarpSize > sizing_.shape.size);
-    };
-    int64_t perLane = chosen.value_or(kDefaultPerLane);
-    while (perLane > 2 && isTooMany(perLane))
-      perLane /= 2;
-    return perLane;
-  }
-
-  void declare() {
-    const int64_t perLane = choosePerLane();
-    const char *constancy = sizing_.isSizeConstant ? "constexpr" : "const";
-    mayBeNarrow_ = !sizing_.isFixed() || sizing_.shape.size < perLane * kWarpSize;
-    mayBeWide_ = !sizing_.isFixed() || sizing_.shape.size > perLane * kWarpSize;
-    std::tie(perLane_, thread_, level_, part_) =
-        std::tuple(fresh("kPerLane"), fresh("thread"), fresh("gap"), fresh("part"));
-    code_.add("constexpr int ", perLane_, " = ", perLane, ";");
-    if (mayBeNarrow_ || mayBeWide_)
-      code_.add(constancy, " int ", size_ = fresh("treeSize"), " = ", sizing_.size, ";");
-    lanes_ = mayBeNarrow_ ? fresh("lanes") : concat(kWarpSize);
-    if (mayBeNarrow_)
-      code_.add(constancy, " int ", lanes_, " = ", size_, " < 32 * ", perLane_, " ? ", size_, " / ",
-                perLane_, " : 32;");
-    const Extent &block = sizing_.blocks.front();
-    code_.add("const int ", thread_, " = ",
-              tree_.worksOnRows || block[1] * block[2] == 1 ? "threadIdx.x"
-              : block[2] == 1
-                  ? "threadIdx.y * blockDim.x + threadIdx.x"
-                  : "(threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x",
-              ";");
-    code_.addAll(combine_.lines);
-    for (const TreeStep::Array &array : combine_.arrays) {
-      held_.push_back(fresh(combine_.arrays.size() == 1 ? "held" : array.name + "Held"));
-      shuffles_.push_back(array.declareShuffle(
-          "__shfl_down_sync", [&](const std::string &wanted) { return fresh(wanted); }, code_));
-    }
-  }
-
-  /// `pair` gives the two operands for one array.
-  void addCombine(llvm::function_ref<std::string(size_t)> pair, const std::string &position,
-                  const std::string &distance) {
-    Strings arguments;
-    for (size_t array = 0; array < held_.size(); ++array)
-      arguments.push_back(pair(array));
-    if (combine_.takesPosition)
-      arguments.insert(arguments.end(), {position, distance});
-    code_.add(combine_.name, "(", join(arguments, ", "), ");");
-  }
-
-  std::string element(size_t array, const std::string &position) const {
-    const std::string text = concat(combine_.arrays[array].base, "[", position, "]");
-    return tree_.arrays[array].element.isVolatileQualified()
-               ? concat("const_cast<", combine_.arrays[array].type, " &>(", text, ")")
-               : text;
-  }
-
-  void combineInMemory(const std::string &position) {
-    addCombine(
-        [&](size_t array) {
-          return concat(element(array, position), ", ",
-                        element(array, concat(position, " + ", level_)));
-        },
-        position, level_);
-  }
-
-  void halveInMemory() {
-    if (!mayBeWide_)
-      return;
-    code_.block(concat("for (int ", level_, " = ", size_, " / 2; ", level_, " >= 32 * ", perLane_,
-                       "; ", level_, " /= 2)"),
-                [&] {
-                  code_.nest(concat("if (", thread_, " < ", level_, ")"),
-                             [&] { combineInMemory(thread_); });
-                  code_.add("__syncthreads();");
-                });
-  }
-
-  void joinWarps() {
-    if (!mayBeWide_)
-      return;
-    code_.block(sizing_.isFixed() ? "" : concat("if (", size_, " > 32 * ", perLane_, ")"), [&] {
-      code_.add("__syncthreads();");
-      code_.nest(concat("if (", thread_, " == 0)"), [&] {
-        code_.nest(concat("for (int ", level_, " = 32 * ", perLane_, "; ", level_, " < ", size_,
-                          "; ", level_, " *= 2)"),
-                   [&] {
-                     code_.nest(concat("for (int ", part_, " = 0; ", part_, " < ", size_, "; ",
-                                       part_, " += 2 * ", level_, ")"),
-                                [&] { combineInMemory(part_); });
-                   });
-      });
-    });
-  }
-
-  /// Of the element that a lane holds at `part`, or at 0.
-  std::string positionOf(const std::string &part) const {
-    return sizing_.shape.ascends
-               ? concat(thread_, " * ", perLane_, part.empty() ? "" : " + " + part)
-           : part.empty() ? thread_
-                          : concat(thread_, " + ", part, " * ", lanes_);
-  }
-
-  void forParts(const std::string &end, llvm::function_ref<void(size_t)> body) {
-    const std::string header =
-        concat("for (int ", part_, " = 0; ", part_, " < ", end, "; ++", part_, ")");
-    const auto all = [&] {
-      for (size_t array = 0; array < held_.size(); ++array)
-        body(array);
-    };
-    held_.size() == 1 ? code_.nest(header, all) : code_.block(header, all);
-  }
-
-  std::string levelsBelow(const std::string &count) const {
-    return sizing_.shape.ascends
-               ? concat("for (int ", level_, " = 1; ", level_, " < ", count, "; ", level_, " *= 2)")
-               : concat("for (int ", level_, " = ", count, " / 2; ", level_, " > 0; ", level_,
-                        " /= 2)");
-  }
-
-  void foldInWarps() {
-    const bool ascends = sizing_.shape.ascends;
-    const std::string holders = ascends && mayBeWide_ ? concat(size_, " / ", perLane_) : lanes_;
-    const std::string holds = mayBeNarrow_ ? concat("if (", thread_, " < ", holders, ")") : "";
-    const std::string warps = !ascends || !mayBeWide_ ? "32"
-                              : mayBeNarrow_          ? concat("32 || ", thread_, " < ", holders)
-                                                      : holders;
-    code_.block(concat("if (", thread_, " < ", warps, ")"), [&] {
-      for (size_t array = 0; array < held_.size(); ++array)
-        code_.add(combine_.arrays[array].type, " ", held_[array], "[", perLane_, "]",
-                  mayBeNarrow_ ? " = {};" : ";");
-      code_.block(holds, [&] { foldInRegisters(); });
-      foldAcrossLanes();
-      storeResults(holds);
-    });
-  }
-
-  const char *excuse() const {
-    return sizing_.shape.ascends ? " // NOLINT(cuda-bank-conflict)" : "";
-  }
-
-  void foldInRegisters() {
-    const bool ascends = sizing_.shape.ascends;
-    forParts(perLane_, [&](size_t array) {
-      code_.add(held_[array], "[", part_, "] = ", element(array, positionOf(part_)), ";", excuse());
-    });
-    // Unless these loops are unrolled, the elements are not in registers.
-    code_.add("#pragma unroll");
-    code_.block(levelsBelow(perLane_), [&] {
-      code_.add("#pragma unroll");
-      code_.nest(
-          ascends ? concat("for (int ", part_, " = 0; ", part_, " < ", perLane_, "; ", part_,
-                           " += 2 * ", level_, ")")
-                  : concat("for (int ", part_, " = 0; ", part_, " < ", level_, "; ++", part_, ")"),
-          [&] {
-            addCombine(
-                [&](size_t array) {
-                  return concat(held_[array], "[", part_, "], ", held_[array], "[", part_, " + ",
-                                level_, "]");
-                },
-                positionOf(part_), ascends ? level_ : concat(level_, " * ", lanes_));
-          });
-    });
-  }
-
-  void foldAcrossLanes() {
-    const bool ascends = sizing_.shape.ascends;
-    code_.block(levelsBelow(lanes_), [&] {
-      Strings passed;
-      for (size_t array = 0; array < held_.size(); ++array) {
-        const TreeStep::Array &names = combine_.arrays[array];
-        passed.push_back(fresh(held_.size() == 1 ? "passed" : names.name + "Passed"));
-        code_.add("const ", names.type, " ", passed.back(), " = ", shuffles_[array], held_[array],
-                  "[0], ", level_, ");");
-      }
-      const auto combine = [&] {
-        addCombine([&](size_t array) { return concat(held_[array], "[0], ", passed[array]); },
-                   positionOf(""), ascends ? concat(level_, " * ", perLane_) : level_);
-      };
-      if (step_.isHarmless() && !keepsAll_)
-        return combine();
-      const std::string holds =
-          ascends && mayBeNarrow_ ? concat(" && ", thread_, " * ", perLane_, " < ", size_) : "";
-      code_.nest(ascends ? concat("if ((", thread_, " & (2 * ", level_, " - 1)) == 0", holds, ")")
-                         : concat("if (", thread_, " < ", level_, ")"),
-                 combine);
-    });
-  }
-
-  void storeResults(const std::string &holds) {
-    const bool ascends = sizing_.shape.ascends;
-    if (keepsAll_)
-      return code_.block(holds, [&] {
-        forParts(ascends ? perLane_ : perLane_ + " / 2", [&](size_t array) {
-          code_.add(element(array, positionOf(part_)), " = ", held_[array], "[", part_, "];",
-                    excuse());
-        });
-      });
-    const bool eachWarp = ascends && mayBeWide_;
-    const auto store = [&] {
-      for (size_t array = 0; array < held_.size(); ++array)
-        code_.add(element(array, eachWarp ? positionOf("") : "0"), " = ", held_[array], "[0];");
-    };
-    const std::string header = concat("if (", thread_, eachWarp ? " % 32" : "", " == 0)");
-    held_.size() == 1 ? code_.nest(header, store) : code_.block(header, store);
-  }
-
-  void finish(bool endsAlone) {
-    // The barrier also keeps a product from being fused with the code that follows.
-    if (keepsAll_ || !endsAlone || step_.mayMultiply() || step_.copyOfOwn())
-      code_.add("__syncthreads();");
-    if (!step_.copyOfOwn())
-      return;
-    const std::string copy = step_.copyOfOwn()->getNameAsString();
-    if (endsAlone)
-      return code_.nest(concat("if (", thread_, " == 0)"),
-                        [&] { code_.add(copy, " = ", element(0, "0"), ";"); });
-    const auto own =
-        llvm::find_if(tree_.elements, [](const TreeLoop::Element &each) { return each.isWritten; });
-    code_.add(copy, " = ", excerptOf(*own->access, {}, context_.source), ";");
-    code_.add("__syncthreads();");
-  }
-
-  const TreeScope &context_;
-  Attempt &attempt_;
-  TreeLoop tree_;
-  TreeStep step_;
-  TreeSizing sizing_;
-  TreeStep::Lambda combine_;
-  std::string indentation_;
-  Outline code_;
-  /// It leaves every element as the loop does, and not only the first.
-  bool keepsAll_ = false;
-  /// The tree may have fewer elements than one warp holds, or more.
-  bool mayBeNarrow_ = false, mayBeWide_ = false;
-  std::string perLane_, size_, lanes_, thread_, level_, part_;
-  Strings held_, shuffles_;
-};
-
-bool takesMuchTime(const TreeScope &context, const Stmt &loop) {
-  const Location first = context.source.locate(loop.getBeginLoc());
-  const Location last = context.source.locate(loop.getEndLoc());
-  const double limit = kMaxRequestsPerTree * static_cast<double>(possibleTreesIn(context).size());
+bool takesMuchTime(const RewriteContext &context, const TreeCandidate &tree, size_t trees) {
   for (const RewriteContext &instantiation : context.instantiations())
     for (const KernelModel &model : instantiation.models) {
       double requests = 0;
       bool runs = false;
       bool conflicts = false;
       for (const Access &access : model.accesses) {
-        const bool isInLoop = first <= access.where && access.where <= last;
+        const bool isInLoop = tree.contains(access.where);
         requests += access.space == Space::Global && !isInLoop ? access.executions : 0;
         runs |= isInLoop;
         conflicts |= isInLoop && hasBankConflict(access);
       }
-      if (conflicts || (runs && requests <= limit))
+      if (conflicts || (runs && requests <= kMaxRequestsPerTree * static_cast<double>(trees)))
         return true;
     }
   return false;
 }
 
-/// The other instantiations of a device function share its text, whichever kernels call them.
-void fold(const TreeScope &scope, Attempt &attempt, const Stmt &loop) {
-  for (const TreeScope &sibling : scope.siblings()) {
-    const auto loops = possibleTreesIn(sibling);
-    const auto same = llvm::find_if(
-        loops, [&](const Stmt *other) { return other->getBeginLoc() == loop.getBeginLoc(); });
-    if (same == loops.end())
-      scope.refuse(loop, "in `", fullName(sibling.function), "`, the loop is no tree");
-    Attempt trial{SourceEditor(scope.source)};
-    Fold(sibling, trial, **same).run();
-  }
-  Fold(scope, attempt, loop).run();
-  scope.requireOneMeaning();
+/// The kernel, and the functions of its file that it calls directly.
+std::vector<Scope> scopesOf(const RewriteContext &context) {
+  std::vector<Scope> scopes = {{context.kernel, context.lowered()}};
+  std::set<const FunctionDecl *> seen;
+  forEach<CallExpr>(context.kernel.getBody(), [&](const CallExpr &call) {
+    const FunctionDecl *helper = calleeOf(call) ? calleeOf(call)->getDefinition() : nullptr;
+    if (!helper || !helper->getBody() || isa<CXXMethodDecl>(helper) ||
+        context.source.locate(helper->getBody()->getBeginLoc()).file !=
+            context.models.front().where.file ||
+        !seen.insert(&writtenForm(*helper)).second)
+      return;
+    if (const ir::Refs calls = callsOf(*helper, context.lowered().body);
+        !calls.empty() && !ir::possibleTreesIn(calls.front()->callee->body).empty())
+      scopes.push_back({*helper, lowerKernel(*helper, context.index), calls.front()});
+  });
+  return scopes;
 }
 
 void run(RewriteContext &context) {
-  for (const TreeScope &scope : TreeScope::allOf(context))
-    for (const Stmt *loop : possibleTreesIn(scope)) {
-      const std::optional<Location> finding = findingIn(context, *loop);
-      const Location where = context.source.locate(loop->getBeginLoc());
-      if (!context.isRequested() && !finding && !takesMuchTime(scope, *loop))
-        continue;
-      context.attempt(where, finding.value_or(where), [&](Attempt &attempt) {
-        try {
-          fold(scope, attempt, *loop);
-        } catch (const Refusal &refusal) {
-          if (!finding)
-            throw Mismatch(refusal.reason);
-          throw;
-        }
-      });
-    }
+  if (!isWorthSearching(context))
+    return;
+  for (const Scope &scope : scopesOf(context)) {
+    const auto trees = treesIn(context, scope.function, scope.lowered.body);
+    for (const TreeCandidate &tree : trees)
+      if (context.isRequested() || tree.finding || takesMuchTime(context, tree, trees.size()))
+        attemptTree(context, tree, tree.finding.has_value(), [&](Attempt &attempt) {
+          foldInAllInstantiations(scope, tree, context, attempt);
+          context.requireOneMeaning();
+        });
+  }
 }
 
 const Registered<Rewriter> rewriter{{
@@ -448,9 +350,10 @@ counts the threads. If later code may read more than element 0, every element is
 
 A step that both multiplies and adds floating-point numbers may be fused in other ways, so its level is `reorder`.
 It refuses where the step has another effect or depends on its thread in other ways, where only part of a
-block may reach the loop, where the tree is not a power of two of at least 32 elements, and where the loop
-has an `#if`. Unless it is asked for, it leaves alone a tree without findings in a kernel that spends its
-time elsewhere.
+block may reach the loop, where the tree is not a power of two of at least 32 elements, where the loop
+has an `#if`, where the elements have a default or copy constructor of their own, and where the function has a `goto`, a
+`static` variable or one with a destructor. Unless it is asked for, it leaves alone a tree without findings in a
+kernel that spends its time elsewhere.
 
 The tree may be in a device function that the kernel calls directly, in the same file. If the array is a
 parameter, all calls of the function must be known, and pass the same address in every thread.)",

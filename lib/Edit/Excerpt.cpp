@@ -167,12 +167,4 @@ void Outline::nest(const std::string &header, llvm::function_ref<void()> body) {
   indentation_ = outer;
 }
 
-void Outline::block(const std::string &header, llvm::function_ref<void()> body,
-                    const std::string &end) {
-  if (header.empty())
-    return body();
-  nest(header + " {", body);
-  add(end);
-}
-
 } // namespace cuperf

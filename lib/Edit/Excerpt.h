@@ -42,9 +42,6 @@ public:
   void addAll(const Strings &lines);
   /// The line, and the lines of `body` one level in.
   void nest(const std::string &header, llvm::function_ref<void()> body);
-  /// The same within braces; without a header, just the body.
-  void block(const std::string &header, llvm::function_ref<void()> body,
-             const std::string &end = "}");
   const Strings &lines() const { return lines_; }
 
 private:

@@ -42,7 +42,7 @@ ir::Kernel Lowering::run() {
   ir::Kernel kernel{fullName(kernel_), source_.locate(kernel_.getLocation())};
   for (const ParmVarDecl *parameter : kernel_.parameters()) {
     kernel.parameters.push_back(declare(*parameter));
-    if (parameter->getType()->isReferenceType())
+    if (isKernel(kernel_) && parameter->getType()->isReferenceType())
       obstruct(parameter->getLocation(),
                concat("`", parameter->getNameAsString(),
                       "` refers to the device's memory, which is not followed"));

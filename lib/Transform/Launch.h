@@ -46,8 +46,6 @@ struct SpecialisedKernel {
   std::vector<Variant> variants;
   /// They go in front of the original's.
   std::vector<Var> templateParameters;
-  /// In place of `body`, for a rewrite that writes text. Nothing checks what that means.
-  std::string text;
 
   Var addTemplateParameter(const std::string &name, int64_t largest);
 };

@@ -112,7 +112,7 @@ std::string Launcher::parameterText(unsigned position, bool forKernel) const {
         findWord(text, "__restrict__") == std::string::npos)
       text.insert(name, " __restrict__ ");
   } else if ((type.isRestrictQualified() || context_.program.restrictsArguments) &&
-             type->isPointerType() && !type->getPointeeType().isConstQualified() && kernel_.body &&
+             type->isPointerType() && !type->getPointeeType().isConstQualified() &&
              ir::cooperates(kernel_.body) && !ir::cooperates(owner_.body)) {
     // The promise was for threads that work alone. It lets accesses move across a new barrier.
     const size_t star = text.rfind('*', name);
@@ -178,11 +178,7 @@ Strings Launcher::deferConfiguredTypes(std::string &code) {
 
 std::string Launcher::kernelText(const std::string &name, Strings &arguments, Strings &forms) {
   const ir::Ref body = withTypedMacros(ir::simplify(ir::block({kernel_.body})));
-  std::vector<ir::Var> used = ir::freeVariablesOf(body);
-  if (!kernel_.body) {
-    used = owner_.original.parameters;
-    used.push_back(launch_.grid);
-  }
+  const std::vector<ir::Var> used = ir::freeVariablesOf(body);
   std::vector<ir::Var> own;
   Strings parameters;
   for (const auto [position, parameter] : llvm::enumerate(owner_.original.parameters))
@@ -213,15 +209,13 @@ std::string Launcher::kernelText(const std::string &name, Strings &arguments, St
     for (const auto [parameter, value] :
          llvm::zip(kernel_.templateParameters, variant.templateArguments))
       constants[parameter] = value->value;
-    if (kernel_.body)
-      forms.push_back(ir::canonicalFormOf(body, own, constants));
+    forms.push_back(ir::canonicalFormOf(body, own, constants));
   }
   Strings generic, bounds;
   for (const ir::Var &parameter : kernel_.templateParameters)
     generic.push_back("int " + names_(parameter));
-  std::string code =
-      concat("(", join(parameters, ", "), ") {\n",
-             printer_.contents(ir::scope(ir::statementsOf(body))), kernel_.text, "}\n");
+  std::string code = concat("(", join(parameters, ", "), ") {\n",
+                            printer_.contents(ir::scope(ir::statementsOf(body))), "}\n");
   Strings deferred = deferConfiguredTypes(code);
   // A template is not compiled where its launch is discarded.
   if (!launches_.constantTests.empty() && templateHeader(generic, deferred).empty())

@@ -7,7 +7,7 @@
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/Library.h"
-#include "rewriters/Tree/TreeSearch.h"
+#include "rewriters/TreeSearch.h"
 
 #include <cmath>
 

@@ -162,4 +162,4 @@ int main() {
   narrowsInBraces<<<1, 64>>>(a, out), show(out);
   plain<<<1, 64>>>(a, out, 64), show(out);
 }
-// CHECK: ran []: assignsAPart goesTo hiddenNames pasted plain
+// CHECK: ran []: assignsAPart defaultMember goesTo hiddenNames pasted plain

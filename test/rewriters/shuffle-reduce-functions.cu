@@ -2,7 +2,7 @@
 #include <cstdio>
 
 // CHECK-LABEL: T blockSum(
-// CHECK: if (__syncthreads_count(blockDim.x >= 32 &&
+// CHECK: __syncthreads_count(blockDim.x >= 32 &&
 // CHECK: (T &left, T right) { left += right; };
 template <class T> __device__ T blockSum(T value) {
   __shared__ T s[1024];
@@ -18,8 +18,9 @@ template <class T> __device__ T blockSum(T value) {
 
 // The second call numbers the threads backwards, and so takes the loop.
 // CHECK-LABEL: void subtractAll(
-// CHECK: __syncthreads_count(blockDim.x == count &&
-// CHECK: id == threadIdx.x) == blockDim.x) {
+// CHECK: __syncthreads_count(
+// CHECK-NEXT: blockDim.x == (unsigned)count &&
+// CHECK: (unsigned)id == threadIdx.x) == blockDim.x) {
 __device__ void subtractAll(float *cells, int id, int count) {
   for (int d = 1; d < count; d *= 2) {
     __syncthreads();

@@ -3,7 +3,6 @@
 #define HALF_BLOCK (blockDim.x / PARTS)
 #define START __shared__ float s[256]; const int t = threadIdx.x; s[t] = a[t]; __syncthreads()
 #define STEP if (t < d) s[t] += s[t + d]; __syncthreads()
-struct Number { float x; };
 struct Large { double x, rest[7]; };
 struct Counted { float x; __device__ Counted(const Counted &); };
 __device__ float tagged(float x) { return x + threadIdx.x; }
@@ -227,17 +226,6 @@ __global__ void inMacro(float *a, int n) {
   for (int d = 128; d > 0; d /= 2) {
     // CHECK: :[[@LINE+1]]: refused: the code to change is inside a macro
     STEP;
-  }
-  a[0] = s[0];
-}
-__global__ void unspelled(float *a, int n) {
-  START;
-  auto *p = (Number *)a;
-  for (int d = 128; d > 0; d /= 2) {
-    if (t < d)
-      // CHECK: :[[@LINE+1]]: refused: the type of the elements of `p` cannot be spelled
-      p[t].x += p[t + d].x;
-    __syncthreads();
   }
   a[0] = s[0];
 }

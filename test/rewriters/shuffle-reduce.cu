@@ -138,6 +138,24 @@ static __global__ void twoEach(const float *in, float *out) {
   out[t] = s[t];
 }
 
+// The declaration does not spell the elements' type.
+// CHECK-LABEL: void unspelled(
+// CHECK: std::decay<decltype(p[0])>::type held[kPerLane]
+struct Number { float x; };
+static __global__ void unspelled(const float *in, float *out) {
+  __shared__ float s[256];
+  const int t = threadIdx.x;
+  s[t] = in[t];
+  __syncthreads();
+  auto *p = (Number *)s;
+  for (int d = 128; d > 0; d /= 2) {
+    if (t < d)
+      p[t].x -= p[t + d].x;
+    __syncthreads();
+  }
+  out[0] = s[0];
+}
+
 int main() {
   constexpr int kCells = 1024;
   float host[kCells], *in, *out;
@@ -167,5 +185,7 @@ int main() {
   copyInRegister<double, 16><<<1, 16>>>(in, out);
   show();
   twoEach<<<1, 256>>>(in, out);
+  show();
+  unspelled<<<1, 256>>>(in, out);
   show();
 }

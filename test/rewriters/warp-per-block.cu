@@ -1,4 +1,4 @@
-// RUN: %rewritten %s --only=warp-per-block --param warp-per-block.min-blocks=1 | %expect
+// RUN: %rewritten %s --only=warp-per-block --param warp-per-block.min-blocks=1 --build=-DTWICE | %expect
 // RUN: cuda-rewrite --only=warp-per-block %s 2>&1 | FileCheck %s --check-prefix=REFUSED
 // REFUSED: `dot`: the launches have fewer than 1024 blocks
 #include <cstdio>
@@ -6,11 +6,11 @@
 
 // CHECK: dot{{.*}}PerWarp(
 // CHECK-NOT: __shared__
-// CHECK: const uint3 threadIdx = {part * 32 + lane, 0, 0};
-// CHECK: sHeld[part] = i < n ? a[i] * a[i + 1] : 0;
-// CHECK: sHeld[each] = __shfl_sync(0xffffffff, sHeld[each], lane);
+// CHECK: const unsigned threadIndex = part * 32 + lane;
+// CHECK: held[part] = i < n ? a[i] * a[i + 1] : 0;
+// CHECK: held[each] = __shfl_sync(0xffffffffu, held[each], (int)lane);
 // CHECK-NOT: __syncthreads
-// CHECK: out[blockIdx.x] = sHeld[0] / gridDim.x;
+// CHECK: out[blockIndex] = held[0] / grid.x;
 // CHECK: dot{{.*}}PerWarp<64>
 // CHECK: dot{{.*}}PerWarp<256>
 static __global__ void dot(const float *a, float *out, int n) {
@@ -27,7 +27,6 @@ static __global__ void dot(const float *a, float *out, int n) {
     out[blockIdx.x] = s[0] / gridDim.x;
 }
 
-// CHECK: :[[@LINE+1]]: refused: `threadIdx` may depend on the block that really runs it
 __device__ int place() { return threadIdx.x; }
 __global__ void twoEach(float *a, int n) {
   START;
@@ -57,7 +56,6 @@ __global__ void allRead(float *a, int n) {
 __global__ void otherBuilds(float *a, int n) {
   START;
   s[t] = a[t];
-// CHECK: :[[@LINE+1]]: refused: other builds compile other code here
 #ifdef TWICE
   s[t] *= 2;
 #endif
@@ -72,8 +70,8 @@ __global__ void otherBuilds(float *a, int n) {
 }
 __global__ void returns(float *a, int n) {
   START;
+  // CHECK: :[[@LINE+1]]: refused: only some threads of a block may reach the tree, because of `t >= n`
   if (t >= n)
-    // CHECK: :[[@LINE+1]]: refused: only some threads of a block may return here
     return;
   s[t] = a[t];
   __syncthreads();
@@ -90,7 +88,6 @@ __global__ void localSize(float *a, int n) {
   const int kHalf = 64;
   s[t] = a[t];
   __syncthreads();
-  // CHECK: :[[@LINE+1]]: refused: a launch cannot test the value of `kHalf`
   for (int d = kHalf; d > 0; d /= 2) {
     if (t < d)
       s[t] += s[t + d];
@@ -101,7 +98,6 @@ __global__ void localSize(float *a, int n) {
 }
 __global__ void moves(float *a, int n) {
   START;
-  // CHECK: :[[@LINE+1]]: refused: each thread needs its own `a`
   a += n;
   s[t] = a[t];
   __syncthreads();
@@ -154,7 +150,6 @@ __global__ void stores(float *a, int n) {
 }
 __global__ void closure(float *a, int n) {
   START;
-  // CHECK: :[[@LINE+1]]: refused: this code cannot be run for another thread
   s[t] = [&] { return a[t]; }();
   __syncthreads();
   for (int d = 64; d > 0; d /= 2) {
@@ -167,7 +162,7 @@ __global__ void closure(float *a, int n) {
 }
 __global__ void remembers(float *a, int n) {
   START;
-  // CHECK: :[[@LINE+1]]: refused: this declaration cannot be repeated
+  // CHECK: :[[@LINE+1]]: refused: a copy of the kernel would have its own `last`
   static float last;
   s[t] = last;
   __syncthreads();
@@ -206,4 +201,14 @@ int main() {
   cudaMemcpy(host, out, 14 * sizeof(float), cudaMemcpyDeviceToHost);
   for (int i = 0; i < 14; ++i)
     printf("%a\n", host[i]);
+  otherBuilds<<<1, 128>>>(in, 0);
+  localSize<<<1, 128>>>(in + 1, 0);
+  moves<<<1, 128>>>(in, 2);
+  calls<<<1, 128>>>(in + 3, 0);
+  closure<<<1, 128>>>(in + 4, 0);
+  cudaMemcpy(host, in, 5 * sizeof(float), cudaMemcpyDeviceToHost);
+  for (int i = 0; i < 5; ++i)
+    printf("%a\n", host[i]);
 }
+// CHECK: ran []: calls closure dot localSize moves otherBuilds{{$}}
+// CHECK-NEXT: ran [-DTWICE]: calls closure dot localSize moves{{$}}

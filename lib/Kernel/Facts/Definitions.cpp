@@ -86,48 +86,6 @@ const Expr *definitionAt(const VarDecl &variable, const Stmt &at, const UnitInde
   return nullptr;
 }
 
-const Stmt *readAfter(const VarDecl &variable, const Stmt &loop, const UnitIndex &index) {
-  if (index.source().contains(loop.getSourceRange(), variable.getLocation()))
-    return nullptr;
-  const FunctionDecl &function = *ownerOf(variable);
-  const SourceManager &sources = index.source().sources();
-  const auto isLater = [&](const Stmt &code) {
-    return sources.isBeforeInTranslationUnit(sources.getExpansionLoc(loop.getEndLoc()),
-                                             sources.getExpansionLoc(code.getBeginLoc()));
-  };
-  bool loopRepeats = false;
-  for (const Stmt *outer = &loop; (outer = index.parentOf(*outer, function));)
-    loopRepeats |= repeats(*outer);
-  for (const Use &use : usesOf(variable, index)) {
-    const auto *assignment = dyn_cast_or_null<BinaryOperator>(use.by);
-    if (use.kind != Use::Kind::Read && use.kind != Use::Kind::Write)
-      return use.lvalue;
-    if (isInside(*use.lvalue, loop) || (assignment && assignment->getOpcode() == BO_Assign) ||
-        (!loopRepeats && !isLater(*use.lvalue)))
-      continue;
-    // Code around the use must start from a value of its own.
-    bool isAssignedAfresh = false;
-    for (const Stmt *outer = use.lvalue; outer && !isInside(loop, *outer) && !isAssignedAfresh;
-         outer = index.parentOf(*outer, function)) {
-      const Expr *value = definitionAt(variable, *outer, index);
-      isAssignedAfresh = value && !isInside(*value, loop) && !isInside(*use.lvalue, *value);
-    }
-    if (!isAssignedAfresh)
-      return use.lvalue;
-  }
-  return nullptr;
-}
-
-bool hasNamesake(const NamedDecl &declaration, const FunctionDecl &function) {
-  bool found = false;
-  forEach<DeclStmt>(function.getBody(), [&](const DeclStmt &statement) {
-    for (const Decl *other : statement.decls())
-      found |= other != &declaration && isa<NamedDecl>(other) &&
-               cast<NamedDecl>(other)->getDeclName() == declaration.getDeclName();
-  });
-  return found;
-}
-
 std::vector<const Expr *> conjunctsOf(const Expr &condition) {
   const auto *both = dyn_cast<BinaryOperator>(condition.IgnoreUnlessSpelledInSource());
   if (!both || both->getOpcode() != BO_LAnd)

@@ -14,13 +14,6 @@ bool isThreadVariable(const clang::VarDecl &variable);
 const clang::Expr *definitionAt(const clang::VarDecl &variable, const clang::Stmt &at,
                                 const UnitIndex &index);
 
-/// A use that may read what `loop` leaves in the variable, or null.
-const clang::Stmt *readAfter(const clang::VarDecl &variable, const clang::Stmt &loop,
-                             const UnitIndex &index);
-
-/// Whether the function declares something else by that name, which may hide it.
-bool hasNamesake(const clang::NamedDecl &declaration, const clang::FunctionDecl &function);
-
 /// The operands of a chain of `&&`.
 std::vector<const clang::Expr *> conjunctsOf(const clang::Expr &condition);
 /// The statements of a block, or the statement itself; without empty ones.
