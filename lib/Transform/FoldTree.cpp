@@ -93,8 +93,8 @@ Refs testsOfArrays(const ReductionTree &tree) {
   for (auto array = tree.arrays.begin(); array != tree.arrays.end(); ++array) {
     const Ref &base = array->base;
     if (!array->isWhole) {
-      if (!base->type->isArray() || !base->type->extent)
-        refuse(tree.outsideCondition, quote(tree.outsideCondition),
+      if (const Ref &test = tree.outsideCondition; !base->type->isArray() || !base->type->extent)
+        refuse(test ? test : base, test ? quote(test) : "the step",
                " may keep the tree from elements that ", quote(base), " does not have");
       const auto bytes = [](const Ref &place) {
         return make(
@@ -156,9 +156,10 @@ Ref foldInOneWarp(ReductionTree &tree, int elementsPerLane) {
   const Ref exit = tree.uniformity->exitBefore(tree.loop);
   if (exit && site.isHelper)
     refuse(exit, "only some threads of a block may return here");
+  // Code that may do anything may be an `exit` instruction.
   const bool countsThreads =
       exit || site.isHelper || site.hasOtherCode || findReachable(site.body, [](const Ref &node) {
-        return node->identity.ends_with("AsmStmt") && node->effects & kAborts;
+        return node->effects & kAborts && node->effects & kBlockBarrier;
       });
   const bool ascends = tree.ascends;
   const bool endsAlone = tree.endsWithFirstThread();

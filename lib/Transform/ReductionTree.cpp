@@ -109,8 +109,11 @@ ReductionTree::ReductionTree(const TreeSite &site, Ref candidate)
   watched_.emplace_back();
   findSize();
   requireRoles();
+  // The partners reach an array's last element, unless something keeps the step from them.
+  for (size_t at = 0; at < elements.size(); ++at)
+    arrays[arrayOf(elements[at])].isWhole |= !outsideCondition && watched_[at].roles == Partner;
   for (Array &array : arrays)
-    array.isWhole = !outsideCondition || isFilled(array);
+    array.isWhole = array.isWhole || isFilled(array);
   if (const Ref test = uniformity->splitAround(loop))
     refuse(test, "only some threads of a block may reach the tree, because of ", quote(test));
 }

@@ -195,8 +195,10 @@ void ReductionTree::findCopyOfOwn() {
 }
 
 void ReductionTree::inspectStep() {
-  const Ref code =
-      stepOn([&](size_t element) { return newVariable("element", elements[element]->type); });
+  std::vector<Var> standIns;
+  const Ref code = stepOn([&](size_t element) {
+    return standIns.emplace_back(newVariable("element", elements[element]->type));
+  });
   // With the lambdas that it calls.
   Refs parts = {code};
   for (size_t next = 0; next < parts.size(); ++next)
@@ -207,9 +209,7 @@ void ReductionTree::inspectStep() {
   const Ref all = scope(parts);
   if (const Ref odd = jumpOutOf(code) ? jumpOutOf(code) : findNode(code, [](const Ref &node) {
         return node->is(Kind::Lambda) ||
-               (node->is(Kind::Let) &&
-                (node->variable->isStatic || node->variable->isShared() ||
-                 (node->variable->isReference && !node->variable->type->isConst)));
+               (node->is(Kind::Let) && (node->variable->isStatic || node->variable->isShared()));
       }))
     refuse(odd, "this code does more than combine two elements");
   if (const Ref address =
@@ -231,16 +231,18 @@ void ReductionTree::inspectStep() {
         std::ranges::any_of(arrays, [&](const Array &array) { return !areApart(array, *access); }))
       refuse(access->site, access->quoted(),
              " is neither of the two elements, nor a plain read of other memory");
-  const std::vector<Var> outer = freeVariablesOf(code);
+  std::vector<Var> outer = freeVariablesOf(code);
+  std::erase_if(outer, [&](const Var &each) { return std::ranges::count(standIns, each) > 0; });
   walk(code, [&](const Ref &node) {
     const Var variable = node->is(Kind::Variable) ? node->variable : nullptr;
-    if (!node->is(Kind::Coordinate) &&
-        (!variable || !node->source || std::ranges::count(outer, variable) == 0))
+    if (node->type->isBool() && node->operand(0) && node->operand(0)->type->isPointer())
+      outsideCondition = node;
+    if (!node->is(Kind::Coordinate) && std::ranges::count(outer, variable) == 0)
       return true;
     if (variable && variable->isPrivate() && mayChange(code, variable) &&
         execution_.changed.contains(variable))
       refuse(node, "the step may change ", quote(node), ", which is no element of the tree");
-    if (node->type->isInteger() || (node->type->isRecord() && node->type->bytes > 1))
+    if (node->type->isArithmetic() || (node->type->isRecord() && node->type->bytes > 1))
       outsideCondition = node;
     if (arithmetic_.counters.contains(variable) || uniformity->varyingPartOf(node))
       watch(node);

@@ -221,6 +221,30 @@ __global__ void shortArray(float *a, int n) {
   }
   a[0] = s[0];
 }
+__global__ void optionalArray(float *a, int *where) {
+  START;
+  for (int d = 128; d > 0; d /= 2) {
+    if (t < d && s[t + d] > s[t]) {
+      s[t] = s[t + d];
+      // CHECK: :[[@LINE+1]]: refused: `where` may keep the tree from elements that `where` does not have
+      if (where)
+        where[t] = where[t + d];
+    }
+    __syncthreads();
+  }
+  a[0] = s[0];
+}
+__global__ void halfArray(float *a, int n) {
+  START;
+  for (int d = 128; d > 0; d /= 2) {
+    if (t < d) {
+      s[t] += s[t + d];
+      // CHECK: :[[@LINE+1]]: refused: the step may keep the tree from elements that `a` does not have
+      a[t] = s[t];
+    }
+    __syncthreads();
+  }
+}
 __global__ void inMacro(float *a, int n) {
   START;
   for (int d = 128; d > 0; d /= 2) {
