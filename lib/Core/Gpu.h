@@ -39,15 +39,4 @@ struct ArchLimits {
 std::span<const ArchLimits> knownArchitectures();
 const ArchLimits &limitsOf(Arch arch);
 
-struct Gpu {
-  std::string_view name;
-  int arch;
-  int multiprocessors;
-};
-
-/// Ignores case, spaces and the maker's name. Throws UserError, with the known names.
-const Gpu &findGpu(std::string_view name);
-/// The smallest known GPU of the architecture, or null.
-const Gpu *smallestGpuOf(Arch arch);
-
 } // namespace cuperf

@@ -1,16 +1,16 @@
 #pragma once
 
-#include "Core/Gpu.h"
-
 #include <array>
 #include <functional>
 #include <optional>
 #include <stdexcept>
+#include <string>
 #include <tuple>
 #include <utility>
 
 // Plain data to bytes and back, for one build of the program. Aggregates are taken apart by
-// structured bindings, so that a new field cannot be forgotten.
+// structured bindings, so that a new field cannot be forgotten. A pointer is stored as the `name`
+// of what it points to, and found again by that type's `lookUp`.
 namespace cuperf {
 namespace reflection {
 
@@ -87,7 +87,7 @@ private:
     } else if constexpr (kIs<Value, std::basic_string> || kIs<Value, std::basic_string_view>) {
       write(value.size());
       bytes += value;
-    } else if constexpr (std::is_same_v<Value, const Gpu *>) {
+    } else if constexpr (std::is_pointer_v<Value>) {
       write(value ? std::string(value->name) : "");
     } else if constexpr (kIs<Value, std::optional>) {
       write(value.has_value());
@@ -131,9 +131,10 @@ private:
       take(sizeof value).copy(reinterpret_cast<char *>(&value), sizeof value);
     } else if constexpr (kIs<Value, std::basic_string>) {
       value = take(next<size_t>());
-    } else if constexpr (std::is_same_v<Value, const Gpu *>) {
-      const auto name = next<std::string>();
-      value = name.empty() ? nullptr : &findGpu(name);
+    } else if constexpr (std::is_pointer_v<Value>) {
+      value = nullptr;
+      if (const auto name = next<std::string>(); !name.empty())
+        lookUp(name, value);
     } else if constexpr (kIs<Value, std::optional>) {
       value = next<bool>() ? Value(next<typename Value::value_type>()) : std::nullopt;
     } else if constexpr (TupleLike<Value>) {

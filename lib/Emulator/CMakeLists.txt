@@ -32,7 +32,7 @@ set_target_properties(CpuRuntime PROPERTIES OUTPUT_NAME cudart SOVERSION ${cuda_
   LINK_DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/Exports.map;${CMAKE_CURRENT_BINARY_DIR}/Aliases.rsp")
 target_include_directories(CpuRuntime PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_include_directories(CpuRuntime SYSTEM PRIVATE "${CUDA_RUNTIME_HEADERS}")
-target_link_libraries(CpuRuntime PRIVATE Core Ptx Record ${CMAKE_DL_LIBS})
+target_link_libraries(CpuRuntime PRIVATE Core Gpus Ptx Record ${CMAKE_DL_LIBS})
 # Only PTX says what is fused. Registers are untyped bytes.
 target_compile_options(CpuRuntime PRIVATE -ffp-contract=off -fno-math-errno -fno-strict-aliasing
   "$<$<BOOL:${CUPERF_AVX2}>:-march=x86-64-v3>" "$<$<CXX_COMPILER_ID:GNU>:-ftree-vectorize>")

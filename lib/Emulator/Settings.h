@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Core/Gpu.h"
+#include "Gpus/Gpu.h"
 
 #include <cstdint>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Core/GpuSpec.h"
+#include "Gpus/GpuSpec.h"
 
 namespace cuperf {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "Core/Finding.h"
-#include "Core/GpuSpec.h"
+#include "Gpus/GpuSpec.h"
 
 namespace cuperf {
 

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "Core/Finding.h"
-#include "Core/Gpu.h"
+#include "Core/PtxasReport.h"
+#include "Gpus/Gpu.h"
 #include "Warp/Extent.h"
 #include "Warp/MemoryCost.h"
 #include "Warp/Occupancy.h"
@@ -173,14 +174,6 @@ struct SharedArray {
   std::string name;
   Location where;
   int64_t bytes = 0;
-};
-
-/// ptxas' report.
-struct Resources {
-  int registers = 0;
-  int64_t sharedBytes = 0;
-  int64_t spillBytes = 0;
-  int64_t stackBytes = 0;
 };
 
 enum class KernelShape { Other, Elementwise, Reduction, MatrixProduct, Transpose, Stencil };

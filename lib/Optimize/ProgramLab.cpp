@@ -2,6 +2,7 @@
 
 #include "Core/Error.h"
 #include "Core/Parallel.h"
+#include "Core/PtxasReport.h"
 #include "Exec/Session.h"
 
 #include <algorithm>
@@ -13,6 +14,13 @@ namespace {
 
 /// Each program in a round holds a capture on disk, and its own memory on the GPU.
 constexpr unsigned kMostAtOnce = 16;
+
+std::map<std::string, int64_t> spillsOf(std::string_view report) {
+  std::map<std::string, int64_t> spills;
+  for (const auto &[function, resources] : parsePtxasReport(report))
+    spills[record::shortName(function)] = resources.spillBytes;
+  return spills;
+}
 
 double volumeOf(const std::array<uint32_t, 3> &extent) {
   return static_cast<double>(extent[0]) * extent[1] * extent[2];
@@ -55,7 +63,7 @@ public:
       throw UserError("the program ", recording.result.describeEnd(), "\n",
                       recording.result.output);
     session_.setBaseline(recording);
-    baseline_ = {true, parseSpills(original_.build.output), kernelsOf(recording.capture),
+    baseline_ = {true, spillsOf(original_.build.output), kernelsOf(recording.capture),
                  session_.checkBaseline()};
     // What cannot be replayed may still be judged by the program's own lines.
     if (!baseline_.comparison.baselineRaces &&
@@ -113,7 +121,7 @@ private:
     auto &[candidate, recording, observation] = prepared;
     candidate = std::make_unique<Candidate>(*builder_, variant, Marks::Scope::DeviceFiles);
     const Program &program = candidate->program;
-    observation = {program.isBuilt(), parseSpills(program.build.output)};
+    observation = {program.isBuilt(), spillsOf(program.build.output)};
     if (!program.isBuilt())
       observation.comparison = {Verdict::Failed, "it does not compile", program.build.output};
     else if (!experiment.isWorthRunning || experiment.isWorthRunning(observation))
@@ -141,21 +149,6 @@ std::unique_ptr<Builder> builderFor(const Target &target, const LabSettings &set
 
 std::unique_ptr<Lab> openLab(const Target &target, const LabSettings &settings) {
   return std::make_unique<ProgramLab>(target, settings);
-}
-
-std::map<std::string, int64_t> parseSpills(std::string_view report) {
-  constexpr std::string_view kHeading = "Function properties for ";
-  std::map<std::string, int64_t> spills;
-  std::string function;
-  for (const std::string_view line : splitLines(report)) {
-    if (const size_t at = line.find(kHeading); at != std::string_view::npos) {
-      function = record::shortName(std::string(trim(line.substr(at + kHeading.size()))));
-    } else if (const size_t end = line.find(" bytes spill stores"); end != std::string_view::npos) {
-      const std::string_view lead = line.substr(0, end);
-      spills[function] = parseInteger(lead.substr(lead.rfind(' ') + 1)).value_or(0);
-    }
-  }
-  return spills;
 }
 
 } // namespace cuperf::optimize

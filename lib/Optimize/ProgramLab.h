@@ -26,7 +26,4 @@ std::unique_ptr<Builder> builderFor(const Target &target, const LabSettings &set
 /// Builds and captures the original. Throws UserError where it does not compile or run.
 std::unique_ptr<Lab> openLab(const Target &target, const LabSettings &settings);
 
-/// From the output of `ptxas -v`.
-std::map<std::string, int64_t> parseSpills(std::string_view report);
-
 } // namespace cuperf::optimize

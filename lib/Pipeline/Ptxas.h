@@ -5,9 +5,6 @@
 
 namespace cuperf {
 
-/// The kernels in the output of `ptxas -v`, by demangled name.
-std::map<std::string, Resources> parsePtxasReport(std::string_view report);
-
 /// Compiles the unit with nvcc, if the request calls for it, and gives the models their registers
 /// and spills. Returns why that could not be done, or nothing.
 std::optional<std::string> addResources(std::vector<KernelModel> &models, const CompileUnit &unit,

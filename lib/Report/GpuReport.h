@@ -1,7 +1,7 @@
 #pragma once
 
-#include "Core/GpuSpec.h"
 #include "Core/Json.h"
+#include "Gpus/GpuSpec.h"
 
 namespace cuperf {
 

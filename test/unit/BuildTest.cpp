@@ -1,8 +1,8 @@
 #include "Core/Files.h"
 #include "Core/Json.h"
 #include "Core/Process.h"
+#include "Core/PtxasReport.h"
 #include "Frontend/CompileDatabase.h"
-#include "Pipeline/Ptxas.h"
 #include "Testing.h"
 
 #include <regex>
@@ -109,4 +109,5 @@ ptxas info    : Function properties for _Z6helperv
 )");
   const Resources &fill = kernels.at("fill(float*)");
   CHECK(std::tuple(fill.registers, fill.spillBytes, fill.sharedBytes) == std::tuple(32, 36, 4096));
+  CHECK(kernels.at("helper()").spillBytes == 8);
 }

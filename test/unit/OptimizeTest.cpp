@@ -1,5 +1,4 @@
 #include "Core/Json.h"
-#include "Optimize/ProgramLab.h"
 #include "Optimize/Report.h"
 #include "Testing.h"
 
@@ -271,13 +270,6 @@ TEST_CASE("a bundle's edits give back the rewritten text, byte for byte") {
         scratch.write("bundle", toText({{}, {{file, before}}, {{.variants = {variant}}}}));
     CHECK(combine(readBundle(stored), {{0, 0}}).at(file) == after);
   }
-}
-
-TEST_CASE("spills are read from ptxas' report") {
-  const auto spills =
-      parseSpills("ptxas info    : Function properties for _Z4tileILi64EEvPf\n"
-                  "    96 bytes stack frame, 120 bytes spill stores, 88 bytes spill loads\n");
-  CHECK(spills.at("tile<64>") == 120);
 }
 
 } // namespace

@@ -1,22 +1,10 @@
-# The library that the driver loads into a program under capture. It needs CUPTI's headers to build,
-# and finds CUPTI itself and the driver at run time.
-find_program(NVCC nvcc)
-set(toolkit_hints "$ENV{CUDA_PATH}" "$ENV{CUDA_HOME}" /usr/local/cuda)
-if(NVCC)
-  file(REAL_PATH "${NVCC}" nvcc_path)
-  cmake_path(GET nvcc_path PARENT_PATH nvcc_folder)
-  list(PREPEND toolkit_hints "${nvcc_folder}/..")
-endif()
-find_path(CUPTI_INCLUDE_DIR cupti.h HINTS ${toolkit_hints} PATH_SUFFIXES include extras/CUPTI/include)
-find_path(CUDA_DRIVER_INCLUDE_DIR cuda.h HINTS ${toolkit_hints} PATH_SUFFIXES include)
-if(NOT CUPTI_INCLUDE_DIR OR NOT CUDA_DRIVER_INCLUDE_DIR)
-  message(WARNING "No cupti.h: cuda-bench will not be able to capture programs on a GPU")
+# The library that the driver loads into a program under capture.
+if(NOT TARGET Capture)
   return()
 endif()
 
-add_library(CudaCapture MODULE Calls.cpp Injection.cpp Modules.cpp)
-target_include_directories(CudaCapture SYSTEM PRIVATE "${CUPTI_INCLUDE_DIR}" "${CUDA_DRIVER_INCLUDE_DIR}")
-target_link_libraries(CudaCapture PRIVATE Record ${CMAKE_DL_LIBS})
+add_library(CudaCapture MODULE Injection.cpp)
+target_link_libraries(CudaCapture PRIVATE Capture)
 # Its C++ runtime must not meet the program's.
 target_link_options(CudaCapture PRIVATE -static-libstdc++ -static-libgcc
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

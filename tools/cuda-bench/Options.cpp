@@ -1,4 +1,5 @@
 #include "Core/ShellWords.h"
+#include "Gpus/Gpu.h"
 #include "tools/cuda-bench/Commands.h"
 
 namespace cuperf::bench {

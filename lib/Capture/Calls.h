@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/capture/Modules.h"
+#include "Capture/Modules.h"
 
 #include <cupti.h>
 #include <functional>

@@ -1,4 +1,4 @@
-#include "tools/capture/Modules.h"
+#include "Capture/Modules.h"
 
 #include "Core/Error.h"
 #include "Core/Files.h"

@@ -1,4 +1,4 @@
-#include "tools/capture/Calls.h"
+#include "Capture/Calls.h"
 
 #include "Core/Text.h"
 #include "Record/Driver.h"

@@ -1,4 +1,4 @@
-#include "Core/GpuSpec.h"
+#include "Gpus/GpuSpec.h"
 
 #include "Core/Device.h"
 #include "Core/Error.h"

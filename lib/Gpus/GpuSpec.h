@@ -1,7 +1,7 @@
 #pragma once
 
-#include "Core/Gpu.h"
 #include "Core/Text.h"
+#include "Gpus/Gpu.h"
 
 #include <deque>
 

@@ -1,0 +1,114 @@
+#include "Capture/Subscription.h"
+
+#include "Capture/Calls.h"
+#include "Record/Driver.h"
+#include "Record/Plan.h"
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace cuperf::capture {
+namespace {
+
+namespace driver = record::driver;
+
+void *cuptiLibrary = nullptr;
+Calls *calls = nullptr;
+/// The recorder's own driver calls are not the program's.
+thread_local bool inCallback = false;
+
+template <class... Arguments> bool cupti(const char *name, Arguments... arguments) {
+  void *symbol = cuptiLibrary ? ::dlsym(cuptiLibrary, name) : nullptr;
+  return symbol &&
+         reinterpret_cast<CUptiResult (*)(Arguments...)>(symbol)(arguments...) == CUPTI_SUCCESS;
+}
+
+void collectTimes() {
+  cupti("cuptiActivityFlushAll", uint32_t{CUPTI_ACTIVITY_FLAG_FLUSH_FORCED});
+  calls->reportTimes();
+}
+
+/// Works in a stream of its own, so that it orders none of the program's.
+class ProgramMemory final : public record::DeviceMemory {
+public:
+  void read(void *host, record::Address source, size_t bytes) override {
+    aside("cuMemcpyDtoHAsync_v2", host, source, bytes);
+  }
+  void write(record::Address target, const void *host, size_t bytes) override {
+    aside("cuMemcpyHtoDAsync_v2", target, host, bytes);
+  }
+  void fill(record::Address target, uint8_t value, size_t bytes) override {
+    aside("cuMemsetD8Async", target, value, bytes);
+  }
+  void synchronize() override { driver::call("cuCtxSynchronize"); }
+  void finishing() override {
+    driver::attempt("cuCtxSynchronize");
+    collectTimes();
+  }
+
+private:
+  template <class... Arguments> static void aside(const char *name, Arguments... arguments) {
+    CUstream stream = nullptr;
+    driver::call("cuStreamCreate", &stream, unsigned{CU_STREAM_NON_BLOCKING});
+    driver::call(name, arguments..., stream);
+    driver::call("cuStreamSynchronize", stream);
+    driver::call("cuStreamDestroy_v2", stream);
+  }
+};
+
+void CUPTIAPI onCallback(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                         const void *data) {
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !inCallback) {
+    inCallback = true;
+    calls->handle(id, *static_cast<const CUpti_CallbackData *>(data));
+    inCallback = false;
+  } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+    const auto &module = *static_cast<const CUpti_ModuleResourceData *>(
+        static_cast<const CUpti_ResourceData *>(data)->resourceDescriptor);
+    calls->sawCubin({module.pCubin, module.cubinSize});
+  } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    calls->contextEnds();
+  }
+}
+
+void CUPTIAPI lendBuffer(uint8_t **buffer, size_t *size, size_t *maxRecords) {
+  *size = size_t{1} << 20;
+  *buffer = static_cast<uint8_t *>(std::calloc(1, *size));
+  *maxRecords = 0;
+}
+
+void CUPTIAPI takeBuffer(CUcontext, uint32_t, uint8_t *buffer, size_t, size_t validBytes) {
+  for (CUpti_Activity *activity = nullptr;
+       cupti("cuptiActivityGetNextRecord", buffer, validBytes, &activity);) {
+    // Every later version of the record starts as this one does.
+    const auto &kernel = *reinterpret_cast<const CUpti_ActivityKernel9 *>(activity);
+    if (activity->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && kernel.start > 0 &&
+        kernel.end > kernel.start)
+      calls->kernelRan(kernel.correlationId, kernel.end - kernel.start);
+  }
+  std::free(buffer);
+}
+
+} // namespace
+
+void subscribe() {
+  record::Recorder *recorder = record::Recorder::start(*new ProgramMemory);
+  if (!recorder)
+    return;
+  calls = new Calls(*recorder);
+  const char *path = std::getenv(record::kCuptiVariable);
+  cuptiLibrary = ::dlopen(path ? path : "libcupti.so", RTLD_NOW);
+  CUpti_SubscriberHandle subscriber = nullptr;
+  if (!cupti("cuptiSubscribe", &subscriber, &onCallback, nullptr) ||
+      !cupti("cuptiEnableDomain", uint32_t{1}, subscriber, CUPTI_CB_DOMAIN_DRIVER_API))
+    return recorder->unsupported(cuptiLibrary ? "a GPU on which CUPTI does not start"
+                                              : "a machine without CUPTI's library");
+  for (const CUpti_CallbackId id :
+       {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING})
+    cupti("cuptiEnableCallback", uint32_t{1}, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+  if (cupti("cuptiActivityRegisterCallbacks", &lendBuffer, &takeBuffer) &&
+      cupti("cuptiActivityEnable", CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
+    std::atexit(collectTimes);
+}
+
+} // namespace cuperf::capture
