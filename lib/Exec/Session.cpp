@@ -8,6 +8,7 @@
 #include "Exec/Coverage/Unreached.h"
 #include "Exec/GpuTurn.h"
 #include "Exec/Host/WrittenFiles.h"
+#include "Exec/Registers.h"
 #include "Exec/Replay/Script.h"
 #include "Exec/ResultLine.h"
 #include "Exec/Sanitizer.h"
@@ -94,6 +95,18 @@ void eraseReached(std::map<std::string, std::string> &launches, const Recording 
   std::erase_if(launches, [&](const auto &launch) {
     return isFile(record::siteFile(run.folder, launch.first));
   });
+}
+
+/// Device code names its sources where they were built: in a copy that is gone once it is read.
+void shortenPaths(std::string &text) {
+  const std::string own = canonicalPath(".") + "/";
+  for (size_t at = 0; (at = text.find(own, at)) != std::string::npos;) {
+    const size_t word = text.find_last_of(" (", at) + 1;
+    const bool isPath = text[word] == '/';
+    if (isPath)
+      text.erase(word, at + own.size() - word);
+    at = isPath ? word : at + own.size();
+  }
 }
 
 /// Why the patch may not be what ran.
@@ -187,6 +200,8 @@ Ruling Session::hear(const std::string &candidate, const TimingOptions &timing,
 }
 
 Comparison Session::stamped(Comparison result) const {
+  shortenPaths(result.reason);
+  std::ranges::for_each(result.coverage.gaps, shortenPaths);
   result.gpu = backend_.gpu();
   result.backend = backend_.name();
   result.seed = options_.checks.seed;
@@ -257,8 +272,8 @@ Comparison Session::evaluate(const Recording &candidate, const TimingOptions &ti
 Comparison Session::examine(const Recording &candidate, const TimingOptions &timing,
                             const Candidate *source) {
   const std::vector<Revision> revisions = source ? source->revisions : std::vector<Revision>();
-  const DeviceCodes codes =
-      readDeviceCode(baseline_.capture, candidate.capture, backend_.arch().value_or(Arch()).number);
+  const int arch = backend_.arch().value_or(Arch()).number;
+  const DeviceCodes codes = readDeviceCode(baseline_.capture, candidate.capture, arch);
   const Changes changes = changesBetween(codes, revisions);
   Comparison result = decide(candidate, timing, changes);
   // Without results to hand over, a host's answer cannot be told from their rounding.
@@ -278,6 +293,11 @@ Comparison Session::examine(const Recording &candidate, const TimingOptions &tim
       result.coverage.gaps.push_back(gap);
   if (const auto gap = backend_.gpu().empty() && options_.checks.isExact()
                            ? findChangedApproximation(codes)
+                           : std::nullopt)
+    result.coverage.gaps.push_back(*gap);
+  if (const auto gap = backend_.gpu().empty()
+                           ? findOversizedBlock(baseline_.capture, candidate.capture,
+                                                changes.kernels, arch, options_.cudaPath)
                            : std::nullopt)
     result.coverage.gaps.push_back(*gap);
   if (!codes.isComplete)
