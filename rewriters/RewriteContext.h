@@ -22,6 +22,7 @@ struct Attempt {
   EditSet launchEdits;
   std::optional<ExportedLauncher> exported;
   std::optional<OpenCopy> copy;
+  MeantKernel meant;
   /// What its launcher tests and chooses by, each as a sentence.
   Strings tests;
 
@@ -56,6 +57,7 @@ public:
   /// Whether the user asked for this rewrite. If not, it proposes only what is likely to pay, and
   /// gives refusals only there.
   bool isRequested() const { return policy_.requests(rewriter_); }
+  bool keepsOriginals() const { return policy_.keepsOriginals; }
   bool allows(SafetyLevel level) const { return policy_.allowed.contains(level); }
   /// The value that one of the rewriter's parameters was set to.
   std::optional<int> parameter(std::string_view name) const;

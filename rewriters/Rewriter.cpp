@@ -31,6 +31,7 @@ Proposal consensusOn(Proposal proposal, const Opinions &opinions) {
       continue;
     }
     proposal.level = std::max(proposal.level, other->level);
+    llvm::append_range(proposal.meant.forms, other->meant.forms);
     if (proposal.copy && other->copy)
       merge(*proposal.copy, *other->copy);
     for (const TextEdit &edit : other->launchEdits)
@@ -44,6 +45,41 @@ Proposal consensusOn(Proposal proposal, const Opinions &opinions) {
   else if (proposal.copy)
     complete(proposal.edits, *proposal.copy);
   return proposal;
+}
+
+/// Asks the rewrites that answer the kernel's findings, and keeps the answer of the closest.
+void explainSilence(const std::vector<const Rewriter *> &rewriters, const UnitModel &unit,
+                    const UnitModel::Kernel &kernel, const ProgramView &program,
+                    const RewritePolicy &policy, KernelFacts &facts, KernelProposals &found) {
+  const KernelModel &model = kernel.models.front();
+  int closest = 0;
+  for (const Rewriter *rewriter : rewriters) {
+    if (!policy.answersFinding(*rewriter, model))
+      continue;
+    const RewritePolicy asked{{std::string(rewriter->name)}, policy.allowed, policy.parameters};
+    KernelProposals answers;
+    RewriteContext context(*rewriter, unit, kernel, program, asked, answers, facts);
+    rewriter->run(context);
+    const bool suits =
+        (rewriter->isPromising && rewriter->isPromising(model)) ||
+        (rewriter->isCandidate && llvm::any_of(model.accesses, rewriter->isCandidate));
+    for (const Proposal &answer : answers.proposals) {
+      const int closeness =
+          2 * suits + (!answer.refusal || (suits && answer.refusal->where != model.where));
+      if (closeness <= closest)
+        continue;
+      closest = closeness;
+      found.proposals = {{.rewrite = answer.rewrite,
+                          .kernel = answer.kernel,
+                          .kernelLocation = answer.kernelLocation,
+                          .subject = answer.subject,
+                          .finding = answer.finding,
+                          .refusal = answer.refusal.value_or(Remark{
+                              answer.subject, concat("the gain is in doubt here; --only ",
+                                                     rewriter->name, " asks for it all the same")}),
+                          .isExplanation = true}};
+    }
+  }
 }
 
 } // namespace
@@ -76,6 +112,7 @@ std::optional<RewritePolicy> RewritePolicy::toRegenerate(std::string_view rewrit
       !llvm::is_contained(options->second, concat("--only=", rewrite)))
     return std::nullopt;
   RewritePolicy again{{std::string(rewrite)}, allowed, parameters};
+  again.keepsOriginals = true;
   // What the new code would be assumed to do is for the user to allow anew.
   for (const std::string &option : options->second)
     if (option == "--allow=reorder")
@@ -89,7 +126,8 @@ bool RewritePolicy::mayApply(const Rewriter &rewriter, const KernelModel &model)
   return model.takesRewrites() &&
          (toRegenerate(rewriter.name, model.where.file, model.name) ||
           (uses(rewriter) &&
-           (requests(rewriter) || (rewriter.isPromising && rewriter.isPromising(model)) ||
+           (requests(rewriter) || answersFinding(rewriter, model) ||
+            (rewriter.isPromising && rewriter.isPromising(model)) ||
             (rewriter.isCandidate && llvm::any_of(model.accesses, rewriter.isCandidate)))));
 }
 
@@ -191,6 +229,7 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
     proposal.launchEdits = attempt.launchEdits;
     proposal.exported = attempt.exported;
     proposal.copy = attempt.copy;
+    proposal.meant = attempt.meant;
     if (proposal.copy) {
       Strings &options = proposal.copy->region.options;
       options = {concat("--only=", rewriter_.name)};
@@ -230,7 +269,10 @@ std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const Progra
         all.emplace_back(KernelProposals{kernel.models.front().where, isUnused});
     const KernelModel &first = kernel.models.front();
     found.hasStaleCopy = first.copy && first.copy->isStale;
-    if (first.role == KernelRole::Specialised) {
+    const bool wasChanged =
+        unit.index().source().textOf(kernel.declaration->getSourceRange()).find(kChangedInPlace) !=
+        std::string::npos;
+    if (first.role == KernelRole::Specialised || wasChanged) {
       const ir::Kernel copy = lowerKernel(*kernel.declaration, unit.index());
       found.name = first.name;
       found.form = ir::canonicalFormOf(copy.body, copy.parameters);
@@ -241,9 +283,12 @@ std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const Progra
       const auto again = policy.toRegenerate(rewriter->name, first.where.file, first.name);
       RewriteContext context(*rewriter, unit, kernel, program, again ? *again : policy, found,
                              facts);
-      if (again || policy.uses(*rewriter))
+      if ((again || policy.uses(*rewriter)) &&
+          !(wasChanged && rewriter->result == Rewriter::AddsKernel))
         rewriter->run(context);
     }
+    if (found.proposals.empty() && !wasChanged)
+      explainSilence(rewriters, unit, kernel, program, policy, facts, found);
   }
   return all;
 }

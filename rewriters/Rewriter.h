@@ -54,6 +54,8 @@ struct RewritePolicy {
 
   /// Also proposes what pays only sometimes, as naming a rewrite in `only` does.
   bool isEager = false;
+  /// Changes no kernel in place that could have a copy, whose lines validation need not all reach.
+  bool keepsOriginals = false;
   /// Stops after the first step, so that all edits refer to the original text, as fix-its must.
   bool oneStep = false;
   /// Has the last word on each proposal of `fix`, whose lines are those of the original text. A
@@ -62,6 +64,9 @@ struct RewritePolicy {
 
   /// The options that made a stale copy, by its kernel's file and name. It is made again with them.
   std::map<std::pair<std::string, std::string>, Strings> staleCopies;
+
+  /// The kernels with a finding, each with its check. One that gets no rewrite is told why.
+  std::set<std::pair<std::string, std::string>> findings;
 
   /// The policy for one rewrite of one kernel, if that makes a stale copy again.
   std::optional<RewritePolicy> toRegenerate(std::string_view rewrite, const std::string &file,
@@ -73,6 +78,9 @@ struct RewritePolicy {
   }
   bool requests(const Rewriter &rewriter) const {
     return isEager || only.contains(std::string(rewriter.name));
+  }
+  bool answersFinding(const Rewriter &rewriter, const KernelModel &model) const {
+    return findings.contains({model.name, std::string(rewriter.check)});
   }
   /// Whether it is worth parsing the kernel again for the rewriter.
   bool mayApply(const Rewriter &rewriter, const KernelModel &model) const;

@@ -13,6 +13,8 @@ namespace cuperf::ir {
 namespace {
 
 constexpr int kThreads = 256;
+/// Left to itself, ptxas saves registers by waiting for each load of the tile before the next.
+constexpr int kResidentBlocks = 2;
 constexpr int kRows = 32;
 constexpr int kShortestLoop = 128;
 /// How many iterations from its own an iteration may read.
@@ -65,7 +67,7 @@ public:
          "The whole block loads the operands, coalesced and ahead of time; one warp runs the loops "
          "in their own order.",
          body(depth),
-         {kThreads},
+         {kThreads, kResidentBlocks},
          {{.grid = nest_.gridOf({{serial_.axis, kRows}}), .block = {kThreads}}}},
         concat("load the loop's operands through shared memory, ", depth, " iterations at a time"));
   }

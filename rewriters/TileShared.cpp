@@ -195,6 +195,7 @@ private:
     code.comment(
         "A thread's outputs come in runs, so that it reads the tiles several elements at a time.");
     const Ref run = code.constant("kRun", run_);
+    const Ref stride = code.constant("kStride", side * run);
     code.addAll(scope(nest_.preamble));
     code.addAll(Nest::at(nest_.othersThan({columns_, rows_}), nullptr));
     std::map<size_t, Ref> firsts, places;
@@ -202,10 +203,10 @@ private:
     for (const size_t axis : {rows_, columns_}) {
       const bool isRow = axis == rows_;
       const Var counter = newVariable(isRow ? "down" : "across", intType());
-      const Ref thread = convert(threadIndex(), intType());
       firsts[axis] = code.let(isRow ? "firstRow" : "firstColumn", nest_.firstOf(axis, isRow, tile));
-      places[axis] =
-          ((isRow ? thread / side : thread % side) + counter / run * side) * run + counter % run;
+      const Ref own = code.let(isRow ? "ownRow" : "ownColumn",
+                               (isRow ? threadIndex() / side : threadIndex() % side) * run);
+      places[axis] = own + counter / run * stride + counter % run;
       replicas.push_back({counter, outputs, nest_.axes[axis].variable, firsts[axis] + places[axis],
                           nest_.endOf(axis)});
     }

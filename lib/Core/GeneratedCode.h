@@ -19,6 +19,9 @@ struct GeneratedRegion {
 };
 
 constexpr std::string_view kRegionEnd = "// cuda-rewrite end";
+/// Starts the first comment of a kernel that was changed in place, and is not to be changed so
+/// again.
+constexpr std::string_view kChangedInPlace = "// cuda-rewrite:";
 
 /// The comment that opens the region, without a final line break.
 std::string openingOf(const GeneratedRegion &region);

@@ -44,7 +44,10 @@ struct OpenCopy {
   GeneratedRegion region;
   /// For each configuration that was checked, a constant expression that holds in it.
   Strings tests;
-  /// The new kernel's name, and the canonical form of the IR that each of its instances is to have.
+};
+
+/// A kernel that was written from the IR, and the canonical form that each instance is to have.
+struct MeantKernel {
   std::string name;
   Strings forms;
 };
@@ -67,8 +70,11 @@ struct Proposal {
   /// Set where other units are to redirect their launches too.
   std::optional<ExportedLauncher> exported;
   std::optional<OpenCopy> copy;
+  MeantKernel meant;
   /// What it assumes, and what its launcher tests, each as a sentence.
   Strings preconditions;
+  /// The refusal only says why a kernel with a finding got no rewrite at all.
+  bool isExplanation = false;
 };
 
 } // namespace cuperf

@@ -183,6 +183,20 @@ void SourceEditor::insertLinesInBlock(const Stmt &statement, const Stmt &header,
       concat(lineEndingAt(text, end.end), indentationAt(text, headerStart), "}"));
 }
 
+void SourceEditor::replaceLines(SourceRange tokens, std::string_view lines) {
+  const Span span = requireSpan(tokens);
+  const std::string_view text = source_->contentsOf(span.file);
+  const std::string ending(lineEndingAt(text, span.begin));
+  std::string added;
+  for (std::string_view line : splitLines(lines)) {
+    line = line.substr(0, line.find_first_of("\r\n"));
+    const bool isIndented = !added.empty() && !line.empty() && !line.starts_with('#');
+    added +=
+        concat(added.empty() ? "" : ending, isIndented ? indentationAt(text, span.end) : "", line);
+  }
+  overwrite(span, added);
+}
+
 void SourceEditor::appendLines(SourceRange declaration, std::string_view lines) {
   const Span span = requireSpan(declaration.getEnd());
   const std::string_view text = source_->contentsOf(span.file);

@@ -25,6 +25,8 @@ public:
   std::string copy(clang::SourceRange tokens) const;
 
   void replace(clang::SourceRange tokens, const std::string &text);
+  /// The same for text of several lines, which get the file's line ending. Comments go too.
+  void replaceLines(clang::SourceRange tokens, std::string_view lines);
   /// Replaces whatever is there, comments included.
   void overwrite(const Span &span, const std::string &text) {
     add(span.file, span.begin, span.end - span.begin, text);

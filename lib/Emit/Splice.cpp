@@ -113,7 +113,7 @@ std::string Printer::replacementOf(const Ref &parent, size_t position, const Ref
     const std::string comment = own->comment == old->comment ? "" : "\n" + own->comment;
     if (auto code = writtenFormOf(own) == old ? spliced(own) : std::nullopt)
       return comment + *code;
-    if (parent->is(Kind::Block))
+    if (parent->is(Kind::Block) || (own->kind >= Kind::Break && !old->is(Kind::Block)))
       return comment + statement(own);
     return parent->is(Kind::If) && position == kElse && own->is(Kind::If) ? statement(own)
                                                                           : braced(own);

@@ -72,7 +72,9 @@ std::string Printer::body(const Ref &code) {
   const Ref only = statements.size() == 1 ? statements.front() : nullptr;
   // A macro may stand for more than it seems to.
   const bool isSimple = only && only->comment.empty() &&
-                        (only->is(Kind::Evaluate) || only->kind >= Kind::Break) &&
+                        (only->is(Kind::Evaluate) || only->kind >= Kind::Break ||
+                         (only->is(Kind::Loop) && !only->source && !contains(only, Kind::If) &&
+                          !contains(only->operand(kLoopBody), Kind::Let))) &&
                         !(only->source && only->source->isMacro);
   return isSimple ? "\n" + statement(only) : " " + braced(code);
 }

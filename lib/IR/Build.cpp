@@ -84,6 +84,13 @@ Var newVariable(const std::string &name, const Type &type, Storage storage) {
       Variable{.name = name, .type = type, .storage = storage, .isGenerated = true});
 }
 
+std::string nameAfter(const std::string &name, std::string word) {
+  const bool hasUnderscores = name.find('_') != std::string::npos;
+  word.front() =
+      static_cast<char>(hasUnderscores ? std::tolower(word.front()) : std::toupper(word.front()));
+  return concat(name, hasUnderscores && !name.ends_with('_') ? "_" : "", word);
+}
+
 Var withType(const Var &variable, const Type &type) {
   Variable changed = *variable;
   changed.type = type;

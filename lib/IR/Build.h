@@ -14,6 +14,8 @@ Ref withOperand(const Ref &node, size_t position, const Ref &operand);
 Ref withComment(const Ref &statement, const std::string &comment);
 
 Var newVariable(const std::string &name, const Type &type, Storage storage = Storage::Local);
+/// "rowTile" or "row_data_tile", in the style of the name that it is made from.
+std::string nameAfter(const std::string &name, std::string word);
 /// Another variable like that one.
 Var withType(const Var &variable, const Type &type);
 

@@ -81,10 +81,15 @@ void UnitModel::addKernel(const FunctionDecl &declaration, const ModelOptions &o
   const auto launches = hostCalls_.launches.find(&declaration);
   const std::vector<int64_t> bounds = launchBoundsOf(declaration);
   Kernel kernel{&declaration};
+  KernelModel described;
+  describeCopy(declaration, *index_, described);
   for (const HostCall &call :
        launches == hostCalls_.launches.end() ? std::vector<HostCall>(1) : launches->second) {
-    std::optional<KernelModel> model = evaluateKernel(
-        *index_, declaration, chooseBlock(call, declaration, source, options.fallbackBlock));
+    described.launch = chooseBlock(call, declaration, source, options.fallbackBlock);
+    const bool isSkipped = options.isForRewrites && !described.takesRewrites() &&
+                           !source.hasErrorIn(declaration.getSourceRange());
+    std::optional<KernelModel> model =
+        isSkipped ? described : evaluateKernel(*index_, declaration, described.launch);
     if (!model) {
       broken_.push_back({where, concat("kernel `", declaration.getNameAsString(),
                                        "` has errors, so it was not analysed")});
@@ -94,7 +99,8 @@ void UnitModel::addKernel(const FunctionDecl &declaration, const ModelOptions &o
     model->instantiation = fullName(declaration);
     model->mangledName = mangledName(declaration);
     model->where = where;
-    describeCopy(declaration, *index_, *model);
+    model->role = described.role;
+    model->copy = described.copy;
     model->hasLaunchLoop = hasLaunchLoop(declaration, *index_);
     model->arch = options.arch;
     model->isMainTarget = options.isMainTarget;

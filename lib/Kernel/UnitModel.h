@@ -18,6 +18,8 @@ struct ModelOptions {
   /// What other units pass to this one's kernels and launchers.
   CallsByName incoming;
   bool followOutgoing = false;
+  /// Leaves the costs out for kernels that take no rewrites.
+  bool isForRewrites = false;
 };
 
 /// The models of all kernels in the user's files of one translation unit.

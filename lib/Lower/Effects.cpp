@@ -3,6 +3,8 @@
 #include "Kernel/CudaSyntax.h"
 #include "Kernel/Library.h"
 
+#include <llvm/Support/SaveAndRestore.h>
+
 using namespace clang;
 
 namespace cuperf::lower {
@@ -128,6 +130,9 @@ std::optional<unsigned> EffectScanner::ofKnownFunction(const FunctionDecl &calle
   if (isOneOf(name,
               {"__assert_fail", "__assertfail", "__trap", "__builtin_trap", "__brkpt", "abort"}))
     return ir::kAborts;
+  // They order this launch with its neighbours, and touch no memory themselves.
+  if (isOneOf(name, {"cudaGridDependencySynchronize", "cudaTriggerProgrammaticLaunchCompletion"}))
+    return ir::kFence | ir::kObservable | ir::kTiedToBlock;
   if (name.starts_with("tex") || name.starts_with("__nv_tex"))
     return ir::kReadsAnything;
   if (name.starts_with("surf"))
@@ -157,6 +162,7 @@ unsigned EffectScanner::ofCall(const FunctionDecl &callee) {
     return entry->second = callee.getBuiltinID() ? ir::kNoEffect : kEveryEffect;
   // What a recursive call adds is known only when all of the cycle has been read.
   entry->second = kEveryEffect;
+  const llvm::SaveAndRestore inFunction(scanned_, callee.getCanonicalDecl());
   unsigned effects = scan(definition->getBody(), true);
   if (const auto *constructor = dyn_cast<CXXConstructorDecl>(definition))
     for (const CXXCtorInitializer *initializer : constructor->inits())
@@ -180,6 +186,11 @@ unsigned EffectScanner::scan(const Stmt *code, bool isInCallee) {
   walk(code, [&](const Stmt &part) {
     if (!isInCallee && coordinateOf(part))
       return false;
+    // A function that only calls itself adds nothing to its own effects.
+    if (const auto *call = dyn_cast<CallExpr>(&part);
+        call && scanned_ && call->getDirectCallee() &&
+        call->getDirectCallee()->getCanonicalDecl() == scanned_)
+      return true;
     if (const auto *assembly = dyn_cast<AsmStmt>(&part)) {
       effects |= effectsOfAssembly(*assembly);
     } else if (const auto *call = dyn_cast<CallExpr>(&part)) {

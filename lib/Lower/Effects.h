@@ -35,6 +35,8 @@ private:
 
   const SourceMap &source_;
   std::map<const clang::FunctionDecl *, unsigned> known_;
+  /// The callee whose body is being read.
+  const clang::FunctionDecl *scanned_ = nullptr;
 };
 
 } // namespace cuperf::lower

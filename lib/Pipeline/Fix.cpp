@@ -9,6 +9,7 @@
 #include "Pipeline/ProgramViews.h"
 #include "Pipeline/StaleCopies.h"
 #include "Pipeline/UnitProposals.h"
+#include "checks/Check.h"
 
 #include <algorithm>
 #include <utility>
@@ -41,17 +42,21 @@ std::string firstDifference(const Strings &meant, const std::string &form) {
 class FixRun {
 public:
   /// `original` has the text on disk of the files that the request's overlay changes.
-  FixRun(const Request &request, const RewritePolicy &policy, Survey survey,
-         const FileContents &original)
-      : request_(request), policy_(policy), survey_(std::move(survey)), asRead_(original) {
+  FixRun(const Request &request, RewritePolicy policy, Survey survey, const FileContents &original)
+      : request_(request), policy_(std::move(policy)), survey_(std::move(survey)),
+        asRead_(original) {
     for (const auto &[file, text] : request.overlay) {
       original_[file] = withLineFeeds(asRead_.at(file));
       text_[file] = withLineFeeds(text);
     }
   }
 
-  Rewrites run() {
+  /// If it `explains`, each kernel with a finding gets a rewrite or a refusal.
+  Rewrites run(bool explains = false) {
     result_.analysis = analyze(survey_, request_);
+    for (const Finding &finding : explains ? result_.analysis.findings : std::vector<Finding>())
+      if (finding.check != kStaleCopyCheck)
+        policy_.findings.emplace(finding.kernel, finding.check);
     chooseUnits();
     std::vector<Proposal> pending;
     for (FileContents previous = text_;;) {
@@ -77,11 +82,14 @@ public:
     }
     // That a rewrite cannot improve on itself is no refusal.
     std::erase_if(result_.refused, [&](const Proposal &refused) {
-      return std::any_of(
-          result_.applied.begin(), result_.applied.end(), [&](const Proposal &applied) {
-            return applied.rewrite == refused.rewrite && applied.subject == refused.subject;
-          });
+      return std::any_of(result_.applied.begin(), result_.applied.end(),
+                         [&](const Proposal &applied) {
+                           return refused.isExplanation ? applied.kernel == refused.kernel
+                                                        : applied.rewrite == refused.rewrite &&
+                                                              applied.subject == refused.subject;
+                         });
     });
+    refuseUnanswered();
     for (const auto &[file, text] : text_)
       if (text != original_[file]) {
         result_.before[file] = asRead_[file];
@@ -98,6 +106,24 @@ private:
     UnitProposals latest;
   };
   using Subject = std::pair<std::string, Location>;
+
+  /// For the kernels with a finding of which no rewrite has had anything to say.
+  void refuseUnanswered() {
+    std::set<std::string> answered;
+    for (const auto *proposals : {&result_.applied, &result_.refused})
+      for (const Proposal &proposal : *proposals)
+        answered.insert(proposal.kernel);
+    for (const Finding &finding : result_.analysis.findings)
+      if (policy_.findings.contains({finding.kernel, finding.check}) &&
+          answered.insert(finding.kernel).second)
+        result_.refused.push_back(
+            {.kernel = finding.kernel,
+             .kernelLocation = finding.where,
+             .subject = finding.where,
+             .finding = finding.where,
+             .refusal = Remark{finding.where, concat("no rewrite fits this case of ", finding.check,
+                                                     "; `analyze` gives advice")}});
+  }
 
   /// The files of the kernels that some rewriter may want to change.
   std::set<std::string> promisingFiles() const {
@@ -194,13 +220,13 @@ private:
     for (const Proposal &proposal : step)
       for (const ActiveUnit &active : active_)
         for (const KernelProposals &opinion : active.latest.opinions)
-          if (proposal.copy && !proposal.copy->forms.empty() && !opinion.isUnused &&
-              opinion.name == proposal.copy->name &&
+          if (!proposal.meant.forms.empty() && !opinion.isUnused &&
+              opinion.name == proposal.meant.name &&
               opinion.kernel.file == proposal.kernelLocation.file &&
-              std::ranges::count(proposal.copy->forms, opinion.form) == 0) {
+              std::ranges::count(proposal.meant.forms, opinion.form) == 0) {
             rejected_[{proposal.rewrite, proposal.subject}] =
                 "its text would mean something else in the new kernel" +
-                firstDifference(proposal.copy->forms, opinion.form);
+                firstDifference(proposal.meant.forms, opinion.form);
             hasFound = true;
           }
     return hasFound;
@@ -310,7 +336,7 @@ private:
   }
 
   const Request &request_;
-  const RewritePolicy &policy_;
+  RewritePolicy policy_;
   Survey survey_;
   Rewrites result_;
   std::vector<ActiveUnit> active_;
@@ -343,7 +369,7 @@ Rewrites regenerateAndFix(const Request &request, const RewritePolicy &policy) {
   again.staleCopies = stale.options;
   Rewrites rewrites =
       FixRun(quick, again, stale.texts.empty() ? std::move(survey) : surveyProject(quick), original)
-          .run();
+          .run(policy.only.empty());
   std::ranges::copy(stale.notes, std::back_inserter(rewrites.analysis.problems));
   return rewrites;
 }

@@ -15,14 +15,14 @@ UnitProposals proposeInUnit(const CompileUnit &unit, const Request &request,
       question(*text);
   return remembered<UnitProposals>(request, question.bytes, [&](Inputs &seen) {
     UnitProposals found;
-    found.run =
-        runUnit(unit, request, {inputs.overlay, inputs.incoming, inputs.followOutgoing, &seen},
-                [&](const UnitModel &model) {
-                  for (KernelProposals &each : proposeRewrites(model, program, policy))
-                    found.opinions.push_back(std::move(each));
-                  for (ForeignLaunches &each : foreignLaunchesOf(model))
-                    found.foreignLaunches.push_back(std::move(each));
-                });
+    found.run = runUnit(unit, request,
+                        {inputs.overlay, inputs.incoming, inputs.followOutgoing, &seen, true},
+                        [&](const UnitModel &model) {
+                          for (KernelProposals &each : proposeRewrites(model, program, policy))
+                            found.opinions.push_back(std::move(each));
+                          for (ForeignLaunches &each : foreignLaunchesOf(model))
+                            found.foreignLaunches.push_back(std::move(each));
+                        });
     if (found.run.userFiles != userFiles)
       seen.spoil();
     return found;

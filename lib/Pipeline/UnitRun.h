@@ -20,6 +20,7 @@ struct UnitInputs {
   bool followOutgoing = false;
   /// Learns of the files that the run depends on.
   Inputs *seen = nullptr;
+  bool isForRewrites = false;
 };
 
 /// Parses and models a unit once for each version of its code. Whatever goes wrong, a crash

@@ -199,8 +199,8 @@ std::string rewritesSection(const Rewrites &rewrites) {
     html += concat("<li><b>", applied.rewrite, "</b> (", nameOf(applied.level), ") in <code>",
                    escaped(applied.kernel), "</code>: ", prose(applied.summary), "\n");
   for (const Proposal &refused : rewrites.refused)
-    html += concat("<li class=faint>Refused ", refused.rewrite, ", ",
-                   escaped(describeLine(refused.refusal->where)), ": ",
+    html += concat("<li class=faint>Refused", refused.rewrite.empty() ? "" : " ", refused.rewrite,
+                   ", ", escaped(describeLine(refused.refusal->where)), ": ",
                    prose(refused.refusal->text), "\n");
   if (rewrites.diff.empty())
     return html + "</ul><p>Nothing was rewritten.</p>\n";

@@ -80,8 +80,9 @@ std::string rewritesSection(const Rewrites &rewrites) {
     text += concat("- **", applied.rewrite, "** (", nameOf(applied.level), ") in ",
                    plain(applied.kernel), ": ", plain(applied.summary), "\n");
   for (const Proposal &refused : rewrites.refused)
-    text += concat("- Refused ", refused.rewrite, ", ", plain(describeLine(refused.refusal->where)),
-                   ": ", plain(refused.refusal->text), "\n");
+    text += concat("- Refused", refused.rewrite.empty() ? "" : " ", refused.rewrite, ", ",
+                   plain(describeLine(refused.refusal->where)), ": ", plain(refused.refusal->text),
+                   "\n");
   return text + (rewrites.diff.empty() ? "\nNothing was rewritten.\n"
                                        : "\n" + fenced(rewrites.diff, "diff"));
 }

@@ -186,10 +186,10 @@ std::string renderDecisions(const Rewrites &rewrites, bool colour) {
                           ", ", nameOf(proposal.level), "]"),
                    false);
   for (const Proposal &proposal : rewrites.refused)
-    out.diagnostic(
-        proposal.refusal->where, "refused",
-        concat("`", proposal.kernel, "`: ", proposal.refusal->text, " [", proposal.rewrite, "]"),
-        true);
+    out.diagnostic(proposal.refusal->where, "refused",
+                   concat("`", proposal.kernel, "`: ", proposal.refusal->text,
+                          proposal.rewrite.empty() ? "" : concat(" [", proposal.rewrite, "]")),
+                   true);
   for (const auto &[file, text] : rewrites.after)
     if (relativePath(file).starts_with("../"))
       out.diagnostic({file}, "note",

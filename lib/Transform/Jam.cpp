@@ -158,10 +158,11 @@ private:
       if (const Replicas &each = dimensions_[position]; unit.mask >> position & 1) {
         indexes.push_back(
             declare(each.index, each.end && !unit.isGuarded
-                                    ? minimum(convert(each.value, intType()), each.end - 1)
+                                    ? minimum(convert(each.value, each.end->type), each.end - 1)
                                     : each.value));
-        tests.push_back(each.end && unit.isGuarded ? less(convert(each.index, intType()), each.end)
-                                                   : nullptr);
+        tests.push_back(each.end && unit.isGuarded
+                            ? less(convert(each.index, each.end->type), each.end)
+                            : nullptr);
       }
     if (unit.isGuarded && indexes.size() == dimensions_.size())
       tests.push_back(options_.isReal);

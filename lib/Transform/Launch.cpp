@@ -112,9 +112,9 @@ void Launch::admit(const Polynomial &value) {
         continue;
     }
     constexpr int64_t kLargestArgument = int64_t{1} << 31;
-    require(
+    sizes_[symbol] =
         atMost(meaning.form,
-               binary("<<", constant(1, meaning.type->isSigned ? longType() : sizeType()), 31)));
+               binary("<<", constant(1, meaning.type->isSigned ? longType() : sizeType()), 31));
     algebra.assume(kLargestArgument - Polynomial::of(symbol));
     given_.push_back(kLargestArgument - Polynomial::of(symbol));
     if (meaning.type->isSigned)
@@ -304,6 +304,9 @@ Refs Launch::conditions() {
                         : equal(onHost(value), onHost(other)));
   for (const Polynomial &need : kept)
     tests.push_back(testOf(need));
+  for (const auto &[symbol, test] : sizes_)
+    if (std::ranges::count(kept, kLargestIndex - Polynomial::of(symbol)) == 0)
+      tests.push_back(test);
   tests.insert(tests.end(), others_.begin(), others_.end());
   return tests;
 }

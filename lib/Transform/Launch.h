@@ -46,6 +46,10 @@ struct SpecialisedKernel {
   std::vector<Variant> variants;
   /// They go in front of the original's.
   std::vector<Var> templateParameters;
+  /// Its one variant takes the original's block, if that is within the first of the bounds.
+  bool keepsBlock = false;
+  /// The original's body with small changes, if `body` ends a loop with its statements.
+  Ref writtenPart;
 
   Var addTemplateParameter(const std::string &name, int64_t largest);
 };
@@ -121,6 +125,8 @@ private:
   std::vector<std::pair<Polynomial, Polynomial>> equal_;
   Refs others_;
   std::set<Symbol> admitted_;
+  /// The tests that admit arguments of 64 bits, which a stricter one makes needless.
+  std::map<Symbol, Ref> sizes_;
 };
 
 /// Indexes up to this leave room in an `int` for a tile's overhang.

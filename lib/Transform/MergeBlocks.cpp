@@ -1,7 +1,7 @@
-#include "Core/Gpu.h"
 #include "IR/Build.h"
 #include "IR/Query.h"
 #include "IR/Rewrite.h"
+#include "Transform/BatchLoads.h"
 #include "Transform/Canonicalise.h"
 #include "Transform/Convergence.h"
 #include "Transform/Inline.h"
@@ -104,6 +104,74 @@ bool sharesAlongBoth(const Execution &execution, Algebra &algebra) {
   return kinds.contains({true, false}) && kinds.contains({false, true});
 }
 
+/// The code for one block after another.
+Ref inTurn(Ref code, const std::vector<Replicas> &dimensions, const std::string &unroll) {
+  for (const Replicas &each : std::views::reverse(dimensions)) {
+    Refs statements = {declare(each.index, each.value),
+                       ifThen(atLeast(each.index, each.end), jump(Kind::Break))};
+    std::ranges::copy(statementsOf(code), std::back_inserter(statements));
+    code = withUnroll(forLoop(each.counter, 0, each.count, 1, scope(statements)), unroll);
+  }
+  return code;
+}
+
+/// As the body of a loop, where `return` would end the later iterations too.
+Ref asIteration(const Ref &code) {
+  const Ref continuing = rewrite(code, [](const Ref &node) -> Ref {
+    if (node->is(Kind::Return) && !node->operand(0))
+      return withComment(jump(Kind::Continue), node->comment);
+    return node->is(Kind::Loop) || !node->isStatement() ? node : nullptr;
+  });
+  return returnIn(continuing) ? block({withOwnReturns(code)}) : continuing;
+}
+
+/// Whether the kernel's own text can run once for each block: it leaves its parameters alone, and
+/// no helper reads the block's place.
+bool canRepeatAsWritten(Launch &launch) {
+  const Kernel &kernel = launch.kernel;
+  const std::set<Var> changed = execute(kernel.body, launch.algebra).changed;
+  const auto isPlace = [](const Ref &node) {
+    return node->is(Kind::Coordinate) &&
+           (builtinOf(*node) == Builtin::BlockIdx || builtinOf(*node) == Builtin::GridDim);
+  };
+  return std::ranges::none_of(kernel.parameters,
+                              [&](const Var &each) { return changed.contains(each); }) &&
+         !findNode(kernel.body, [&](const Ref &node) {
+           return node->callee && findReachable(node->callee->body, isPlace);
+         });
+}
+
+/// `written` does what `canonical` does, and is taken unless fewer loads can be batched. It may be
+/// null.
+void addInTurn(const Ref &canonical, const Ref &written, const std::vector<Replicas> &dimensions,
+               Algebra &algebra, Code &code, SpecialisedKernel &kernel) {
+  const Replicas &parts = dimensions.front();
+  const bool isAlone = !cooperates(canonical);
+  const auto batched = [&](const Ref &body) {
+    algebra.of(parts.index, Meaning::Kind::Index);
+    return isAlone && dimensions.size() == 1 ? batchLoads(body, parts.counter, parts.count, algebra)
+                                             : BatchedLoads{.rest = body};
+  };
+  BatchedLoads batch = batched(canonical);
+  const BatchedLoads other = written ? batched(written) : BatchedLoads();
+  const bool keepsText = written && other.arrays.size() >= batch.arrays.size();
+  if (keepsText)
+    batch = other;
+  if (batch.loads) {
+    code.comment("The loads of all parts are in flight at once.");
+    code.addAll(scope(batch.arrays));
+    code.add(inTurn(asIteration(batch.loads), dimensions, ""));
+  }
+  const Ref work = asIteration(batch.rest);
+  Refs statements = statementsOf(work);
+  // The part before must be done with the shared memory.
+  if (!isAlone)
+    statements.insert(statements.begin(), barrier());
+  code.add(inTurn(scope(statements), dimensions, batch.loads ? "" : "1"));
+  if (keepsText && work->original)
+    kernel.writtenPart = work;
+}
+
 } // namespace
 
 void mergeBlocks(Launch &launch, const Ref &original, int threads, int outputs,
@@ -126,11 +194,6 @@ void mergeBlocks(Launch &launch, const Ref &original, int threads, int outputs,
       }) != nullptr;
   if (const Ref hidden = isDynamic ? findEffect(body, kHasShared) : nullptr)
     refuse(hidden, "the shared memory of ", quote(hidden), " cannot be counted");
-  // The launcher tests what every launch needs.
-  if (threads < ArchLimits::kMaxThreadsPerBlock)
-    launch.require(threads - launch.extentOf(Builtin::BlockDim, 0) *
-                                 launch.extentOf(Builtin::BlockDim, 1) *
-                                 launch.extentOf(Builtin::BlockDim, 2));
 
   Code code;
   std::vector<Replicas> dimensions;
@@ -143,38 +206,30 @@ void mergeBlocks(Launch &launch, const Ref &original, int threads, int outputs,
     const Var counter = newVariable(!isSquare ? "part" : axis == 0 ? "across" : "down", intType());
     const Var index = newVariable(concat("block", letter), withConst(unsignedType()));
     const Ref size = launch.sizeOf(Builtin::GridDim, axis);
-    launch.require(kLargestIndex - launch.extentOf(Builtin::GridDim, axis));
-    dimensions.push_back(
-        {counter, blocks, index, blockIndex(axis) * blocks + counter, convert(size, intType())});
+    dimensions.push_back({counter, blocks, index, blockIndex(axis) * blocks + counter, size});
     values[blockIndex(axis)->value] = index;
     values[coordinate(Builtin::GridDim, axis)->value] = size;
     grid[axis] = divideUp(size, count);
   }
   const Ref own = withCoordinates(body, values);
-  Ref merged =
-      fixed ? nullptr
-            : jam(own, dimensions, algebra,
-                  {.sharesLoop =
-                       [&](const Ref &loop) { return isSquare && contains(loop, Kind::Element); },
-                   .repeatsOwn = true});
-  if (!merged || sharedBytesOf(merged) > kMaxSharedBytes) {
-    // One after another, in the same shared memory.
-    merged = block({withOwnReturns(own), barrier()});
-    for (const Replicas &each : std::views::reverse(dimensions))
-      merged = withUnroll(
-          forLoop(each.counter, 0, each.count, 1,
-                  Nest::at({{each.index, each.value}},
-                           block({ifThen(atLeast(convert(each.index, intType()), each.end),
-                                         jump(Kind::Break)),
-                                  merged}))),
-          "1");
-  }
-  for (const Ref &statement : statementsOf(merged))
-    code.add(statement);
+  const Ref jammed =
+      fixed || (!cooperates(body) && !isSquare)
+          ? nullptr
+          : jam(own, dimensions, algebra,
+                {.sharesLoop =
+                     [&](const Ref &loop) { return isSquare && contains(loop, Kind::Element); },
+                 .repeatsOwn = true});
+  if (jammed && sharedBytesOf(jammed) <= kMaxSharedBytes)
+    code.addAll(jammed);
+  else
+    addInTurn(own,
+              canRepeatAsWritten(launch) ? withCoordinates(launch.kernel.body, values) : nullptr,
+              dimensions, algebra, code, kernel);
   launch.keepsSharedBytes = isDynamic;
-  launch.sharedBytes = isDynamic ? kMaxSharedBytes - sharedBytesOf(merged) : 0;
+  launch.sharedBytes = isDynamic ? kMaxSharedBytes - sharedBytesOf(code.block()) : 0;
   kernel.body = code.block();
   kernel.launchBounds = {threads};
+  kernel.keepsBlock = true;
   kernel.variants = {{.grid = grid, .block = sizesOf(launch, Builtin::BlockDim)}};
 }
 

@@ -60,7 +60,7 @@ std::string nameFor(const Nest &nest, const MemoryAccess &access, std::string_vi
   const std::string base = start && start->is(Kind::Member) ? start->name
                            : buffer.variable                ? buffer.variable->name
                                                             : "text";
-  return concat(base.substr(base.rfind(':') + 1), suffix);
+  return nameAfter(base.substr(base.rfind(':') + 1), std::string(suffix));
 }
 
 Addressing::Addressing(Nest &nest)

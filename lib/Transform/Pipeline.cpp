@@ -24,6 +24,13 @@ Ref withLoopsFused(const Refs &loops) {
     statements.insert(statements.end(), more.begin() + 1, more.end());
     fused.back() = withOperand(fused.back(), kLoopBody, scope(statements));
   }
+  // A loop with one operand needs no scope for it.
+  for (Ref &loop : fused)
+    if (const Refs &parts = loop->operand(kLoopBody)->operands; parts.size() == 2) {
+      Refs statements = statementsOf(parts.back());
+      statements.insert(statements.begin(), parts.front());
+      loop = withOperand(loop, kLoopBody, scope(statements));
+    }
   return scope(fused);
 }
 

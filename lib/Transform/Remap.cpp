@@ -45,6 +45,11 @@ void addWholeAndEdge(Nest &nest, const Positions &firsts, const Replicas &output
 
 } // namespace
 
+bool sharesLoads(const Nest &nest) {
+  return std::ranges::any_of(nest.execution.loops,
+                             [&](const auto &loop) { return sharesLoads(nest, *loop, 0); });
+}
+
 void remapThreads(Nest &nest, int threads, int outputs, bool areBuffersSeparate,
                   SpecialisedKernel &kernel) {
   std::vector<size_t> axes = {nest.contiguousAxis()};

@@ -10,6 +10,10 @@ namespace cuperf::ir {
 void remapThreads(Nest &nest, int threads, int outputs, bool areBuffersSeparate,
                   SpecialisedKernel &kernel);
 
+/// Whether the threads along the one axis load something in common, in a loop that they could
+/// share.
+bool sharesLoads(const Nest &nest);
+
 /// Each block does the work of `outputs` of the original's, and keeps its threads, barriers
 /// and shuffles. The launcher admits blocks of up to `threads`.
 void mergeBlocks(Launch &launch, const Ref &body, int threads, int outputs,

@@ -213,6 +213,7 @@ private:
 
 optimize::Bundle makeVariants(const Analysis &analysis, Request request, RewritePolicy policy,
                               const std::function<bool(const std::string &kernel)> &isWanted) {
+  policy.keepsOriginals = true;
   return VariantMaker(std::move(request), std::move(policy)).run(analysis, isWanted);
 }
 

@@ -39,7 +39,6 @@ std::string anyOf(const Strings &tests, std::string_view lead, std::string_view 
 
 void merge(OpenCopy &copy, const OpenCopy &other) {
   addMissing(copy.tests, other.tests);
-  addMissing(copy.forms, other.forms);
   addMissing(copy.region.digests, other.region.digests);
   addMissing(copy.region.options, other.region.options);
 }

@@ -30,9 +30,11 @@ ir::Var hostVariable(const char *name) {
 Launcher::Launcher(Specialisation &owner, const Launches &launches,
                    const ir::SpecialisedKernel &kernel, bool runsSteps)
     : owner_(owner), context_(owner.context), launch_(owner.launch), launches_(launches),
-      kernel_(kernel), written_(writtenForm(context_.kernel)), runsSteps_(runsSteps),
-      names_(owner.names),
-      printer_(names_, [this](const std::string &name) { return nameOfFunction(name); }),
+      kernel_(kernel), written_(owner.written), runsSteps_(runsSteps), names_(owner.names),
+      printer_(names_,
+               [this](const std::string &name) {
+                 return name == ir::kApart ? names_(apart_) : owner_.nameOfFunction(name);
+               }),
       sharedBytes_(hostVariable("sharedBytes")), stream_(hostVariable("stream")),
       variant_(hostVariable("variant")), apart_(hostVariable(ir::kApart)) {
   std::vector<ir::Var> all = owner.original.parameters;
@@ -41,43 +43,6 @@ Launcher::Launcher(Specialisation &owner, const Launches &launches,
   for (const ir::Ref &let : launch_.statements)
     all.push_back(let->variable);
   names_.nameAll(all, nullptr);
-}
-
-std::string Launcher::nameBeside(const std::string &before, const std::string &after,
-                                 const std::set<std::string> &taken) const {
-  const std::string own = written_.getNameAsString();
-  const bool isCamelCase = own != lowerCase(own) && own.find('_') == std::string::npos;
-  std::string base;
-  for (std::string word : {before, own, after}) {
-    if (word.empty())
-      continue;
-    if (isCamelCase && (!base.empty() || llvm::isUpper(own.front())))
-      word.front() = llvm::toUpper(word.front());
-    base += concat(base.empty() || isCamelCase ? "" : "_", word);
-  }
-  for (int attempt = 1;; ++attempt) {
-    std::string name = attempt == 1 ? base : concat(base, attempt);
-    // The files that include a header do not all know the same names, but must all choose alike.
-    if (!taken.contains(name) && llvm::none_of(context_.source.userFiles(), [&](FileID file) {
-          const std::string_view text = context_.source.contentsOf(file);
-          return findWord(text, name) != text.npos &&
-                 llvm::is_contained(
-                     llvm::map_range(rawTokensOf(std::string(text)), std::mem_fn(&RawToken::text)),
-                     name);
-        }))
-      return name;
-  }
-}
-
-/// CUDA's own, which neither a name nor a macro of the user's must hide.
-std::string Launcher::nameOfFunction(const std::string &name) {
-  if (name == ir::kApart)
-    return names_(apart_);
-  if (name.starts_with("__") || name.starts_with("atomic"))
-    return name;
-  const bool isMacro = context_.index.context().Idents.get(name).hadMacroDefinition() ||
-                       !context_.index.directives().linesOf(name).empty();
-  return isMacro ? concat("(::", name, ")") : "::" + name;
 }
 
 std::string Launcher::templateHeader(Strings parameters, const Strings &last) const {
@@ -279,6 +244,10 @@ std::string Launcher::statementsText() {
     const bool takesLeast = first->name == "min";
     for (; first->is(ir::Kind::Intrinsic) && !first->source; first = first->operand(0))
       rivals.insert(rivals.begin(), first->operand(1));
+    if (rivals.size() == 1) {
+      const ir::Ref rival = std::exchange(rivals, {}).front();
+      first = ir::select(ir::binary(takesLeast ? "<" : ">", first, rival), first, rival);
+    }
     const bool isNumber = ir::isSame(let->variable->type, ir::intType());
     const ir::Var own =
         !isNumber ? let->variable
@@ -314,8 +283,10 @@ Strings Launcher::validityTests() {
       threads.push_back(textOf(ir::Builtin::BlockDim, axis));
   }
   Strings limits;
-  if (!isFixed || volume > ArchLimits::kMaxThreadsPerBlock)
-    limits.push_back(concat(ArchLimits::kMaxThreadsPerBlock));
+  const int64_t most =
+      kernel_.keepsBlock ? kernel_.launchBounds.front()->value : ArchLimits::kMaxThreadsPerBlock;
+  if (!isFixed || volume > most)
+    limits.push_back(concat(most));
   if (const auto bounds = launchBoundsArgumentsOf(written_); !bounds.empty() && !threads.empty()) {
     const SourceRange bound = bounds.front()->getSourceRange();
     const bool isOwn = owner_.attempt.editor.isEditable(bound) &&
@@ -331,8 +302,7 @@ Strings Launcher::validityTests() {
     tests.push_back(textOf(ir::Builtin::BlockDim, 2) + " <= 64");
   for (const int axis : {0, 1, 2})
     if (!fixed(ir::Builtin::GridDim, axis))
-      tests.push_back(concat(textOf(ir::Builtin::GridDim, axis), " - 1 < ",
-                             axis == 0 ? "0x7fffffff" : concat(ir::kMaxGridHeight)));
+      tests.push_back(concat(textOf(ir::Builtin::GridDim, axis), " - 1 < ", gridLimitText(axis)));
   if (launches_.passesStream)
     tests.push_back(concat(names_(sharedBytes_),
                            launch_.sharedBytes == 0 ? " == " : " <= ", launch_.sharedBytes));
@@ -430,31 +400,16 @@ std::string Launcher::fallbackText() {
                 ">>>(", join(own, ", "), ");\n", runsSteps_ ? "return 0;\n" : "");
 }
 
-/// The user's macros must not reach the words that the rewrite brought in.
-void Launcher::requireOwnWords(const std::string &code) const {
-  const std::vector<RawToken> tokens = rawTokensOf(code);
-  std::set<std::string> own = context_.dependencies().macros;
-  for (const RawToken &token : rawTokensOf(context_.source.textOf(written_.getSourceRange())))
-    own.insert(token.text);
-  for (const auto [token, next] : llvm::zip(tokens, llvm::drop_begin(tokens)))
-    for (const Directives::MacroLine &line : context_.index.directives().linesOf(token.text))
-      if (!own.contains(token.text) && !line.undefines &&
-          (!line.isFunctionLike || next.text == "(") &&
-          context_.source.sources().isBeforeInTranslationUnit(line.where, written_.getEndLoc()))
-        throw Refusal(context_.source.locate(line.where), "the new code needs `", token.text,
-                      "`, which this macro would replace");
-}
-
 std::string Launcher::write() {
   const std::string original = written_.getNameAsString();
-  const std::string name = nameBeside("", kernel_.suffix);
-  const std::string launcher = nameBeside("launch", "",
-                                          launches_.isExported ? context_.program.definedElsewhere
-                                                               : std::set<std::string>());
+  const std::string name = owner_.nameBeside("", kernel_.suffix);
+  const std::string launcher = owner_.nameBeside(
+      "launch", "",
+      launches_.isExported ? context_.program.definedElsewhere : std::set<std::string>());
   Strings arguments, forms;
   const std::string definition = kernelText(name, arguments, forms);
   const std::string choice = choiceText(name, arguments);
-  requireOwnWords(definition + choice);
+  owner_.requireOwnWords(definition + choice);
   if (!launches_.constantTests.empty() && !context_.index.context().getLangOpts().CPlusPlus17 &&
       findWord(definition, "__shared__") != std::string::npos)
     throw Refusal(context_.dependencies()
@@ -487,10 +442,11 @@ std::string Launcher::write() {
   const Dependencies &dependencies = context_.dependencies();
   attempt.copy = {{.launcher = launcher,
                    .kernel = original,
-                   .digests = {dependencies.ownDigest, dependencies.digest}},
-                  {join(launches_.constantTests, " && ")},
-                  name,
-                  forms};
+                   .digests = dependencies.ownDigest == dependencies.digest
+                                  ? Strings{dependencies.digest}
+                                  : Strings{dependencies.ownDigest, dependencies.digest}},
+                  {join(launches_.constantTests, " && ")}};
+  attempt.meant = {name, forms};
   if (launches_.isExported)
     attempt.exported = {launchKeyOf(written_), launcher};
   return launcher;

@@ -15,9 +15,6 @@ public:
   std::string write();
 
 private:
-  std::string nameBeside(const std::string &before, const std::string &after,
-                         const std::set<std::string> &taken = {}) const;
-  std::string nameOfFunction(const std::string &name);
   std::string templateHeader(Strings parameters, const Strings &last = {}) const;
   Strings deferConfiguredTypes(std::string &code);
   std::string templateArguments(Strings arguments) const;
@@ -34,7 +31,6 @@ private:
   Strings validityTests();
   std::string choiceText(const std::string &name, const Strings &arguments);
   std::string fallbackText();
-  void requireOwnWords(const std::string &code) const;
 
   Specialisation &owner_;
   RewriteContext &context_;

@@ -48,6 +48,8 @@ std::string launchKeyOf(const FunctionDecl &kernel) {
   return linkName(kernel) + (isPerThread ? " per thread" : "");
 }
 
+std::string gridLimitText(size_t axis) { return axis == 0 ? "0x7fffffff" : "65535"; }
+
 void redirectLaunch(const CUDAKernelCallExpr &launch, const Redirection &redirection,
                     SourceEditor &editor, const SourceMap &source) {
   const CallExpr &shape = *launch.getConfig();

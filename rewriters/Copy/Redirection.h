@@ -28,4 +28,7 @@ struct Redirection {
 void redirectLaunch(const clang::CUDAKernelCallExpr &launch, const Redirection &redirection,
                     SourceEditor &editor, const SourceMap &source);
 
+/// The most blocks that CUDA accepts along the axis.
+std::string gridLimitText(size_t axis);
+
 } // namespace cuperf

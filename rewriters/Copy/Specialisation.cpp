@@ -8,6 +8,7 @@
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Transform/Canonicalise.h"
+#include "rewriters/Copy/InPlace.h"
 #include "rewriters/Copy/Launcher.h"
 
 using namespace clang;
@@ -39,7 +40,8 @@ void requireSetVariables(const ir::Ref &body) {
 
 Specialisation::Specialisation(RewriteContext &context, Attempt &attempt,
                                std::optional<Steps> steps)
-    : context(context), attempt(attempt), original(context.lowered()), launch(original, *this),
+    : context(context), attempt(attempt), written(writtenForm(context.kernel)),
+      original(context.lowered()), launch(original, *this),
       body(ir::canonicalise(original, launch.algebra)),
       names([this](const std::string &word) { return isTaken(word); }), steps_(std::move(steps)) {
   requireSetVariables(original.body);
@@ -101,7 +103,6 @@ bool Specialisation::isTaken(const std::string &word) const {
         before = token.text;
       }
     };
-    const FunctionDecl &written = writtenForm(context.kernel);
     addWordsOf(context.source.textOf(written.getDescribedFunctionTemplate()
                                          ? written.getDescribedFunctionTemplate()->getSourceRange()
                                          : written.getSourceRange()));
@@ -135,12 +136,62 @@ std::string Specialisation::freshName(const std::string &wish) {
   return *words_.insert(name).first;
 }
 
+std::string Specialisation::nameBeside(const std::string &before, const std::string &after,
+                                       const std::set<std::string> &taken) const {
+  const std::string own = written.getNameAsString();
+  const bool isCamelCase = own != lowerCase(own) && own.find('_') == std::string::npos;
+  std::string base;
+  for (std::string word : {before, own, after}) {
+    if (word.empty())
+      continue;
+    if (isCamelCase && (!base.empty() || llvm::isUpper(own.front())))
+      word.front() = llvm::toUpper(word.front());
+    base += concat(base.empty() || isCamelCase ? "" : "_", word);
+  }
+  for (int attempt = 1;; ++attempt) {
+    std::string name = attempt == 1 ? base : concat(base, attempt);
+    // The files that include a header do not all know the same names, but must all choose alike.
+    if (!taken.contains(name) && llvm::none_of(context.source.userFiles(), [&](FileID file) {
+          const std::string_view text = context.source.contentsOf(file);
+          return findWord(text, name) != text.npos &&
+                 llvm::is_contained(
+                     llvm::map_range(rawTokensOf(std::string(text)), std::mem_fn(&RawToken::text)),
+                     name);
+        }))
+      return name;
+  }
+}
+
+std::string Specialisation::nameOfFunction(const std::string &name) const {
+  if (name.starts_with("__") || name.starts_with("atomic"))
+    return name;
+  const bool isMacro = context.index.context().Idents.get(name).hadMacroDefinition() ||
+                       !context.index.directives().linesOf(name).empty();
+  return isMacro ? concat("(::", name, ")") : "::" + name;
+}
+
+void Specialisation::requireOwnWords(const std::string &code) const {
+  const std::vector<RawToken> tokens = rawTokensOf(code);
+  std::set<std::string> own = context.dependencies().macros;
+  for (const RawToken &token : rawTokensOf(context.source.textOf(written.getSourceRange())))
+    own.insert(token.text);
+  for (const auto [token, next] : llvm::zip(tokens, llvm::drop_begin(tokens)))
+    for (const Directives::MacroLine &line : context.index.directives().linesOf(token.text))
+      if (!own.contains(token.text) && !line.undefines &&
+          (!line.isFunctionLike || next.text == "(") &&
+          context.source.sources().isBeforeInTranslationUnit(line.where, written.getEndLoc()))
+        throw Refusal(context.source.locate(line.where), "the new code needs `", token.text,
+                      "`, which this macro would replace");
+}
+
 void Specialisation::finish(const ir::SpecialisedKernel &kernel, std::string summary) {
   const Launches launches(context, steps_);
   for (const auto &[condition, obstacle] : launch.assumptions)
     attempt.assume(condition, obstacle);
   attempt.regrouped = launch.reordered;
   attempt.summary = std::move(summary);
+  if (!steps_ && changeInPlace(*this, kernel))
+    return;
   const std::string launcher = Launcher(*this, launches, kernel, steps_.has_value()).write();
   attempt.launchEdits = launches.redirectedTo(launcher, reliedOn_);
   llvm::append_range(attempt.copy->region.digests, reliedOn_);

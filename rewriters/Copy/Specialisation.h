@@ -8,7 +8,7 @@ namespace cuperf {
 
 /// One try at a specialised kernel. It goes after the original, with a launcher that chooses
 /// between the two, and the unit's launches become calls of that. The original stays as it is, so
-/// launches that are not seen go on working.
+/// launches that are not seen go on working. If nothing needs the original, it is replaced.
 class Specialisation : private ir::Callers {
 public:
   /// With `steps`, the launcher also takes `launch.parameters`, of which the first is the number of
@@ -21,9 +21,17 @@ public:
   bool isTaken(const std::string &word) const;
   /// For a generated type.
   std::string freshName(const std::string &wish);
+  /// For a generated function: the kernel's name with a word ahead of it or after it.
+  std::string nameBeside(const std::string &before, const std::string &after,
+                         const std::set<std::string> &taken = {}) const;
+  /// One of CUDA's own, which neither a name nor a macro of the user's must hide.
+  std::string nameOfFunction(const std::string &name) const;
+  /// The user's macros must not reach the words that the rewrite brought in.
+  void requireOwnWords(const std::string &code) const;
 
   RewriteContext &context;
   Attempt &attempt;
+  const clang::FunctionDecl &written;
   const ir::Kernel &original;
   ir::Launch launch;
   /// The original's, canonical.

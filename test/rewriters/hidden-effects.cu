@@ -1,5 +1,7 @@
 // Code that does more than it seems to. Each kernel must give the same as before, or be refused.
-// RUN: %rewritten %s --only=coarsen | FileCheck %s
+// RUN: %rewritten %s --only=coarsen --param=coarsen.threads=256 | FileCheck %s
+// RUN: %rewritten %s --only=coarsen | FileCheck %s --check-prefix=BLOCKS
+// BLOCKS: ran []: aggregateDestructor {{.*}} hugeGuard {{.*}} wrappedVolume{{$}}
 #include <cstdio>
 #define I int(blockIdx.x * blockDim.x + threadIdx.x)
 using In = const int *__restrict__;

@@ -20,9 +20,9 @@ __global__ void remembers(float *out) { static int calls; out[I] = calls; }
 __global__ void shifts(float *__restrict__ out) { out[I] = out[I + 1]; }
 // CHECK: :[[#@LINE+1]]: refused: `out[n - I]` may be another thread's `out[I]`
 __global__ void reverses(float *__restrict__ out, int n) { out[I] = out[n - I]; }
-// CHECK: :[[#@LINE+1]]: refused: what `atomicAdd(next, 1)` gives depends on the order of the threads
+// CHECK: :[[#@LINE+1]]: refused: what `atomicAdd(next, 1)` gives depends on the order of the blocks
 __global__ void queues(float *__restrict__ out, int *next) { out[I] = atomicAdd(next, 1); }
-// CHECK: :[[#@LINE+1]]: refused: what `atomicAdd(next, 1)` gives depends on the order of the threads
+// CHECK: :[[#@LINE+1]]: refused: what `atomicAdd(next, 1)` gives depends on the order of the blocks
 __global__ void elects(float *__restrict__ out, int *next) { if (atomicAdd(next, 1)) out[I] = 1; }
 // ASSUME: // Assumes that threads that differ only in threadIdx.y are meant to do their work once.
 __global__ void repeats(float *__restrict__ out) { out[I] += 1; }

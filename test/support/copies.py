@@ -6,6 +6,8 @@ from running import build, run
 
 REGION = r"// cuda-rewrite begin \w+\n// Generated from (\w+)\..*?// cuda-rewrite end"
 LAUNCH = r"^(\s*(?:else |if \(.*\) )?)(\w+(?:<[^;(){}]*?>)?\s*<<<)"
+# The grid of a kernel that was changed in place.
+GRID = r"static inline dim3 (\w+?)_?[gG]rid\(dim3 \w+\)\s*\{"
 CHOICE = r"// cuda-rewrite variants: (\d+).*\s+const int \w+ ="
 
 
@@ -16,6 +18,7 @@ def instrument(source):
         return re.sub(LAUNCH, say, region[0], count=launches - 1, flags=re.MULTILINE)
 
     text = re.sub(REGION, within, source.read_text(), flags=re.DOTALL)
+    text = re.sub(GRID, r'\g<0> fputs("ran \1\\n", stderr);', text)
     forced = r'\g<0> getenv("VARIANT") && atoi(getenv("VARIANT")) <= \1 ? atoi(getenv("VARIANT")) :'
     source.write_text(re.sub(CHOICE, forced, text))
 
@@ -28,7 +31,7 @@ def run_every_variant(source, *options):
 
 
 def copied_kernels(text):
-    return set(re.findall(REGION, text, re.DOTALL))
+    return set(re.findall(REGION, text, re.DOTALL) + re.findall(GRID, text))
 
 
 def kernels_that_ran(runs):

@@ -49,7 +49,7 @@ with tempfile.TemporaryDirectory() as scratch:
         run("nvcc", "-arch=compute_90", "-rdc=true", "-w", "-c", source.name)
 
     # Without the test's own directives, which would match themselves.
-    print(re.sub(r" *// (RUN|CHECK|REFUSED|ASSUME)[-A-Z]*:.*", "", result))
+    print(re.sub(r" *// (RUN|CHECK|REFUSED|ASSUME|BLOCKS)[-A-Z]*:.*", "", result))
     for refusal in sorted(report["refusals"], key=lambda r: r["reason"]["line"]):
         print(f":{refusal['reason']['line']}: refused: {refusal['reason']['message']}")
     print("\n".join(ran))

@@ -84,6 +84,12 @@ bool isUnaffected(const Expr &operand, const Stmt &launch, const UnitIndex &inde
 
 } // namespace
 
+bool mayHaveEffects(const CUDAKernelCallExpr &launch, const SourceMap &source) {
+  const auto writes = [&](const Expr *each) { return mayWrite(*each, source); };
+  return llvm::any_of(launch.arguments(), writes) ||
+         llvm::any_of(launch.getConfig()->arguments(), writes);
+}
+
 bool dependsOnOrder(const CUDAKernelCallExpr &launch, const UnitIndex &index) {
   const auto disturbs = [&](const CallExpr &one, const CallExpr &other) {
     return llvm::any_of(one.arguments(),
