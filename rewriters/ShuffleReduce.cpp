@@ -65,11 +65,13 @@ std::set<ir::Var> varyingParametersOf(const FunctionDecl &helper, const ir::Kern
   std::set<ir::Var> varying;
   bool areKnown = !callers.incomplete;
   for (const auto &[caller, count] : counts) {
-    if (!(areKnown = areKnown && isKernel(*caller)))
+    areKnown = areKnown && isKernel(*caller);
+    if (!areKnown)
       break;
     const ir::Kernel kernel = lowerKernel(*caller, context.index);
     const ir::Refs calls = callsOf(helper, kernel.body);
-    if (!(areKnown = !kernel.obstacle && calls.size() == count))
+    areKnown = !kernel.obstacle && calls.size() == count;
+    if (!areKnown)
       break;
     ir::TreeSite site{kernel.body};
     addOtherBuilds(site, *caller, context.source);

@@ -250,6 +250,7 @@ std::optional<ReductionTree::Shape> ReductionTree::run(const Guess &guess) const
                 guards_, [&](const auto &guard) { return compute(guard.first) || !guard.second; }))
           continue;
         std::vector<int64_t> values;
+        values.reserve(watched_.size());
         for (const Watched &each : watched_)
           values.push_back(each.formula ? compute(each.formula) : rank);
         const auto [own, partner] = std::ranges::minmax(std::span(values).first(elements.size()));
@@ -387,14 +388,16 @@ void ReductionTree::accept(std::vector<Guess> tried, const Shape &shape,
 bool ReductionTree::holdsForThreads(const Ref &integer, const Ref &at,
                                     const std::function<bool(int64_t, int64_t)> &test) {
   const Ref formula = arithmetic_.formulaOf(integer, ThreadArithmetic::Nothing, at);
-  return formula && std::ranges::all_of(cases, [&](const Guess &guess) {
-           for (int64_t rank = 0; rank < threadsIn(guess); ++rank)
-             if (ThreadArithmetic::Thread thread = threadOf(guess, rank);
-                 !test(thread.compute(formula), worksOnRows ? thread.index[0] : rank) ||
-                 thread.isUndefined)
-               return false;
-           return true;
-         });
+  if (!formula)
+    return false;
+  for (const Guess &guess : cases)
+    for (int64_t rank = 0; rank < threadsIn(guess); ++rank) {
+      ThreadArithmetic::Thread thread = threadOf(guess, rank);
+      const int64_t value = thread.compute(formula);
+      if (thread.isUndefined || !test(value, worksOnRows ? thread.index[0] : rank))
+        return false;
+    }
+  return true;
 }
 
 } // namespace cuperf::ir

@@ -153,8 +153,11 @@ Ref ThreadArithmetic::closeOperation(const Ref &node, Admits admits, const Ref &
   case Kind::Convert: {
     Node formula = copyOf(node);
     for (Ref &operand : formula.operands)
-      if (operand && !(operand = close(operand, admits, at)))
-        return nullptr;
+      if (operand) {
+        operand = close(operand, admits, at);
+        if (!operand)
+          return nullptr;
+      }
     return make(std::move(formula));
   }
   default:
@@ -183,8 +186,9 @@ Ref ThreadArithmetic::closeVariable(const Ref &node, Admits admits, const Ref &a
   Ref value;
   if (!counts || exposedUseIn(loop_, variable)) {
     const auto definition = definitionAt(body, variable, at ? at : loop_);
-    if (!definition ||
-        !(value = close(definition->value, counts ? Arguments : admits, definition->statement)))
+    if (definition)
+      value = close(definition->value, counts ? Arguments : admits, definition->statement);
+    if (!value)
       return nullptr;
   }
   if (counts)
