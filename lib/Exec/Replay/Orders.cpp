@@ -239,9 +239,12 @@ std::optional<std::string> findEarlyUse(const Script &script) {
 std::vector<size_t> awaitedOrder(const Script &script) {
   const Capture &capture = script.capture;
   std::vector<size_t> order = script.programOrder();
-  for (size_t line = order.size(); line-- > 0 && capture.steps[line].kind != Kind::Wait;)
-    if (capture.steps[line].kind == Kind::Launch && !capture.chosen)
-      order.erase(order.begin() + static_cast<ptrdiff_t>(line));
+  size_t awaited = order.size();
+  while (awaited > 0 && !capture.chosen && capture.steps[awaited - 1].kind != Kind::Wait)
+    --awaited;
+  std::erase_if(order, [&](size_t line) {
+    return line >= awaited && capture.steps[line].kind == Kind::Launch;
+  });
   return order;
 }
 
