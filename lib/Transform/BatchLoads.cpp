@@ -35,8 +35,7 @@ public:
       const bool isStore = statement->is(Kind::Evaluate) && first->is(Kind::Store);
       const bool isGuard = statement->is(Kind::If) && statement->name.empty() &&
                            !statement->operand(kElse) && definitions_.canRepeat(first);
-      if (statement->is(Kind::Declaration) ||
-          (statement->is(Kind::Let) && definitions_.defines(statement->variable))) {
+      if (statement->is(Kind::Let) && definitions_.defines(statement->variable)) {
         taken.push_back(withComment(statement, ""));
       } else if (isGuard && isExit(statement->operand(kThen))) {
         taken.push_back(withComment(statement, ""));
@@ -48,7 +47,8 @@ public:
                                isPure(first)) {
         takeFrom(first, taken);
       }
-      if (jumpOutOf(statement) || effectsOf(statement) != kNoEffect ||
+      if (statement->is(Kind::Declaration) || jumpOutOf(statement) ||
+          effectsOf(statement) != kNoEffect ||
           std::ranges::any_of(execution_.accessesIn(statement), [](const MemoryAccess *access) {
             return access->writes || access->type->isVolatile;
           }))

@@ -275,7 +275,8 @@ Ref requireOneWarpSuffices(ReductionTree &tree) {
   const Ref before = rewrite(tree.site.body, [&](const Ref &node) {
     return node == tree.loop || later.contains(node.get()) ? block({}) : nullptr;
   });
-  if (const Ref exit = returnIn(before))
+  // A block that skips the tree meets a later `return` before its first thread has had its turn.
+  if (const Ref exit = returnIn(tree.site.body))
     refuse(exit, "only some threads of a block may return here");
   if (const Ref effect = findEffect(before, kObservable | kFence))
     refuse(effect, quote(effect), " would not run in the threads' order");

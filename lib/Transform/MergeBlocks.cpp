@@ -168,7 +168,14 @@ void addInTurn(const Ref &canonical, const Ref &written, const std::vector<Repli
   if (!isAlone)
     statements.insert(statements.begin(), barrier());
   code.add(inTurn(scope(statements), dimensions, batch.loads ? "" : "1"));
-  if (keepsText && work->original)
+  // It cannot stay as written if a variable has served only a load, or a statement is now several.
+  if (keepsText && work->original && !findNode(work, [&](const Ref &node) {
+        return node->is(Kind::Let) ? uses(written, node->variable) && !uses(work, node->variable)
+                                   : node->is(Kind::Block) &&
+                                         (!node->source || node->source->text.empty() ||
+                                          !node->source->text.starts_with('{')) &&
+                                         contains(node, Kind::Continue);
+      }))
     kernel.writtenPart = work;
 }
 

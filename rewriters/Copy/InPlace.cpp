@@ -9,6 +9,7 @@
 #include "IR/Rewrite.h"
 #include "IR/Verify.h"
 #include "Kernel/Facts/Callers.h"
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/LaunchOperands.h"
 #include "rewriters/Copy/BlockSize.h"
 #include "rewriters/Copy/Redirection.h"
@@ -32,6 +33,7 @@ bool servesEveryLaunch(ir::Launch &launch, const ir::SpecialisedKernel &kernel) 
 bool canTakeParameter(const FunctionDecl &kernel, const RewriteContext &context) {
   return !kernel.isTemplated() && llvm::hasSingleElement(kernel.redecls()) &&
          rivalsOf(kernel).empty() && kernel.getNumParams() > 0 &&
+         !kernel.parameters().back()->hasAttrs() &&
          kernel.getMinRequiredArguments() == kernel.getNumParams() &&
          context.dependencies().variations.empty() &&
          !context.source.conditionalIn(kernel.getSourceRange()) &&
@@ -51,14 +53,25 @@ std::optional<std::string> boundsOf(const RewriteContext &context) {
              : concat("__launch_bounds__(", block->text(), ") ");
 }
 
-/// No macro had to be expanded, and no argument has lost its use.
-bool keepsWords(const std::string &before, const std::string &after) {
-  std::set<std::string> kept = {"gridDim", "return"};
-  for (const RawToken &token : rawTokensOf(after))
-    kept.insert(token.text);
-  return llvm::all_of(rawTokensOf(before), [&](const RawToken &token) {
-    return !token.isWord || kept.contains(token.text);
-  });
+/// Its names, and the lines of its comments.
+std::set<std::string> wordingOf(const std::string &code) {
+  std::set<std::string> wording;
+  std::string rest = code;
+  for (const RawToken &token : rawTokensOf(code)) {
+    if (token.isWord)
+      wording.insert(token.text);
+    std::fill_n(rest.begin() + token.offset, token.text.size(), '\n');
+  }
+  for (const std::string &line : split(rest, '\n'))
+    wording.emplace(trim(line));
+  return wording;
+}
+
+/// No comment is lost, no macro expanded, and no argument without a use.
+bool keepsWording(const std::string &before, const std::string &after) {
+  std::set<std::string> kept = wordingOf(after);
+  kept.insert({"gridDim", "return"});
+  return std::ranges::includes(kept, wordingOf(before));
 }
 
 /// The lines of a block go where the placeholder is, as far in as that, and otherwise unchanged.
@@ -88,7 +101,10 @@ bool editLaunches(Specialisation &owner, const std::string &gridFunction, Source
   const Callers callers = callersOf(context.kernel, context.index, context.program);
   return !callers.incomplete && llvm::all_of(callers.calls, [&](const auto &reference) {
     const CUDAKernelCallExpr *launch = hostLaunchOf(reference, owner.written, context.index);
-    if (!launch || mayHaveEffects(*launch, context.source) ||
+    if (!launch || !canRepeatGrid(*launch, context.source) ||
+        reference.user->isTemplateInstantiation() ||
+        dependenciesOf(*launch, *reference.user, context.index)
+            .find({Variation::Kind::Code, Variation::Kind::Directive}) ||
         context.source.conditionalIn(launch->getSourceRange()) ||
         launch->getBeginLoc().isMacroID() || launch->getRParenLoc().isMacroID())
       return false;
@@ -148,7 +164,7 @@ bool write(Specialisation &owner, const ir::SpecialisedKernel &kernel, const std
   if (work.find("R\"") != work.npos || findWord(frame, kPlaceholder) == frame.npos ||
       llvm::any_of(splitLines(work),
                    [](std::string_view line) { return trim(line).ends_with('\\'); }) ||
-      !keepsWords(editor.copy(range), code) || !editLaunches(owner, gridFunction, editor))
+      !keepsWording(editor.copy(range), code) || !editLaunches(owner, gridFunction, editor))
     return false;
 
   const std::string example = source.textOf(written.getSourceRange());

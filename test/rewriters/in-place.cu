@@ -1,6 +1,7 @@
 // A kernel whose launches are known, and that needs no fallback, is coarsened where it stands.
 // RUN: %rewritten %s --only=coarsen '--build=-Werror all-warnings -Xcompiler -Wall,-Wextra,-Werror' | FileCheck %s --implicit-check-not=refused:
 #include <cstdio>
+#include <iterator>
 
 #define THREADS 512
 #define INDEX (blockIdx.x * blockDim.x + threadIdx.x)
@@ -62,6 +63,25 @@ __global__ void counted(float *x, int n) {
     x[i] -= i;
 }
 
+// So do these: a variable would lose its use, and a comment its place.
+// CHECK: cuda-rewrite begin launch_mirror
+__global__ void mirror(const float *x, float *y, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  int from = n - 1 - i;
+  if (i < n)
+    y[i] += x[from];
+}
+
+// CHECK: cuda-rewrite begin launch_remarked
+__global__ void remarked(const float *x, float *y, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n)
+    y[i] += /* the residual */ x[i];
+}
+
+// CHECK: cuda-rewrite begin launch_stepped
+__global__ void stepped(float *y) { y[blockIdx.x * blockDim.x + threadIdx.x] += 1; }
+
 int main() {
   constexpr int n = 3001;
   float *x, *y;
@@ -80,6 +100,11 @@ int main() {
   chain<<<6, THREADS>>>(flags, numbers, numbers, n);
   reverse<<<47, 64, 64 * sizeof(float)>>>(y, n);
   hidden<<<47, 64>>>(y, n);
+  mirror<<<47, 64>>>(x, y, n);
+  remarked<<<47, 64>>>(x, y, n);
+  const int sizes[] = {3, 7};
+  std::reverse_iterator<const int *> size(sizes + 2);
+  stepped<<<*size++, 64>>>(y);
   int blocks = 9;
   counted<<<blocks++, 64>>>(y, n);
   cudaDeviceSynchronize();
@@ -88,4 +113,4 @@ int main() {
     sum += (y[i] + numbers[i]) * (i % 11);
   printf("%f\n", sum);
 }
-// CHECK: ran []: chain counted hidden reverse saxpy{{$}}
+// CHECK: ran []: chain counted hidden mirror remarked reverse saxpy stepped{{$}}

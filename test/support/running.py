@@ -27,7 +27,7 @@ def run(program, **variables):
     # A race fails the run. A launch of no threads does not, as the tests make some on purpose.
     # Nor does a guarded load of a merged block's shared memory, which nvcc moves out of its guard.
     warnings = re.sub(
-        r"shared load .*\[uninitialised\]\n  in (void )?\w+[cC]oarse", "", result.stderr
+        r"shared load .*\[uninitialised\]\n  in (void )?[\w:]+[cC]oarse", "", result.stderr
     )
     if re.search(r"warning: .*\[(?!invalid-launch)[a-z-]+\]$", warnings, re.MULTILINE):
         result.returncode = result.returncode or 1

@@ -61,6 +61,14 @@ std::string withoutComments(std::string_view text, bool keepsLiterals) {
   return code;
 }
 
+/// Code that moves into a branch or a loop is still the same code.
+std::string withoutIndentation(std::string_view code) {
+  std::string text;
+  for (const std::string_view line : splitLines(code))
+    text += line.substr(std::min(line.find_first_not_of(" \t"), line.size()));
+  return text;
+}
+
 } // namespace
 
 std::string_view wordBefore(std::string_view code, size_t offset) {
@@ -94,7 +102,8 @@ RevisedText::RevisedText(const Revision::Side &ours, const Revision::Side &their
   const auto startIn = [](const std::vector<size_t> &starts, size_t line, const std::string &text) {
     return line < starts.size() ? starts[line] : text.size();
   };
-  for (const LineChange &change : changedLines(other, written_)) {
+  for (const LineChange &change :
+       changedLines(withoutIndentation(other), withoutIndentation(written_))) {
     const size_t begin = startIn(starts_, change.newBegin, code_);
     const size_t end = startIn(starts_, change.newEnd, code_);
     const size_t old = startIn(otherStarts, change.oldBegin, other);

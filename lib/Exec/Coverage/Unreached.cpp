@@ -14,9 +14,10 @@ constexpr size_t npos = std::string_view::npos;
 
 using Place = std::pair<const RevisedText *, int>;
 
-/// A diff may take any closing brace for the new one.
+/// A diff may take any closing brace, or `#pragma unroll`, for the new one.
 bool isBracket(std::string_view line) {
-  return trim(line) == "} else {" || std::ranges::none_of(line, isIdentifierChar);
+  return isOneOf(trim(line), {"} else {", "#pragma unroll"}) ||
+         std::ranges::none_of(line, isIdentifierChar);
 }
 
 /// The lines of the texts that some kernels have code for.

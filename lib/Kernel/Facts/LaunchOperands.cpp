@@ -11,17 +11,28 @@ namespace {
 
 /// For a function whose code is not read: whether its declaration says that it only looks.
 bool onlyLooks(const FunctionDecl &function, const SourceMap &source) {
-  if (function.isTrivial() || function.isNoReturn() || function.isConstexpr())
+  if (function.isNoReturn())
     return true;
+  if (llvm::any_of(function.parameters(), [](const ParmVarDecl *parameter) {
+        return parameter->getType()->isLValueReferenceType() &&
+               !parameter->getType().getNonReferenceType().isConstQualified();
+      }))
+    return false;
   const auto *method = dyn_cast<CXXMethodDecl>(&function);
   if (method && method->isInstance() && !isa<CXXConstructorDecl>(method))
-    return method->getOverloadedOperator() != OO_Call &&
+    return (method->getOverloadedOperator() != OO_Call || method->isConstexpr()) &&
            (method->isConst() ||
             (source.isLibrary(*method) &&
              (method->getOverloadedOperator() == OO_Subscript ||
               isOneOf(simpleName(*method), {"data", "get", "begin", "at", "front", "back"}))));
-  return source.isLibrary(function) &&
-         (method || topNamespace(function) == "thrust" || isPure(function, source));
+  // An algorithm writes through the iterators that it is given.
+  const bool takesNumbers = llvm::all_of(function.parameters(), [](const ParmVarDecl *parameter) {
+    return parameter->getType().getNonReferenceType()->isArithmeticType();
+  });
+  return function.isTrivial() || (function.isConstexpr() && (takesNumbers || method)) ||
+         (source.isLibrary(function) &&
+          (method || isPure(function, source) ||
+           isOneOf(simpleName(function), {"raw_pointer_cast", "get", "size", "data"})));
 }
 
 bool mayWrite(const Expr &operand, const SourceMap &source) {
@@ -31,6 +42,8 @@ bool mayWrite(const Expr &operand, const SourceMap &source) {
       const VarDecl *variable = variableOf(target);
       writes |= !owner || !variable || !variable->hasLocalStorage() ||
                 ownerOf(*variable) != owner || variable->getType()->isReferenceType();
+    } else if (const auto *temporary = dyn_cast<CXXBindTemporaryExpr>(&part)) {
+      writes |= !source.isLibrary(*temporary->getTemporary()->getDestructor());
     } else if (isa<CallExpr, CXXConstructExpr>(part)) {
       const FunctionDecl *callee = calleeOf(part);
       writes |= !callee || ((!callee->isDefined() || isLibraryFunction(*callee, source)) &&
@@ -84,10 +97,23 @@ bool isUnaffected(const Expr &operand, const Stmt &launch, const UnitIndex &inde
 
 } // namespace
 
-bool mayHaveEffects(const CUDAKernelCallExpr &launch, const SourceMap &source) {
+bool canRepeatGrid(const CUDAKernelCallExpr &launch, const SourceMap &source) {
+  bool isPlain = true;
+  const auto inspect = [&](const Stmt &part) {
+    const auto *value = dyn_cast<Expr>(&part);
+    const FunctionDecl *callee = calleeOf(part);
+    // `__COUNTER__` and `__LINE__` are spelt in no file.
+    isPlain &=
+        !isa<CXXBindTemporaryExpr, LambdaExpr, StmtExpr, CXXNewExpr, PackExpansionExpr>(part) &&
+        !(value && value->getType().isVolatileQualified()) &&
+        !(isa<IntegerLiteral>(part) && source.sources().isWrittenInScratchSpace(
+                                           source.sources().getSpellingLoc(part.getBeginLoc()))) &&
+        (!isa<CallExpr>(part) || (callee && isPure(*callee, source)));
+  };
+  forEach<Stmt>(launch.getConfig()->getArg(0), inspect);
   const auto writes = [&](const Expr *each) { return mayWrite(*each, source); };
-  return llvm::any_of(launch.arguments(), writes) ||
-         llvm::any_of(launch.getConfig()->arguments(), writes);
+  return isPlain && llvm::none_of(launch.arguments(), writes) &&
+         llvm::none_of(launch.getConfig()->arguments(), writes);
 }
 
 bool dependsOnOrder(const CUDAKernelCallExpr &launch, const UnitIndex &index) {
