@@ -84,12 +84,27 @@ private:
     }
   }
 
+  /// `const float value = loaded[part]` has no instruction either. But it is no constant: the value
+  /// comes from assignments to the array, which have their own.
+  bool copiesVariable(std::string_view statement, size_t begin) const {
+    const size_t equals = statement.find('='), open = statement.find('[');
+    if (equals == statement.npos || open == statement.npos || open < equals)
+      return false;
+    const std::string_view source = trim(statement.substr(equals + 1));
+    return std::ranges::all_of(
+               source, [](char c) { return isIdentifierChar(c) || c == '[' || c == ']'; }) &&
+           std::ranges::count(source, '[') == 1 &&
+           code_.rfind(concat(" ", source, " = "), begin) != std::string::npos;
+  }
+
   void addDeclared(size_t begin, size_t end, std::optional<size_t> scopeEnd) {
     const std::string_view statement = std::string_view(code_).substr(begin, end - begin);
     const bool isEnum = hasWord(statement, {"enum"});
     if (hasWord(statement, {"typedef"}))
       add(nameBefore(end), begin, end, scopeEnd);
     if (!scopeEnd && !isEnum && !hasWord(statement, {"const", "constexpr", "using"}))
+      return;
+    if (scopeEnd && copiesVariable(statement, begin))
       return;
     for (size_t at = begin; at < end;) {
       if (code_[at] == '(' || (code_[at] == '{' && !isEnum)) {
