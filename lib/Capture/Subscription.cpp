@@ -13,6 +13,7 @@ namespace {
 namespace driver = record::driver;
 
 void *cuptiLibrary = nullptr;
+record::Recorder *recorder = nullptr;
 Calls *calls = nullptr;
 /// The recorder's own driver calls are not the program's.
 thread_local bool inCallback = false;
@@ -56,12 +57,53 @@ private:
   }
 };
 
+template <class Parameters> void checkDirection(const CUpti_CallbackData &data) {
+  const auto &copy = *static_cast<const Parameters *>(data.functionParams);
+  if constexpr (requires { copy.count; }) {
+    if (copy.count == 0)
+      return;
+  } else if (copy.width == 0 || copy.height == 0) {
+    return;
+  }
+  if (data.callbackSite != CUPTI_API_EXIT || copy.kind == cudaMemcpyDefault ||
+      *static_cast<const cudaError_t *>(data.functionReturnValue) != cudaSuccess)
+    return;
+  const bool isWithinDevice = copy.kind == cudaMemcpyDeviceToDevice;
+  recorder->named(reinterpret_cast<record::Address>(copy.dst),
+                  isWithinDevice || copy.kind == cudaMemcpyHostToDevice);
+  recorder->named(reinterpret_cast<record::Address>(copy.src),
+                  isWithinDevice || copy.kind == cudaMemcpyDeviceToHost);
+}
+
+/// The driver goes by the addresses, so only the runtime's calls show a wrong direction.
+constexpr std::array<std::pair<CUpti_CallbackId, void (*)(const CUpti_CallbackData &)>, 8>
+    kDirectedCopies{{
+        {CUPTI_RUNTIME_TRACE_CBID_cudaMemcpy_v3020, checkDirection<cudaMemcpy_v3020_params>},
+        {CUPTI_RUNTIME_TRACE_CBID_cudaMemcpy_ptds_v7000,
+         checkDirection<cudaMemcpy_ptds_v7000_params>},
+        {CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyAsync_v3020,
+         checkDirection<cudaMemcpyAsync_v3020_params>},
+        {CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyAsync_ptsz_v7000,
+         checkDirection<cudaMemcpyAsync_ptsz_v7000_params>},
+        {CUPTI_RUNTIME_TRACE_CBID_cudaMemcpy2D_v3020, checkDirection<cudaMemcpy2D_v3020_params>},
+        {CUPTI_RUNTIME_TRACE_CBID_cudaMemcpy2D_ptds_v7000,
+         checkDirection<cudaMemcpy2D_ptds_v7000_params>},
+        {CUPTI_RUNTIME_TRACE_CBID_cudaMemcpy2DAsync_v3020,
+         checkDirection<cudaMemcpy2DAsync_v3020_params>},
+        {CUPTI_RUNTIME_TRACE_CBID_cudaMemcpy2DAsync_ptsz_v7000,
+         checkDirection<cudaMemcpy2DAsync_ptsz_v7000_params>},
+    }};
+
 void CUPTIAPI onCallback(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const void *data) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !inCallback) {
     inCallback = true;
     calls->handle(id, *static_cast<const CUpti_CallbackData *>(data));
     inCallback = false;
+  } else if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
+    for (const auto &[own, check] : kDirectedCopies)
+      if (own == id)
+        check(*static_cast<const CUpti_CallbackData *>(data));
   } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
     const auto &module = *static_cast<const CUpti_ModuleResourceData *>(
         static_cast<const CUpti_ResourceData *>(data)->resourceDescriptor);
@@ -92,7 +134,7 @@ void CUPTIAPI takeBuffer(CUcontext, uint32_t, uint8_t *buffer, size_t, size_t va
 } // namespace
 
 void subscribe() {
-  record::Recorder *recorder = record::Recorder::start(*new ProgramMemory);
+  recorder = record::Recorder::start(*new ProgramMemory);
   if (!recorder)
     return;
   calls = new Calls(*recorder);
@@ -106,6 +148,8 @@ void subscribe() {
   for (const CUpti_CallbackId id :
        {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING})
     cupti("cuptiEnableCallback", uint32_t{1}, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+  for (const auto &[id, check] : kDirectedCopies)
+    cupti("cuptiEnableCallback", uint32_t{1}, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id);
   if (cupti("cuptiActivityRegisterCallbacks", &lendBuffer, &takeBuffer) &&
       cupti("cuptiActivityEnable", CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
     std::atexit(collectTimes);

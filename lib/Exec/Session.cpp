@@ -276,6 +276,12 @@ Comparison Session::examine(const Recording &candidate, const TimingOptions &tim
   const DeviceCodes codes = readDeviceCode(baseline_.capture, candidate.capture, arch);
   const Changes changes = changesBetween(codes, revisions);
   Comparison result = decide(candidate, timing, changes);
+  for (const std::string &warning : candidate.capture.messages(Kind::Warning))
+    if (result.verdict == Verdict::Match &&
+        std::ranges::count(baseline_.capture.messages(Kind::Warning), warning) == 0)
+      return {Verdict::Mismatch,
+              "the candidate does what CUDA leaves undefined, and the baseline does not: " +
+                  warning};
   // Without results to hand over, a host's answer cannot be told from their rounding.
   const bool isExactByLines = options_.checks.isExact() &&
                               options_.checks.scope != Checks::Scope::Line && launches(baseline_);

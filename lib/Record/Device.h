@@ -43,13 +43,31 @@ public:
 };
 
 struct Hazards {
-  enum class Doubt { AcrossLaunches, Cached, WithinWarp, LostUpdate, LoadAndStore, Alignment };
+  enum class Doubt {
+    AcrossLaunches,
+    Cached,
+    WithinWarp,
+    LostUpdate,
+    LoadAndStore,
+    UnfinishedCopy,
+    Alignment,
+    OutOfBounds,
+    /// Any other that ends a launch on the CPU backend.
+    Fault
+  };
 
   /// One that no correct program has.
   std::optional<std::string> race;
   /// The first of each kind that some programs live with.
   std::map<Doubt, std::string> doubts;
+  /// The results may depend on the order of blocks and warps, or on undefined values.
+  bool mayVary = false;
+  /// Why the search ended early, if it did.
+  std::optional<std::string> interruption;
 };
+
+/// How much of a launch ran.
+enum class Progress { Unfinished, SomeBlocks, AllBlocks };
 
 /// What a recorder needs of the device that the program is using.
 class DeviceMemory {
@@ -62,8 +80,6 @@ public:
   virtual void synchronize() = 0;
   /// The recorder may soon end the program: the last chance to report to it.
   virtual void finishing() {}
-  /// Each launch is over when its call returns, and managed memory is the host's own.
-  virtual bool isSynchronous() const { return false; }
 };
 
 /// Where captures are replayed. Work takes effect in the order of the calls; any of them may throw
@@ -84,9 +100,15 @@ public:
   virtual void launch(Module module, const Launch &launch) = 0;
 
   /// Runs some blocks of each launch, for at most about `seconds`, as if the launches overlapped.
-  /// It leaves memory in no particular state.
-  virtual Hazards findHazards(const std::vector<std::pair<Module, Launch>> &, double /*seconds*/) {
+  /// It leaves memory in no particular state. `guards` has the bytes at either end of an allocation
+  /// that are not the program's.
+  virtual Hazards findHazards(const std::vector<std::pair<Module, Launch>> &,
+                              const std::map<Address, size_t> & /*guards*/, double /*seconds*/) {
     return {};
+  }
+  /// Runs the same blocks each time: about `threads` threads, but at least three blocks.
+  virtual Progress launchSample(Module, const Launch &, uint64_t /*threads*/, double /*seconds*/) {
+    return Progress::Unfinished;
   }
   /// What unwritten shared memory and absent lanes yield, where that can be chosen.
   virtual void setUndefinedByte(uint8_t) {}

@@ -11,9 +11,10 @@ namespace {
 
 using Kind = Event::Kind;
 
-constexpr std::array kKinds = {
-    "image",  "variable", "allocate", "free", "upload",      "download",   "copy",  "fill",
-    "launch", "listed",   "time",     "wait", "unsupported", "cannot-run", "fault", "ended"};
+constexpr std::array kKinds = {"image",    "variable", "allocate",    "free",       "upload",
+                               "download", "copy",     "fill",        "launch",     "listed",
+                               "time",     "wait",     "unsupported", "cannot-run", "fault",
+                               "ended",    "warning"};
 constexpr std::array kMemories = {"device", "managed", "pinned"};
 
 template <class Enum, size_t N>
@@ -117,7 +118,7 @@ template <class Coder, class AnyEvent> void transcribe(Coder &coder, AnyEvent &e
     coder.field("line", event.line);
     coder.field("ns", event.nanoseconds);
   }
-  if (is(Kind::Unsupported, Kind::CannotRun, Kind::Fault))
+  if (is(Kind::Unsupported, Kind::CannotRun, Kind::Fault, Kind::Warning))
     coder.field("text", event.text);
 }
 

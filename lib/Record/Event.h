@@ -41,7 +41,9 @@ struct Event {
     CannotRun,
     Fault,
     /// The recorder ended the program.
-    Ended
+    Ended,
+    /// The program did what CUDA leaves undefined, and went on.
+    Warning
   };
 
   Kind kind = Kind::Wait;

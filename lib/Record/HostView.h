@@ -12,8 +12,8 @@ inline bool overlap(std::span<char> one, std::span<char> other) {
   return one.data() < other.data() + other.size() && other.data() < one.data() + one.size();
 }
 
-/// The recorder waits for copies, and the CPU backend for kernels, so a host that does not wait
-/// would find its results all the same. This keeps them from it until it does.
+/// The recorder waits for copies and kernels, so a host that does not wait would find its results
+/// all the same. This keeps them from it until it does.
 class HostView {
 public:
   struct Entry {

@@ -15,6 +15,10 @@ constexpr const char *kDataFile = "data.bin";
 /// The program and its libraries, a line each: size, time of the last change, and path.
 constexpr const char *kObjectsFile = "objects.txt";
 
+/// Keeping a launch's results from the host costs several copies of each buffer that the host
+/// shares. It ends for a buffer once its size times the launches so far exceeds this.
+constexpr uint64_t kMaxWithheldBytes = uint64_t{256} << 20;
+
 /// What cuda-bench asks of the recorder, through the environment.
 struct Plan {
   /// Launches that are kept on their own, each with the memory that it can reach.

@@ -35,6 +35,7 @@ struct Buffer {
   /// For memory that the host shares: its contents when the device last had them.
   std::optional<uint64_t> hash;
   bool isPooled = false;
+  uint64_t withheldBytes = 0;
 };
 
 /// A copy's end in page-locked memory.
@@ -178,6 +179,18 @@ public:
     }
   }
 
+  void named(Address address, bool asDevice) override {
+    const Lock lock(mutex_);
+    const auto place = onDevice(address);
+    const bool isWrong = asDevice ? !place && !pinnedAt(address)
+                                  : place && buffers_[place->buffer].memory == MemoryKind::Device;
+    const std::string text =
+        asDevice ? "a copy's direction names the device where it is given host memory"
+                 : "a copy's direction names the host where it is given device memory";
+    if (isWrong && !halted_ && reported_.insert(text).second)
+      writer_.write({.kind = Kind::Warning, .text = text});
+  }
+
   void filled(Address target, std::string_view pattern, size_t bytes, StreamHandle stream,
               Rows rows) override {
     const Lock lock(mutex_);
@@ -225,6 +238,8 @@ public:
 
   void launched(bool accepted) override {
     const Lock lock(mutex_, std::adopt_lock);
+    if (!lifted_.empty())
+      attempt([&] { memory_.synchronize(); });
     for (HostView::Entries &layers : std::exchange(lifted_, {})) {
       HostView::Entry &own = layers.back();
       own.line = writer_.nextLine();
@@ -383,10 +398,14 @@ private:
   }
 
   /// Before a launch, after which the host will again see what it sees now.
-  void showToDevice(const Buffer &buffer) {
+  void showToDevice(Buffer &buffer) {
     if (!plan_.withholds || buffer.memory == MemoryKind::Device)
       return;
-    if (const std::span range(hostMemory(buffer.address), buffer.bytes); memory_.isSynchronous()) {
+    buffer.withheldBytes += buffer.bytes;
+    if (buffer.withheldBytes <= kMaxWithheldBytes) {
+      // Copies, fills and host functions may still be at work on it.
+      memory_.synchronize();
+      const std::span range(hostMemory(buffer.address), buffer.bytes);
       HostView::Entries &layers = lifted_.emplace_back(view_.lift(range));
       layers.push_back({.range = range, .shown = {range.begin(), range.end()}});
     }

@@ -53,6 +53,8 @@ public:
   /// Either end may be host memory. A copy to the host must have finished.
   virtual void copied(Address target, Address source, size_t bytes, StreamHandle stream,
                       Rows rows = {}) = 0;
+  /// After a copy, for each end of which its direction says where it is.
+  virtual void named(Address address, bool asDevice) = 0;
   /// `pattern` has 1, 2 or 4 bytes.
   virtual void filled(Address target, std::string_view pattern, size_t bytes, StreamHandle stream,
                       Rows rows = {}) = 0;

@@ -44,7 +44,7 @@ public:
     while (std::gcd(stride, count) != 1);
   }
 
-  void run() {
+  bool run() {
     const bool mayUseThreads = options.threads > 1 && !state.launch.program.dependsOnOrder &&
                                !options.checksGlobal && options.schedule == Settings::Forward &&
                                options.tracePath.empty();
@@ -52,6 +52,7 @@ public:
     helpers.clear();
     if (failure)
       std::rethrow_exception(failure);
+    return !isCut;
   }
 
 private:
@@ -117,8 +118,10 @@ private:
         lastProgress = now;
       if (std::chrono::duration<double>(now - lastProgress).count() > options.timeoutSeconds)
         resident.front()->reportHang(options.timeoutSeconds);
-      if (std::chrono::duration<double>(now - start).count() > state.launch.timeLimitSeconds)
+      if (std::chrono::duration<double>(now - start).count() > state.launch.timeLimitSeconds) {
+        isCut = true;
         return;
+      }
       if (mayStartHelpers && now - start > kSerialTime) {
         mayStartHelpers = false;
         const uint64_t left = count - std::min<uint64_t>(next, count);
@@ -136,6 +139,7 @@ private:
   uint64_t shift = 0;
   std::atomic<uint64_t> next = 0;
   std::atomic<uint64_t> failedPosition = UINT64_MAX;
+  std::atomic<bool> isCut = false;
   std::mutex mutex;
   std::exception_ptr failure;
   std::vector<std::jthread> helpers;
@@ -143,10 +147,11 @@ private:
 
 } // namespace
 
-void run(Launch &launch) {
+bool run(Launch &launch) {
   traceLaunch(launch);
-  Grid(launch).run();
+  const bool isFinished = Grid(launch).run();
   launch.memory.forgetRetired();
+  return isFinished;
 }
 
 } // namespace cuperf::emulator

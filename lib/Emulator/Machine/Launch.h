@@ -49,7 +49,7 @@ struct Launch {
   std::function<void(const Problem &, const Race *race)> onHazard;
 };
 
-/// Runs the whole grid. Throws Fault.
-void run(Launch &launch);
+/// Runs the whole grid. Returns false if time ran out. Throws Fault.
+bool run(Launch &launch);
 
 } // namespace cuperf::emulator

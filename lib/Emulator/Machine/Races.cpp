@@ -9,6 +9,8 @@ namespace cuperf::emulator {
 namespace {
 
 constexpr size_t kMaxDeferredReads = 16384;
+/// An asynchronous copy moves whole words.
+constexpr unsigned kWordBytes = 4;
 
 } // namespace
 
@@ -40,6 +42,8 @@ void RaceDetector::startBlock() {
   blockMet();
   started = lastBarrier;
   lastAcquire = 0;
+  for (Shadow &shadow : sharedShadows)
+    shadow.copies.clear();
 }
 
 void RaceDetector::blockMet() {
@@ -228,6 +232,10 @@ void RaceDetector::check(const Access &access, const Region &region, Mask lanes,
                       access.warp.threadOf(0),
                       instruction.isStrong,
                       false};
+  if (shadow.guardBytes > 0)
+    checkGuards(access, region, lanes, shadow.guardBytes);
+  if (!shadow.copies.empty() && instruction.access != AccessKind::Store)
+    checkCopies(access, region, lanes, shadow);
   if (isShared) {
     checkAlignment(access, region, firstLane(lanes));
     // Idle lanes repeat an active one's offset, so that loops need no test.
@@ -252,6 +260,47 @@ void RaceDetector::check(const Access &access, const Region &region, Mask lanes,
     for (unsigned unit = 0; unit < units; ++unit)
       checkCell(cell[unit], visit, access, region, changed & bitOf(lane));
   }
+}
+
+void RaceDetector::noteCopy(const Access &access, bool isPending) {
+  for (const int lane : LanesOf{isEnabled ? access.lanes : 0}) {
+    const Region &region = access.regionOf(lane);
+    std::vector<const Instruction *> &copies = sharedShadows[&region - block.shared.data()].copies;
+    copies.resize(region.bytes / kWordBytes + 1);
+    std::fill_n(&copies[(access.addresses[lane] - region.begin) / kWordBytes],
+                access.instruction.accessBytes / kWordBytes,
+                isPending ? &access.instruction : nullptr);
+  }
+}
+
+void RaceDetector::checkCopies(const Access &access, const Region &region, Mask lanes,
+                               const Shadow &shadow) {
+  const Program &program = block.launch.program;
+  for (const int lane : LanesOf{lanes})
+    for (unsigned byte = 0; byte < access.instruction.accessBytes; byte += kWordBytes)
+      if (const Instruction *copy =
+              shadow.copies[(access.addresses[lane] - region.begin + byte) / kWordBytes])
+        return block.hazard(access.instruction, program.indexOf(*copy), nullptr, [&] {
+          return access.warp.problem("unfinished-copy", access.instruction, lane,
+                                     concat("shared ", verbOf(access.instruction.access), " at ",
+                                            describePlace(region, access.addresses[lane]),
+                                            " comes before the wait for the asynchronous copy at ",
+                                            describe(program.sources[copy->source])));
+        });
+}
+
+void RaceDetector::checkGuards(const Access &access, const Region &region, Mask lanes,
+                               uint64_t guardBytes) {
+  const Region inner{.begin = region.begin + guardBytes, .bytes = region.bytes - 2 * guardBytes};
+  const unsigned bytes = access.instruction.accessBytes;
+  for (const int lane : LanesOf{lanes})
+    if (!inner.holds(access.addresses[lane], bytes))
+      return block.hazard(access.instruction, kNoInstruction - 2, nullptr, [&] {
+        return access.warp.problem(
+            "out-of-bounds", access.instruction, lane,
+            concat("out-of-bounds global ", verbOf(access.instruction.access), " of ",
+                   counted(bytes, "byte"), " at ", describePlace(region, access.addresses[lane])));
+      });
 }
 
 /// Here each variable has a place of its own. On a GPU it may follow any of the others.

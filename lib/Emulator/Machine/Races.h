@@ -47,6 +47,11 @@ public:
   uint32_t deferredBegin = 0;
   uint32_t deferredEnd = 0;
 
+  /// By word, the `cp.async` whose bytes have yet to land there, or null. Empty before the first.
+  std::vector<const Instruction *> copies;
+  /// The bytes at either end of the region that the program must not touch.
+  uint64_t guardBytes = 0;
+
   /// A unit has `1 << unitShift` bytes.
   unsigned unitShift = 2;
 
@@ -84,6 +89,8 @@ public:
   void released(const Warp &warp, const Instruction &fence);
   void acquired(const Warp &warp);
   void check(const Access &access, const Region &region, Mask lanes, Mask changed);
+  /// An asynchronous copy to shared memory has been issued, or has landed.
+  void noteCopy(const Access &access, bool isPending);
 
 private:
   using Times = std::array<uint32_t, kLanes>;
@@ -104,6 +111,8 @@ private:
   void noteDeferred(Shadow &shadow) const;
   void checkCell(Shadow::Cell &cell, const Shadow::Visit &visit, const Access &access,
                  const Region &region, bool hasChanged);
+  void checkGuards(const Access &access, const Region &region, Mask lanes, uint64_t guardBytes);
+  void checkCopies(const Access &access, const Region &region, Mask lanes, const Shadow &shadow);
   void checkAlignment(const Access &access, const Region &region, int lane);
   void reportUnwritten(const Access &access, const Region &region, int lane);
   void report(const Access &access, const Region &region, uint32_t thread,

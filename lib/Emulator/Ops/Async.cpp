@@ -38,6 +38,7 @@ void placeCopy(Warp &warp, const Instruction &instruction, Mask lanes) {
     copy.region = &access.regionOf(lane);
     copy.address = access.addresses[lane];
   }
+  warp.block.races.noteCopy(access, true);
 }
 
 void commitCopies(Warp &warp, const Instruction &, Mask lanes) {
@@ -54,6 +55,7 @@ void landCopies(Warp &warp, int lane, uint32_t leastAge) {
     const bool changes =
         std::memcmp(access.hosts[lane], copy.data.data(), copy.instruction->accessBytes) != 0;
     std::memcpy(access.hosts[lane], copy.data.data(), copy.instruction->accessBytes);
+    warp.block.races.noteCopy(access, false);
     access.report(changes ? access.lanes : 0);
     return true;
   });

@@ -26,7 +26,6 @@ public:
       std::memset(locate(target, bytes), value, bytes);
   }
   void synchronize() override {}
-  bool isSynchronous() const override { return true; }
 
 protected:
   std::byte *locate(record::Address address, size_t bytes) const {

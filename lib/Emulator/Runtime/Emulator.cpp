@@ -97,12 +97,13 @@ Launch Emulator::prepare(const Program &program, const record::LaunchShape &shap
   return launch;
 }
 
-void Emulator::run(Launch &launch, bool isCooperative) {
+bool Emulator::run(Launch &launch, bool isCooperative) {
   const Region *workspace = isCooperative ? memory.allocate(64, Region::Symbol) : nullptr;
   launch.gridWorkspace = workspace ? workspace->begin : 0;
-  emulator::run(launch);
+  const bool isFinished = emulator::run(launch);
   if (workspace)
     memory.release(*workspace);
+  return isFinished;
 }
 
 int Emulator::blocksPerMultiprocessor(const Program &program, uint64_t threads,

@@ -24,7 +24,8 @@ public:
   /// `arguments` points to each parameter. Hazards become warnings, each of which is given once.
   Launch prepare(const Program &program, const record::LaunchShape &shape,
                  const void *const *arguments);
-  void run(Launch &launch, bool isCooperative);
+  /// Returns false if time ran out.
+  bool run(Launch &launch, bool isCooperative);
   /// Registers are taken not to limit it, since only ptxas knows how many a kernel needs.
   int blocksPerMultiprocessor(const Program &program, uint64_t threads,
                               uint64_t dynamicSharedBytes) const;

@@ -86,9 +86,13 @@ void copyRows(Runtime &state, void *target, const void *source, size_t bytes, re
     const Region *region = state.memory.find(addressOf(pointer));
     return region && region->origin == Region::Device;
   };
-  if (((kind == cudaMemcpyHostToHost || kind == cudaMemcpyHostToDevice) && isOnDevice(source)) ||
-      ((kind == cudaMemcpyHostToHost || kind == cudaMemcpyDeviceToHost) && isOnDevice(target)))
-    warn({"invalid-copy", "a copy's direction names the host where it is given device memory"});
+  for (const auto &[end, otherWay] :
+       {std::pair(source, cudaMemcpyHostToDevice),
+        std::pair<const void *, cudaMemcpyKind>(target, cudaMemcpyDeviceToHost)})
+    if ((kind == cudaMemcpyHostToHost || kind == otherWay) && isOnDevice(end)) {
+      state.tell(&Recorder::named, addressOf(end), false);
+      warn({"invalid-copy", "a copy's direction names the host where it is given device memory"});
+    }
   for (size_t row = 0; row < rows.count; ++row)
     std::memmove(to + row * rows.targetPitch, from + row * rows.sourcePitch, bytes);
   state.tell(&Recorder::copied, addressOf(target), addressOf(source), bytes, handle, rows);

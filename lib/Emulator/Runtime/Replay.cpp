@@ -18,13 +18,17 @@ template <class Action> auto translatingFaults(Action action) {
   }
 }
 
-/// The grid's ends come first, as time may run out.
-std::vector<uint64_t> sampleOfBlocks(const Launch &launch) {
-  constexpr uint64_t kThreads = 32768;
+constexpr uint64_t kWatchedThreads = 32768;
+
+/// The grid's ends come first, as time may run out. Empty for all blocks.
+std::vector<uint64_t> sampleOfBlocks(const Launch &launch, bool isCooperative, uint64_t threads) {
   const uint64_t count = launch.grid.count();
+  // Some blocks cannot stand for all where blocks may wait for each other.
+  if (count <= 3 || isCooperative)
+    return {};
   std::vector<uint64_t> blocks{0, 1, count - 1};
   while (blocks.size() <
-         std::min(count, kThreads / std::max<uint64_t>(launch.block.count(), kLanes)))
+         std::min(count, threads / std::max<uint64_t>(launch.block.count(), kLanes)))
     blocks.push_back(blocks.size() - 1);
   return blocks;
 }
@@ -44,6 +48,25 @@ std::optional<Doubt> doubtAbout(const Race &race) {
   if (race.space != Space::Shared && !race.areBothWrites)
     return Doubt::LoadAndStore;
   return std::nullopt;
+}
+
+/// Nothing for a hazard that does harm only if it changes the results.
+std::optional<Doubt> doubtAbout(const Problem &hazard) {
+  if (hazard.kind == "misaligned")
+    return Doubt::Alignment;
+  if (hazard.kind == "out-of-bounds")
+    return Doubt::OutOfBounds;
+  if (hazard.kind == "unfinished-copy")
+    return Doubt::UnfinishedCopy;
+  return std::nullopt;
+}
+
+/// The others may come of what is missing here: a feature, some blocks, or the device's heap.
+bool isOwnFault(const Problem &fault) {
+  return fault.kind == "out-of-bounds"
+             ? !fault.message.ends_with("in no memory of the device")
+             : fault.kind == "misaligned" || fault.kind == "divergent-barrier" ||
+                   fault.kind == "absent-lane";
 }
 
 class ReplayDevice : public DirectMemory<record::Device> {
@@ -82,20 +105,33 @@ public:
 
   void launch(Module module, const record::Launch &request) override {
     translatingFaults([&] {
-      Launch launch = prepare(module, request);
-      // Replays are repeated many times, and findHazards looks at them once.
-      launch.options.checksShared = launch.options.checksGlobal = false;
-      launch.undefinedByte = undefinedByte;
-      if (isReversed)
-        launch.options.schedule = Settings::Reverse;
+      Launch launch = prepareUnwatched(module, request);
       emulator->run(launch, request.shape.cooperative);
     });
   }
 
+  record::Progress launchSample(Module module, const record::Launch &request, uint64_t threads,
+                                double seconds) override {
+    return translatingFaults([&] {
+      Launch launch = prepareUnwatched(module, request);
+      launch.timeLimitSeconds = seconds;
+      launch.chosenBlocks = sampleOfBlocks(launch, request.shape.cooperative, threads);
+      std::ranges::sort(launch.chosenBlocks);
+      if (!emulator->run(launch, request.shape.cooperative))
+        return record::Progress::Unfinished;
+      return launch.chosenBlocks.empty() || launch.chosenBlocks.size() == launch.grid.count()
+                 ? record::Progress::AllBlocks
+                 : record::Progress::SomeBlocks;
+    });
+  }
+
   record::Hazards findHazards(const std::vector<std::pair<Module, record::Launch>> &requests,
+                              const std::map<record::Address, size_t> &guards,
                               double seconds) override {
     record::Hazards hazards;
     GlobalHistory history;
+    for (const auto &[address, bytes] : guards)
+      history.shadows[address].guardBytes = bytes;
     std::deque<Launch> launches;
     try {
       for (const auto &[module, request] : requests) {
@@ -103,25 +139,33 @@ public:
         launch.options.checksShared = launch.options.checksGlobal = true;
         launch.timeLimitSeconds = seconds;
         launch.history = &history;
-        // Some blocks cannot stand for all where blocks may wait for each other.
-        if (launch.grid.count() > 3 && !request.shape.cooperative)
-          launch.chosenBlocks = sampleOfBlocks(launch);
+        launch.chosenBlocks = sampleOfBlocks(launch, request.shape.cooperative, kWatchedThreads);
+        hazards.mayVary |= std::ranges::any_of(launch.program.code, [](const Instruction &own) {
+          return own.isStrong || own.access == AccessKind::Atomic;
+        });
         launch.onHazard = [&](const Problem &problem, const Race *race) {
-          if (problem.kind == "misaligned")
-            hazards.doubts.try_emplace(Doubt::Alignment, summarise(problem));
+          hazards.mayVary = true;
           // A later launch is run on what it has already changed, so only its overlap counts.
-          if (!race || (launches.size() > 1 && !race->isAcrossLaunches))
+          if (launches.size() > 1 && !(race && race->isAcrossLaunches))
             return;
-          if (const auto kind = doubtAbout(*race))
+          if (const auto kind = race ? doubtAbout(*race) : doubtAbout(problem))
             hazards.doubts.try_emplace(*kind, summarise(problem));
-          else
+          else if (race)
             throw Fault(problem);
         };
-        emulator->run(launch, request.shape.cooperative);
+        if (!emulator->run(launch, request.shape.cooperative))
+          hazards.interruption = concat("it stops after ", seconds, " s");
       }
     } catch (const Fault &fault) {
-      if (fault.problem.kind == "race")
-        hazards.race = summarise(fault.problem);
+      const Problem &problem = fault.problem;
+      if (problem.kind == "race")
+        hazards.race = summarise(problem);
+      else if (launches.size() <= 1)
+        hazards.interruption = problem.message;
+      if (launches.size() == 1 && isOwnFault(problem))
+        hazards.doubts.try_emplace(problem.kind == "out-of-bounds" ? Doubt::OutOfBounds
+                                                                   : Doubt::Fault,
+                                   summarise(problem));
     }
     return hazards;
   }
@@ -153,6 +197,16 @@ private:
     for (const std::string &argument : request.arguments)
       arguments.push_back(argument.data());
     return emulator->prepare(program, request.shape, arguments.data());
+  }
+
+  /// Replays are repeated many times, and findHazards looks at them once.
+  Launch prepareUnwatched(Module module, const record::Launch &request) {
+    Launch launch = prepare(module, request);
+    launch.options.checksShared = launch.options.checksGlobal = false;
+    launch.undefinedByte = undefinedByte;
+    if (isReversed)
+      launch.options.schedule = Settings::Reverse;
+    return launch;
   }
 
   std::unique_ptr<Emulator> emulator;

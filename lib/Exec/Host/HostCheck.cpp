@@ -2,6 +2,7 @@
 
 #include "Exec/Coverage/PtxCode.h"
 #include "Exec/Replay/Script.h"
+#include "Record/Plan.h"
 
 #include <algorithm>
 
@@ -55,6 +56,23 @@ bool sharesMemory(const Capture &capture) {
     return step.memory != record::MemoryKind::Device ||
            (step.async && (step.kind == Kind::Upload || step.kind == Kind::Download));
   });
+}
+
+/// Whether the recorder gives up keeping what kernels write to such memory from the host.
+bool sharesTooMuch(const Capture &capture) {
+  std::map<uint32_t, uint64_t> withheld;
+  for (const Capture::Step &step : capture.steps) {
+    if (step.kind == Kind::Allocate && step.memory != record::MemoryKind::Device)
+      withheld[step.target.buffer] = 0;
+    if (step.kind == Kind::Free)
+      withheld.erase(step.target.buffer);
+    if (step.kind != Kind::Launch)
+      continue;
+    for (auto &[buffer, bytes] : withheld)
+      if (bytes += capture.buffers[buffer].bytes; bytes > record::kMaxWithheldBytes)
+        return true;
+  }
+  return false;
 }
 
 } // namespace
@@ -127,6 +145,9 @@ void HostCheck::check(const Recording &candidate, const Circumstances &given, Co
     result.notes.emplace_back(
         "the host's waits were not checked, as the baseline's run changes when results come late");
   }
+  if (sharesTooMuch(candidate.capture))
+    result.notes.emplace_back("the host's waits for kernels that write large managed or mapped "
+                              "buffers were not all checked; try a smaller size");
   if (given.inputsVary && given.changes && given.changes->otherStatements)
     result.coverage.gaps.emplace_back(
         "the host's code has changed, and its answer cannot be compared, as the program's data "

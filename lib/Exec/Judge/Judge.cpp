@@ -3,6 +3,7 @@
 #include "Exec/Judge/Agreement.h"
 #include "Exec/Judge/Audit.h"
 #include "Exec/Judge/Races.h"
+#include "Exec/Judge/Schedules.h"
 #include "Exec/Judge/Timer.h"
 #include "Exec/Judge/Uploads.h"
 #include "Exec/Replay/Orders.h"
@@ -36,7 +37,7 @@ struct Trial {
   std::optional<std::vector<Outcome>> jittered;
   bool repeated = false;
   /// Where it has been searched for races on inputs other than its own.
-  std::optional<record::Hazards> hazards;
+  std::optional<RaceSearch> hazards;
 };
 
 std::vector<Trial> trialsFor(const Checks &checks, bool hasInputs) {
@@ -50,6 +51,15 @@ std::vector<Trial> trialsFor(const Checks &checks, bool hasInputs) {
   if (checks.randomInputs)
     trials.push_back({"with stale data in fresh memory", Values::Recorded, kStaleByte, kHugeByte});
   return trials;
+}
+
+std::string describe(Doubt kind, const std::string &doubt) {
+  if (kind == Doubt::Alignment)
+    return concat("the candidate may fault on a GPU: ", doubt, "; add __align__");
+  if (kind == Doubt::OutOfBounds || kind == Doubt::Fault)
+    return "the candidate does what CUDA leaves undefined, and the baseline does not: " + doubt;
+  return concat("the candidate may race where the baseline does not: ", doubt,
+                "; order the two, or if that is harmless, give --no-race-search");
 }
 
 /// Ends a hearing.
@@ -83,6 +93,7 @@ struct Judge::Reference {
   /// A candidate may take for granted what the baseline does.
   Ordering ordering = Ordering::Strict;
   std::map<Doubt, std::string> doubts;
+  std::set<size_t> suspects;
   /// What its first replay took.
   double seconds = 0;
   std::optional<Timings> timings;
@@ -203,10 +214,11 @@ private:
     trial.outcome = playBaseline(trial);
     reference_.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    const record::Hazards hazards = findHazards(reference_.player, trial, "the baseline");
+    const RaceSearch hazards = findHazards(reference_.player, trial, "the baseline");
     if (hazards.race)
       baselineRaces(*hazards.race);
     reference_.doubts = hazards.doubts;
+    reference_.suspects = hazards.suspects;
     // An interpreter's runs are slow, and the program's own is a second one already.
     requireRepeatable(trial, judge_.backend_.gpu().empty() ? 0 : 2);
     if (findDisorder()) {
@@ -237,15 +249,15 @@ private:
     return std::nullopt;
   }
 
-  record::Hazards findHazards(Player &player, const Trial &trial, const std::string &whose) {
+  RaceSearch findHazards(Player &player, const Trial &trial, const std::string &whose) {
     const std::string step = "in the search for races in " + whose;
     if (!case_.checks.findRaces || !judge_.inspector_ || case_.skipped.contains(step))
       return {};
     const GpuTurn turn = judge_.begin({Blame::Nobody, step});
-    const RaceSearch search = searchForRaces(player, inputsOf(trial), *judge_.inspector_);
+    RaceSearch search = searchForRaces(player, inputsOf(trial), *judge_.inspector_);
     for (const std::string &gap : search.gaps)
       note(gap);
-    return {search.race, search.doubts};
+    return search;
   }
 
   /// A program seeded by the clock differs from itself. Then every replay gets the first run's
@@ -351,13 +363,14 @@ private:
     std::vector<Agreed::Trial> agreed;
     bool triedStale = false;
     Trial *varied = nullptr;
+    std::map<const Trial *, Outcome> outcomes;
     for (Trial &trial : reference_.trials) {
       if (case_.skipped.contains(trial.name) || (trial.values != Values::Recorded && !sameInputs) ||
           (triedStale && trial.values == Values::Recorded))
         continue;
       if (!trial.outcome)
         trial.outcome = playBaseline(trial);
-      const Outcome outcome =
+      const Outcome &outcome = outcomes[&trial] =
           play({Blame::Candidate, trial.name}, player, inputsOf(trial), script.programOrder());
       const bool telling = require(trial, outcome, trial.name);
       if (telling)
@@ -371,14 +384,16 @@ private:
         checkOrder(player);
       else if (telling && !varied)
         varied = &trial;
+      else
+        outcomes.erase(&trial);
     }
     if (agreed.empty())
       throw Decision{Verdict::Inconclusive, "on every input tried, the baseline's results are NaN, "
                                             "infinite or too sensitive to rounding to be compared"};
     if (varied)
       checkOrderOn(*varied, player);
-    if (judge_.backend_.gpu().empty())
-      checkReversed(varied ? *varied : reference_.trials[0], player);
+    Trial &scheduled = varied ? *varied : reference_.trials[0];
+    checkSchedules(scheduled, player, outcomes[&scheduled]);
     if (reference_.inputSize == 0 && case_.checks.randomInputs)
       note("no random inputs were tried, as the program uploads no floating-point data");
     return agreed;
@@ -407,13 +422,12 @@ private:
                recorded.outcome->printed;
   }
 
-  using Orders = std::function<std::vector<std::vector<size_t>>(const Script &)>;
-
-  /// Plays the trial in other circumstances, which count only if the baseline withstands them.
-  void requireAlso(Trial &trial, Player &player, const Inputs &inputs, const Orders &ordersOf,
-                   const std::string &how) {
+  /// Plays the trial with lagging streams, which counts only if the baseline withstands it.
+  void requireAnyOrder(Trial &trial, Player &player) {
+    const Inputs inputs = inputsOf(trial);
+    const std::string how = concat(trial.name, ", ", kLatest);
     const auto findProblem = [&](Player &own, const std::string &step) -> std::optional<Outcome> {
-      for (const std::vector<size_t> &order : ordersOf(own.script()))
+      for (const std::vector<size_t> &order : laggingOrders(own.script(), reference_.ordering))
         if (Outcome outcome = play({Blame::Nobody, step}, own, inputs, order);
             !against(trial, outcome).holds())
           return outcome;
@@ -432,27 +446,94 @@ private:
       result_.coverage.gaps.push_back("the candidate faults or hangs " + how);
   }
 
-  /// An interpreter has one order for blocks and warps, which atomic and volatile accesses may rely
-  /// on without a race. No other replay has zeros in unwritten shared memory either.
-  void checkReversed(Trial &trial, Player &player) {
-    Inputs inputs = inputsOf(trial);
-    inputs.isReversed = true;
-    inputs.undefinedByte = 0;
-    requireAlso(
-        trial, player, inputs,
-        [](const Script &script) { return std::vector(1, script.programOrder()); },
-        "when its blocks and warps run in reverse and unwritten shared memory holds zeros");
+  /// A variation of a launch that reaches the program's results.
+  struct Dependence {
+    std::string reason;
+    std::vector<Difference> differences;
+    /// Blocks that were left out may have set it right.
+    bool isCertain = false;
+  };
+
+  /// Whether the buffer takes no part in the comparison with the baseline.
+  bool isScratch(Trial &trial, Outcome outcome, size_t buffer) {
+    std::string spoilt = *outcome.buffers[buffer].bytes;
+    for (char &byte : spoilt)
+      byte = static_cast<char>(~byte);
+    outcome.buffers[buffer] = {outcome.buffers[buffer].place, shareBytes(std::move(spoilt))};
+    return against(trial, outcome).holds();
+  }
+
+  /// The interpreter's bits need not be the device's, so two of its runs are set side by side, once
+  /// the rest of the program has worked on each. `own` is the player's outcome without either.
+  std::optional<Dependence> findDependence(Trial &trial, Player &player, const Outcome &own,
+                                           const std::set<size_t> &suspects,
+                                           const std::string &whose) {
+    const Step step{Blame::Nobody, "with other orders of blocks in " + whose};
+    if (suspects.empty() || case_.skipped.contains(step.name))
+      return std::nullopt;
+    const auto replay = [&](const Player::Effect *effect, uint64_t jitter = 0) {
+      Inputs inputs = inputsOf(trial);
+      inputs.jitter = jitter;
+      const GpuTurn turn = judge_.begin(step);
+      return player.play(inputs, player.script().programOrder(), effect);
+    };
+    const VariationSearch search = [&] {
+      const GpuTurn turn = judge_.begin(step);
+      return searchForVariations(player, inputsOf(trial), *judge_.inspector_, suspects);
+    }();
+    for (const std::string &gap : search.gaps)
+      note(gap);
+    std::vector<Outcome> jittered;
+    Standard standard = standardOf(trial);
+    if (standard.jittered)
+      standard.jittered = [&]() -> const std::vector<Outcome> & {
+        while (std::ssize(jittered) < kJitteredRuns)
+          jittered.push_back(replay(nullptr, jittered.size() + 1));
+        return jittered;
+      };
+    for (const Variation &variation : search.variations) {
+      const std::string where = concat(
+          " (in ",
+          record::shortName(player.script().capture.steps[variation.usual.line].launch.kernel),
+          ")");
+      if (variation.fault)
+        return Dependence{concat(variation.how, where, ", ", *variation.fault)};
+      const Outcome usual = replay(&variation.usual);
+      Outcome other = replay(&variation.other);
+      for (size_t buffer = 0; buffer < other.buffers.size(); ++buffer)
+        if (other.buffers[buffer].bytes != usual.buffers[buffer].bytes &&
+            isScratch(trial, own, buffer))
+          other.buffers[buffer] = usual.buffers[buffer];
+      if (const Agreement agreement = agreementOf(usual, other, standard);
+          !agreement.problem.empty())
+        return Dependence{concat(variation.how, where, ", ", agreement.problem),
+                          agreement.differences,
+                          variation.usual.progress == record::Progress::AllBlocks};
+    }
+    return std::nullopt;
+  }
+
+  void checkSchedules(Trial &trial, Player &player, const Outcome &outcome) {
+    const auto found = findDependence(trial, player, outcome, suspects_, "the candidate");
+    if (!found)
+      return;
+    if (findDependence(trial, reference_.player, *trial.outcome, reference_.suspects,
+                       "the baseline"))
+      return note("a check was left out, as the baseline's own results depend on the order of "
+                  "blocks and warps, or on unwritten shared memory");
+    if (found->isCertain) {
+      result_.differences = found->differences;
+      throw Decision{Verdict::Mismatch, found->reason};
+    }
+    result_.coverage.gaps.push_back("in a sample of the candidate's blocks, " + found->reason);
   }
 
   /// The program's own data may hide an order: zeros in fresh memory, or one number throughout.
   void checkOrderOn(Trial &trial, Player &player) {
-    requireAlso(
-        trial, player, inputsOf(trial),
-        [&](const Script &script) { return laggingOrders(script, reference_.ordering); },
-        concat(trial.name, ", ", kLatest));
+    requireAnyOrder(trial, player);
     if (trial.values == Values::Recorded || !inputsOf(trial).areMonotonous())
       return;
-    const record::Hazards hazards = findHazards(player, trial, "other inputs of the candidate");
+    const RaceSearch hazards = findHazards(player, trial, "other inputs of the candidate");
     if (!trial.hazards && (hazards.race || !hazards.doubts.empty()))
       trial.hazards = findHazards(reference_.player, trial, "other inputs of the baseline");
     if (trial.hazards && !trial.hazards->race)
@@ -466,16 +547,13 @@ private:
     requireNoNew(findHazards(player, reference_.trials[0], "the candidate"), reference_.doubts);
   }
 
-  void requireNoNew(const record::Hazards &hazards, const std::map<Doubt, std::string> &known) {
+  void requireNoNew(const RaceSearch &hazards, const std::map<Doubt, std::string> &known) {
     if (hazards.race)
       throw Decision{Verdict::Mismatch, "the candidate races: " + *hazards.race};
+    suspects_.insert(hazards.suspects.begin(), hazards.suspects.end());
     for (const auto &[kind, doubt] : hazards.doubts)
       if (!known.contains(kind) && doubted_.insert(kind).second)
-        result_.coverage.gaps.push_back(
-            kind == Doubt::Alignment
-                ? concat("the candidate may fault on a GPU: ", doubt, "; add __align__")
-                : concat("the candidate may race where the baseline does not: ", doubt,
-                         "; order the two, or if that is harmless, give --no-race-search"));
+        result_.coverage.gaps.push_back(describe(kind, doubt));
   }
 
   void time(Player &player) {
@@ -504,6 +582,8 @@ private:
   Comparison &result_;
   std::set<size_t> borrowed_;
   std::set<Doubt> doubted_;
+  /// The candidate's launches whose results may vary.
+  std::set<size_t> suspects_;
 };
 
 Judge::Judge(const Backend &backend, Announce announce)

@@ -33,6 +33,12 @@ Probings extrasOf(const Script &script, const std::set<size_t> &firsts) {
   return extras;
 }
 
+std::string listed(const Strings &kernels) {
+  return kernels.size() > 1
+             ? concat(kernels[0], " and ", counted(kernels.size() - 1, "other kernel"))
+             : kernels[0];
+}
+
 } // namespace
 
 RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &inspector) {
@@ -52,19 +58,26 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
     firsts.erase(std::next(firsts.begin(), kMaxKernels), firsts.end());
   }
   Probings extras = extrasOf(script, firsts);
-  std::map<std::string, Strings> missed;
+  std::map<std::string, Strings> missed, interrupted;
   const auto inspect = [&](const std::vector<size_t> &lines) {
     const std::string name = record::shortName(script.capture.steps[lines[0]].launch.kernel);
+    const auto addTo = [&](Strings &names) {
+      if (std::ranges::count(names, name) == 0)
+        names.push_back(name);
+    };
     try {
       record::Hazards found = mirror.findHazards(player, lines, kSecondsPerKernel);
       search.doubts.merge(found.doubts);
+      if (found.mayVary && lines.size() == 1)
+        search.suspects.insert(lines[0]);
+      if (found.interruption)
+        addTo(interrupted[*found.interruption]);
       if (found.race)
         search.race = found.race->find(name) == std::string::npos
                           ? concat("in ", name, ", ", *found.race)
                           : *found.race;
     } catch (const record::DeviceError &error) {
-      if (Strings &names = missed[error.what()]; std::ranges::count(names, name) == 0)
-        names.push_back(name);
+      addTo(missed[error.what()]);
     }
   };
   std::chrono::nanoseconds spent{0};
@@ -85,10 +98,10 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
     return search.race || (firsts.empty() && extras.empty());
   });
   for (const auto &[reason, names] : missed)
+    search.gaps.push_back(concat("no search for races was made in ", listed(names), ": ", reason));
+  for (const auto &[reason, names] : interrupted)
     search.gaps.push_back(
-        concat("no search for races was made in ", names[0],
-               names.size() > 1 ? concat(" and ", counted(names.size() - 1, "other kernel")) : "",
-               ": ", reason));
+        concat("the search for races covered only part of ", listed(names), ": ", reason));
   return search;
 }
 

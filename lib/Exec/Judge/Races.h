@@ -7,6 +7,8 @@ namespace cuperf {
 struct RaceSearch : record::Hazards {
   /// The kernels that could not be searched, each with the reason.
   Strings gaps;
+  /// The lines of the launches whose results may vary.
+  std::set<size_t> suspects;
 };
 
 /// A race can give the same bits in every run on one GPU. So this replays the script, and hands the

@@ -26,8 +26,6 @@ public:
   uint8_t freshByte = 0;
   /// The same for shared memory, and for lanes that take no part in a shuffle.
   uint8_t undefinedByte = 0xFF;
-  /// The last blocks and warps run first, on a device that has the choice.
-  bool isReversed = false;
   /// If not 0, seeds a change of each number by about a rounding error.
   uint64_t jitter = 0;
   /// The uploads, by position, that differ from run to run, and so are taken from the baseline.

@@ -106,7 +106,6 @@ record::Device::Module Player::moduleOf(uint32_t image) {
 void Player::begin(const Inputs &inputs) {
   inputs_ = &inputs;
   device_.setUndefinedByte(inputs.undefinedByte);
-  device_.setReversed(inputs.isReversed);
   counterparts_ = inputs.counterparts(script_);
   places_ = {};
   given_.clear();
@@ -235,7 +234,18 @@ void Player::checkGuards(uint32_t number, Outcome &outcome) {
   }
 }
 
-Outcome Player::play(const Inputs &inputs, const std::vector<size_t> &order) {
+void Player::apply(const Effect &effect) {
+  for (const auto &[buffer, contents] : effect.buffers) {
+    std::string bytes = contents.bytes;
+    for (const auto &[at, place] : contents.pointers) {
+      const Address address = addressOf(place);
+      std::memcpy(&bytes[at], &address, sizeof address);
+    }
+    device_.write(addresses_[buffer], bytes.data(), bytes.size());
+  }
+}
+
+Outcome Player::play(const Inputs &inputs, const std::vector<size_t> &order, const Effect *effect) {
   observing_ = true;
   begin(inputs);
   const Printed printed;
@@ -253,7 +263,10 @@ Outcome Player::play(const Inputs &inputs, const std::vector<size_t> &order) {
       if (live_.contains(buffer))
         checkGuards(buffer, outcome);
     }
-    perform(line);
+    if (effect && effect->line == line)
+      apply(*effect);
+    else
+      perform(line);
   }
   device_.synchronize();
   outcome.downloads = joinDownloads(script_, std::move(downloads));
@@ -307,8 +320,7 @@ std::vector<std::pair<size_t, double>> Player::time(const Inputs &inputs, Stopwa
   return times;
 }
 
-record::Hazards Player::findHazards(Player &live, const std::vector<size_t> &lines,
-                                    double seconds) {
+std::vector<uint32_t> Player::copyReachable(Player &live, const std::vector<size_t> &lines) {
   std::vector<uint32_t> reached;
   size_t total = 0;
   const auto reach = [&](uint32_t buffer) {
@@ -343,14 +355,54 @@ record::Hazards Player::findHazards(Player &live, const std::vector<size_t> &lin
       });
     device_.write(addresses_[buffer], bytes.data(), bytes.size());
   }
-  const Printed silenced;
   if (total > kMaxProbeBytes)
     throw record::DeviceError(concat("it can reach more than ", kMaxProbeBytes >> 30, " GiB"));
+  return reached;
+}
+
+Player::Effect Player::findEffect(Player &live, size_t line, uint64_t threads, double seconds) {
+  const auto whole = [&](uint32_t buffer) {
+    return read({buffer}, script_.capture.buffers[buffer].bytes);
+  };
+  record::AddressMap places;
+  std::map<uint32_t, uint64_t> hashes;
+  for (const uint32_t buffer : copyReachable(live, {line})) {
+    places.add(addresses_[buffer], script_.capture.buffers[buffer].bytes, buffer);
+    hashes[buffer] = record::hashOf(whole(buffer));
+  }
+  const Printed silenced;
+  Effect effect{line, device_.launchSample(moduleOf(script_.capture.steps[line].image),
+                                           relocated(line), threads, seconds)};
+  for (const auto &[buffer, hash] : hashes) {
+    Effect::Contents contents{whole(buffer)};
+    if (record::hashOf(contents.bytes) == hash)
+      continue;
+    if (script_.mayHoldPointers(buffer))
+      places.findPointers(contents.bytes, 0, [&](size_t at, record::Place target) {
+        contents.pointers[at] = target;
+        std::memset(&contents.bytes[at], 0, sizeof(Address));
+      });
+    effect.buffers[buffer] = std::move(contents);
+  }
+  return effect;
+}
+
+record::Hazards Player::findHazards(Player &live, const std::vector<size_t> &lines,
+                                    double seconds) {
+  copyReachable(live, lines);
+  std::map<Address, size_t> guards;
+  for (const uint32_t buffer : live_) {
+    const size_t guard = guardBytes(script_.capture.buffers[buffer]);
+    guards[addresses_[buffer] - guard] = guard;
+  }
+  const Printed silenced;
   std::vector<std::pair<record::Device::Module, record::Launch>> launches;
   launches.reserve(lines.size());
   for (const size_t line : lines)
     launches.emplace_back(moduleOf(script_.capture.steps[line].image), relocated(line));
-  record::Hazards hazards = device_.findHazards(launches, seconds);
+  record::Hazards hazards = device_.findHazards(launches, guards, seconds);
+  if (hazards.interruption)
+    hazards.interruption = withoutGuards(*hazards.interruption);
   if (hazards.race)
     hazards.race = withoutGuards(*hazards.race);
   for (auto &[kind, doubt] : hazards.doubts)

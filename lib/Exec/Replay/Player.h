@@ -15,13 +15,29 @@ public:
   /// Device code to load in place of some of the script's images.
   using Images = std::map<uint32_t, std::string>;
 
+  /// What a launch left in the buffers that it changed, when it ran on another device.
+  struct Effect {
+    struct Contents {
+      /// With zeros for the pointers.
+      std::string bytes;
+      std::map<size_t, record::Place> pointers;
+
+      bool operator==(const Contents &) const = default;
+    };
+    size_t line = 0;
+    record::Progress progress = record::Progress::Unfinished;
+    std::map<uint32_t, Contents> buffers;
+  };
+
   Player(const Script &script, record::Device &device, Images images = {});
   ~Player();
   Player(const Player &) = delete;
   Player &operator=(const Player &) = delete;
 
   const Script &script() const { return script_; }
-  Outcome play(const Inputs &inputs, const std::vector<size_t> &order);
+  /// An effect takes the place of its launch.
+  Outcome play(const Inputs &inputs, const std::vector<size_t> &order,
+               const Effect *effect = nullptr);
   /// For the plays from now on.
   void setInitialValue(uint32_t variable, std::string value);
   /// One that the script does not know keeps its value from play to play.
@@ -36,8 +52,13 @@ public:
   /// From within `playUntil` of `live`, which plays the same script: copies what the launches can
   /// reach to this player's device, and looks for a race there.
   record::Hazards findHazards(Player &live, const std::vector<size_t> &lines, double seconds);
+  /// Likewise, but runs a sample of the launch's blocks.
+  Effect findEffect(Player &live, size_t line, uint64_t threads, double seconds);
 
 private:
+  /// Returns the buffers that it copied.
+  std::vector<uint32_t> copyReachable(Player &live, const std::vector<size_t> &lines);
+  void apply(const Effect &effect);
   void begin(const Inputs &inputs);
   void releaseAll();
   void perform(size_t line);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <cuda_pipeline.h>
 #include <string>
 #include <unistd.h>
 #include <vector>
@@ -362,6 +363,88 @@ void partlyNan() {
   fetch(lost, 8);
 }
 
+/// Only a late block 0 loses what the others have added.
+template <bool kResets> __global__ void tally(const float *in, unsigned *total) {
+  if (kResets && thread() == 0)
+    atomicExch(total, 0);
+  __syncthreads();
+  if (in[thread()] > 0)
+    atomicAdd(total, 1);
+}
+void counters() {
+  unsigned *total = fresh<unsigned>(1);
+  if (variant != 1)
+    cudaMemset(total, 0, sizeof *total);
+  (variant == 1 ? tally<true> : tally<false>)<<<variant == 2 ? 8 : 4, variant == 2 ? 32 : 64>>>(
+      upload(ramp(256)), total);
+  fetch(total, 1);
+}
+
+/// Variants 1 and 2 load a row ahead, and 3 and 4 copy it asynchronously. Variant 2 reads too
+/// far only on other data, as the CPU backend would end the program's own run.
+template <int kVariant> __global__ void columns(const float *in, float *out, int rows) {
+  __shared__ float tiles[2][32];
+  const int own = threadIdx.x;
+  float sum = 0, next = in[own];
+  if (kVariant >= 3) {
+    __pipeline_memcpy_async(&tiles[0][own], in + own, 4);
+    __pipeline_commit();
+  }
+#pragma unroll 1
+  for (int row = 0; row < rows; ++row) {
+    float value = kVariant == 0 ? in[32 * row + own] : next;
+    if ((kVariant == 1 || kVariant == 2) && (row + 1 < rows || (kVariant == 2 && value != 1)))
+      next = static_cast<const volatile float *>(in)[32 * (row + 1) + own];
+    if (kVariant >= 3) {
+      if (row + 1 < rows)
+        __pipeline_memcpy_async(&tiles[~row & 1][own], in + 32 * (row + 1) + own, 4);
+      if (row + 1 < rows || kVariant == 3)
+        __pipeline_commit();
+      __pipeline_wait_prior(1);
+      value = tiles[row & 1][own];
+    }
+    sum += value;
+  }
+  out[own] = sum;
+}
+void prefetches() {
+  void (*const kernels[])(const float *, float *, int) = {columns<0>, columns<1>, columns<2>,
+                                                          columns<3>, columns<4>};
+  float *out = fresh<float>(32);
+  kernels[variant]<<<1, 32>>>(upload(ramp(5 * 32, 1, 0)), out, 5);
+  fetch(out, 32);
+}
+
+/// The host reads what kernels in two streams write, and a copy names its direction.
+void sharing() {
+  float *in = upload(ramp(256)), *copy = fresh<float>(256), *managed, *mapped;
+  cudaMallocManaged(&managed, 512 * sizeof(float));
+  cudaHostAlloc(&mapped, 256 * sizeof(float), cudaHostAllocMapped);
+  std::memset(mapped, 0, 256 * sizeof(float));
+  cudaStream_t first, second;
+  cudaEvent_t done;
+  cudaStreamCreate(&first), cudaStreamCreate(&second), cudaEventCreate(&done);
+  cudaMemcpy(copy, in, 256 * sizeof(float),
+             variant == 4   ? cudaMemcpyHostToDevice
+             : variant == 1 ? cudaMemcpyDefault
+                            : cudaMemcpyDeviceToDevice);
+  scale<<<1, 256, 0, second>>>(copy, managed + 256, 256, 3);
+  scale<<<1, 256, 0, first>>>(copy, managed, 256, 2);
+  if (variant == 1)
+    cudaStreamSynchronize(second);
+  variant == 1 || variant == 2 ? cudaStreamSynchronize(first) : cudaDeviceSynchronize();
+  std::printf("managed %g and %g\n", managed[0], managed[256]);
+  cudaFree(managed);
+  if (variant == 3)
+    cudaEventRecord(done, first);
+  scale<<<1, 256, 0, first>>>(copy, mapped, 256, 4);
+  if (variant != 3)
+    cudaEventRecord(done, first);
+  usleep(20000);
+  cudaEventSynchronize(done);
+  std::printf("mapped %g\n", mapped[0]);
+}
+
 void graph() {
   cudaStream_t stream;
   cudaGraph_t graph;
@@ -384,7 +467,8 @@ int main(int argc, char **argv) {
       {"managed", managed},   {"pitched", pitched},   {"printing", printing},
       {"nan", nothingButNan}, {"graph", graph},       {"partly-nan", partlyNan},
       {"waits", waits},       {"host-waits", hostWaits}, {"dependent", dependent},
-      {"answers", answers},   {"overwritten", overwritten}, {"two-phases", twoPhases}};
+      {"answers", answers},   {"overwritten", overwritten}, {"two-phases", twoPhases},
+      {"counters", counters}, {"prefetches", prefetches}, {"sharing", sharing}};
   variant = argc > 2 ? std::atoi(argv[2]) : 0;
   for (const auto &[name, run] : cases)
     if (name == argv[1])

@@ -69,7 +69,17 @@ judge waits 9 'mismatch .*buffer 2 .* is freed while a stream may still use it'
 judge host-waits 0 'match .*what the host prints'
 judge host-waits 1 'mismatch .*changes page-locked memory that a copy may still be reading'
 judge host-waits 2 "mismatch .*has not waited for.*'copied -?nan'"
-[[ $backend == cpu ]] && judge host-waits 3 "mismatch .*has not waited for.*'shared 0'"
+judge host-waits 3 "mismatch .*has not waited for.*'shared 0'"
+judge sharing 1 match
+judge sharing 2 "mismatch .*has not waited for.*'managed 2 and 0'"
+judge sharing 3 "mismatch .*has not waited for.*'mapped 0'"
+judge sharing 4 'mismatch .*leaves undefined.*direction names the host'
+judge counters 1 'mismatch .(when its blocks and warps run in reverse|.*differs)'
+judge counters 2 match
+judge prefetches 1 match
+judge prefetches 2 'inconclusive .*out-of-bounds global load of 4 bytes at offset 640 of an allocation of 640'
+judge prefetches 3 match
+judge prefetches 4 '(mismatch|inconclusive .*before the wait for the asynchronous copy)'
 judge dependent 1 match
 judge dependent 2 'inconclusive .follow is a dependent launch, and may use buffer 2 .* while scale'
 judge answers 1 'match .*what the host prints and writes, but for'
