@@ -159,8 +159,11 @@ void narrowAll(const RewriteContext &context, Attempt &attempt, const Location &
   const SourceMap &source = context.source;
   std::optional<Remark> obstacle;
   int count = 0;
-  attempt.assume("single precision is accurate enough",
-                 {finding, "a float constant rounds differently"});
+  const Remark change{finding, "a float constant rounds differently"};
+  if (context.allows(SafetyLevel::Approximate))
+    attempt.approximated = change;
+  else
+    attempt.assume("single precision is accurate enough", change);
   requireRealInstantiations(context, attempt);
   std::set<const FunctionDecl *> changed;
   forEachReachable(context.kernel, source, [&](const Stmt &part, const FunctionDecl &owner) {
@@ -216,7 +219,7 @@ const Registered<Rewriter> rewriter{{
     R"(A literal gets the suffix `f`. A macro, a named constant and a constant subexpression such as `1.0 / 3.0`
 get a cast. Where the variables' type is a typedef, a macro or a
 template parameter, the cast is to that name, so a build for double keeps its precision. Results change in
-their last bits, and more where terms cancel, so the level is always `assume`.
+their last bits, and more where terms cancel, so it needs `--allow approximate` or `--allow assume`.
 
 It covers the kernel and the device functions of its file that are not templates. It leaves an expression
 alone if a constant is out of the range of a float, or is inside a macro.)",

@@ -1,16 +1,35 @@
 #include "Transform/Dependence.h"
 #include "Transform/Remap.h"
+#include "Transform/SerialLoop.h"
 #include "rewriters/Copy/Candidates.h"
 #include "rewriters/Copy/Specialisation.h"
 
 namespace cuperf {
 namespace {
 
+/// With fewer blocks than this, most SMs of a large GPU have none.
+constexpr int64_t kFewBlocks = 48;
+
+/// The lanes of a warp wait for one another's loops.
+bool divergesInLoops(const KernelModel &model) {
+  return llvm::any_of(model.branches,
+                      [](const Branch &branch) { return branch.dependsOnData && !branch.isGuard; });
+}
+
+/// Few threads are spread thinly, so that each SM has some and few share a warp.
+int blockFor(const RewriteContext &context) {
+  const auto threads = threadsOf(context);
+  if (!threads || *threads > ir::kSmallGrid || largestBlockOf(context) <= kWarpSize)
+    return 256;
+  return *threads <= ir::kSmallGrid / 4 && divergesInLoops(context.models.front()) ? 4 : kWarpSize;
+}
+
 void resize(RewriteContext &context, Attempt &attempt) {
   Specialisation copy(context, attempt);
-  int threads = context.parameter("threads").value_or(256);
-  ir::SpecialisedKernel kernel{"resized",
-                               "Blocks of whole warps keep every lane and every SM busy."};
+  int threads = context.parameter("threads").value_or(blockFor(context));
+  ir::SpecialisedKernel kernel{
+      "resized", threads > kWarpSize ? "Blocks of whole warps keep every lane and every SM busy."
+                                     : "Small blocks spread a few threads over all SMs."};
   if (ir::cooperates(copy.body)) {
     if (largestBlockOf(context) != kWarpSize)
       copy.launch.mismatch("the threads of a block work together, and are not one warp");
@@ -21,13 +40,15 @@ void resize(RewriteContext &context, Attempt &attempt) {
     if (nest.axes.empty())
       copy.launch.mismatch("the kernel reads no thread index");
     ir::requireIndependence(nest);
+    if (threads <= kWarpSize && !context.isRequested())
+      ir::preferFewerThreads(nest, ir::kSmallGrid);
     ir::remapThreads(nest, threads, 1, false, kernel);
   }
   copy.finish(kernel, concat("run the same threads in blocks of ", threads));
 }
 
 /// Blocks so small that they leave most lanes of a warp, or half of an SM's warps, unused.
-bool isPromising(const KernelModel &model) {
+bool hasSmallBlocks(const KernelModel &model) {
   constexpr int64_t kManyThreads = 65536;
   const int64_t threads = volumeOf(model.launch.block);
   return mayBeGridKernel(model) && model.launch.isBlockExact() && threads <= kWarpSize &&
@@ -35,9 +56,20 @@ bool isPromising(const KernelModel &model) {
          threadsOf(model).value_or(kManyThreads) >= (threads < kWarpSize ? 1024 : kManyThreads);
 }
 
+/// A few large blocks, whose threads each have much to do.
+bool hasFewBlocks(const KernelModel &model) {
+  constexpr int64_t kLargeBlock = 128;
+  constexpr double kMuchWork = 10000;
+  const int64_t threads = volumeOf(model.launch.block);
+  return loopsOverMemory(model) && model.launch.isBlockExact() && threads >= kLargeBlock &&
+         model.work >= kMuchWork && threadsOf(model).value_or(INT_MAX) <= kFewBlocks * threads;
+}
+
+bool isPromising(const KernelModel &model) { return hasSmallBlocks(model) || hasFewBlocks(model); }
+
 void run(RewriteContext &context) {
-  const auto model = llvm::find_if(context.models, isPromising);
-  if (context.isRequested() || model != context.models.end())
+  const auto model = llvm::find_if(context.models, hasSmallBlocks);
+  if (context.isWanted())
     attemptCopy(context,
                 model == context.models.end() ? std::nullopt
                                               : std::optional(model->launch.call.where),
@@ -48,7 +80,8 @@ const Registered<Rewriter> rewriter{{
     "resize-block",
     "cuda-occupancy",
     "Runs the same threads in blocks of another size.",
-    R"(It is proposed for blocks of one warp or less, `<<<n, 1>>>` among them, and for any kernel on request. Exactly the original's
+    R"(It is proposed for blocks of one warp or less, `<<<n, 1>>>` among them, and for any kernel on request. A launch of a few large
+blocks with long loops is spread over all SMs, in blocks of a warp, or of four threads where data make their loops diverge. Exactly the original's
 threads run, so a kernel without a guard, or a grid that covers only part of the data, keeps its meaning. Blocks of one warp
 that use barriers, shuffles or shared memory become the warps of a larger block, on request. See what
 [all second kernels need](../rewrites.md#second-kernels).)",
@@ -60,7 +93,7 @@ void run(const float *a, const float *b, float *sum, int n) { add<<<n, 1>>>(a, b
     14,
     nullptr,
     run,
-    {{"threads", "Threads in a block", {64, 128, 256, 512, 1024}}},
+    {{"threads", "Threads in a block", {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024}}},
     isPromising,
     Rewriter::AddsKernel,
 }};

@@ -18,6 +18,10 @@ struct Attempt {
 
   /// The floating-point sum or product that it regroups, which lowers the level to `reorder`.
   std::optional<Remark> regrouped;
+  /// The call that it makes less accurate, which lowers the level to `approximate`.
+  std::optional<Remark> approximated;
+  /// The rewrites besides its own that went into a copy, and the options that make them again.
+  Strings refinements, options;
   /// See Proposal::launchEdits.
   EditSet launchEdits;
   std::optional<ExportedLauncher> exported;
@@ -61,6 +65,18 @@ public:
   bool allows(SafetyLevel level) const { return policy_.allowed.contains(level); }
   /// The value that one of the rewriter's parameters was set to.
   std::optional<int> parameter(std::string_view name) const;
+
+  const std::map<std::string, std::string> &givenArguments() const { return policy_.arguments; }
+  /// Those of this instantiation that a capture holds.
+  std::vector<const RecordedLaunch *> recordedLaunches() const;
+  /// `--only` and `--param`, to have the same rewrite made again.
+  Strings options() const;
+
+  const Rewriter &rewriter() const { return rewriter_; }
+  /// Whether it was asked for, or the model shows what it is for.
+  bool isWanted() const;
+  /// For the wanted refinements of this kernel, in their order.
+  std::deque<RewriteContext> refinements() const;
 
   /// The contexts of all kernels of the unit that share this one's text, itself included.
   std::deque<RewriteContext> instantiations() const;

@@ -1,14 +1,26 @@
 #include "Core/Error.h"
+#include "Core/Symbol.h"
 #include "IR/Dump.h"
 #include "Kernel/Facts/Dependencies.h"
 #include "Lower/Lower.h"
 #include "rewriters/Copy/Candidates.h"
 #include "rewriters/Copy/CopyText.h"
 
+#include <cmath>
+
 namespace cuperf {
 namespace {
 
 using Opinions = std::vector<const KernelProposals *>;
+
+std::vector<const Rewriter *> rewritersInOrder() {
+  std::vector<const Rewriter *> rewriters;
+  for (const Rewriter &rewriter : Registered<Rewriter>::all())
+    rewriters.push_back(&rewriter);
+  llvm::stable_sort(rewriters,
+                    [](const Rewriter *a, const Rewriter *b) { return a->order < b->order; });
+  return rewriters;
+}
 
 EditSet kernelEditsOf(const Proposal &proposal) {
   EditSet edits = proposal.edits;
@@ -86,6 +98,13 @@ void explainSilence(const std::vector<const Rewriter *> &rewriters, const UnitMo
 
 void RewritePolicy::setParameter(const std::string &setting) {
   const std::string key = setting.substr(0, setting.find('='));
+  if (const std::string prefix = concat(kSpecialise, "."); key.starts_with(prefix)) {
+    const std::string value = setting.substr(std::min(key.size() + 1, setting.size()));
+    if (!std::isfinite(parseReal(value).value_or(NAN)))
+      throw UserError("--param ", setting, ": expected a number, as in ", prefix, "n=4096");
+    arguments[key.substr(prefix.size())] = value;
+    return;
+  }
   for (const Rewriter &rewriter : Registered<Rewriter>::all())
     for (const RewriteParameter &parameter : rewriter.parameters) {
       if (key != concat(rewriter.name, ".", parameter.name))
@@ -111,13 +130,18 @@ std::optional<RewritePolicy> RewritePolicy::toRegenerate(std::string_view rewrit
   if (options == staleCopies.end() ||
       !llvm::is_contained(options->second, concat("--only=", rewrite)))
     return std::nullopt;
-  RewritePolicy again{{std::string(rewrite)}, allowed, parameters};
+  RewritePolicy again{{}, allowed, parameters};
   again.keepsOriginals = true;
+  constexpr std::string_view kOnly = "--only=", kParameter = "--param=";
   // What the new code would be assumed to do is for the user to allow anew.
   for (const std::string &option : options->second)
     if (option == "--allow=reorder")
       again.allowed.insert(SafetyLevel::Reorder);
-    else if (constexpr std::string_view kParameter = "--param="; option.starts_with(kParameter))
+    else if (option == "--allow=approximate")
+      again.allowed.insert(SafetyLevel::Approximate);
+    else if (option.starts_with(kOnly))
+      again.only.insert(option.substr(kOnly.size()));
+    else if (option.starts_with(kParameter))
       again.setParameter(option.substr(kParameter.size()));
   return again;
 }
@@ -141,6 +165,38 @@ bool RewritePolicy::mayAddKernelFor(const KernelModel &model) const {
 std::optional<int> RewriteContext::parameter(std::string_view name) const {
   const auto found = policy_.parameters.find(concat(rewriter_.name, ".", name));
   return found == policy_.parameters.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::vector<const RecordedLaunch *> RewriteContext::recordedLaunches() const {
+  std::vector<const RecordedLaunch *> own;
+  const std::string symbol = readableSymbol(models.front().mangledName);
+  for (const RecordedLaunch &launch : policy_.recorded)
+    if (readableSymbol(launch.kernel) == symbol)
+      own.push_back(&launch);
+  return own;
+}
+
+Strings RewriteContext::options() const {
+  Strings options = {concat("--only=", rewriter_.name)};
+  for (const RewriteParameter &each : rewriter_.parameters)
+    if (const auto value = parameter(each.name))
+      options.push_back(concat("--param=", rewriter_.name, ".", each.name, "=", *value));
+  return options;
+}
+
+bool RewriteContext::isWanted() const {
+  return isRequested() || (rewriter_.isPromising && llvm::any_of(models, rewriter_.isPromising));
+}
+
+std::deque<RewriteContext> RewriteContext::refinements() const {
+  std::deque<RewriteContext> all;
+  const UnitModel::Kernel &own =
+      *llvm::find_if(unit_.kernels(), [&](const auto &each) { return &each.models == &models; });
+  for (const Rewriter *other : rewritersInOrder())
+    if (other->refine && policy_.uses(*other) &&
+        !all.emplace_back(*other, unit_, own, program, policy_, opinion_, facts_).isWanted())
+      all.pop_back();
+  return all;
 }
 
 void Attempt::reset() { *this = {SourceEditor(editor.source())}; }
@@ -211,11 +267,15 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
     Attempt attempt{SourceEditor(source)};
     rewrite(attempt);
     proposal.level = !attempt.assumptions.empty() ? SafetyLevel::Assume
+                     : attempt.approximated       ? SafetyLevel::Approximate
                      : attempt.regrouped          ? SafetyLevel::Reorder
                                                   : SafetyLevel::Exact;
     if (attempt.regrouped && !allows(SafetyLevel::Reorder))
       throw Refusal(attempt.regrouped->where, attempt.regrouped->text,
                     "; --allow reorder accepts that");
+    if (attempt.approximated && !allows(SafetyLevel::Approximate))
+      throw Refusal(attempt.approximated->where, attempt.approximated->text,
+                    "; --allow approximate accepts that");
     if (!attempt.assumptions.empty() && !allows(SafetyLevel::Assume)) {
       const auto &[condition, obstacle] = attempt.assumptions.front();
       throw Refusal(obstacle.where, obstacle.text, "; --allow assume takes it on trust that ",
@@ -231,16 +291,16 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
     proposal.copy = attempt.copy;
     proposal.meant = attempt.meant;
     if (proposal.copy) {
-      Strings &options = proposal.copy->region.options;
-      options = {concat("--only=", rewriter_.name)};
+      Strings &again = proposal.copy->region.options = options();
       if (attempt.regrouped)
-        options.emplace_back("--allow=reorder");
+        again.emplace_back("--allow=reorder");
+      if (attempt.approximated)
+        again.emplace_back("--allow=approximate");
       if (!attempt.assumptions.empty())
-        options.emplace_back("--allow=assume");
-      for (const RewriteParameter &each : rewriter_.parameters)
-        if (const auto value = parameter(each.name))
-          options.push_back(concat("--param=", rewriter_.name, ".", each.name, "=", *value));
+        again.emplace_back("--allow=assume");
+      llvm::append_range(again, attempt.options);
     }
+    proposal.refinements = attempt.refinements;
     llvm::append_range(proposal.edits, attempt.launchEdits);
   } catch (const Mismatch &mismatch) {
     if (!isRequested())
@@ -254,12 +314,7 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
 
 std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const ProgramView &program,
                                              const RewritePolicy &policy) {
-  std::vector<const Rewriter *> rewriters;
-  for (const Rewriter &rewriter : Registered<Rewriter>::all())
-    rewriters.push_back(&rewriter);
-  llvm::stable_sort(rewriters,
-                    [](const Rewriter *a, const Rewriter *b) { return a->order < b->order; });
-
+  const std::vector<const Rewriter *> rewriters = rewritersInOrder();
   std::vector<KernelProposals> all;
   KernelFacts facts;
   for (const UnitModel::Kernel &kernel : unit.kernels()) {

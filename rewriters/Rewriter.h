@@ -2,6 +2,7 @@
 
 #include "Core/Registry.h"
 #include "Core/TextEdit.h"
+#include "Forecast/Workload.h"
 #include "Kernel/Facts/ProgramView.h"
 #include "Kernel/Facts/Variation.h"
 #include "Kernel/UnitModel.h"
@@ -11,6 +12,13 @@
 namespace cuperf {
 
 class RewriteContext;
+class Specialisation;
+namespace ir {
+struct SpecialisedKernel;
+}
+
+/// The rewrite whose parameters are the kernel's own.
+constexpr std::string_view kSpecialise = "specialise";
 
 constexpr std::string_view kNoLaunchToEdit =
     "the rewrite needs another launch shape, and no `<<<>>>` launch of the kernel can be edited";
@@ -42,6 +50,14 @@ struct Rewriter {
   /// The same for a kernel as a whole, and without a request for the rewrite. May be null.
   bool (*isPromising)(const KernelModel &model);
   enum Result { EditsKernel, AddsKernel } result;
+  /// A refinement changes what a thread computes and not which threads there are, so it can be part
+  /// of any specialised kernel. This does it, and says what it did. It refuses before it changes
+  /// or requires anything.
+  std::string (*refine)(Specialisation &copy, const RewriteContext &own,
+                        ir::SpecialisedKernel &kernel);
+
+  /// It gives the work to other threads, so that a kernel can have only one such.
+  bool isMapping() const { return result == AddsKernel && !refine; }
 };
 
 struct RewritePolicy {
@@ -52,8 +68,11 @@ struct RewritePolicy {
   /// By "REWRITE.NAME".
   std::map<std::string, int> parameters;
 
-  /// Also proposes what pays only sometimes, as naming a rewrite in `only` does.
-  bool isEager = false;
+  /// For `specialise`: values as the user writes them, by the name of a kernel's parameter.
+  std::map<std::string, std::string> arguments;
+  /// Launches from a capture. What is not known of one is empty or zero.
+  std::vector<RecordedLaunch> recorded;
+
   /// Changes no kernel in place that could have a copy, whose lines validation need not all reach.
   bool keepsOriginals = false;
   /// Stops after the first step, so that all edits refer to the original text, as fix-its must.
@@ -77,7 +96,8 @@ struct RewritePolicy {
     return only.empty() || only.contains(std::string(rewriter.name));
   }
   bool requests(const Rewriter &rewriter) const {
-    return isEager || only.contains(std::string(rewriter.name));
+    return only.contains(std::string(rewriter.name)) ||
+           (rewriter.name == kSpecialise && only.empty() && !arguments.empty());
   }
   bool answersFinding(const Rewriter &rewriter, const KernelModel &model) const {
     return findings.contains({model.name, std::string(rewriter.check)});

@@ -16,7 +16,7 @@ constexpr int kEnoughBlocks = 128;
 void splitLoops(Specialisation &copy) {
   const RewriteContext &context = copy.context;
   Nest nest(copy.launch, copy.body, {.splitsFlatAxis = false});
-  const SerialLoop serial = findSerialLoop(nest);
+  const SerialLoop serial = findLongLoop(nest);
   if (serial.walksRows && !context.isRequested())
     copy.launch.mismatch("the threads each walk along a row");
   const ThreadGroup group(nest, serial, kShortestLoop);
@@ -81,12 +81,14 @@ const Registered<Rewriter> rewriter{{
     "split-reduction",
     "cuda-occupancy",
     "Shares the loops of a grid that is too small among many more threads and blocks.",
-    R"(It serves column sums, transposed matrix-vector products, and a single thread that sums an array. Neighbouring
+    R"(It serves column sums, transposed matrix-vector products, a single thread that sums an array, and a few threads that each
+sum over all particles. Neighbouring
 lanes keep neighbouring columns, a block's other threads share the iterations, and shared memory combines their results. The
 launch chooses how many columns a block takes, and keeps the original above 32,768 threads. One output's loop stays within
 one block, since the code after the loop needs the whole sum.
 
-It takes the same loops as [`warp-per-row`](warp-per-row.md), at the same levels, and refuses for the same reasons.)",
+It takes the loops of [`warp-per-row`](warp-per-row.md), at the same levels, and refuses for the same reasons. Where there is none, it
+takes a loop over memory that all threads read, or the outermost of a nest.)",
     R"(static __global__ void columnMaxima(const float *matrix, float *maxima, int rows, int columns) {
   int column = blockIdx.x * blockDim.x + threadIdx.x;
   if (column >= columns)

@@ -23,8 +23,8 @@ std::vector<Operand> turnedOperands(const Nest &nest, size_t lanes, size_t acros
   return operands;
 }
 
-void stageTranspose(Specialisation &copy) {
-  Nest nest(copy.launch, copy.body, {});
+void stageTranspose(Specialisation &copy, const Ref &body) {
+  Nest nest(copy.launch, body, {});
   const size_t lanes = nest.contiguousAxis();
   size_t across = 0;
   while (across < nest.axes.size() && turnedOperands(nest, lanes, across).empty())
@@ -100,7 +100,7 @@ bool isPromising(const KernelModel &model) {
 void run(RewriteContext &context) {
   if (context.isRequested() || llvm::any_of(context.models, isPromising) ||
       findingIn(context, KernelShape::Transpose))
-    specialise(context, findingIn(context, isTurned), stageTranspose);
+    specialiseOnStrides(context, findingIn(context, isTurned), stageTranspose);
 }
 
 const Registered<Rewriter> rewriter{{
@@ -108,7 +108,7 @@ const Registered<Rewriter> rewriter{{
     "cuda-uncoalesced-access",
     "Routes the strided side of a transpose through a padded tile.",
     R"(It applies where the stores are contiguous along one of the thread's indexes and some loads along another: transposes,
-batched or with any arithmetic, and changes of layout. The loads must be unconditional, apart from the guards on the indexes. A
+batched or with any arithmetic, and changes of layout. Strides may be arguments, where the host code shows which of them is one element. The loads must be unconditional, apart from the guards on the indexes. A
 transpose in place is refused. See also what [all second kernels need](../rewrites.md#second-kernels).)",
     R"(static __global__ void transpose(const float *in, float *out, int rows, int columns) {
   int column = blockIdx.x * blockDim.x + threadIdx.x;

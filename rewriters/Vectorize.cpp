@@ -13,6 +13,20 @@ constexpr int64_t kPacketBytes = 16;
 /// Wider accesses gain a few percent, and only on data that is far larger than the cache.
 constexpr int64_t kManyThreads = int64_t{1} << 25;
 
+/// One or two bytes a thread leave half of the bandwidth unused, once the GPU is full.
+constexpr int64_t kManyNarrowElements = int64_t{1} << 19;
+
+bool hasManyThreads(const KernelModel &model) {
+  return model.shape == KernelShape::Elementwise && threadsOf(model) >= kManyThreads;
+}
+
+bool streamsNarrowly(const KernelModel &model) {
+  return threadsOf(model).value_or(kManyNarrowElements) >= kManyNarrowElements &&
+         llvm::any_of(model.accesses, [](const Access &access) {
+           return access.space == Space::Global && access.bytes <= 2 && access.spacing.empty();
+         });
+}
+
 using Accesses = std::vector<const MemoryAccess *>;
 
 /// Whether some access happens however the conditions from `depth` on turn out.
@@ -67,8 +81,8 @@ std::vector<Operand> streamsOf(Nest &nest, size_t axis) {
   return streams;
 }
 
-void vectorize(Specialisation &copy) {
-  Nest nest(copy.launch, copy.body, {.splitsFlatAxis = false});
+void vectorize(Specialisation &copy, const Ref &body) {
+  Nest nest(copy.launch, body, {.splitsFlatAxis = false});
   if (nest.axes.empty())
     copy.launch.mismatch("the kernel does not stream through memory");
   const size_t axis = nest.contiguousAxis();
@@ -80,6 +94,12 @@ void vectorize(Specialisation &copy) {
   if (width < 2)
     copy.launch.mismatch("the accesses are 16 bytes wide already");
   requireIndependence(nest);
+  if (!copy.context.isRequested() && llvm::none_of(copy.context.models, hasManyThreads)) {
+    Polynomial elements = 1;
+    for (const Axis &each : nest.axes)
+      elements = elements * each.size();
+    copy.launch.prefer(elements - kManyNarrowElements);
+  }
   if (nest.axes.size() > 1)
     nest.preferSize(axis, kThreads * width / 2);
   const bool storesOnce =
@@ -143,13 +163,12 @@ void vectorize(Specialisation &copy) {
 }
 
 bool isPromising(const KernelModel &model) {
-  return mayBeGridKernel(model) && model.shape == KernelShape::Elementwise &&
-         threadsOf(model) >= kManyThreads;
+  return mayBeGridKernel(model) && (hasManyThreads(model) || streamsNarrowly(model));
 }
 
 void run(RewriteContext &context) {
   if (context.isRequested() || llvm::any_of(context.models, isPromising))
-    specialise(context, std::nullopt, vectorize);
+    specialiseOnStrides(context, std::nullopt, vectorize);
 }
 
 const Registered<Rewriter> rewriter{{
@@ -157,8 +176,8 @@ const Registered<Rewriter> rewriter{{
     "",
     "Gives each thread several neighbouring elements, moved 16 bytes at a time.",
     R"(It applies to kernels whose threads each write one element next to their neighbours'. The last elements run one by one, and
-a launch whose pointers or pitches are not aligned runs the original. Since the gain is small, it is proposed only on request, or
-where the host code shows 2^25 threads or more.
+a launch whose pointers or pitches are not aligned runs the original. It is proposed for elements of one or two bytes. For wider ones the gain is
+small, so it is proposed only on request, or where the host code shows 2^25 threads or more.
 
 Beyond what [all second kernels need](../rewrites.md#second-kernels), it refuses where a thread may skip an element altogether.)",
     R"(static __global__ void saxpy(int n, float a, const float *x, float *y) {

@@ -26,12 +26,11 @@ bool overlap(const EditSet &first, const EditSet &second);
 std::string applyEdits(const std::string &file, std::string_view contents, const EditSet &edits);
 
 /// What a rewrite promises; see docs/rewrites.md.
-enum class SafetyLevel { Exact, Reorder, Assume };
+enum class SafetyLevel { Exact, Reorder, Approximate, Assume };
 
 constexpr const char *nameOf(SafetyLevel level) {
-  return level == SafetyLevel::Exact     ? "exact"
-         : level == SafetyLevel::Reorder ? "reorder"
-                                         : "assume";
+  constexpr const char *kNames[] = {"exact", "reorder", "approximate", "assume"};
+  return kNames[static_cast<int>(level)];
 }
 
 /// The host function of a second kernel, and what tells the kernel that it stands for from others.
@@ -75,6 +74,8 @@ struct Proposal {
   Strings preconditions;
   /// The refusal only says why a kernel with a finding got no rewrite at all.
   bool isExplanation = false;
+  /// The further rewrites that went into the same specialised kernel.
+  Strings refinements;
 };
 
 } // namespace cuperf

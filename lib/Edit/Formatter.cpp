@@ -76,6 +76,10 @@ std::string formatChangedLines(const std::string &path, const std::string &befor
 
 std::string formatLike(std::string_view example, const std::string &code) {
   constexpr unsigned kColumns = 100;
+  // The instantiations of a template ask for the same text, one after another.
+  thread_local std::array<std::string, 3> last;
+  if (last[0] == example && last[1] == code)
+    return last[2];
   format::FormatStyle style = format::getLLVMStyle();
   style.ColumnLimit = kColumns;
   style.LineEnding = format::FormatStyle::LE_LF;
@@ -99,10 +103,12 @@ std::string formatLike(std::string_view example, const std::string &code) {
     }
   auto formatted = tooling::applyAllReplacements(
       code, format::reformat(style, code, {tooling::Range(0, code.size())}, "new.cu"));
-  if (formatted)
-    return *formatted;
-  llvm::consumeError(formatted.takeError());
-  return code;
+  if (!formatted) {
+    llvm::consumeError(formatted.takeError());
+    return code;
+  }
+  last = {std::string(example), code, *formatted};
+  return *formatted;
 }
 
 } // namespace cuperf

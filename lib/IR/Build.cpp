@@ -118,6 +118,16 @@ Ref coordinate(Builtin builtin, int axis) {
                .value = static_cast<int>(builtin) * 3 + axis});
 }
 
+Ref threadRank() {
+  const auto size = [](int axis) { return coordinate(Builtin::BlockDim, axis); };
+  return (threadIndex(2) * size(1) + threadIndex(1)) * size(0) + threadIndex(0);
+}
+
+Ref blockSize() {
+  const auto size = [](int axis) { return coordinate(Builtin::BlockDim, axis); };
+  return size(0) * size(1) * size(2);
+}
+
 Ref valueOf(const Ref &expression) {
   if (expression->type->isArray() && expression->isPlace())
     return make({.kind = Kind::Convert,
@@ -362,7 +372,17 @@ Ref withUnroll(const Ref &loop, const std::string &argument) {
   return make(std::move(changed));
 }
 
+Ref whileLoop(const Ref &condition, const Ref &body) {
+  return make({.kind = Kind::Loop,
+               .name = "while",
+               .operands = {block({}), convert(condition, boolType()), nullptr, block({body})}});
+}
+
 Ref jump(Kind kind) { return make({.kind = kind}); }
+
+Ref returning(const Ref &value, const Type &type) {
+  return make({.kind = Kind::Return, .operands = {convert(value, type)}});
+}
 
 Ref lambda(const std::vector<Var> &parameters, const Ref &body) {
   static const Type closure = std::make_shared<const TypeInfo>(TypeInfo{
@@ -378,12 +398,14 @@ Ref withOwnReturns(const Ref &code) {
                         : code;
 }
 
-Ref Closure::operator()(const Refs &arguments) const {
-  Node call{.kind = Kind::Invoke, .operands = {variable}};
+Ref Closure::call(const Refs &arguments) const {
+  Node call{.kind = Kind::Invoke, .type = result, .operands = {variable}};
   for (size_t position = 0; position < arguments.size(); ++position)
     call.operands.push_back(convert(arguments[position], parameters[position]->type));
-  return evaluate(make(std::move(call)));
+  return make(std::move(call));
 }
+
+Ref Closure::operator()(const Refs &arguments) const { return evaluate(call(arguments)); }
 
 void Code::addAll(const Ref &statements) {
   for (const Ref &statement : statementsOf(statements))
@@ -429,10 +451,13 @@ Var Code::shared(const std::string &name, const Type &type, int64_t alignment) {
   return made;
 }
 
-Closure Code::function(const std::string &name, const std::vector<Var> &parameters,
-                       const Ref &body) {
-  const Ref closure = lambda(parameters, body);
-  return {variable(name, withConst(closure->type), closure), parameters};
+Closure Code::function(const std::string &name, const std::vector<Var> &parameters, const Ref &body,
+                       const Type &result) {
+  Node closure = *lambda(parameters, body);
+  if (!result->isVoid())
+    closure.variable = std::make_shared<const Variable>(Variable{.type = result});
+  const Type type = withConst(closure.type);
+  return {variable(name, type, make(std::move(closure))), parameters, result};
 }
 
 Ref Code::block() const { return ir::block(statements_); }

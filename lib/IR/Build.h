@@ -27,6 +27,9 @@ Ref bytesOf(const Type &type);
 Ref zeroOf(const Type &type);
 Ref coordinate(Builtin builtin, int axis);
 inline Ref threadIndex(int axis = 0) { return coordinate(Builtin::ThreadIdx, axis); }
+/// Within the block, of whatever shape that has; and the block's number of threads.
+Ref threadRank();
+Ref blockSize();
 inline Ref blockIndex(int axis = 0) { return coordinate(Builtin::BlockIdx, axis); }
 inline Builtin builtinOf(const Node &node) { return static_cast<Builtin>(node.value / 3); }
 inline int axisOf(const Node &node) { return static_cast<int>(node.value % 3); }
@@ -85,7 +88,9 @@ Ref unrolledLoop(const Var &counter, const Ref &count, const Ref &body);
 /// From `first` down to `last`, by halves.
 Ref halvingLoop(const Var &counter, const Ref &first, const Ref &last, const Ref &body);
 Ref withUnroll(const Ref &loop, const std::string &argument);
+Ref whileLoop(const Ref &condition, const Ref &body);
 Ref jump(Kind kind);
+Ref returning(const Ref &value, const Type &type);
 /// `[&](parameters) { body }`.
 Ref lambda(const std::vector<Var> &parameters, const Ref &body);
 /// The code as a lambda that is called on the spot, so that a `return` ends only that.
@@ -95,8 +100,10 @@ Ref withOwnReturns(const Ref &code);
 struct Closure {
   Var variable;
   std::vector<Var> parameters;
+  Type result = voidType();
 
-  /// The statement that calls it.
+  Ref call(const Refs &arguments) const;
+  /// The same as a statement.
   Ref operator()(const Refs &arguments) const;
 };
 
@@ -116,7 +123,8 @@ public:
   Var variable(const std::string &name, const Type &type, const Ref &initialiser = nullptr);
   Var shared(const std::string &name, const Type &type, int64_t alignment = 0);
   /// Declares a lambda, so that one body serves several places.
-  Closure function(const std::string &name, const std::vector<Var> &parameters, const Ref &body);
+  Closure function(const std::string &name, const std::vector<Var> &parameters, const Ref &body,
+                   const Type &result = voidType());
 
   const Refs &statements() const { return statements_; }
   Ref block() const;

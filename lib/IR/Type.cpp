@@ -60,6 +60,16 @@ const Type &charType() {
   return type;
 }
 
+const Type &floatType() {
+  static const Type type = shared({TypeInfo::Kind::Float, "float", "float", 4});
+  return type;
+}
+
+const Type &doubleType() {
+  static const Type type = shared({TypeInfo::Kind::Float, "double", "double", 8});
+  return type;
+}
+
 Type pointerTo(const Type &element) {
   return shared({.kind = TypeInfo::Kind::Pointer, .bytes = 8, .element = element});
 }

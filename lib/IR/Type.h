@@ -53,6 +53,8 @@ const Type &unsignedType();
 const Type &longType();
 const Type &sizeType();
 const Type &charType();
+const Type &floatType();
+const Type &doubleType();
 Type integerType(int64_t bytes, bool isSigned);
 Type pointerTo(const Type &element);
 Type arrayOf(const Type &element, const std::shared_ptr<const Node> &extent);

@@ -195,6 +195,14 @@ struct KernelCopy {
   bool isStale = false;
 };
 
+/// Slow operations in the text of a kernel and its helpers, however often each runs.
+struct SlowArithmetic {
+  /// Of integers, by what is no constant.
+  int divisions = 0;
+  /// Powers, roots, logarithms and the like.
+  int calls = 0, callsInLoops = 0;
+};
+
 struct KernelModel {
   std::string name;
   /// The name with its template arguments.
@@ -219,6 +227,7 @@ struct KernelModel {
   std::optional<KernelCopy> copy;
   /// Some host loop only launches it, with arguments that step.
   bool hasLaunchLoop = false;
+  SlowArithmetic slowArithmetic;
 
   /// Which axes of threadIdx and blockIdx it reads.
   std::array<bool, 3> readsThreadAxis{};

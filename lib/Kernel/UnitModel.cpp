@@ -4,6 +4,7 @@
 #include "Kernel/Facts/Copies.h"
 #include "Kernel/Facts/LaunchLoops.h"
 #include "Kernel/KernelEvaluation.h"
+#include "Kernel/SlowArithmetic.h"
 
 #include <clang/AST/Mangle.h>
 
@@ -102,6 +103,7 @@ void UnitModel::addKernel(const FunctionDecl &declaration, const ModelOptions &o
     model->role = described.role;
     model->copy = described.copy;
     model->hasLaunchLoop = hasLaunchLoop(declaration, *index_);
+    model->slowArithmetic = slowArithmeticOf(declaration, source);
     model->arch = options.arch;
     model->isMainTarget = options.isMainTarget;
     model->gpu = options.gpu ? options.gpu : smallestGpuOf(options.arch);

@@ -2,6 +2,7 @@
 
 #include "Exec/Verdict.h"
 #include "Optimize/Bundle.h"
+#include "Record/Device.h"
 
 #include <functional>
 
@@ -13,6 +14,8 @@ struct Launched {
   double warps = 0;
   /// 0 without a GPU.
   double milliseconds = 0;
+  /// What all its launches have in common. Sizes that differ are 0, and such arguments empty.
+  record::Launch common;
 };
 
 /// What came of one version of the program. Kernels go by their names in a capture.

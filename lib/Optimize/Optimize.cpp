@@ -65,7 +65,8 @@ void checkResultsFolder(const std::string &folder) {
 }
 
 Result run(const Target &target, const Settings &settings,
-           const std::function<Bundle(const Observation &baseline)> &makeBundle) {
+           const std::function<Bundle(const Observation &baseline)> &makeBundle,
+           VariantSource *source) {
   checkResultsFolder(settings.folder);
   say("building and capturing the original");
   const std::unique_ptr<Lab> lab = openLab(target, settings);
@@ -76,7 +77,7 @@ Result run(const Target &target, const Settings &settings,
   bundle.target = target;
   Journal journal(settings.folder + kJournalFile, identityOf(bundle, settings, *lab),
                   buildOf(target, settings), settings.fresh);
-  const Outcome outcome = search(bundle, *lab, journal, settings.budget, say);
+  const Outcome outcome = search(bundle, *lab, journal, settings.budget, say, source);
 
   Result result{renderPatch(bundle, outcome), renderResults(bundle, outcome),
                 !outcome.obstacle.empty()};

@@ -28,6 +28,7 @@ void checkResultsFolder(const std::string &folder);
 /// Captures the target, gets its variants from `makeBundle`, searches them and writes the reports.
 /// Progress goes to standard error. Throws UserError.
 Result run(const Target &target, const Settings &settings,
-           const std::function<Bundle(const Observation &baseline)> &makeBundle);
+           const std::function<Bundle(const Observation &baseline)> &makeBundle,
+           VariantSource *source = nullptr);
 
 } // namespace cuperf::optimize

@@ -26,6 +26,22 @@ double volumeOf(const std::array<uint32_t, 3> &extent) {
   return static_cast<double>(extent[0]) * extent[1] * extent[2];
 }
 
+void keepCommon(record::Launch &common, const record::Launch &launch) {
+  const auto keepEqual = [](auto &values, const auto &others) {
+    for (size_t index = 0; index < std::min(values.size(), others.size()); ++index)
+      if (values[index] != others[index])
+        values[index] = {};
+  };
+  if (common.kernel.empty())
+    common = launch;
+  // A launch may be listed without its arguments.
+  if (common.arguments.empty())
+    common.arguments = launch.arguments;
+  keepEqual(common.shape.grid, launch.shape.grid);
+  keepEqual(common.shape.block, launch.shape.block);
+  keepEqual(common.arguments, launch.arguments);
+}
+
 std::map<std::string, Launched> kernelsOf(const Capture &capture) {
   std::map<std::string, Launched> kernels;
   std::map<std::string, Launched *> bySymbol;
@@ -35,6 +51,7 @@ std::map<std::string, Launched> kernelsOf(const Capture &capture) {
     Launched *&kernel = bySymbol[step.launch.kernel];
     if (!kernel)
       kernel = &kernels[record::shortName(step.launch.kernel)];
+    keepCommon(kernel->common, step.launch);
     ++kernel->launches;
     kernel->warps +=
         volumeOf(step.launch.shape.grid) * std::ceil(volumeOf(step.launch.shape.block) / 32);

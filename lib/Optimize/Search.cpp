@@ -10,11 +10,9 @@
 namespace cuperf::optimize {
 namespace {
 
-/// Less is not worth a diff; the model is trusted less than the clock.
-constexpr double kLeastMeasuredGain = 1.02;
-constexpr double kLeastPredictedGain = 1.1;
 constexpr double kWorthCarrying = 2;
 constexpr int kMostCandidates = 3;
+constexpr int kMostExtensions = 3;
 constexpr size_t kMaxReasonBytes = 400;
 
 Attempt rejection(const Comparison &comparison) {
@@ -33,10 +31,10 @@ bool isFaster(const Comparison &comparison) {
 
 class Search {
 public:
-  Search(const Bundle &bundle, Lab &lab, Journal &journal, const Budget &budget,
-         const Progress &progress)
-      : bundle_(bundle), lab_(lab), journal_(journal), budget_(budget), progress_(progress),
-        outcome_{lab.gpu()} {}
+  Search(Bundle &bundle, Lab &lab, Journal &journal, const Budget &budget, const Progress &progress,
+         VariantSource *source)
+      : bundle_(bundle), source_(source), lab_(lab), journal_(journal), budget_(budget),
+        progress_(progress), outcome_{lab.gpu()} {}
 
   Outcome run() {
     rank();
@@ -48,7 +46,7 @@ public:
     }
     // A leader that falls makes others worth screening.
     for (int round = 0; round < kMostCandidates; ++round) {
-      while (screen()) {
+      while (screen() || extend()) {
       }
       confirm();
     }
@@ -92,17 +90,7 @@ private:
                              [&](size_t kernel) { return outcome_.kernels[kernel].share; });
   }
 
-  /// The fastest valid variant of a kernel that is worth having.
-  std::optional<Pick> bestOf(size_t kernel) {
-    std::optional<Pick> best;
-    double speedup = isMeasured() ? kLeastMeasuredGain : kLeastPredictedGain;
-    for (Pick pick{kernel}; pick.variant < bundle_.kernels[kernel].variants.size(); ++pick.variant)
-      if (attemptOf(pick).isValid() && attemptOf(pick).speedup > speedup) {
-        best = pick;
-        speedup = attemptOf(pick).speedup;
-      }
-    return best;
-  }
+  std::optional<Pick> bestOf(size_t kernel) const { return leaderOf(bundle_, outcome_, kernel); }
 
   bool isOutOfTime() const {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count() >
@@ -221,6 +209,21 @@ private:
     return outcome_.trials > trialsBefore;
   }
 
+  /// Has the variants made that build on the best so far. Returns whether any were asked for.
+  bool extend() {
+    if (!source_ || !isMeasured() || isOutOfTime() || outcome_.trials >= budget_.trials ||
+        extensions_ == kMostExtensions)
+      return false;
+    const Extension next = nextToMake(bundle_, outcome_, asked_);
+    if (next.toTune.empty() && next.toCombine.empty())
+      return false;
+    ++extensions_;
+    source_->extend(bundle_, next);
+    for (size_t kernel = 0; kernel < bundle_.kernels.size(); ++kernel)
+      outcome_.kernels[kernel].attempts.resize(bundle_.kernels[kernel].variants.size());
+    return true;
+  }
+
   /// Each kernel's best that can go with those of the costlier kernels.
   Picks leaders() {
     Picks picks;
@@ -271,14 +274,17 @@ private:
     });
   }
 
-  /// The same rewrite with other parameters would only use up the candidates' turns.
+  /// The same rewrites with other parameters would only use up the candidates' turns.
   void dropKin(Pick fallen) {
-    const auto rewriteOf = [&](Pick pick) {
-      return variantOf(pick).parent.empty() ? variantOf(pick).name : variantOf(pick).parent;
+    const auto rewritesOf = [&](Pick pick) {
+      Strings names;
+      for (const AppliedRewrite &rewrite : variantOf(pick).rewrites)
+        names.push_back(rewrite.name);
+      return names;
     };
     for (Pick pick{fallen.kernel}; pick.variant < bundle_.kernels[pick.kernel].variants.size();
          ++pick.variant)
-      if (attemptOf(pick).isValid() && rewriteOf(pick) == rewriteOf(fallen))
+      if (attemptOf(pick).isValid() && rewritesOf(pick) == rewritesOf(fallen))
         attemptOf(pick) = {"inconclusive", variantOf(fallen).name + " did not pass the validation",
                            attemptOf(pick).speedup};
   }
@@ -323,7 +329,11 @@ private:
     }
   }
 
-  const Bundle &bundle_;
+  Bundle &bundle_;
+  VariantSource *source_;
+  /// What has been asked of the source, and how often.
+  Extension asked_;
+  int extensions_ = 0;
   Lab &lab_;
   Journal &journal_;
   Budget budget_;
@@ -351,9 +361,9 @@ Budget parseBudget(const std::string &text) {
   throw UserError("'", text, "' is no budget; give trials, such as 40, or a time: 90s, 10m, 1h");
 }
 
-Outcome search(const Bundle &bundle, Lab &lab, Journal &journal, const Budget &budget,
-               const Progress &progress) {
-  return Search(bundle, lab, journal, budget, progress).run();
+Outcome search(Bundle &bundle, Lab &lab, Journal &journal, const Budget &budget,
+               const Progress &progress, VariantSource *source) {
+  return Search(bundle, lab, journal, budget, progress, source).run();
 }
 
 } // namespace cuperf::optimize

@@ -43,10 +43,26 @@ struct Outcome {
   size_t resumed = 0;
 };
 
+/// Further variants that the results so far make worth having.
+struct Extension {
+  /// Each of these with one parameter changed.
+  Picks toTune;
+  /// The rewrites and parameters of the first, with those of another variant of its kernel.
+  std::vector<std::pair<Pick, size_t>> toCombine;
+};
+
+/// Makes variants during a search, which takes Clang.
+class VariantSource {
+public:
+  virtual ~VariantSource() = default;
+  /// Appends them to their kernels, as far as they can be made and are new.
+  virtual void extend(Bundle &bundle, const Extension &extension) = 0;
+};
+
 using Progress = std::function<void(const std::string &line)>;
 
 /// Screens the variants, measures each kernel's best afresh, and validates them together.
-Outcome search(const Bundle &bundle, Lab &lab, Journal &journal, const Budget &budget,
-               const Progress &progress);
+Outcome search(Bundle &bundle, Lab &lab, Journal &journal, const Budget &budget,
+               const Progress &progress, VariantSource *source = nullptr);
 
 } // namespace cuperf::optimize

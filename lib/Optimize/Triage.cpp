@@ -1,6 +1,7 @@
 #include "Optimize/Triage.h"
 
 #include <algorithm>
+#include <set>
 
 namespace cuperf::optimize {
 namespace {
@@ -13,6 +14,10 @@ constexpr double kWithinReach = 1.25;
 constexpr double kOutOfReach = 8;
 /// About what an empty kernel takes, with some room.
 constexpr double kShortestLaunchMs = 0.004;
+/// The model is trusted less than the clock.
+constexpr double kLeastPredictedGain = 1.1;
+/// A rewrite that loses a little alone may gain once another has removed the bottleneck.
+constexpr double kWorthCombining = 0.9;
 
 /// What the results of one stage make hopeless is left out of the later ones.
 enum class Stage { Leading, InPlace, Parameters };
@@ -22,6 +27,13 @@ double bestSpeedup(const KernelOutcome &kernel) {
   for (const Attempt &attempt : kernel.attempts)
     best = attempt.isValid() ? std::max(best, attempt.speedup) : best;
   return best;
+}
+
+std::set<std::string> rewritesOf(const KernelVariant &variant) {
+  std::set<std::string> names;
+  for (const AppliedRewrite &rewrite : variant.rewrites)
+    names.insert(rewrite.name);
+  return names;
 }
 
 class Triage {
@@ -50,34 +62,80 @@ public:
     if (!isMeasured())
       return stage == Stage::Parameters ? std::optional("only a GPU can tell parameters apart")
                                         : std::nullopt;
-    if (kernel.milliseconds > 0 && kernel.share / best < kLeastShare * timeLeft_)
+    if (isNegligible(kernel))
       return "the kernel takes next to none of the time that is left";
-    if (kernel.milliseconds > 0 && kernel.milliseconds < kShortestLaunchMs * kernel.launches &&
-        pick.variant > 0 && best < kWithinReach)
+    if (pick.variant > 0 && isAllOverhead(kernel))
       return "each launch takes little more than an empty one";
     if (stage == Stage::InPlace && best >= kOutOfReach)
       return concat("another variant gains ", formatNumber(best, 1), "x already");
     return stage == Stage::Parameters ? whyNotTune(pick) : std::nullopt;
   }
 
-private:
-  bool isMeasured() const { return !outcome_.gpu.empty(); }
-
-  std::optional<std::string> whyNotTune(Pick pick) const {
-    const auto &variants = bundle_.kernels[pick.kernel].variants;
-    const std::vector<Attempt> &attempts = outcome_.kernels[pick.kernel].attempts;
-    const std::string &parentName = variants[pick.variant].parent;
+  /// Whether the variants that build on this one could be tried.
+  bool isWorthExtending(Pick pick) const {
+    const KernelOutcome &kernel = outcome_.kernels[pick.kernel];
+    const std::vector<KernelVariant> &variants = bundle_.kernels[pick.kernel].variants;
     double best = 1;
     for (size_t index = 0; index < variants.size(); ++index)
-      if (variants[index].parent.empty() && attempts[index].isValid())
-        best = std::max(best, attempts[index].speedup);
-    for (size_t index = 0; index < variants.size(); ++index)
-      if (const Attempt &parent = attempts[index];
-          variants[index].name == parentName &&
-          (parent.status == "spills" ||
-           (parent.isValid() && parent.speedup * kWithinReach >= best)))
-        return std::nullopt;
-    return parentName + " was not among the fastest";
+      if (variants[index].parent.empty() && kernel.attempts[index].isValid())
+        best = std::max(best, kernel.attempts[index].speedup);
+    const Attempt &own = kernel.attempts[pick.variant];
+    // With fewer approximations, it may come within the tolerance.
+    return !isNegligible(kernel) && !isAllOverhead(kernel) &&
+           (own.status == "spills" ||
+            (own.status == "mismatch" && variants[pick.variant].level == "approximate") ||
+            (own.isValid() && own.speedup * kWithinReach >= best));
+  }
+
+  /// For the leader: the settings of its own rewrites that gained, and each other rewrite's best.
+  std::vector<size_t> partnersOf(Pick leader) const {
+    const std::vector<KernelVariant> &variants = bundle_.kernels[leader.kernel].variants;
+    const std::vector<Attempt> &attempts = outcome_.kernels[leader.kernel].attempts;
+    const std::set<std::string> own = rewritesOf(variants[leader.variant]);
+    std::vector<size_t> partners;
+    std::map<std::string, size_t> bestOfRewrite;
+    for (size_t index = 0; index < variants.size(); ++index) {
+      const std::set<std::string> names = rewritesOf(variants[index]);
+      const double speedup = attempts[index].speedup;
+      if (names.size() != 1 || !attempts[index].isValid() || speedup < kWorthCombining)
+        continue;
+      if (!own.contains(*names.begin())) {
+        size_t &best = bestOfRewrite.try_emplace(*names.begin(), index).first->second;
+        best = speedup > attempts[best].speedup ? index : best;
+      } else if (const auto parent = parentOf({leader.kernel, index});
+                 parent && speedup > attempts[parent->variant].speedup * kLeastMeasuredGain) {
+        partners.push_back(index);
+      }
+    }
+    for (const auto &[name, index] : bestOfRewrite)
+      partners.push_back(index);
+    return partners;
+  }
+
+private:
+  bool isMeasured() const { return !outcome_.gpu.empty(); }
+  bool isNegligible(const KernelOutcome &kernel) const {
+    return kernel.milliseconds > 0 && kernel.share / bestSpeedup(kernel) < kLeastShare * timeLeft_;
+  }
+  static bool isAllOverhead(const KernelOutcome &kernel) {
+    return kernel.milliseconds > 0 && kernel.milliseconds < kShortestLaunchMs * kernel.launches &&
+           bestSpeedup(kernel) < kWithinReach;
+  }
+
+  std::optional<Pick> parentOf(Pick pick) const {
+    const std::vector<KernelVariant> &variants = bundle_.kernels[pick.kernel].variants;
+    const auto parent =
+        std::ranges::find(variants, variants[pick.variant].parent, &KernelVariant::name);
+    return parent == variants.end()
+               ? std::nullopt
+               : std::optional(Pick{pick.kernel, static_cast<size_t>(parent - variants.begin())});
+  }
+
+  std::optional<std::string> whyNotTune(Pick pick) const {
+    if (const auto parent = parentOf(pick); parent && isWorthExtending(*parent))
+      return std::nullopt;
+    return bundle_.kernels[pick.kernel].variants[pick.variant].parent +
+           " was not among the fastest";
   }
 
   const Bundle &bundle_;
@@ -87,6 +145,44 @@ private:
 };
 
 } // namespace
+
+std::optional<Pick> leaderOf(const Bundle &bundle, const Outcome &outcome, size_t kernel) {
+  std::optional<Pick> leader;
+  const std::vector<Attempt> &attempts = outcome.kernels[kernel].attempts;
+  const double least = outcome.gpu.empty() ? kLeastPredictedGain : kLeastMeasuredGain;
+  double best = 0;
+  for (Pick pick{kernel}; pick.variant < attempts.size(); ++pick.variant) {
+    const Attempt &attempt = attempts[pick.variant];
+    const double worth = attempt.speedup /
+                         std::pow(kLeastMeasuredGain,
+                                  rewritesOf(bundle.kernels[kernel].variants[pick.variant]).size());
+    if (attempt.isValid() && attempt.speedup > least && worth > best) {
+      leader = pick;
+      best = worth;
+    }
+  }
+  return leader;
+}
+
+Extension nextToMake(const Bundle &bundle, const Outcome &outcome, Extension &asked) {
+  const Triage triage(bundle, outcome);
+  Extension next;
+  const auto addOnce = [](const auto &wish, auto &known, auto &wishes) {
+    if (std::ranges::count(known, wish) == 0)
+      wishes.push_back(known.emplace_back(wish));
+  };
+  for (size_t kernel = 0; kernel < bundle.kernels.size(); ++kernel) {
+    const std::vector<KernelVariant> &variants = bundle.kernels[kernel].variants;
+    for (Pick pick{kernel}; pick.variant < variants.size(); ++pick.variant)
+      if (variants[pick.variant].parent.empty() && triage.isWorthExtending(pick))
+        addOnce(pick, asked.toTune, next.toTune);
+    if (const auto leader = leaderOf(bundle, outcome, kernel);
+        leader && triage.isWorthExtending(*leader))
+      for (const size_t other : triage.partnersOf(*leader))
+        addOnce(std::pair(*leader, other), asked.toCombine, next.toCombine);
+  }
+  return next;
+}
 
 Picks nextToScreen(const Bundle &bundle, const std::vector<size_t> &ranking, Outcome &outcome) {
   const Triage triage(bundle, outcome);

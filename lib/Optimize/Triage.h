@@ -4,6 +4,15 @@
 
 namespace cuperf::optimize {
 
+/// Less is not worth a diff, nor one more rewrite in it.
+constexpr double kLeastMeasuredGain = 1.02;
+
+/// The fastest valid variant of a kernel that is worth having.
+std::optional<Pick> leaderOf(const Bundle &bundle, const Outcome &outcome, size_t kernel);
+
+/// What is worth making, of that which has not been `asked` for. Adds it to that.
+Extension nextToMake(const Bundle &bundle, const Outcome &outcome, Extension &asked);
+
 /// The variants that are worth screening next, given the attempts so far. Each kernel has its turn,
 /// in the order of `ranking`, before any has a second. The others are given their reasons.
 Picks nextToScreen(const Bundle &bundle, const std::vector<size_t> &ranking, Outcome &outcome);

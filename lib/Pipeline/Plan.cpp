@@ -81,6 +81,8 @@ private:
       add({"--only", rewrite});
     for (const auto &[name, value] : policy.parameters)
       add({"--param", concat(name, "=", value)});
+    for (const auto &[name, value] : policy.arguments)
+      add({"--param", concat(kSpecialise, ".", name, "=", value)});
     add({"-o", "fix.diff"});
     if (!request_.extraFlags.empty())
       add({"--"});

@@ -39,14 +39,9 @@ void addWideProducts(const Polynomial &value, const Algebra &algebra, Polynomial
 
 /// In `double`, which cannot overflow. The limit leaves room for coefficients and sums.
 Refs testsOfSize(const Polynomial &product, const Algebra &algebra, const Polynomials &facts) {
-  static const Type real = std::make_shared<const TypeInfo>(TypeInfo{.kind = TypeInfo::Kind::Float,
-                                                                     .name = "double",
-                                                                     .spelling = "double",
-                                                                     .bytes = 8,
-                                                                     .isSigned = true});
   Ref form;
   for (const Symbol symbol : product.terms().begin()->first) {
-    const Ref factor = convert(algebra[symbol].form, real);
+    const Ref factor = convert(algebra[symbol].form, doubleType());
     form = form ? binary("*", form, factor) : factor;
   }
   Refs tests;

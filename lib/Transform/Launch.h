@@ -62,6 +62,7 @@ public:
 
   /// `block.x`, `grid.y` and so on: the original's sizes.
   Ref sizeOf(Builtin size, int axis) const;
+  Refs sizesOf(Builtin size) const { return {sizeOf(size, 0), sizeOf(size, 1), sizeOf(size, 2)}; }
   Polynomial extentOf(Builtin size, int axis);
 
   /// The original runs unless this is at least zero. Refuses, with the reason, if it never is.

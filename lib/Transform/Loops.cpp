@@ -169,13 +169,14 @@ bool collapseLoops(Nest &nest) {
     Positions positions;
     std::map<Var, Var> names;
     Ref rest = turn;
-    for (size_t depth = levels.size(); depth-- > 0;) {
+    for (size_t depth = 0; depth < levels.size(); ++depth) {
+      Polynomial pitch = 1;
+      for (size_t below = depth + 1; below < levels.size(); ++below)
+        pitch = pitch * levels[below]->end;
       const Var &counter = levels[depth]->counter;
-      const Ref size = nest.inKernel(levels[depth]->end);
-      positions.insert(positions.begin(),
-                       {names[counter] = withType(counter, withConst(counter->type)),
-                        depth == 0 ? rest : rest % size});
-      rest = rest / size;
+      const Var &digit = names[counter] = withType(counter, withConst(counter->type));
+      positions.emplace_back(digit, rest / nest.inKernel(pitch));
+      rest = rest - convert(digit, intType()) * nest.inKernel(pitch);
     }
     replaceStatement(nest, outer->node,
                      forLoop(turn, 0, nest.inKernel(count), 1,

@@ -90,10 +90,6 @@ Ref withCoordinates(const Ref &body, const std::map<int64_t, Ref> &values) {
   });
 }
 
-Refs sizesOf(const Launch &launch, Builtin size) {
-  return {launch.sizeOf(size, 0), launch.sizeOf(size, 1), launch.sizeOf(size, 2)};
-}
-
 /// Whether blocks along both axes load what their neighbours along the other do, as in a product.
 bool sharesAlongBoth(const Execution &execution, Algebra &algebra) {
   std::set<std::pair<bool, bool>> kinds;
@@ -205,7 +201,7 @@ void mergeBlocks(Launch &launch, const Ref &original, int threads, int outputs,
   Code code;
   std::vector<Replicas> dimensions;
   std::map<int64_t, Ref> values;
-  Refs grid = sizesOf(launch, Builtin::GridDim);
+  Refs grid = launch.sizesOf(Builtin::GridDim);
   for (const int axis : axes) {
     const char letter = "XYZ"[axis];
     const int count = !isSquare ? outputs : outputs == 16 || (outputs == 8 && axis == 1) ? 4 : 2;
@@ -237,7 +233,7 @@ void mergeBlocks(Launch &launch, const Ref &original, int threads, int outputs,
   kernel.body = code.block();
   kernel.launchBounds = {threads};
   kernel.keepsBlock = true;
-  kernel.variants = {{.grid = grid, .block = sizesOf(launch, Builtin::BlockDim)}};
+  kernel.variants = {{.grid = grid, .block = launch.sizesOf(Builtin::BlockDim)}};
 }
 
 int packBlocks(Launch &launch, const Ref &original, int threads, SpecialisedKernel &kernel) {
@@ -291,7 +287,7 @@ int packBlocks(Launch &launch, const Ref &original, int threads, SpecialisedKern
     } else {
       code.add(substitute(statement, places));
     }
-  Refs grid = sizesOf(launch, Builtin::GridDim);
+  Refs grid = launch.sizesOf(Builtin::GridDim);
   grid[0] = divideUp(size, warps);
   kernel.body = code.block();
   kernel.launchBounds = {warps * kWarp};

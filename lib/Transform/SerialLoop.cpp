@@ -17,24 +17,7 @@ bool dividesCounter(const Algebra &algebra, const MemoryAccess &access, const Lo
   });
 }
 
-} // namespace
-
-std::vector<const LoopFacts *> longLoopsOf(const Nest &nest) {
-  std::vector<const LoopFacts *> loops = countedLoopsOf(nest);
-  std::erase_if(loops, [&](const LoopFacts *loop) {
-    return std::abs(nest.algebra.valueOf(loop->end - loop->begin).value_or(kShortestLongLoop)) <
-               kShortestLongLoop ||
-           std::ranges::none_of(
-               nest.execution.accesses,
-               [&](const MemoryAccess &access) {
-                 return access.loops.size() == 1 &&
-                        nest.algebra.dependsOn(access.offset, loop->symbol);
-               });
-  });
-  return loops;
-}
-
-SerialLoop findSerialLoop(Nest &nest) {
+std::optional<SerialLoop> loopOverOwnMemory(Nest &nest) {
   normaliseLoops(nest);
   if (longLoopsOf(nest).empty())
     collapseLoops(nest);
@@ -68,10 +51,44 @@ SerialLoop findSerialLoop(Nest &nest) {
         nest.launch.mismatch("neighbouring threads read the same elements");
     }
     if (rows + others > 0)
-      return {loop->counter, axis,
-              rows >= others && !isLone && (others == 0 || nest.axes.size() == 1)};
+      return SerialLoop{loop->counter, axis,
+                        rows >= others && !isLone && (others == 0 || nest.axes.size() == 1)};
   }
+  return std::nullopt;
+}
+
+} // namespace
+
+std::vector<const LoopFacts *> longLoopsOf(const Nest &nest, bool takesOuter) {
+  std::vector<const LoopFacts *> loops = countedLoopsOf(nest);
+  std::erase_if(loops, [&](const LoopFacts *loop) {
+    return std::abs(nest.algebra.valueOf(loop->end - loop->begin).value_or(kShortestLongLoop)) <
+               kShortestLongLoop ||
+           std::ranges::none_of(
+               nest.execution.accesses,
+               [&](const MemoryAccess &access) {
+                 return takesOuter ? access.isIn(*loop)
+                                   : access.loops.size() == 1 &&
+                                         nest.algebra.dependsOn(access.offset, loop->symbol);
+               });
+  });
+  return loops;
+}
+
+SerialLoop findSerialLoop(Nest &nest) {
+  if (const auto loop = loopOverOwnMemory(nest))
+    return *loop;
   lacksLoop(nest, "no thread has a long loop over memory of its own");
+}
+
+SerialLoop findLongLoop(Nest &nest) {
+  if (const auto loop = loopOverOwnMemory(nest))
+    return *loop;
+  const bool isOuter = longLoopsOf(nest).empty();
+  const std::vector<const LoopFacts *> loops = longLoopsOf(nest, isOuter);
+  if (loops.empty() || nest.triangle || nest.axes.empty())
+    lacksLoop(nest, "no thread has a long loop over memory");
+  return {loops.front()->counter, nest.contiguousAxis(), false, isOuter};
 }
 
 void preferFewerThreads(Nest &nest, int64_t most) {

@@ -24,7 +24,7 @@ bool startsAs(const Refs &statements, const Ref &loop, const Var &variable, cons
 ThreadGroup::ThreadGroup(Nest &nest, const SerialLoop &serial, int shortestLoop)
     : nest_(nest), axis_(serial.axis) {
   requireIndependence(nest);
-  for (const LoopFacts *loop : longLoopsOf(nest)) {
+  for (const LoopFacts *loop : longLoopsOf(nest, serial.isOuter)) {
     if (!loop->countsUpByOne())
       refuse(loop->node, "the loop must count up by one, and run to its end");
     requireOwnCounter(*loop);

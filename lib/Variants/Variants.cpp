@@ -2,11 +2,9 @@
 
 #include "Core/Parallel.h"
 #include "Pipeline/Fix.h"
-#include "Pipeline/Survey.h"
 #include "Record/Event.h"
 
 #include <algorithm>
-#include <mutex>
 
 namespace cuperf {
 namespace {
@@ -28,193 +26,222 @@ double warpCostOf(const KernelModel &model) {
   return cost;
 }
 
-class VariantMaker {
-public:
-  VariantMaker(Request request, RewritePolicy policy)
-      : request_(std::move(request)), policy_(std::move(policy)) {
-    request_.onProgress = nullptr;
-    request_.ptxas = PtxasUse::Never;
-    // These remember what they have read, and were made for one thread.
-    policy_.veto = serialised(policy_.veto);
-    request_.tidyConfig = serialised(request_.tidyConfig);
-  }
-
-  optimize::Bundle run(const Analysis &analysis,
-                       const std::function<bool(const std::string &)> &isWanted) {
-    for (const KernelReport &report : analysis.kernels) {
-      const KernelModel &model = report.model;
-      known_.insert(optimize::bareName(model.name));
-      if (!model.takesRewrites() || !isWanted(model.name))
-        continue;
-      const auto [entry, isNew] = indexOf_.try_emplace(kernelPlace(model.where), places_.size());
-      if (isNew) {
-        places_.push_back(entry->first);
-        bundle_.kernels.push_back({model.name, relativePath(model.where.file), model.where.line});
-      }
-      bundle_.kernels[entry->second].costs[record::shortName(model.mangledName)] =
-          warpCostOf(model);
-    }
-    std::vector<Recipe> recipes = plainRecipes();
-    carryOut(recipes);
-    std::vector<Recipe> tuned;
-    for (const Recipe &recipe : recipes)
-      if (recipe.rewriter && !recipe.variant.name.empty())
-        addParameters(recipe, tuned);
-    carryOut(tuned);
-    return std::move(bundle_);
-  }
-
-private:
-  struct Recipe {
-    size_t kernel;
-    RewritePolicy policy;
-    /// Where it is the only one used.
-    const Rewriter *rewriter;
-    KernelVariant variant;
-    FileContents before;
+RewritePolicy within(RewritePolicy policy, const KernelPlace &place) {
+  policy.veto = [place, veto = policy.veto](const Proposal &proposal) {
+    if (kernelPlace(proposal.kernelLocation) != place)
+      return std::optional<std::string>("");
+    return veto ? veto(proposal) : std::nullopt;
   };
+  return policy;
+}
 
-  template <class Result, class Argument>
-  std::function<Result(Argument)> serialised(const std::function<Result(Argument)> &function) {
-    if (!function)
-      return nullptr;
-    return [this, function](Argument argument) {
-      const std::lock_guard lock(mutex_);
-      return function(argument);
-    };
-  }
-
-  static RewritePolicy within(RewritePolicy policy, const KernelPlace &place) {
-    policy.veto = [place, veto = policy.veto](const Proposal &proposal) {
-      if (kernelPlace(proposal.kernelLocation) != place)
-        return std::optional<std::string>("");
-      return veto ? veto(proposal) : std::nullopt;
-    };
-    return policy;
-  }
-
-  /// One step for all kernels at once shows which rewrites are worth a run for each.
-  std::vector<Recipe> plainRecipes() {
-    std::vector<const Rewriter *> rewriters;
-    for (const Rewriter &rewriter : Registered<Rewriter>::all())
-      if (policy_.uses(rewriter) && !places_.empty())
-        rewriters.push_back(&rewriter);
-    std::ranges::stable_sort(rewriters, {}, &Rewriter::order);
-    const auto alone = [&](const Rewriter *rewriter) {
-      RewritePolicy policy = policy_;
-      policy.only = {std::string(rewriter->name)};
-      return policy;
-    };
-    std::vector<std::set<size_t>> suited(rewriters.size());
-    parallelFor(rewriters.size(), request_.jobs, [&](size_t index) {
-      RewritePolicy policy = alone(rewriters[index]);
-      // Only listens, so that nothing is applied and parsed again.
-      policy.veto = [&](const Proposal &proposal) {
-        if (const auto kernel = indexOf_.find(kernelPlace(proposal.kernelLocation));
-            kernel != indexOf_.end() && !proposal.refusal)
-          suited[index].insert(kernel->second);
-        return std::string();
-      };
-      fix(request_, policy);
-    });
-    std::vector<Recipe> recipes;
-    for (size_t kernel = 0; kernel < places_.size(); ++kernel) {
-      recipes.push_back({kernel, policy_});
-      for (size_t index = 0; index < rewriters.size(); ++index)
-        if (suited[index].contains(kernel))
-          recipes.push_back({kernel, alone(rewriters[index]), rewriters[index]});
-    }
-    return recipes;
-  }
-
-  static void addParameters(const Recipe &plain, std::vector<Recipe> &recipes) {
-    for (const RewriteParameter &parameter : plain.rewriter->parameters) {
-      const std::string key = concat(plain.rewriter->name, ".", parameter.name);
-      for (const int value :
-           plain.policy.parameters.contains(key) ? std::vector<int>() : parameter.values) {
-        Recipe &recipe = recipes.emplace_back(Recipe{plain.kernel, plain.policy, plain.rewriter});
-        recipe.policy.parameters[key] = value;
-        recipe.variant.parent = plain.variant.name;
-        recipe.variant.name = concat(plain.rewriter->name, " ", parameter.name, "=", value);
-      }
-    }
-  }
-
-  optimize::WarpCosts costsWith(const Rewrites &rewrites, size_t kernel) const {
-    Request request = request_;
-    request.unsaved = rewrites.after;
-    const std::string own = optimize::bareName(bundle_.kernels[kernel].name);
-    optimize::WarpCosts costs;
-    const Survey survey = surveyProject(request);
-    for (const Survey::Unit &unit : survey.units)
-      for (const KernelModel &model : unit.models)
-        if (const std::string name = optimize::bareName(model.name);
-            model.launch.isSeen() && (name == own || !known_.contains(name))) {
-          double &costliest = costs[record::shortName(model.mangledName)];
-          costliest = std::max(costliest, warpCostOf(model));
-        }
-    return costs;
-  }
-
-  void make(Recipe &recipe) {
-    const Rewrites rewrites = fix(request_, within(recipe.policy, places_[recipe.kernel]));
-    for (const Proposal &refused : recipe.rewriter ? std::vector<Proposal>() : rewrites.refused)
-      bundle_.kernels[recipe.kernel].refusals.push_back(concat(
-          refused.rewrite, ", at line ", refused.refusal->where.line, ": ", refused.refusal->text));
-    KernelVariant &variant = recipe.variant;
-    for (const auto &[file, after] : rewrites.after) {
-      const std::string &before = recipe.before[relativePath(file)] = rewrites.before.at(file);
-      std::ranges::move(optimize::editsBetween(relativePath(file), before, after),
-                        std::back_inserter(variant.edits));
-    }
-    if (variant.edits.empty())
-      return;
-    Strings names;
-    SafetyLevel level = SafetyLevel::Exact;
-    for (const Proposal &applied : rewrites.applied) {
-      variant.rewrites.push_back({applied.rewrite, applied.summary});
-      level = std::max(level, applied.level);
-      std::ranges::copy(applied.preconditions, std::back_inserter(variant.preconditions));
-      variant.addsKernel |= applied.copy.has_value();
-      if (std::ranges::find(names, applied.rewrite) == names.end())
-        names.push_back(applied.rewrite);
-    }
-    variant.level = nameOf(level);
-    if (variant.parent.empty()) {
-      variant.name = join(names, " + ");
-      variant.costs = costsWith(rewrites, recipe.kernel);
-    }
-  }
-
-  void carryOut(std::vector<Recipe> &recipes) {
-    parallelFor(recipes.size(), request_.jobs, [&](size_t index) { make(recipes[index]); });
-    for (Recipe &recipe : recipes) {
-      auto &variants = bundle_.kernels[recipe.kernel].variants;
-      const auto same = std::ranges::find(variants, recipe.variant.edits, &KernelVariant::edits);
-      if (same != variants.end())
-        recipe.variant.name = same->name;
-      else if (!recipe.variant.edits.empty())
-        variants.push_back(recipe.variant);
-      bundle_.originals.merge(recipe.before);
-    }
-  }
-
-  Request request_;
-  RewritePolicy policy_;
-  std::mutex mutex_;
-  optimize::Bundle bundle_;
-  std::vector<KernelPlace> places_;
-  std::map<KernelPlace, size_t> indexOf_;
-  /// The names of all the original's kernels.
-  std::set<std::string> known_;
-};
+RecordedLaunch commonPartOf(const optimize::Launched &kernel) {
+  const auto &grid = kernel.common.shape.grid;
+  const auto &block = kernel.common.shape.block;
+  return {kernel.common.kernel,
+          {grid[0], grid[1], grid[2]},
+          {block[0], block[1], block[2]},
+          kernel.common.shape.sharedBytes,
+          kernel.common.arguments};
+}
 
 } // namespace
 
-optimize::Bundle makeVariants(const Analysis &analysis, Request request, RewritePolicy policy,
-                              const std::function<bool(const std::string &kernel)> &isWanted) {
-  policy.keepsOriginals = true;
-  return VariantMaker(std::move(request), std::move(policy)).run(analysis, isWanted);
+/// These remember what they have read, and were made for one thread.
+template <class Result, class Argument>
+std::function<Result(Argument)>
+VariantMaker::serialised(const std::function<Result(Argument)> &function) {
+  if (!function)
+    return nullptr;
+  return [this, function](Argument argument) {
+    const std::lock_guard lock(mutex_);
+    return function(argument);
+  };
+}
+
+VariantMaker::VariantMaker(Request request, RewritePolicy policy)
+    : request_(std::move(request)), policy_(std::move(policy)) {
+  request_.onProgress = nullptr;
+  request_.ptxas = PtxasUse::Never;
+  request_.tidyConfig = serialised(request_.tidyConfig);
+  policy_.keepsOriginals = true;
+  policy_.veto = serialised(policy_.veto);
+}
+
+optimize::Bundle VariantMaker::plainVariants(const Analysis &analysis,
+                                             const optimize::Observation *run) {
+  std::set<std::string> launched;
+  if (run && run->comparison.verdict == Verdict::Match)
+    for (const auto &[name, kernel] : run->kernels) {
+      launched.insert(optimize::bareName(name));
+      policy_.recorded.push_back(commonPartOf(kernel));
+    }
+  optimize::Bundle bundle;
+  for (const KernelReport &report : analysis.kernels) {
+    const KernelModel &model = report.model;
+    known_.insert(optimize::bareName(model.name));
+    if (!model.takesRewrites() || (run && !launched.contains(optimize::bareName(model.name))))
+      continue;
+    const auto [entry, isNew] = indexOf_.try_emplace(kernelPlace(model.where), places_.size());
+    if (isNew) {
+      places_.push_back(entry->first);
+      bundle.kernels.push_back({model.name, relativePath(model.where.file), model.where.line});
+    }
+    bundle.kernels[entry->second].costs[record::shortName(model.mangledName)] = warpCostOf(model);
+  }
+  std::vector<Recipe> recipes = plainRecipes();
+  carryOut(recipes, bundle);
+  for (size_t kernel = 0; kernel < places_.size(); ++kernel)
+    bundle.kernels[kernel].refusals = recipes[kernel].refusals;
+  return bundle;
+}
+
+/// Those of `fix` come first. One step for all kernels at once shows which rewrites are worth a run
+/// for each.
+std::vector<VariantMaker::Recipe> VariantMaker::plainRecipes() {
+  std::vector<const Rewriter *> rewriters;
+  for (const Rewriter &rewriter : Registered<Rewriter>::all())
+    if (policy_.uses(rewriter) && !places_.empty())
+      rewriters.push_back(&rewriter);
+  std::ranges::stable_sort(rewriters, {}, &Rewriter::order);
+  const auto alone = [&](const Rewriter *rewriter) {
+    RewritePolicy policy = policy_;
+    policy.only = {std::string(rewriter->name)};
+    return policy;
+  };
+  std::vector<std::set<size_t>> suited(rewriters.size());
+  parallelFor(rewriters.size(), request_.jobs, [&](size_t index) {
+    RewritePolicy policy = alone(rewriters[index]);
+    // Only listens, so that nothing is applied and parsed again.
+    policy.veto = [&](const Proposal &proposal) {
+      if (const auto kernel = indexOf_.find(kernelPlace(proposal.kernelLocation));
+          kernel != indexOf_.end() && !proposal.refusal)
+        suited[index].insert(kernel->second);
+      return std::string();
+    };
+    fix(request_, policy);
+  });
+  std::vector<Recipe> recipes;
+  recipes.reserve(places_.size());
+  for (size_t kernel = 0; kernel < places_.size(); ++kernel)
+    recipes.push_back({kernel, policy_});
+  for (size_t index = 0; index < rewriters.size(); ++index)
+    for (const size_t kernel : suited[index])
+      recipes.push_back({kernel, alone(rewriters[index])});
+  return recipes;
+}
+
+std::vector<VariantMaker::Recipe> VariantMaker::tuned(const optimize::Bundle &bundle,
+                                                      optimize::Pick pick) const {
+  const RewritePolicy &plain = policies_.at(pick);
+  if (plain.only.size() != 1)
+    return {};
+  const Rewriter &rewriter = *Registered<Rewriter>::find(*plain.only.begin());
+  std::vector<Recipe> recipes;
+  for (const RewriteParameter &parameter : rewriter.parameters) {
+    const std::string key = concat(rewriter.name, ".", parameter.name);
+    for (const int value : plain.parameters.contains(key) ? std::vector<int>() : parameter.values) {
+      Recipe &recipe = recipes.emplace_back(Recipe{pick.kernel, plain});
+      recipe.policy.parameters[key] = value;
+      recipe.variant.parent = bundle.kernels[pick.kernel].variants[pick.variant].name;
+    }
+  }
+  return recipes;
+}
+
+std::optional<VariantMaker::Recipe>
+VariantMaker::combined(const optimize::Bundle &bundle, optimize::Pick pick, size_t other) const {
+  Recipe recipe{pick.kernel, policies_.at(pick)};
+  RewritePolicy more = policies_.at({pick.kernel, other});
+  recipe.policy.only.merge(more.only);
+  recipe.policy.parameters.merge(more.parameters);
+  const auto mappings = std::ranges::count_if(recipe.policy.only, [](const std::string &name) {
+    return Registered<Rewriter>::find(name)->isMapping();
+  });
+  if (mappings > 1 || (recipe.policy.only == policies_.at(pick).only &&
+                       recipe.policy.parameters == policies_.at(pick).parameters))
+    return std::nullopt;
+  recipe.variant.parent = bundle.kernels[pick.kernel].variants[pick.variant].name;
+  return recipe;
+}
+
+void VariantMaker::extend(optimize::Bundle &bundle, const optimize::Extension &extension) {
+  std::vector<Recipe> recipes;
+  for (const optimize::Pick pick : extension.toTune)
+    std::ranges::move(tuned(bundle, pick), std::back_inserter(recipes));
+  for (const auto &[pick, other] : extension.toCombine)
+    if (auto recipe = combined(bundle, pick, other))
+      recipes.push_back(std::move(*recipe));
+  carryOut(recipes, bundle);
+}
+
+optimize::WarpCosts VariantMaker::costsWith(const Rewrites &rewrites,
+                                            const std::string &kernel) const {
+  Request request = request_;
+  request.unsaved = rewrites.after;
+  optimize::WarpCosts costs;
+  const Survey survey = surveyProject(request);
+  for (const Survey::Unit &unit : survey.units)
+    for (const KernelModel &model : unit.models)
+      if (const std::string name = optimize::bareName(model.name);
+          model.launch.isSeen() && (name == optimize::bareName(kernel) || !known_.contains(name))) {
+        double &costliest = costs[record::shortName(model.mangledName)];
+        costliest = std::max(costliest, warpCostOf(model));
+      }
+  return costs;
+}
+
+void VariantMaker::make(Recipe &recipe, const std::string &kernel) const {
+  const Rewrites rewrites = fix(request_, within(recipe.policy, places_[recipe.kernel]));
+  for (const Proposal &refused : rewrites.refused)
+    recipe.refusals.push_back(concat(refused.rewrite, ", at line ", refused.refusal->where.line,
+                                     ": ", refused.refusal->text));
+  KernelVariant &variant = recipe.variant;
+  for (const auto &[file, after] : rewrites.after) {
+    const std::string &before = recipe.before[relativePath(file)] = rewrites.before.at(file);
+    std::ranges::move(optimize::editsBetween(relativePath(file), before, after),
+                      std::back_inserter(variant.edits));
+  }
+  if (variant.edits.empty())
+    return;
+  Strings names;
+  SafetyLevel level = SafetyLevel::Exact;
+  for (const Proposal &applied : rewrites.applied) {
+    variant.rewrites.push_back({applied.rewrite, applied.summary});
+    for (const std::string &refinement : applied.refinements)
+      variant.rewrites.push_back(
+          {refinement, "part of the kernel that " + applied.rewrite + " adds"});
+    level = std::max(level, applied.level);
+    std::ranges::copy(applied.preconditions, std::back_inserter(variant.preconditions));
+    variant.addsKernel |= applied.copy.has_value();
+  }
+  recipe.policy.only.clear();
+  for (const optimize::AppliedRewrite &rewrite : variant.rewrites)
+    if (recipe.policy.only.insert(rewrite.name).second) {
+      std::string &name = names.emplace_back(rewrite.name);
+      for (const auto &[key, value] : recipe.policy.parameters)
+        if (key.starts_with(rewrite.name + ".") && !policy_.parameters.contains(key))
+          name += concat(" ", key.substr(key.find('.') + 1), "=", value);
+    }
+  variant.name = join(names, " + ");
+  variant.level = nameOf(level);
+  if (variant.parent.empty())
+    variant.costs = costsWith(rewrites, kernel);
+}
+
+void VariantMaker::carryOut(std::vector<Recipe> &recipes, optimize::Bundle &bundle) {
+  parallelFor(recipes.size(), request_.jobs, [&](size_t index) {
+    make(recipes[index], bundle.kernels[recipes[index].kernel].name);
+  });
+  for (Recipe &recipe : recipes) {
+    auto &variants = bundle.kernels[recipe.kernel].variants;
+    if (recipe.variant.edits.empty() ||
+        std::ranges::count(variants, recipe.variant.edits, &KernelVariant::edits) > 0)
+      continue;
+    policies_[{recipe.kernel, variants.size()}] = recipe.policy;
+    variants.push_back(recipe.variant);
+    bundle.originals.merge(recipe.before);
+  }
 }
 
 } // namespace cuperf

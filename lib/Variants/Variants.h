@@ -1,15 +1,54 @@
 #pragma once
 
-#include "Optimize/Bundle.h"
+#include "Optimize/Search.h"
 #include "Pipeline/Request.h"
+#include "Pipeline/Survey.h"
 #include "Report/Results.h"
 #include "rewriters/Rewriter.h"
 
+#include <mutex>
+
 namespace cuperf {
 
-/// For each wanted kernel of `analysis`: what `fix` makes of it, what each rewrite does alone, and
-/// that with one parameter changed. Variants with the same text count once.
-optimize::Bundle makeVariants(const Analysis &analysis, Request request, RewritePolicy policy,
-                              const std::function<bool(const std::string &kernel)> &isWanted);
+/// Makes the variants of a bundle. Those with the same text count once.
+class VariantMaker final : public optimize::VariantSource {
+public:
+  VariantMaker(Request request, RewritePolicy policy);
+
+  /// For each kernel of `analysis`, or each that the run launched: what `fix` makes of it, and what
+  /// each rewrite does alone.
+  optimize::Bundle plainVariants(const Analysis &analysis, const optimize::Observation *run);
+
+  void extend(optimize::Bundle &bundle, const optimize::Extension &extension) override;
+
+private:
+  struct Recipe {
+    size_t kernel;
+    RewritePolicy policy;
+    optimize::KernelVariant variant;
+    FileContents before;
+    Strings refusals;
+  };
+
+  template <class Result, class Argument>
+  std::function<Result(Argument)> serialised(const std::function<Result(Argument)> &function);
+  std::vector<Recipe> plainRecipes();
+  std::vector<Recipe> tuned(const optimize::Bundle &bundle, optimize::Pick pick) const;
+  std::optional<Recipe> combined(const optimize::Bundle &bundle, optimize::Pick pick,
+                                 size_t other) const;
+  optimize::WarpCosts costsWith(const Rewrites &rewrites, const std::string &kernel) const;
+  void make(Recipe &recipe, const std::string &kernel) const;
+  void carryOut(std::vector<Recipe> &recipes, optimize::Bundle &bundle);
+
+  Request request_;
+  RewritePolicy policy_;
+  std::mutex mutex_;
+  std::vector<KernelPlace> places_;
+  std::map<KernelPlace, size_t> indexOf_;
+  /// The names of all the original's kernels.
+  std::set<std::string> known_;
+  /// What makes each variant, with its rewrites asked for by name.
+  std::map<optimize::Pick, RewritePolicy> policies_;
+};
 
 } // namespace cuperf

@@ -74,4 +74,21 @@ std::optional<int64_t> threadsOf(const KernelModel &model) {
   return threads;
 }
 
+std::optional<int64_t> threadsOf(const RewriteContext &context) {
+  int64_t most = 0;
+  for (const RewriteContext &instance : context.instantiations())
+    for (const RecordedLaunch *launch : instance.recordedLaunches())
+      most = std::max(most, volumeOf(launch->grid) * volumeOf(launch->block));
+  if (most > 0)
+    return most;
+  for (const RewriteContext &instance : context.instantiations())
+    for (const KernelModel &model : instance.models) {
+      const auto threads = threadsOf(model);
+      if (!threads)
+        return std::nullopt;
+      most = std::max(most, *threads);
+    }
+  return most;
+}
+
 } // namespace cuperf

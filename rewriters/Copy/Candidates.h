@@ -22,5 +22,7 @@ bool isTiledProduct(const KernelModel &model);
 int largestBlockOf(const RewriteContext &context);
 /// How many threads a launch has, as far as the host code shows or suggests it.
 std::optional<int64_t> threadsOf(const KernelModel &model);
+/// The most of any launch, by a capture if there is one.
+std::optional<int64_t> threadsOf(const RewriteContext &context);
 
 } // namespace cuperf

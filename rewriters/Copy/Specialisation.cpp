@@ -1,6 +1,7 @@
 #include "rewriters/Copy/Specialisation.h"
 
 #include "Frontend/RawTokens.h"
+#include "IR/Build.h"
 #include "IR/Query.h"
 #include "Kernel/Facts/Aliasing.h"
 #include "Kernel/Facts/Copies.h"
@@ -8,6 +9,9 @@
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Transform/Canonicalise.h"
+#include "Transform/Jam.h"
+#include "Transform/Loops.h"
+#include "rewriters/Copy/Candidates.h"
 #include "rewriters/Copy/InPlace.h"
 #include "rewriters/Copy/Launcher.h"
 
@@ -34,6 +38,26 @@ void requireSetVariables(const ir::Ref &body) {
             body, [&](const ir::Ref &node) { return node->is(ir::Kind::Store) && names(node); }))
       refuse(update, quote(update), " reads `", variable->name, "`, which is never set");
   }
+}
+
+/// The parameters that multiply something, and are 1 or the size of an access in the first launch.
+std::vector<std::pair<ir::Var, int64_t>> unitStridesOf(const RewriteContext &context) {
+  const KernelModel &model = context.models.front();
+  const ir::Kernel &kernel = context.lowered();
+  std::vector<std::pair<ir::Var, int64_t>> strides;
+  for (const ArgumentPart &part : model.launch.call.arguments) {
+    const ir::Var &parameter = kernel.parameters.at(part.parameter);
+    const int64_t value = part.value.value;
+    if (parameter->type->isInteger() && part.value.isExact() &&
+        (value == 1 ||
+         llvm::is_contained(llvm::map_range(model.accesses, std::mem_fn(&Access::bytes)), value)) &&
+        findNode(kernel.body, [&](const ir::Ref &node) {
+          return node->is(ir::Kind::Binary, "*") && (variableOf(node->operand(0)) == parameter ||
+                                                     variableOf(node->operand(1)) == parameter);
+        }))
+      strides.emplace_back(parameter, value);
+  }
+  return strides;
 }
 
 } // namespace
@@ -184,12 +208,32 @@ void Specialisation::requireOwnWords(const std::string &code) const {
                       "`, which this macro would replace");
 }
 
-void Specialisation::finish(const ir::SpecialisedKernel &kernel, std::string summary) {
+void Specialisation::refine(ir::SpecialisedKernel &kernel) {
+  for (const RewriteContext &own : context.refinements()) {
+    const bool isMain = &own.rewriter() == &context.rewriter();
+    try {
+      const std::string done = own.rewriter().refine(*this, own, kernel);
+      attempt.summary += concat(attempt.summary.empty() ? "" : "; ", done);
+    } catch (const Refusal &) {
+      if (isMain)
+        throw;
+      continue;
+    }
+    kernel.writtenPart = nullptr;
+    if (!isMain) {
+      attempt.refinements.emplace_back(own.rewriter().name);
+      llvm::append_range(attempt.options, own.options());
+    }
+  }
+}
+
+void Specialisation::finish(ir::SpecialisedKernel kernel, std::string summary) {
   const Launches launches(context, steps_);
+  attempt.summary = std::move(summary);
+  refine(kernel);
   for (const auto &[condition, obstacle] : launch.assumptions)
     attempt.assume(condition, obstacle);
   attempt.regrouped = launch.reordered;
-  attempt.summary = std::move(summary);
   if (!steps_ && changeInPlace(*this, kernel))
     return;
   const std::string launcher = Launcher(*this, launches, kernel, steps_.has_value()).write();
@@ -222,6 +266,48 @@ void specialise(RewriteContext &context, const std::optional<Location> &finding,
   attemptCopy(context, finding, [&](Attempt &attempt) {
     Specialisation copy(context, attempt, steps);
     rewrite(copy);
+  });
+}
+
+void specialiseOnStrides(RewriteContext &context, const std::optional<Location> &finding,
+                         llvm::function_ref<void(Specialisation &, const ir::Ref &)> rewrite) {
+  attemptCopy(context, finding, [&](Attempt &attempt) {
+    try {
+      Specialisation copy(context, attempt);
+      return rewrite(copy, copy.body);
+    } catch (const Mismatch &) {
+      if (unitStridesOf(context).empty())
+        throw;
+    }
+    attempt.reset();
+    Specialisation copy(context, attempt);
+    ir::Ref body = copy.body;
+    for (const auto &[parameter, value] : unitStridesOf(context))
+      body = ir::specialise(copy.launch, body, parameter, value);
+    rewrite(copy, body);
+  });
+}
+
+void refineAlone(RewriteContext &context, const std::string &suffix, const std::string &why,
+                 const std::optional<Location> &finding) {
+  if (!context.isWanted())
+    return;
+  specialise(context, finding, [&](Specialisation &copy) {
+    ir::Launch &launch = copy.launch;
+    const ir::Ref &body = copy.original.body;
+    ir::SpecialisedKernel kernel{suffix, why, body, {largestBlockOf(context)}};
+    int64_t leastBlocks = INT_MAX;
+    for (const RewriteContext &instance : context.instantiations())
+      leastBlocks = std::min(leastBlocks, instance.models.front().minBlocksPerSm);
+    if (leastBlocks > 0)
+      kernel.launchBounds.push_back(ir::constant(leastBlocks));
+    kernel.keepsBlock = launch.keepsSharedBytes = true;
+    kernel.variants = {{.grid = launch.sizesOf(ir::Builtin::GridDim),
+                        .block = launch.sizesOf(ir::Builtin::BlockDim)}};
+    // The original may have been allowed more shared memory than a kernel has by default.
+    launch.sharedBytes =
+        findEffect(body, ir::kHasShared) ? 0 : ir::kMaxSharedBytes - ir::sharedBytesOf(body);
+    copy.finish(kernel, "");
   });
 }
 

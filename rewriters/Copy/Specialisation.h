@@ -15,8 +15,8 @@ public:
   /// a host loop's steps, and returns how many it ran beyond the first.
   Specialisation(RewriteContext &context, Attempt &attempt, std::optional<Steps> steps = {});
 
-  /// Writes the kernel, its launcher and the redirected launches.
-  void finish(const ir::SpecialisedKernel &kernel, std::string summary);
+  /// Refines the kernel, and writes it, its launcher and the redirected launches.
+  void finish(ir::SpecialisedKernel kernel, std::string summary);
   /// Whether the word means something in or around the kernel.
   bool isTaken(const std::string &word) const;
   /// For a generated type.
@@ -39,6 +39,7 @@ public:
   emit::Naming names;
 
 private:
+  void refine(ir::SpecialisedKernel &kernel);
   std::optional<Overlap> findOverlap(const ir::Var &parameter, const ir::Var &other) override;
   std::map<int64_t, Location> sizesOf(ir::Builtin size, int axis) const override;
 
@@ -55,5 +56,12 @@ void attemptCopy(RewriteContext &context, const std::optional<Location> &finding
 void specialise(RewriteContext &context, const std::optional<Location> &finding,
                 llvm::function_ref<void(Specialisation &)> rewrite,
                 const std::optional<Steps> &steps = {});
+/// The same; and if the kernel is not of the rewrite's kind, once more with a constant for each
+/// stride that the host code shows to be one element.
+void specialiseOnStrides(RewriteContext &context, const std::optional<Location> &finding,
+                         llvm::function_ref<void(Specialisation &, const ir::Ref &body)> rewrite);
+/// For a refinement where no mapping applies: a copy that is launched as the original is.
+void refineAlone(RewriteContext &context, const std::string &suffix, const std::string &why,
+                 const std::optional<Location> &finding = {});
 
 } // namespace cuperf

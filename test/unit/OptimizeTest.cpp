@@ -29,11 +29,13 @@ public:
       Kernel &kernel = bundle.kernels.emplace_back(Kernel{name, "a.cu", 1, {{name, 1}}});
       original.kernels[name] = {1, 1, 1};
       for (const Script &script : scripts_[index])
-        kernel.variants.push_back({.name = script.name,
-                                   .parent = script.parent,
-                                   .addsKernel = true,
-                                   .edits = {{"a.cu", index + 1, index + 1, script.name + "\n"}},
-                                   .costs = {{script.name, script.screened}}});
+        kernel.variants.push_back(
+            {.name = script.name,
+             .parent = script.parent,
+             .rewrites = {{script.parent.empty() ? script.name : script.parent}},
+             .addsKernel = true,
+             .edits = {{"a.cu", index + 1, index + 1, script.name + "\n"}},
+             .costs = {{script.name, script.screened}}});
     }
   }
 

@@ -45,12 +45,16 @@ public:
   int run() override {
     Request wanted = request();
     rejectMistypedCommand(wanted.files);
+    RewritePolicy rules = policy();
+    const Sizes given = sizes();
+    if (rules.only.contains(std::string(kSpecialise)))
+      rules.recorded = given.recorded;
     if (isOneOf(format, {"markdown", "html"}))
-      wanted.sizes = sizes();
-    else if (hasSizes())
+      wanted.sizes = given;
+    else if (hasSizes() && (rules.recorded.empty() || given.grid || !given.values.empty()))
       throw UserError("--set and --capture need --format markdown or html; see also `plan`");
     std::vector<Trials> results = trials();
-    Rewrites rewrites = regenerateAndFix(wanted, policy());
+    Rewrites rewrites = regenerateAndFix(wanted, rules);
     forecastRewrites(rewrites, wanted);
     rewrites.analysis.trials = std::move(results);
     // Rendered first, as they quote lines that are about to move.

@@ -4,7 +4,6 @@
 #include "Variants/Variants.h"
 #include "tools/cuda-rewrite/ProgramCommand.h"
 
-#include <algorithm>
 #include <iostream>
 
 namespace cuperf {
@@ -45,23 +44,25 @@ public:
     const Analysis analysis = analyze(wanted);
     std::cerr << renderProblems(analysis, coloursMessages());
     requireAnalysed(analysis);
-    const auto variants = [&](const std::function<bool(const std::string &)> &isWanted) {
+    VariantMaker maker(wanted, rules);
+    const auto plainVariants = [&](const optimize::Observation *run) {
       std::cerr << "making variants\n";
-      return makeVariants(analysis, wanted, rules, isWanted);
+      return maker.plainVariants(analysis, run);
     };
     if (!bundleFile_.empty()) {
-      exportTo(bundleFile_, variants([](const std::string &) { return true; }));
+      optimize::Bundle bundle = plainVariants(nullptr);
+      optimize::Extension all;
+      for (optimize::Pick pick; pick.kernel < bundle.kernels.size(); ++pick.kernel)
+        for (pick.variant = 0; pick.variant < bundle.kernels[pick.kernel].variants.size();
+             ++pick.variant)
+          all.toTune.push_back(pick);
+      maker.extend(bundle, all);
+      exportTo(bundleFile_, std::move(bundle));
       return statusOf(analysis, false);
     }
-    const optimize::Result result =
-        optimize::run(target_, settings_, [&](const optimize::Observation &baseline) {
-          return variants([&](const std::string &name) {
-            return baseline.comparison.verdict == Verdict::Match &&
-                   std::ranges::any_of(baseline.kernels, [&](const auto &kernel) {
-                     return optimize::bareName(kernel.first) == optimize::bareName(name);
-                   });
-          });
-        });
+    const optimize::Result result = optimize::run(
+        target_, settings_,
+        [&](const optimize::Observation &baseline) { return plainVariants(&baseline); }, &maker);
     emit(format == "json" ? result.json : result.patch);
     return statusOf(analysis, result.isObstructed);
   }

@@ -39,6 +39,8 @@ ProgramCommand::ProgramCommand(const Strings &formats) : ProjectCommand(formats)
        "End the program once it has fetched a result and freed all its device memory"});
   add({"--ignore-output", &lab_.checks.ignoredOutput,
        "Lines that the program prints or writes, and files, that may differ", "REGEX"});
+  add({"--tolerance", &lab_.checks.tolerance,
+       "The relative difference allowed between floating-point results", "T"});
   add({"--no-race-search", &acceptsRaces_, "Accept races that change no result"});
 }
 
@@ -63,13 +65,17 @@ optimize::Target ProgramCommand::target(bool mustRun) const {
   }
   target.flags = wanted.extraFlags;
   target.arch = wanted.arch ? wanted.arch->name() : "";
-  target.reorder = policy().allowed.contains(SafetyLevel::Reorder);
+  const std::set<SafetyLevel> allowed = policy().allowed;
+  target.reorder =
+      allowed.contains(SafetyLevel::Reorder) || allowed.contains(SafetyLevel::Approximate);
   return target;
 }
 
 optimize::LabSettings ProgramCommand::labSettings() const {
   if (!(lab_.timeLimitSeconds > 0))
     throw UserError("--timeout must be more than 0");
+  if (!(lab_.checks.tolerance >= 0 && lab_.checks.tolerance <= 1))
+    throw UserError("--tolerance must be between 0 and 1");
   optimize::LabSettings settings = lab_;
   settings.cudaPath = request().cudaPath;
   settings.jobs = request().jobs;

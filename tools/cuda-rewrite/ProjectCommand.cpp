@@ -65,7 +65,7 @@ void ProjectCommand::addRewriteOptions() {
        &allowed_,
        "Safety levels beyond exact",
        "LEVEL",
-       {"exact", "reorder", "assume"}});
+       {"exact", "reorder", "approximate", "assume"}});
   add({"--only", &only_, "Use only these rewrites", "REWRITE", registeredNames<Rewriter>()});
   add({"--param", &parameters_, "Set a rewrite's parameter, such as a tile size",
        "REWRITE.NAME=VALUE"});
@@ -132,7 +132,8 @@ Request ProjectCommand::readRequest() const {
 
 RewritePolicy ProjectCommand::policy() const {
   RewritePolicy policy{{only_.begin(), only_.end()}};
-  for (const SafetyLevel level : {SafetyLevel::Reorder, SafetyLevel::Assume})
+  for (const SafetyLevel level :
+       {SafetyLevel::Reorder, SafetyLevel::Approximate, SafetyLevel::Assume})
     if (std::find(allowed_.begin(), allowed_.end(), nameOf(level)) != allowed_.end())
       policy.allowed.insert(level);
   for (const std::string &setting : parameters_)

@@ -275,10 +275,46 @@ std::optional<Variation> Configuration::ofText(const NamedDecl &declaration) con
                                   source_.locate(conditionals.front()->range.getBegin())});
 }
 
-/// Nothing unless every file that has the function also has the type ahead of its end.
+/// Whether every file that has the function also has the declaration ahead of its end.
+bool Configuration::isVisibleAtEnd(const Decl &declaration) const {
+  const SourceManager &sources = source_.sources();
+  SourceLocation place = sources.getExpansionLoc(declaration.getCanonicalDecl()->getLocation());
+  if (!sources.isBeforeInTranslationUnit(place, end_))
+    return false;
+  if (sources.getFilename(place).ends_with("vector_types.h") || sources.isInMainFile(end_))
+    return true;
+  while (place.isValid() && !sources.isWrittenInSameFile(place, end_))
+    place = sources.getIncludeLoc(sources.getFileID(place));
+  return place.isValid();
+}
+
+std::optional<std::string> Configuration::nameAtEnd(const FunctionDecl &function) const {
+  const FunctionTemplateDecl *generic = function.getPrimaryTemplate();
+  const DeclContext *scope = function.getDeclContext()->getRedeclContext();
+  if (!scope->isFileContext() || !function.getIdentifier() ||
+      !scope->lookup(function.getDeclName()).isSingleResult() ||
+      !isVisibleAtEnd(*(generic ? cast<Decl>(generic) : &function)))
+    return std::nullopt;
+  Strings arguments;
+  for (const TemplateArgument &argument : generic
+                                              ? function.getTemplateSpecializationArgs()->asArray()
+                                              : llvm::ArrayRef<TemplateArgument>())
+    if (const auto type = argument.getKind() == TemplateArgument::Type
+                              ? nameAtEnd(argument.getAsType())
+                              : std::nullopt)
+      arguments.push_back(*type);
+    else
+      return std::nullopt;
+  std::string name = "::";
+  llvm::raw_string_ostream stream(name);
+  PrintingPolicy policy = index_.context().getPrintingPolicy();
+  policy.SuppressUnwrittenScope = true;
+  function.printQualifiedName(stream, policy);
+  return generic ? concat(name, "<", join(arguments, ", "), ">") : name;
+}
+
 std::optional<std::string> Configuration::nameAtEnd(QualType type) const {
   const ASTContext &ast = index_.context();
-  const SourceManager &sources = source_.sources();
   type = type.getCanonicalType();
   const TagDecl *tag = type->getPointeeOrArrayElementType()->getAsTagDecl();
   if (!tag && !type->getPointeeOrArrayElementType()->isBuiltinType())
@@ -286,15 +322,8 @@ std::optional<std::string> Configuration::nameAtEnd(QualType type) const {
   if (tag) {
     const auto *instance = dyn_cast<ClassTemplateSpecializationDecl>(tag);
     const Decl &first = *(instance ? cast<Decl>(instance->getSpecializedTemplate()) : tag);
-    SourceLocation place = sources.getExpansionLoc(first.getCanonicalDecl()->getLocation());
-    const bool isBuiltIn = sources.getFilename(place).ends_with("vector_types.h");
     if (!tag->getIdentifier() || tag->getParentFunctionOrMethod() ||
-        (tag->getAccess() != AS_none && tag->getAccess() != AS_public) ||
-        !sources.isBeforeInTranslationUnit(place, end_))
-      return std::nullopt;
-    while (place.isValid() && !sources.isWrittenInSameFile(place, end_))
-      place = sources.getIncludeLoc(sources.getFileID(place));
-    if (place.isInvalid() && !isBuiltIn && !sources.isInMainFile(end_))
+        (tag->getAccess() != AS_none && tag->getAccess() != AS_public) || !isVisibleAtEnd(first))
       return std::nullopt;
     for (const TemplateArgument &argument :
          instance ? instance->getTemplateArgs().asArray() : llvm::ArrayRef<TemplateArgument>())
@@ -333,6 +362,14 @@ std::vector<Variation> Configuration::ofTemplateArguments() const {
       variation.kind = hasCode ? Kind::Code : Kind::Type;
       if (const auto type = nameAtEnd(argument.getAsType()))
         variation.constantTest = sameType(name, *type);
+    } else if (argument.getKind() == TemplateArgument::Declaration &&
+               argument.getParamTypeForDecl()->isFunctionPointerType() &&
+               index_.context().getLangOpts().CPlusPlus17) {
+      const auto asType = [](const std::string &pointer) {
+        return concat("std::integral_constant<decltype(", pointer, "), ", pointer, ">");
+      };
+      if (const auto function = nameAtEnd(*cast<FunctionDecl>(argument.getAsDecl())))
+        variation.constantTest = sameType(asType(name), asType("&" + *function));
     }
   }
   return variations;

@@ -33,7 +33,9 @@ private:
   bool isQualifier(const std::string &macro, int depth = 0) const;
   bool choosesANumber(const Preprocessing::MacroUse &use) const;
   bool isInFunction(clang::SourceLocation place) const;
+  bool isVisibleAtEnd(const clang::Decl &declaration) const;
   std::optional<std::string> nameAtEnd(clang::QualType type) const;
+  std::optional<std::string> nameAtEnd(const clang::FunctionDecl &function) const;
 
   const clang::FunctionDecl *function_;
   const UnitIndex &index_;

@@ -1,0 +1,87 @@
+#include "IR/Query.h"
+#include "Transform/Dependence.h"
+#include "Transform/ReadAhead.h"
+#include "Transform/Remap.h"
+#include "Transform/SerialLoop.h"
+#include "rewriters/Copy/Candidates.h"
+#include "rewriters/Copy/Specialisation.h"
+
+namespace cuperf::ir {
+namespace {
+
+void prefetch(Specialisation &copy) {
+  const RewriteContext &context = copy.context;
+  Nest nest(copy.launch, copy.body, {.liftsStrideLoops = false, .splitsFlatAxis = false});
+  if (nest.axes.empty())
+    copy.launch.mismatch("the kernel reads no thread index");
+  requireFewThreads(context, kSmallGrid);
+  requireIndependence(nest);
+  const int depth = context.parameter("depth").value_or(32);
+  // Where a loop stores nothing, the compiler overlaps a few of its loads by itself.
+  const ReadAhead ahead = readAhead(nest, depth, !context.isRequested());
+  separateBuffers(nest, Separation::Needed);
+  if (!context.isRequested())
+    preferFewerThreads(nest, kSmallGrid);
+  nest.setBody(ahead.body);
+  const bool isSmall = threadsOf(context).value_or(0) <= kSmallGrid;
+  SpecialisedKernel kernel{"prefetching",
+                           "Each thread has the loads of many iterations in flight at once."};
+  remapThreads(nest, context.parameter("threads").value_or(isSmall ? 32 : 128), 1, true, kernel);
+  copy.finish(kernel, concat("load ahead in ", counted(ahead.loops, "loop")));
+}
+
+bool isPromising(const KernelModel &model) {
+  return loopsOverMemory(model) && llvm::any_of(model.accesses, [](const Access &access) {
+           return access.space == Space::Global && access.updatesInPlace && access.isInLoop &&
+                  !access.accumulatesIn;
+         });
+}
+
+void run(RewriteContext &context) {
+  if (context.isWanted())
+    specialise(context, std::nullopt, prefetch);
+}
+
+const Registered<Rewriter> rewriter{{
+    "prefetch",
+    "cuda-occupancy",
+    "Loads the operands of many iterations of a serial loop at once.",
+    R"(A recurrence along a line, such as a recursive filter or a sweep of a tridiagonal solver, waits for memory in each iteration: the
+compiler moves no load past the store before it. Here the loop runs in batches. Each first steps the addresses ahead and loads, and then does the
+iterations in their order. The loops may be in helpers, step pointers by bytes, and run either way. Small blocks spread the threads over all SMs.
+
+It takes the loads that every iteration makes, from a buffer that the loop does not write, or where each iteration writes only the element that it
+loads. It is proposed for loops that update memory in place, in launches of up to 32,768 threads. See what
+[all second kernels need](../rewrites.md#second-kernels).)",
+    R"(static __device__ void smoothLine(float *at, int length, int stride) {
+  float last = *at;
+  for (int k = 1; k < length; ++k) {
+    at += stride;
+    *at = last = 0.3f * *at + 0.7f * last;
+  }
+  for (int k = length - 2; k >= 0; --k) {
+    at -= stride;
+    *at = last = 0.3f * *at + 0.7f * last;
+  }
+}
+
+static __global__ void smoothColumns(float *image, int width, int height) {
+  int x = blockIdx.x * blockDim.x + threadIdx.x;
+  if (x < width)
+    smoothLine(image + x, height, width);
+}
+
+void run(float *image, int width, int height) {
+  smoothColumns<<<(width + 63) / 64, 64>>>(image, width, height);
+})",
+    7,
+    nullptr,
+    run,
+    {{"depth", "Iterations in a batch, at most", {4, 8, 16, 32, 64}},
+     {"threads", "Threads in a block", {8, 16, 32, 64, 128, 256}}},
+    isPromising,
+    Rewriter::AddsKernel,
+}};
+
+} // namespace
+} // namespace cuperf::ir
