@@ -123,7 +123,7 @@ bool PrecompiledHeaders::load(const std::string &key) {
     return false;
   std::optional<std::string> obstacle;
   ByteReader(record->bytes())(inputsKey_, obstacle);
-  if (!Inputs{.shared = {inputsKey_}}.areCurrent(*cache_))
+  if (!FilesRead{.shared = {inputsKey_}}.areCurrent(*cache_))
     return false;
   obstacle_ = obstacle;
   bytes_ = obstacle_ ? nullptr : cache_->load(digestOf(key + inputsKey_));
@@ -140,11 +140,12 @@ void PrecompiledHeaders::build(const std::string &key, const CompilerInvocation 
   building.getLangOpts().CompilingPCH = true;
   building.getLangOpts().PCHInstantiateTemplates = true;
 
-  Inputs inputs;
+  FilesRead inputs;
   const auto buffer = std::make_shared<PCHBuffer>();
   std::optional<std::string> obstacle;
   ClangSession session(
-      building, withFile(parserFiles(directory, &inputs, Inputs::Kind::Stamp), kPlanPath, *text_),
+      building,
+      withFile(parserFiles(directory, &inputs, FilesRead::Kind::Stamp), kPlanPath, *text_),
       std::make_unique<PrecompileAction>(buffer));
   if (!session.started)
     return;

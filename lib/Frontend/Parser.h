@@ -13,7 +13,7 @@ namespace cuperf {
 
 class Cache;
 class SourceMap;
-struct Inputs;
+struct FilesRead;
 
 struct ParseRequest {
   const CompileUnit &unit;
@@ -24,7 +24,7 @@ struct ParseRequest {
   /// Where system headers are kept precompiled, if anywhere.
   const Cache *cache = nullptr;
   /// Learns of the files that the result depends on.
-  Inputs *seen = nullptr;
+  FilesRead *seen = nullptr;
   /// Errors are to be expected, so that no slow parse is spent on making sure of them.
   bool isBeingEdited = false;
 };

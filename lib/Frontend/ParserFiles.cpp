@@ -24,20 +24,20 @@ protected:
 /// Notes the very bytes that are read, so that an edit during the parse cannot go unseen.
 class RecordedFile : public ProxyFile {
 public:
-  RecordedFile(std::unique_ptr<vfs::File> file, std::string path, Inputs &inputs)
+  RecordedFile(std::unique_ptr<vfs::File> file, std::string path, FilesRead &inputs)
       : ProxyFile(std::move(file)), path_(std::move(path)), inputs_(inputs) {}
 
   llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>>
   getBuffer(const llvm::Twine &name, int64_t size, bool terminated, bool) override {
     auto buffer = file->getBuffer(name, size, terminated, /*IsVolatile=*/true);
     inputs_.note(path_, buffer ? stateOfContents(path_, (*buffer)->getBuffer())
-                               : Inputs::State{Inputs::Kind::Unsteady});
+                               : FilesRead::State{FilesRead::Kind::Unsteady});
     return buffer;
   }
 
 private:
   std::string path_;
-  Inputs &inputs_;
+  FilesRead &inputs_;
 };
 
 /// Every line ends with an LF, so that whatever reads the parsed text counts lines as Clang does.
@@ -66,7 +66,7 @@ private:
 
 class RecordingFileSystem : public vfs::ProxyFileSystem {
 public:
-  RecordingFileSystem(std::string directory, Inputs &inputs, Inputs::Kind detail)
+  RecordingFileSystem(std::string directory, FilesRead &inputs, FilesRead::Kind detail)
       : ProxyFileSystem(vfs::createPhysicalFileSystem()), directory_(std::move(directory)),
         inputs_(inputs), detail_(detail) {}
 
@@ -85,7 +85,7 @@ public:
     note(absolute, found);
     if (!found || found->isDirectory())
       return file;
-    if (detail_ == Inputs::Kind::Contents)
+    if (detail_ == FilesRead::Kind::Contents)
       return std::make_unique<RecordedFile>(std::move(*file), std::move(absolute), inputs_);
     inputs_.note(absolute, stampOf(absolute));
     return file;
@@ -93,14 +93,14 @@ public:
 
 private:
   void note(const std::string &path, const llvm::ErrorOr<vfs::Status> &found) {
-    inputs_.note(path, {!found                 ? Inputs::Kind::Absent
-                        : found->isDirectory() ? Inputs::Kind::Directory
-                                               : Inputs::Kind::File});
+    inputs_.note(path, {!found                 ? FilesRead::Kind::Absent
+                        : found->isDirectory() ? FilesRead::Kind::Directory
+                                               : FilesRead::Kind::File});
   }
 
   std::string directory_;
-  Inputs &inputs_;
-  Inputs::Kind detail_;
+  FilesRead &inputs_;
+  FilesRead::Kind detail_;
 };
 
 FileSystemPointer overlaid(FileSystemPointer base, FileSystemPointer top) {
@@ -111,7 +111,8 @@ FileSystemPointer overlaid(FileSystemPointer base, FileSystemPointer top) {
 
 } // namespace
 
-FileSystemPointer parserFiles(const std::string &directory, Inputs *inputs, Inputs::Kind detail) {
+FileSystemPointer parserFiles(const std::string &directory, FilesRead *inputs,
+                              FilesRead::Kind detail) {
   auto embedded = llvm::makeIntrusiveRefCnt<vfs::InMemoryFileSystem>();
   for (const EmbeddedHeader &header : embeddedHeaders())
     embedded->addFile(concat(kEmbeddedRoot, "/", header.name), 0,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Core/Inputs.h"
+#include "Core/FilesRead.h"
 
 #include <llvm/Support/VirtualFileSystem.h>
 
@@ -10,8 +10,8 @@ using FileSystemPointer = llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem>;
 
 /// The disk as seen from `directory`, and the embedded headers. `inputs`, if given, learns of all
 /// that is looked for on the disk; of a file that is read it notes the `detail`, Stamp or Contents.
-FileSystemPointer parserFiles(const std::string &directory, Inputs *inputs = nullptr,
-                              Inputs::Kind detail = Inputs::Kind::Contents);
+FileSystemPointer parserFiles(const std::string &directory, FilesRead *inputs = nullptr,
+                              FilesRead::Kind detail = FilesRead::Kind::Contents);
 
 /// `base` with one more file, whose bytes are not copied.
 FileSystemPointer withFile(FileSystemPointer base, const std::string &path, std::string_view bytes);

@@ -2,7 +2,7 @@
 
 #include "Core/Cache.h"
 #include "Core/Digest.h"
-#include "Core/Inputs.h"
+#include "Core/FilesRead.h"
 #include "Core/Serialize.h"
 #include "Frontend/CompileUnit.h"
 #include "Pipeline/Request.h"
@@ -13,10 +13,10 @@ namespace cuperf {
 std::string describeSetting(const CompileUnit &unit, const Request &request);
 
 /// The result of `compute(inputs)`, or an earlier one for the same `question` whose inputs have not
-/// changed. `compute` calls `Inputs::spoil` for a result that may not come out the same again.
+/// changed. `compute` calls `FilesRead::spoil` for a result that may not come out the same again.
 template <class Result, class Compute>
 Result remembered(const Request &request, const std::string &question, const Compute &compute) {
-  Inputs inputs;
+  FilesRead inputs;
   if (!request.cache)
     return compute(inputs);
   const std::string key = digestOf(question);

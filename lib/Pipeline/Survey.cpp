@@ -94,7 +94,7 @@ void runMembers(Survey &survey, const std::vector<size_t> &members, const Reques
     const std::string question = serialize(
         std::string("survey"), describeSetting(member.unit, request), overlay, unit.incoming,
         followOutgoing, member.isWanted() ? request.ptxas : PtxasUse::Never, request.sizes);
-    unit = remembered<Survey::Unit>(request, question, [&](Inputs &seen) {
+    unit = remembered<Survey::Unit>(request, question, [&](FilesRead &seen) {
       return surveyUnit(member, request, {overlay, unit.incoming, followOutgoing, &seen});
     });
     tell(1, member.unit.file);

@@ -13,7 +13,7 @@ UnitProposals proposeInUnit(const CompileUnit &unit, const Request &request,
   for (const std::string &file : userFiles)
     if (const auto text = inputs.overlay.find(file); text != inputs.overlay.end())
       question(*text);
-  return remembered<UnitProposals>(request, question.bytes, [&](Inputs &seen) {
+  return remembered<UnitProposals>(request, question.bytes, [&](FilesRead &seen) {
     UnitProposals found;
     found.run = runUnit(unit, request,
                         {inputs.overlay, inputs.incoming, inputs.followOutgoing, &seen, true},

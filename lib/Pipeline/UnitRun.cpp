@@ -99,7 +99,7 @@ std::set<std::string> filesIncludedBy(const CompileUnit &unit, const Request &re
   // What is on disk: an editor asks again at every keystroke, and who includes a file seldom
   // changes.
   const Request saved{.cudaPath = request.cudaPath, .cache = request.cache};
-  return remembered<Files>(saved, "includes" + describeSetting(unit, saved), [&](Inputs &seen) {
+  return remembered<Files>(saved, "includes" + describeSetting(unit, saved), [&](FilesRead &seen) {
     Files files;
     const std::vector<Arch> targets = targetsOf(unit);
     // The oldest and the newest target between them take nearly every #include.

@@ -19,7 +19,7 @@ struct UnitInputs {
   const CallsByName &incoming;
   bool followOutgoing = false;
   /// Learns of the files that the run depends on.
-  Inputs *seen = nullptr;
+  FilesRead *seen = nullptr;
   bool isForRewrites = false;
 };
 

@@ -150,7 +150,7 @@ int64_t SharedLayout::widthOfAccess(const ArraySubscriptExpr &element) {
 
 /// A thread index that selects a row of some tile is less than the number of its rows.
 void SharedLayout::boundByRowSubscript(const Expr &subscript, int64_t rows,
-                                       std::array<Interval, 3> &sizes) const {
+                                       std::array<ValueRange, 3> &sizes) const {
   const Expr &plain = *subscript.IgnoreParenImpCasts();
   const VarDecl *variable = variableOf(&plain);
   if (const auto coordinate = coordinateOf(plain);
@@ -165,13 +165,13 @@ void SharedLayout::boundByRowSubscript(const Expr &subscript, int64_t rows,
     const Ranges ranges(context_.index, context_.kernel, sizes);
     for (const auto &[index, offset] :
          {std::pair(sum->getLHS(), sum->getRHS()), std::pair(sum->getRHS(), sum->getLHS())})
-      if (const Interval range = ranges.of(*offset); range.low >= 0 && range.high < rows)
+      if (const ValueRange range = ranges.of(*offset); range.low >= 0 && range.high < rows)
         boundByRowSubscript(*index, rows - static_cast<int64_t>(range.high), sizes);
   }
 }
 
-std::array<Interval, 3> SharedLayout::blockSizesOf(const KernelModel &model) const {
-  std::array<Interval, 3> sizes;
+std::array<ValueRange, 3> SharedLayout::blockSizesOf(const KernelModel &model) const {
+  std::array<ValueRange, 3> sizes;
   sizes.fill({1, ArchLimits::kMaxThreadsPerBlock});
   forEach<ArraySubscriptExpr>(context_.kernel.getBody(), [&](const ArraySubscriptExpr &row) {
     const auto *tile = context_.index.context().getAsConstantArrayType(
@@ -253,16 +253,16 @@ bool SharedLayout::hasConstantBlocks() const {
 /// C++ gives no meaning to a subscript past its row, but kernels do use one as a flat index.
 void SharedLayout::requireSubscriptsWithinRows() {
   const bool allLaunchesSeen = hasConstantBlocks();
-  std::array<Interval, 3> anyBlock;
+  std::array<ValueRange, 3> anyBlock;
   anyBlock.fill({1, ArchLimits::kMaxThreadsPerBlock});
   for (const KernelModel &model : context_.models) {
-    const std::array<Interval, 3> sizes = blockSizesOf(model);
+    const std::array<ValueRange, 3> sizes = blockSizesOf(model);
     for (const auto &[element, width] : elements_) {
       // With a fixed row, `tile[0][i]` is how a flat index is written, so only proof will do.
       const auto *row = cast<ArraySubscriptExpr>(element->getBase()->IgnoreParenImpCasts());
       const bool mayBeFlat = constantOf(row->getIdx(), context_.index.context()).has_value();
       const bool blockKnown = model.launch.isBlockExact() && (allLaunchesSeen || !mayBeFlat);
-      const Interval range =
+      const ValueRange range =
           Ranges(context_.index, context_.kernel, mayBeFlat && !blockKnown ? anyBlock : sizes)
               .of(*element->getIdx());
       if (range.low >= 0 && range.high + width <= rowLength_ &&

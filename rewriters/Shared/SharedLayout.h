@@ -60,8 +60,8 @@ private:
   bool isPlainUse(const clang::Expr &lvalue) const;
   int64_t widthOfAccess(const clang::ArraySubscriptExpr &element);
   void boundByRowSubscript(const clang::Expr &subscript, int64_t rows,
-                           std::array<Interval, 3> &sizes) const;
-  std::array<Interval, 3> blockSizesOf(const KernelModel &model) const;
+                           std::array<ValueRange, 3> &sizes) const;
+  std::array<ValueRange, 3> blockSizesOf(const KernelModel &model) const;
 };
 
 } // namespace cuperf

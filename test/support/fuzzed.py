@@ -21,12 +21,13 @@ from pathlib import Path
 
 import copies
 import grids
-from running import build_and_run
+from running import HAS_GPU, build, run
 
 STRUCTURAL = (
     "tile-shared,tile-stencil,stage-transpose,warp-per-row,split-reduction,stage-rows,"
     "aggregate-atomics,fold-launches,vectorize"
 )
+REFINEMENTS = "specialise,fast-division,tabulate,combine-atomics"
 MISPRINT = "does not parse|would mean something else|would be malformed"
 MOST_UNUSED = 0.2
 TURNS = [
@@ -34,6 +35,9 @@ TURNS = [
     ("reorder", [f"--only={STRUCTURAL},resize-block"]),
     ("exact", []),
     ("reorder", [f"--only={STRUCTURAL}"]),
+    ("exact", [f"--only={STRUCTURAL},coarsen,{REFINEMENTS}"]),
+    ("reorder", [f"--only=prefetch,reserve-slots,{REFINEMENTS}"]),
+    ("reorder", [f"--only=split-reduction,resize-block,{REFINEMENTS}"]),
 ]
 
 
@@ -41,7 +45,7 @@ def random_parameters(seed):
     """One in three of the parameters that `explain` lists, each with one of its values."""
     rng = random.Random(seed)
     options = []
-    for rewrite in [*STRUCTURAL.split(","), "coarsen", "resize-block"]:
+    for rewrite in [*STRUCTURAL.split(","), "coarsen", "resize-block", "prefetch"]:
         page = subprocess.check_output(["cuda-rewrite", "explain", rewrite], text=True)
         for name, values in re.findall(r"^\| `(\w+)` \| ([\d, ]+) \|", page, re.MULTILINE):
             if rng.random() < 1 / 3:
@@ -49,9 +53,18 @@ def random_parameters(seed):
     return options
 
 
-def compare(before, after, *options):
+def capture(program):
+    """The option that gives `specialise` the program's arguments."""
+    folder = program.with_suffix(".capture")
+    backend = "cuda" if HAS_GPU else "cpu"
+    command = ["cuda-bench", "capture", f"--backend={backend}", "-o", folder, "--", program]
+    subprocess.run(command, check=True, capture_output=True)
+    return f"--capture={folder}"
+
+
+def compare(original, after, *options):
     """The lines of output that differ, and all the runs."""
-    expected, runs = build_and_run(before, *options), copies.run_every_variant(after, *options)
+    expected, runs = run(original), copies.run_every_variant(after, *options)
     lines = {line for each in runs for line in each.stdout.splitlines()}
     return sorted(lines - set(expected.stdout.splitlines())), [expected, *runs]
 
@@ -65,6 +78,9 @@ def check(seed):
     before, after = folder / "before.cu", folder / "after.cu"
     for source in (before, after):
         source.write_text(text)
+    original = build(before).rename(folder.resolve() / "original.exe")
+    if any("specialise" in option for option in options):
+        options.append(capture(original))
     fix = ["cuda-rewrite", "--arch=sm_90", "--format=json", "--in-place", after, *options]
     report = json.loads(subprocess.run(fix, check=True, capture_output=True).stdout)
     tally = collections.Counter()
@@ -75,11 +91,12 @@ def check(seed):
     ]
     copies.instrument(after)
     for flags in [grids.OTHER_CONFIGURATION] * (seed % 3 == 0) + [[]]:
-        differences, runs = compare(before, after, *flags)
+        differences, runs = compare(build(before, *flags) if flags else original, after, *flags)
         # Which multiplications nvcc fuses with an addition is its own choice, for each text anew.
         if differences:
             tally["(compared without fusing)"] += len(differences)
-            differences, runs = compare(before, after, *flags, "-fmad=false")
+            unfused = [*flags, "-fmad=false"]
+            differences, runs = compare(build(before, *unfused), after, *unfused)
         problems += differences + [each.stderr[-2000:] for each in runs if each.returncode != 0]
     tally["(kernels)"] = len(runs[0].stdout.splitlines())
     copied, ran = copies.copied_kernels(after.read_text()), copies.kernels_that_ran(runs)

@@ -1,7 +1,7 @@
 #include "tools/cuda-clangd/Commands.h"
 
 #include "Core/Cache.h"
-#include "Core/Inputs.h"
+#include "Core/FilesRead.h"
 #include "Frontend/CompileDatabase.h"
 #include "Pipeline/DatabaseSearch.h"
 #include "tools/relinked/Relinked.h"
@@ -33,12 +33,12 @@ std::string findDatabase(const CompileCommand &command, const std::string &file)
 
 /// Null where there is none. It is read again when it changes.
 Units unitsOfDatabase(const std::string &folder) {
-  static std::map<std::string, std::pair<Inputs::State, Units>> known;
+  static std::map<std::string, std::pair<FilesRead::State, Units>> known;
   const std::string path = folder + "/compile_commands.json";
   if (folder.empty() || !isFile(path))
     return nullptr;
   const std::lock_guard lock(mutex);
-  if (const Inputs::State stamp = stampOf(path); known[path].first != stamp)
+  if (const FilesRead::State stamp = stampOf(path); known[path].first != stamp)
     known[path] = {stamp, std::make_shared<std::vector<CompileUnit>>(readCompileDatabase(path))};
   return known[path].second;
 }

@@ -2,7 +2,7 @@
 
 #include "Core/Digest.h"
 #include "Core/Files.h"
-#include "Core/Inputs.h"
+#include "Core/FilesRead.h"
 #include "Core/ShellWords.h"
 
 #include <algorithm>

@@ -491,7 +491,7 @@ private:
           jittered.push_back(replay(nullptr, jittered.size() + 1));
         return jittered;
       };
-    for (const Variation &variation : search.variations) {
+    for (const Perturbation &variation : search.variations) {
       const std::string where = concat(
           " (in ",
           record::shortName(player.script().capture.steps[variation.usual.line].launch.kernel),

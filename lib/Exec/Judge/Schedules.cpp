@@ -27,7 +27,7 @@ constexpr std::array<Circumstances, 2> kOthers{
 
 /// Throws DeviceError if the launch cannot be run even in the usual way.
 void vary(Player &mirror, Player &live, record::Device &inspector, size_t line,
-          std::vector<Variation> &variations) {
+          std::vector<Perturbation> &variations) {
   uint64_t threads = kThreads;
   const auto run = [&](const Circumstances &circumstances, double seconds) {
     inspector.setReversed(circumstances.isReversed);
@@ -42,7 +42,7 @@ void vary(Player &mirror, Player &live, record::Device &inspector, size_t line,
   if (usual.progress == Progress::Unfinished)
     throw record::DeviceError("it takes too long");
   for (const Circumstances &circumstances : kOthers) {
-    Variation variation{circumstances.how, usual};
+    Perturbation variation{circumstances.how, usual};
     try {
       variation.other = run(circumstances, kPatience * kSecondsPerLaunch);
       if (variation.other.progress == Progress::Unfinished)

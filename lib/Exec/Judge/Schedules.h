@@ -5,7 +5,7 @@
 namespace cuperf {
 
 /// A launch that has another effect in circumstances that CUDA leaves open.
-struct Variation {
+struct Perturbation {
   /// "when its blocks and warps run in reverse".
   std::string how;
   Player::Effect usual, other;
@@ -14,7 +14,7 @@ struct Variation {
 };
 
 struct VariationSearch {
-  std::vector<Variation> variations;
+  std::vector<Perturbation> variations;
   /// The kernels that could not be tried, each with the reason.
   Strings gaps;
 };

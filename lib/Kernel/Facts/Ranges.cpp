@@ -15,7 +15,8 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 double times(double a, double b) { return a == 0 || b == 0 ? 0 : a * b; }
 
-Interval combine(BinaryOperatorKind kind, const Interval &a, const Interval &b, bool isUnsigned) {
+ValueRange combine(BinaryOperatorKind kind, const ValueRange &a, const ValueRange &b,
+                   bool isUnsigned) {
   const bool natural = a.low >= 0 && b.low >= 0;
   switch (kind) {
   case BO_Add:
@@ -28,30 +29,32 @@ Interval combine(BinaryOperatorKind kind, const Interval &a, const Interval &b, 
     return {std::min(corners), std::max(corners)};
   }
   case BO_Div:
-    return natural && b.low >= 1 ? Interval{std::floor(a.low / b.high), std::floor(a.high / b.low)}
-                                 : Interval{};
+    return natural && b.low >= 1
+               ? ValueRange{std::floor(a.low / b.high), std::floor(a.high / b.low)}
+               : ValueRange{};
   case BO_Rem:
-    return b.low < 1    ? Interval{}
-           : a.low >= 0 ? Interval{0, std::min(a.high, b.high - 1)}
-                        : Interval{isUnsigned ? 0 : 1 - b.high, b.high - 1};
+    return b.low < 1    ? ValueRange{}
+           : a.low >= 0 ? ValueRange{0, std::min(a.high, b.high - 1)}
+                        : ValueRange{isUnsigned ? 0 : 1 - b.high, b.high - 1};
   case BO_Shl:
     return natural ? combine(BO_Mul, a, {std::exp2(b.low), std::exp2(b.high)}, isUnsigned)
-                   : Interval{};
+                   : ValueRange{};
   case BO_Shr:
     return natural ? combine(BO_Div, a, {std::exp2(b.low), std::exp2(b.high)}, isUnsigned)
-                   : Interval{};
+                   : ValueRange{};
   case BO_And:
-    return a.low >= 0 || b.low >= 0 ? Interval{0, std::min(a.low >= 0 ? a.high : kInfinity,
-                                                           b.low >= 0 ? b.high : kInfinity)}
-                                    : Interval{};
+    return a.low >= 0 || b.low >= 0 ? ValueRange{0, std::min(a.low >= 0 ? a.high : kInfinity,
+                                                             b.low >= 0 ? b.high : kInfinity)}
+                                    : ValueRange{};
   case BO_Or:
   case BO_Xor:
-    return natural ? Interval{0, std::exp2(std::ceil(std::log2(std::max(a.high, b.high) + 1))) - 1}
-                   : Interval{};
+    return natural
+               ? ValueRange{0, std::exp2(std::ceil(std::log2(std::max(a.high, b.high) + 1))) - 1}
+               : ValueRange{};
   default:
     return BinaryOperator::isComparisonOp(kind) || BinaryOperator::isLogicalOp(kind)
-               ? Interval{0, 1}
-               : Interval{};
+               ? ValueRange{0, 1}
+               : ValueRange{};
   }
 }
 
@@ -93,18 +96,18 @@ const Expr *initialValueOf(const VarDecl &counter, const ForStmt &loop) {
              : nullptr;
 }
 
-Interval Ranges::of(const Expr &written, const Stmt &at, int depth) const {
+ValueRange Ranges::of(const Expr &written, const Stmt &at, int depth) const {
   const Expr &expression = *written.IgnoreParens();
   if (const auto value = constantOf(&expression, index_.context()))
     return {static_cast<double>(*value), static_cast<double>(*value)};
   if (depth > kMaxDepth || !expression.getType()->isIntegralOrEnumerationType())
     return {};
-  Interval range = unguarded(expression, at, depth + 1);
+  ValueRange range = unguarded(expression, at, depth + 1);
   // A narrow type wraps where the arithmetic here does not.
   if (const int bits = 8 * sizeOf(expression.getType(), index_.context());
       bits < 32 && (range.low < 0 || range.high >= std::exp2(bits - 1)))
-    range = expression.getType()->isUnsignedIntegerType() ? Interval{0, std::exp2(bits) - 1}
-                                                          : Interval{};
+    range = expression.getType()->isUnsignedIntegerType() ? ValueRange{0, std::exp2(bits) - 1}
+                                                          : ValueRange{};
   if (isa<ImplicitCastExpr>(expression))
     return range;
   for (const Stmt *inner = &at, *outer = nullptr;
@@ -129,7 +132,7 @@ Interval Ranges::of(const Expr &written, const Stmt &at, int depth) const {
   return range;
 }
 
-void Ranges::narrow(Interval &range, const Expr &expression, const Expr *condition, bool holds,
+void Ranges::narrow(ValueRange &range, const Expr &expression, const Expr *condition, bool holds,
                     llvm::ArrayRef<const Stmt *> scope, int depth) const {
   const auto *test =
       dyn_cast_or_null<BinaryOperator>(condition ? condition->IgnoreParenImpCasts() : nullptr);
@@ -155,8 +158,8 @@ void Ranges::narrow(Interval &range, const Expr &expression, const Expr *conditi
                                                           return changeOf(*variable, *code, index_);
                                                         })));
   });
-  const Interval bound =
-      changes ? Interval{} : of(*(onLeft ? test->getRHS() : test->getLHS()), *test, depth + 2);
+  const ValueRange bound =
+      changes ? ValueRange{} : of(*(onLeft ? test->getRHS() : test->getLHS()), *test, depth + 2);
   BinaryOperatorKind kind =
       onLeft ? test->getOpcode() : BinaryOperator::reverseComparisonOp(test->getOpcode());
   kind = holds ? kind : BinaryOperator::negateComparisonOp(kind);
@@ -171,35 +174,36 @@ void Ranges::narrow(Interval &range, const Expr &expression, const Expr *conditi
     range.low = std::max(range.low, bound.low + (kind == BO_GT));
 }
 
-Interval Ranges::unguarded(const Expr &expression, const Stmt &at, int depth) const {
+ValueRange Ranges::unguarded(const Expr &expression, const Stmt &at, int depth) const {
   if (const auto coordinate = coordinateOf(expression)) {
-    const Interval &size = blockSizes_[coordinate->axis];
+    const ValueRange &size = blockSizes_[coordinate->axis];
     return coordinate->builtin == Builtin::BlockDim
                ? size
-               : Interval{0, coordinate->builtin == Builtin::ThreadIdx ? size.high - 1 : kInfinity};
+               : ValueRange{0,
+                            coordinate->builtin == Builtin::ThreadIdx ? size.high - 1 : kInfinity};
   }
   if (const auto *cast = dyn_cast<CastExpr>(&expression)) {
     const Expr &operand = *cast->getSubExpr();
-    const Interval range = of(operand, at, depth - 1);
+    const ValueRange range = of(operand, at, depth - 1);
     const bool zeroExtends =
         operand.getType()->isUnsignedIntegerType() &&
         sizeOf(cast->getType(), index_.context()) > sizeOf(operand.getType(), index_.context());
-    return zeroExtends && range.low < 0 ? Interval{0, kInfinity} : range;
+    return zeroExtends && range.low < 0 ? ValueRange{0, kInfinity} : range;
   }
   if (const auto *binary = dyn_cast<BinaryOperator>(&expression);
       binary && !binary->isAssignmentOp())
     return combine(binary->getOpcode(), of(*binary->getLHS(), at, depth),
                    of(*binary->getRHS(), at, depth), binary->getType()->isUnsignedIntegerType());
   if (const auto *choice = dyn_cast<ConditionalOperator>(&expression)) {
-    const Interval a = of(*choice->getTrueExpr(), *choice->getTrueExpr(), depth);
-    const Interval b = of(*choice->getFalseExpr(), *choice->getFalseExpr(), depth);
+    const ValueRange a = of(*choice->getTrueExpr(), *choice->getTrueExpr(), depth);
+    const ValueRange b = of(*choice->getFalseExpr(), *choice->getFalseExpr(), depth);
     return {std::min(a.low, b.low), std::max(a.high, b.high)};
   }
   if (const auto *call = dyn_cast<CallExpr>(&expression);
       call && call->getNumArgs() == 2 && call->getDirectCallee() &&
       isLibraryFunction(*call->getDirectCallee(), index_.source())) {
-    const Interval a = of(*call->getArg(0), at, depth);
-    const Interval b = of(*call->getArg(1), at, depth);
+    const ValueRange a = of(*call->getArg(0), at, depth);
+    const ValueRange b = of(*call->getArg(1), at, depth);
     const bool comparable = call->getType()->isSignedIntegerType() || (a.low >= 0 && b.low >= 0);
     if (comparable && simpleName(*call->getDirectCallee()) == "min")
       return {std::min(a.low, b.low), std::min(a.high, b.high)};
@@ -207,10 +211,10 @@ Interval Ranges::unguarded(const Expr &expression, const Stmt &at, int depth) co
       return {std::max(a.low, b.low), std::max(a.high, b.high)};
   }
   const VarDecl *variable = isa<DeclRefExpr>(expression) ? variableOf(&expression) : nullptr;
-  return variable ? ofVariable(*variable, at, depth) : Interval{};
+  return variable ? ofVariable(*variable, at, depth) : ValueRange{};
 }
 
-Interval Ranges::ofVariable(const VarDecl &variable, const Stmt &at, int depth) const {
+ValueRange Ranges::ofVariable(const VarDecl &variable, const Stmt &at, int depth) const {
   if (simpleName(variable) == "warpSize" && index_.source().isLibrary(variable))
     return {kWarpSize, kWarpSize};
   if (!variable.hasLocalStorage() || spaceOf(variable) || variable.getType()->isReferenceType() ||
@@ -225,8 +229,8 @@ Interval Ranges::ofVariable(const VarDecl &variable, const Stmt &at, int depth) 
       return ofCounter(variable, *loop, depth);
   // Otherwise it holds one of the values that are assigned to it, or has counted up from one.
   bool countsUp = false;
-  Interval range = variable.getInit() ? of(*variable.getInit(), *variable.getInit(), depth + 2)
-                                      : Interval{kInfinity, -kInfinity};
+  ValueRange range = variable.getInit() ? of(*variable.getInit(), *variable.getInit(), depth + 2)
+                                        : ValueRange{kInfinity, -kInfinity};
   for (const Use &use : usesOf(variable, index_)) {
     const auto *assignment = dyn_cast_or_null<BinaryOperator>(use.by);
     if (use.kind == Use::Kind::Read)
@@ -243,27 +247,27 @@ Interval Ranges::ofVariable(const VarDecl &variable, const Stmt &at, int depth) 
     if (use.kind != Use::Kind::Write || !assignment || assignment->getOpcode() != BO_Assign ||
         range.high == kInfinity)
       return {};
-    const Interval assigned = of(*assignment->getRHS(), *assignment, depth + 4);
+    const ValueRange assigned = of(*assignment->getRHS(), *assignment, depth + 4);
     range = {std::min(range.low, assigned.low), std::max(range.high, assigned.high)};
   }
-  return range.low <= range.high ? Interval{range.low, countsUp ? kInfinity : range.high}
-                                 : Interval{};
+  return range.low <= range.high ? ValueRange{range.low, countsUp ? kInfinity : range.high}
+                                 : ValueRange{};
 }
 
-Interval Ranges::ofCounter(const VarDecl &counter, const ForStmt &loop, int depth) const {
+ValueRange Ranges::ofCounter(const VarDecl &counter, const ForStmt &loop, int depth) const {
   const Expr *step = loop.getInc() ? loop.getInc()->IgnoreParens() : nullptr;
   if (!step || !loop.getCond() || variableOf(targetOf(*step)) != &counter ||
       changeOf(counter, *loop.getBody(), index_) || changeOf(counter, *loop.getCond(), index_))
     return {};
   const Expr &initial = *initialValueOf(counter, loop);
-  const Interval start = of(initial, initial, depth);
+  const ValueRange start = of(initial, initial, depth);
   const auto *unary = dyn_cast<UnaryOperator>(step);
   const auto *compound = dyn_cast<CompoundAssignOperator>(step);
   if (!unary && !compound)
     return {};
   const BinaryOperatorKind kind =
       unary ? (unary->isIncrementOp() ? BO_AddAssign : BO_SubAssign) : compound->getOpcode();
-  const Interval amount = unary ? Interval{1, 1} : of(*compound->getRHS(), *step, depth);
+  const ValueRange amount = unary ? ValueRange{1, 1} : of(*compound->getRHS(), *step, depth);
   if (amount.low < 1)
     return {};
   if (kind == BO_SubAssign)
@@ -274,7 +278,7 @@ Interval Ranges::ofCounter(const VarDecl &counter, const ForStmt &loop, int dept
     return {0, start.high};
   if (kind != BO_AddAssign && kind != BO_MulAssign && kind != BO_ShlAssign)
     return {};
-  Interval range{start.low, kInfinity};
+  ValueRange range{start.low, kInfinity};
   narrow(range, *targetOf(*step), loop.getCond(), true, {loop.getBody()}, depth);
   // With a fixed start and step, the last value is the last multiple below the bound.
   if (kind == BO_AddAssign && start.low == start.high && amount.low == amount.high &&

@@ -10,7 +10,7 @@ namespace cuperf {
 class Cache;
 
 /// What a computation saw of the file system. Its result holds for as long as all of this does.
-struct Inputs {
+struct FilesRead {
   /// Each says more than those before it.
   enum class Kind { Absent, Directory, File, Stamp, Contents, Unsteady };
   struct State {
@@ -34,7 +34,7 @@ struct Inputs {
 };
 
 /// A file's size and times: enough for system headers, of which a unit reads a thousand.
-Inputs::State stampOf(const std::string &path);
-Inputs::State stateOfContents(const std::string &path, std::string_view contents);
+FilesRead::State stampOf(const std::string &path);
+FilesRead::State stateOfContents(const std::string &path, std::string_view contents);
 
 } // namespace cuperf

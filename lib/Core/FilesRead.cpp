@@ -1,4 +1,4 @@
-#include "Core/Inputs.h"
+#include "Core/FilesRead.h"
 
 #include "Core/Cache.h"
 #include "Core/Digest.h"
@@ -14,9 +14,9 @@
 namespace cuperf {
 namespace {
 
-using Kind = Inputs::Kind;
+using Kind = FilesRead::Kind;
 
-bool holds(const std::string &path, const Inputs::State &state) {
+bool holds(const std::string &path, const FilesRead::State &state) {
   struct stat status{};
   switch (state.kind) {
   case Kind::Absent:
@@ -51,7 +51,7 @@ bool isSharedCurrent(const std::string &key, const Cache &cache) {
   const auto entry = cache.load(key);
   if (!entry)
     return false;
-  Inputs inputs;
+  FilesRead inputs;
   ByteReader(entry->bytes())(inputs.files);
   if (!inputs.areCurrent(cache))
     return false;
@@ -61,7 +61,7 @@ bool isSharedCurrent(const std::string &key, const Cache &cache) {
 
 } // namespace
 
-void Inputs::note(const std::string &path, const State &state) {
+void FilesRead::note(const std::string &path, const State &state) {
   State &known = files.try_emplace(path, state).first->second;
   if (known == state)
     return;
@@ -71,28 +71,28 @@ void Inputs::note(const std::string &path, const State &state) {
     known = state;
 }
 
-bool Inputs::areCurrent(const Cache &cache) const {
+bool FilesRead::areCurrent(const Cache &cache) const {
   return std::all_of(files.begin(), files.end(),
                      [](const auto &file) { return holds(file.first, file.second); }) &&
          std::all_of(shared.begin(), shared.end(),
                      [&](const std::string &key) { return isSharedCurrent(key, cache); });
 }
 
-std::string Inputs::share(const Cache &cache) const {
+std::string FilesRead::share(const Cache &cache) const {
   const std::string bytes = serialize(files);
   std::string key = digestOf(bytes);
   cache.store(key, bytes);
   return key;
 }
 
-Inputs::State stampOf(const std::string &path) {
+FilesRead::State stampOf(const std::string &path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0)
     return {};
   return {Kind::Stamp, serialize(status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec)};
 }
 
-Inputs::State stateOfContents(const std::string &path, std::string_view contents) {
+FilesRead::State stateOfContents(const std::string &path, std::string_view contents) {
   // Results name the file by where its links lead.
   return {Kind::Contents, digestOf(contents) + canonicalPath(path, "/")};
 }
