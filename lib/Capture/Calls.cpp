@@ -266,7 +266,8 @@ bool Calls::isOnDevice(Address address) {
   if (recorder_.isDeviceMemory(address))
     return true;
   passive_ = true;
-  recorder_.unsupported("device memory that no recorded call allocated");
+  if (!recorder_.hasHalted())
+    recorder_.unsupported("device memory that no recorded call allocated");
   return false;
 }
 
@@ -305,8 +306,10 @@ void Calls::followLaunches() {
     sharedBytes = 0;
   };
   on<cuLaunchKernel_params>("cuLaunchKernel", [=, this](const Call &call, auto &p) {
-    if (launch(call, p.f, shapeOf(p, false), p.hStream, p.kernelParams, p.extra))
-      omit(p, p.sharedMemBytes);
+    if (!launch(call, p.f, shapeOf(p, false), p.hStream, p.kernelParams, p.extra))
+      return;
+    omit(p, p.sharedMemBytes);
+    p.gridDimX = p.gridDimY = p.gridDimZ = 1;
   });
   on<cuLaunchCooperativeKernel_params>(
       "cuLaunchCooperativeKernel", [=, this](const Call &call, auto &p) {
@@ -372,7 +375,7 @@ bool Calls::launch(const Call &call, CUfunction function, const record::LaunchSh
   const uint64_t number = recorder_.launching(image, launch, call.stream(stream));
   launchOfCorrelation_[call.data.correlationId] = number;
   mutex_.lock();
-  begun = recorder_.omits(launch.kernel) ? kOmitted : kLaunched;
+  begun = recorder_.omitsLaunch() ? kOmitted : kLaunched;
   return begun == kOmitted;
 }
 

@@ -97,8 +97,15 @@ constexpr std::array<std::pair<CUpti_CallbackId, void (*)(const CUpti_CallbackDa
 void CUPTIAPI onCallback(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          const void *data) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !inCallback) {
+    // The subscription starts within a call, whose entry it misses.
+    static thread_local int depth = 0;
+    const auto &call = *static_cast<const CUpti_CallbackData *>(data);
     inCallback = true;
-    calls->handle(id, *static_cast<const CUpti_CallbackData *>(data));
+    if (call.callbackSite == CUPTI_API_ENTER && depth++ == 0)
+      recorder->calling();
+    calls->handle(id, call);
+    if (call.callbackSite == CUPTI_API_EXIT && depth > 0 && --depth == 0)
+      recorder->called();
     inCallback = false;
   } else if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
     for (const auto &[own, check] : kDirectedCopies)
@@ -137,6 +144,8 @@ void subscribe() {
   recorder = record::Recorder::start(*new ProgramMemory);
   if (!recorder)
     return;
+  // Without CUPTI, the program keeps its turn to the end.
+  recorder->calling();
   calls = new Calls(*recorder);
   const char *path = std::getenv(record::kCuptiVariable);
   cuptiLibrary = ::dlopen(path ? path : "libcupti.so", RTLD_NOW);
@@ -153,6 +162,7 @@ void subscribe() {
   if (cupti("cuptiActivityRegisterCallbacks", &lendBuffer, &takeBuffer) &&
       cupti("cuptiActivityEnable", CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
     std::atexit(collectTimes);
+  recorder->called();
 }
 
 } // namespace cuperf::capture

@@ -1,11 +1,14 @@
 #include "Exec/GpuTurn.h"
 
 #include "Core/Error.h"
+#include "Core/Files.h"
 #include "Exec/CacheFolder.h"
 #include "Record/Hash.h"
+#include "Record/TurnRequests.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace cuperf {
@@ -39,6 +42,12 @@ void closeLocked(int file) {
   ::close(file);
 }
 
+int openPipe(const std::string &path) {
+  return ::mkfifo(path.c_str(), 0600) == 0 ? ::open(path.c_str(), O_RDWR | O_CLOEXEC) : -1;
+}
+
+constexpr char kProgramEnded = 'e';
+
 } // namespace
 
 GpuTurn::GpuTurn(const Backend &backend, Use use)
@@ -56,6 +65,46 @@ GpuTurn::GpuTurn(const std::string &lockFile, Use use) {
 GpuTurn::~GpuTurn() {
   if (file_ >= 0)
     closeLocked(file_);
+}
+
+TurnKeeper::TurnKeeper(const Backend &backend, GpuTurn::Use use, const std::string &directory)
+    : TurnKeeper(backend.gpu().empty() ? "" : lockFileOfGpu(), use,
+                 findInstalled("lib/libCudaCapture.so") ? directory : "") {}
+
+TurnKeeper::TurnKeeper(const std::string &lockFile, GpuTurn::Use use,
+                       const std::string &directory) {
+  if (!lockFile.empty() && !directory.empty() &&
+      (grants_ = openPipe(directory + record::kGrantsPipe)) >= 0 &&
+      (requests_ = openPipe(directory + record::kRequestsPipe)) >= 0)
+    server_ = std::thread([this, lockFile, use] { serve(lockFile, use); });
+  else
+    turn_.emplace(lockFile, use);
+}
+
+TurnKeeper::~TurnKeeper() {
+  if (server_.joinable()) {
+    std::ignore = ::write(requests_, &kProgramEnded, 1);
+    server_.join();
+  }
+  for (const int pipe : {requests_, grants_})
+    if (pipe >= 0)
+      ::close(pipe);
+}
+
+/// A program's processes share one turn.
+void TurnKeeper::serve(const std::string &lockFile, GpuTurn::Use use) {
+  size_t users = 0;
+  for (char request = 0; request != kProgramEnded;) {
+    if (::read(requests_, &request, 1) != 1)
+      continue;
+    if (request == record::kWantsGpu) {
+      if (users++ == 0)
+        turn_.emplace(lockFile, use);
+      std::ignore = ::write(grants_, &request, 1);
+    } else if (request == record::kLeavesGpu && --users == 0) {
+      turn_.reset();
+    }
+  }
 }
 
 } // namespace cuperf

@@ -2,6 +2,7 @@
 
 #include "Exec/Backend.h"
 
+#include <thread>
 #include <utility>
 
 namespace cuperf {
@@ -21,6 +22,25 @@ public:
 
 private:
   int file_ = -1;
+};
+
+/// Holds a turn for a recorded program, but only while its recorder asks for one. The program may
+/// not be able to reach the lock from its sandbox.
+class TurnKeeper {
+public:
+  /// `directory` is the plan's. Where the recorder could not ask, the turn is held throughout.
+  TurnKeeper(const Backend &backend, GpuTurn::Use use, const std::string &directory);
+  TurnKeeper(const std::string &lockFile, GpuTurn::Use use, const std::string &directory);
+  TurnKeeper(const TurnKeeper &) = delete;
+  TurnKeeper &operator=(const TurnKeeper &) = delete;
+  ~TurnKeeper();
+
+private:
+  void serve(const std::string &lockFile, GpuTurn::Use use);
+
+  int requests_ = -1, grants_ = -1;
+  std::optional<GpuTurn> turn_;
+  std::thread server_;
 };
 
 } // namespace cuperf

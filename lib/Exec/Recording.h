@@ -27,6 +27,8 @@ struct Disturbance {
   std::string omitted;
   /// By the number of a download, what the host gets in its place.
   std::map<size_t, std::string_view> substitutes;
+  bool skipsRepeats = false;
+  uint64_t lastDownload = 0;
 };
 
 } // namespace cuperf

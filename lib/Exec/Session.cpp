@@ -15,8 +15,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
+#include <future>
 #include <random>
 #include <thread>
+#include <unistd.h>
 
 namespace cuperf {
 namespace {
@@ -30,6 +33,14 @@ constexpr std::chrono::milliseconds kClockTick{1050};
 constexpr double kRegroupedChecksum = 1e-5;
 
 constexpr int kScreeningRuns = 3;
+
+/// A program mostly has its data, its results and a reference on the host too.
+ptrdiff_t runsThatFit(const Capture &capture) {
+  uint64_t memory = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+  if (uint64_t allowed = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> allowed)
+    memory = std::min(memory, allowed);
+  return std::clamp<uint64_t>(memory / (3 * peakBytesOf(capture) + 1), 1, 1024);
+}
 
 bool printsLines(const Recording &recording) {
   return recording.result.output.find("validation=") != std::string::npos;
@@ -149,8 +160,10 @@ Recording Session::record(const Command &command, GpuTurn::Use use,
   // Once it is there, a launch can set it while other threads read the environment.
   recording.command.environment[record::kSiteVariable];
   recording.folder = plan.directory = recording.scratch->path();
-  std::tie(plan.dawdles, plan.withholds, plan.omitted) =
-      std::tie(disturbance.dawdles, disturbance.withholds, disturbance.omitted);
+  std::tie(plan.dawdles, plan.withholds, plan.omitted, plan.skipsRepeats, plan.lastDownload) =
+      std::tie(disturbance.dawdles, disturbance.withholds, disturbance.omitted,
+               disturbance.skipsRepeats, disturbance.lastDownload);
+  lendData(baseline_.capture, baseline_.folder, plan.directory);
   for (const auto &[download, data] : disturbance.substitutes)
     recording.scratch->write(fileName(record::substituteFile(plan.directory, download)),
                              std::string(data));
@@ -160,12 +173,30 @@ Recording Session::record(const Command &command, GpuTurn::Use use,
     folder.lock();
     files.emplace(command);
   }
-  const GpuTurn turn(backend_, use);
-  recording.result = recordProgram(recording.command, plan, backend_, options_.cudaPath);
+  {
+    if (room_)
+      room_->acquire();
+    const auto leave = [](std::counting_semaphore<> *room) { room->release(); };
+    const std::unique_ptr<std::counting_semaphore<>, decltype(leave)> place(room_ ? &*room_
+                                                                                  : nullptr);
+    const TurnKeeper turn(backend_, use, plan.directory);
+    recording.result = recordProgram(recording.command, plan, backend_, options_.cudaPath);
+  }
   if (files)
     recording.written = files->take();
   recording.capture = readCapture(recording.folder, false);
   return recording;
+}
+
+Recording Session::recordBriefly(const Command &command) const {
+  if (printsLines(baseline_) || baseline_.capture.obstacle())
+    return record(command);
+  Disturbance brief{.skipsRepeats = repeatsIdly_};
+  uint64_t downloads = 0;
+  for (const Capture::Step &step : baseline_.capture.steps)
+    if (step.kind == Kind::Download || step.kind == Kind::Launch)
+      brief.lastDownload = step.kind == Kind::Download ? ++downloads : 0;
+  return record(command, GpuTurn::Use::Shared, brief);
 }
 
 Recording Session::load(const std::string &folder) {
@@ -175,13 +206,16 @@ Recording Session::load(const std::string &folder) {
 
 void Session::setBaseline(Recording baseline) {
   const std::lock_guard lock(mutex_);
+  hostCheck_.reset();
   baseline_ = std::move(baseline);
+  room_.emplace(runsThatFit(baseline_.capture));
+  repeatsIdly_ = false;
   baselineSet_ = std::chrono::steady_clock::now();
   secondBaseline_.reset();
-  hostCheck_.emplace(baseline_, comparer_,
-                     [this](const Command &command, const Disturbance &disturbance) {
-                       return record(command, GpuTurn::Use::Shared, disturbance);
-                     });
+  hostCheck_.emplace(baseline_, comparer_, [this](const Command &command, Disturbance disturbance) {
+    disturbance.skipsRepeats = disturbance.dawdles && repeatsIdly_;
+    return record(command, GpuTurn::Use::Shared, disturbance);
+  });
 }
 
 Ruling Session::hear(const std::string &candidate, const TimingOptions &timing,
@@ -189,9 +223,15 @@ Ruling Session::hear(const std::string &candidate, const TimingOptions &timing,
   if (const auto absence = backend_.absence())
     return {{Verdict::Inconclusive, "nothing can be replayed: " + *absence}};
   while (true) {
-    Ruling ruling =
-        worker_.rule({baseline_.folder, candidate, secondBaseline_ ? secondBaseline_->folder : "",
-                      baseline_.canRunAgain(), options_.checks, timing, changes});
+    Ruling ruling = worker_.rule({baseline_.folder,
+                                  candidate,
+                                  secondBaseline_ ? secondBaseline_->folder : "",
+                                  baseline_.canRunAgain(),
+                                  options_.checks,
+                                  timing,
+                                  changes,
+                                  {},
+                                  options_.plan.maxBytes});
     if (!ruling.needsSecondRun)
       return ruling;
     std::this_thread::sleep_until(baselineSet_ + kClockTick);
@@ -216,7 +256,9 @@ Comparison Session::checkBaseline() {
     return stamped({Verdict::Inconclusive,
                     "the program " + problem.value_or("has no captured launch"),
                     baseline_.result.output});
-  return stamped(hear({}, {}).comparison);
+  const Ruling ruling = hear({}, {});
+  repeatsIdly_ = ruling.repeatsIdly;
+  return stamped(ruling.comparison);
 }
 
 Comparison Session::evaluate(const Recording &candidate, const TimingOptions &timing,
@@ -332,12 +374,18 @@ bool Session::tryVariants(Candidate &source, Comparison &result,
     result.log = source.program.build.output;
     return false;
   }
-  // The original comes last, as it has seldom changed.
-  for (int tried = 1; most > 0 && tried <= most + 1 && !isCovered(); ++tried) {
-    const int variant = tried % (most + 1);
+  // The original comes last, as it has seldom changed. An interpreter has no cores to spare.
+  std::vector<std::future<Recording>> runs;
+  for (int tried = 1; most > 0 && tried <= most + 1; ++tried) {
     Command command = source.program.command;
-    command.environment[kForcedVariantVariable] = concat(variant);
-    const Recording run = record(command);
+    command.environment[kForcedVariantVariable] = concat(tried % (most + 1));
+    runs.push_back(std::async(tried <= most && !backend_.gpu().empty() ? std::launch::async
+                                                                       : std::launch::deferred,
+                              [this, command] { return record(command); }));
+  }
+  for (int tried = 1; tried <= std::ssize(runs) && !isCovered(); ++tried) {
+    const int variant = tried % (most + 1);
+    const Recording run = runs[tried - 1].get();
     eraseReached(unreached, run);
     Comparison forced = examine(run, {.timed = false}, &source);
     if (forced.verdict != Verdict::Match) {

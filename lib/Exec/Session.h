@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <mutex>
+#include <semaphore>
 
 namespace cuperf {
 
@@ -35,6 +36,8 @@ public:
   /// hold only if it had the GPU alone.
   Recording record(const Command &command, GpuTurn::Use use = GpuTurn::Use::Shared,
                    const Disturbance &disturbance = {}) const;
+  /// For `screen`: leaves out what the baseline shows to add nothing to the device's results.
+  Recording recordBriefly(const Command &command) const;
   /// A folder that `cuda-bench capture` wrote. Throws UserError.
   static Recording load(const std::string &folder);
 
@@ -44,6 +47,8 @@ public:
 
   /// Whether a replay of the baseline repeats itself and reproduces the program's run.
   Comparison checkBaseline();
+  /// Starts, in the background, the second run of the baseline that `evaluate` mostly needs.
+  void anticipate() { hostCheck_->anticipate(); }
   /// Calls take turns. A candidate's crash or hang is its verdict, and harms no later call.
   /// `source` is what the recording is a run of, where that was built here.
   Comparison evaluate(const Recording &candidate, const TimingOptions &timing,
@@ -78,10 +83,14 @@ private:
   std::chrono::steady_clock::time_point baselineSet_;
   std::optional<Recording> secondBaseline_;
   OutputComparer comparer_;
-  std::optional<HostCheck> hostCheck_;
+  bool repeatsIdly_ = false;
   std::mutex mutex_;
   /// Programs may share a folder, so those that write files run one at a time.
   mutable std::mutex folderMutex_;
+  /// As many programs may run at once as the machine's memory holds.
+  mutable std::optional<std::counting_semaphore<>> room_;
+  /// Last, as its run in the background uses the others.
+  std::optional<HostCheck> hostCheck_;
 };
 
 } // namespace cuperf

@@ -142,6 +142,8 @@ struct Comparison {
   bool timedByReplay = false;
   /// The baseline has a data race, or does not repeat its own result.
   bool baselineRaces = false;
+  /// The kernels to blame for that, if a change to the others can be validated all the same.
+  Strings excluded;
   /// What was checked, and found to agree.
   Strings checked;
   /// What could not be checked, and what else the user should know.

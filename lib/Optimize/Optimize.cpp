@@ -6,6 +6,7 @@
 #include "Optimize/Report.h"
 #include "Record/Hash.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <iostream>
 
@@ -35,6 +36,15 @@ std::string identityOf(const Bundle &bundle, const Settings &settings, const Lab
 /// Only a project's own build system knows what that reads.
 std::string buildOf(const Target &target, const Settings &settings) {
   return target.run.empty() ? builderFor(target, settings)->digestOf({}).value_or("") : "";
+}
+
+void leaveOutRacing(Bundle &bundle, const Comparison &baseline) {
+  for (Kernel &kernel : bundle.kernels)
+    if (std::ranges::count(baseline.excluded, bareName(kernel.name), bareName) > 0) {
+      say(concat(kernel.name, " is left as it is, as ", baseline.reason));
+      kernel.variants.clear();
+      kernel.refusals.push_back("no rewrite can be validated, as " + baseline.reason);
+    }
 }
 
 /// A patch that has lost its mark, as in a copy of the folder, is known by the results beside it.
@@ -75,6 +85,7 @@ Result run(const Target &target, const Settings &settings,
     throw UserError("cannot make the folder ", settings.folder, ": ", error.message());
   Bundle bundle = makeBundle(lab->baseline());
   bundle.target = target;
+  leaveOutRacing(bundle, lab->baseline().comparison);
   Journal journal(settings.folder + kJournalFile, identityOf(bundle, settings, *lab),
                   buildOf(target, settings), settings.fresh);
   const Outcome outcome = search(bundle, *lab, journal, settings.budget, say, source);

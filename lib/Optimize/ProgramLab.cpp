@@ -83,8 +83,9 @@ public:
     baseline_ = {true, spillsOf(original_.build.output), kernelsOf(recording.capture),
                  session_.checkBaseline()};
     // What cannot be replayed may still be judged by the program's own lines.
-    if (!baseline_.comparison.baselineRaces &&
-        recording.result.output.find("validation=") != std::string::npos)
+    if (!baseline_.comparison.excluded.empty() ||
+        (!baseline_.comparison.baselineRaces &&
+         recording.result.output.find("validation=") != std::string::npos))
       baseline_.comparison.verdict = Verdict::Match;
   }
 
@@ -98,12 +99,14 @@ public:
   void run(const std::vector<Experiment> &experiments, Rigour rigour,
            const std::function<bool(size_t, const Observation &)> &onResult) override {
     std::vector<Prepared> all(experiments.size());
+    if (!gpu().empty())
+      session_.anticipate();
     parallelFor(all.size(), width(),
-                [&](size_t index) { prepare(experiments[index], all[index]); });
+                [&](size_t index) { prepare(experiments[index], rigour, all[index]); });
     for (size_t index = 0; index < all.size(); ++index) {
       auto &[candidate, recording, observation] = all[index];
-      // It may only have found the GPU's memory taken by the others.
-      if (recording && !recording->result.succeeded() && all.size() > 1 && !gpu().empty())
+      // It may only have found the GPU's memory taken by others, or a script missed its last part.
+      if (recording && !recording->result.succeeded() && (!gpu().empty() || recording->wasCut()))
         recording = session_.record(candidate->program.command, GpuTurn::Use::Alone);
       if (recording) {
         observation.kernels = kernelsOf(recording->capture);
@@ -131,7 +134,7 @@ private:
     return {checks, settings_.cudaPath, settings_.plan, settings_.timeLimitSeconds};
   }
 
-  void prepare(const Experiment &experiment, Prepared &prepared) {
+  void prepare(const Experiment &experiment, Rigour rigour, Prepared &prepared) {
     Variant variant;
     for (const auto &[file, text] : experiment.files)
       variant.files[canonicalPath(file)] = text;
@@ -142,7 +145,8 @@ private:
     if (!program.isBuilt())
       observation.comparison = {Verdict::Failed, "it does not compile", program.build.output};
     else if (!experiment.isWorthRunning || experiment.isWorthRunning(observation))
-      recording = session_.record(program.command);
+      recording = rigour == Rigour::Screen ? session_.recordBriefly(program.command)
+                                           : session_.record(program.command);
   }
 
   LabSettings settings_;

@@ -20,6 +20,12 @@ public:
   }
   void remove(Address address) { ranges_.erase(address); }
 
+  /// The lowest and the highest address that `find` may know.
+  std::pair<Address, Address> bounds() const {
+    return ranges_.empty() ? std::pair<Address, Address>(1, 0)
+                           : std::pair(ranges_.begin()->first, ranges_.rbegin()->second.end);
+  }
+
   std::optional<Place> find(Address address) const {
     auto range = ranges_.upper_bound(address);
     if (range == ranges_.begin() || address > std::prev(range)->second.end)

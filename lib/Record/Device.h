@@ -32,6 +32,8 @@ struct Launch {
   LaunchShape shape;
   /// The bytes of each parameter.
   std::vector<std::string> arguments;
+
+  bool operator==(const Launch &) const = default;
 };
 
 /// A kernel's fault, or a request that the device refuses. The device may be unusable afterwards.
@@ -98,6 +100,13 @@ public:
   virtual void unload(Module module) = 0;
   virtual Address variable(Module module, const std::string &name) = 0;
   virtual void launch(Module module, const Launch &launch) = 0;
+
+  /// Where the host can reach this memory, or null.
+  virtual char *expose(Address, size_t) { return nullptr; }
+  /// Keeps a copy of the memory, if there is room, to spare later uploads of the same data.
+  virtual void stash(uint64_t /*key*/, Address, size_t) {}
+  /// Returns false if there is no such copy.
+  virtual bool restore(uint64_t /*key*/, Address, size_t) { return false; }
 
   /// Runs some blocks of each launch, for at most about `seconds`, as if the launches overlapped.
   /// It leaves memory in no particular state. `guards` has the bytes at either end of an allocation

@@ -99,8 +99,12 @@ template <class Coder, class AnyEvent> void transcribe(Coder &coder, AnyEvent &e
     coder.field("bytes", event.bytes);
     coder.rows(event.rows);
   }
-  if (is(Kind::Image, Kind::Upload, Kind::Download))
+  if (is(Kind::Image, Kind::Upload, Kind::Download)) {
     coder.list("data", event.data.offset, event.data.size, event.data.hash);
+    coder.optional("borrowed", event.data.isBorrowed);
+  }
+  if (is(Kind::Download))
+    coder.optional("digest", event.data.isDigest);
   if (is(Kind::Fill))
     coder.hex("pattern", event.text);
   if (is(Kind::Launch, Kind::Listed)) {

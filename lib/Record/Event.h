@@ -9,6 +9,10 @@ struct Blob {
   uint64_t offset = 0;
   uint64_t size = 0;
   uint64_t hash = 0;
+  /// The bytes were not stored, and `hash` is their `fingerprintOf`.
+  bool isDigest = false;
+  /// The range is in `kBaseFile`.
+  bool isBorrowed = false;
 
   bool operator==(const Blob &) const = default;
 };
@@ -69,6 +73,12 @@ struct Event {
   /// A free that is only enqueued, a copy whose host memory is page-locked, or a wait that the host
   /// may never have made: a callback was enqueued, or a stream was asked about once.
   bool async = false;
+
+  /// Other than by a kernel.
+  bool changesMemory() const {
+    return kind == Kind::Allocate || kind == Kind::Free || kind == Kind::Upload ||
+           kind == Kind::Copy || kind == Kind::Fill;
+  }
 };
 
 /// One line of JSON, with its terminator.

@@ -11,21 +11,22 @@ namespace cuperf::record {
 std::string Plan::toText() const {
   const Choice chosen = choice.value_or(Choice());
   return concat(maxBytes, " ", untilFreed, " ", choice.has_value(), " ", chosen.skip, " ",
-                chosen.count, " ", dawdles, " ", withholds, " ", chosen.kernel.size(), " ",
-                omitted.size(), " ", chosen.kernel, omitted, directory);
+                chosen.count, " ", dawdles, " ", withholds, " ", skipsRepeats, " ", lastDownload,
+                " ", chosen.kernel.size(), " ", omitted.size(), " ", chosen.kernel, omitted,
+                directory);
 }
 
 std::optional<Plan> Plan::fromEnvironment() {
   char *text = std::getenv(kPlanVariable);
-  std::array<uint64_t, 9> numbers{};
+  std::array<uint64_t, 11> numbers{};
   for (uint64_t &number : numbers) {
     if (!text)
       return std::nullopt;
     number = std::strtoull(text, &text, 10);
     text = *text == ' ' ? text + 1 : nullptr;
   }
-  const auto [maxBytes, untilFreed, chooses, skip, count, dawdles, withholds, kernelLength,
-              omittedLength] = numbers;
+  const auto [maxBytes, untilFreed, chooses, skip, count, dawdles, withholds, skipsRepeats,
+              lastDownload, kernelLength, omittedLength] = numbers;
   const std::string rest = text ? text : "";
   if (rest.size() <= kernelLength + omittedLength)
     return std::nullopt;
@@ -35,7 +36,9 @@ std::optional<Plan> Plan::fromEnvironment() {
             untilFreed != 0,
             dawdles != 0,
             withholds != 0,
-            rest.substr(kernelLength, omittedLength)};
+            rest.substr(kernelLength, omittedLength),
+            skipsRepeats != 0,
+            lastDownload};
   if (chooses)
     plan.choice = {rest.substr(0, kernelLength), skip, count};
   return plan;

@@ -14,6 +14,13 @@ constexpr const char *kEventsFile = "events.jsonl";
 constexpr const char *kDataFile = "data.bin";
 /// The program and its libraries, a line each: size, time of the last change, and path.
 constexpr const char *kObjectsFile = "objects.txt";
+/// In the plan's folder: another capture's data file, and the offset, size and hash of each range
+/// in it that need not be stored again.
+constexpr const char *kBaseFile = "base.bin";
+constexpr const char *kBaseIndexFile = "base.index";
+
+/// A launch counts as repeated once it has run this often in a row, with the same arguments.
+constexpr size_t kFewestRepeats = 4;
 
 /// Keeping a launch's results from the host costs several copies of each buffer that the host
 /// shares. It ends for a buffer once its size times the launches so far exceeds this.
@@ -46,6 +53,10 @@ struct Plan {
   bool withholds = false;
   /// The launches of this kernel do nothing. The name is mangled.
   std::string omitted;
+  /// So does a repeated launch.
+  bool skipsRepeats = false;
+  /// If not 0, the program ends after that many downloads.
+  uint64_t lastDownload = 0;
 
   std::string toText() const;
   static std::optional<Plan> fromEnvironment();

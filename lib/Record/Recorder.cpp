@@ -5,6 +5,7 @@
 #include "Record/Hash.h"
 #include "Record/HostView.h"
 #include "Record/StreamOrder.h"
+#include "Record/TurnRequests.h"
 #include "Record/Writer.h"
 
 #include <algorithm>
@@ -52,7 +53,15 @@ char *hostMemory(Address address) {
 class ProcessRecorder final : public Recorder {
 public:
   ProcessRecorder(const Plan &plan, DeviceMemory &memory)
-      : plan_(plan), memory_(memory), writer_(plan) {}
+      : plan_(plan), memory_(memory), writer_(plan), turn_(plan.directory) {}
+
+  void calling() override { turn_.enter(); }
+  void called() override {
+    const Lock lock(mutex_);
+    while (keepsAll() && !running_.empty() && order_.isOver(running_.back()))
+      running_.pop_back();
+    turn_.leave(keepsAll() && running_.empty());
+  }
 
   uint32_t addImage(std::string_view image) override {
     const Lock lock(mutex_);
@@ -117,6 +126,11 @@ public:
     pinned_.clear();
   }
 
+  bool hasHalted() override {
+    const Lock lock(mutex_);
+    return halted_;
+  }
+
   bool isDeviceMemory(Address address) override {
     const Lock lock(mutex_);
     return onDevice(address).has_value();
@@ -165,6 +179,8 @@ public:
     if (const std::string other = from ? substitute(bytes * rows.count) : ""; !other.empty())
       for (size_t row = 0; row < rows.count; ++row)
         other.copy(host + row * pitch, bytes, row * bytes);
+    if (from && plan_.lastDownload > 0 && downloads_ >= plan_.lastDownload)
+      end();
     // Only page-locked memory lets a copy go on in the background.
     if (from && !event.async)
       waitedForStream(stream);
@@ -207,8 +223,9 @@ public:
     writer_.write(event);
   }
 
-  bool omits(const std::string &kernel) const override {
-    return !kernel.empty() && kernel == plan_.omitted;
+  bool omitsLaunch() const override {
+    return (!plan_.omitted.empty() && pending_.launch.kernel == plan_.omitted) ||
+           (plan_.skipsRepeats && keepsAll() && repeats_ >= kFewestRepeats);
   }
 
   uint64_t launching(uint32_t image, const Launch &launch, StreamHandle stream) override {
@@ -230,6 +247,11 @@ public:
           takeFromHost(buffer);
         }
       });
+    repeats_ =
+        launch == pending_.launch && stream == pendingStream_ && writer_.changes() == changesSeen_
+            ? repeats_ + 1
+            : 0;
+    changesSeen_ = writer_.changes();
     pending_ = {.kind = kept ? Kind::Launch : Kind::Listed, .image = image, .launch = launch};
     pendingStream_ = stream;
     launchLines_.emplace_back();
@@ -255,8 +277,10 @@ public:
       return;
     if (halted_)
       pending_.kind = Kind::Listed;
-    if (keepsAll())
+    if (keepsAll()) {
+      running_.push_back(writer_.nextLine());
       enqueue(pending_, pendingStream_);
+    }
     pending_.stream = order_.numberOf(pendingStream_);
     launchLines_.back() = writer_.write(pending_);
     if (pending_.kind == Kind::Launch && plan_.choice)
@@ -345,12 +369,15 @@ private:
     std::thread([this, calls = deviceCalls_] {
       std::this_thread::sleep_for(kGrace);
       const Lock lock(mutex_);
-      if (calls != deviceCalls_)
-        return;
-      writer_.write({Kind::Ended});
-      std::fflush(nullptr);
-      ::_exit(0);
+      if (calls == deviceCalls_)
+        end();
     }).detach();
+  }
+
+  [[noreturn]] void end() {
+    writer_.write({Kind::Ended});
+    std::fflush(nullptr);
+    ::_exit(0);
   }
 
   /// Less for each later call, so that the sum stays small. It spins, as `clock()` ignores a sleep.
@@ -421,7 +448,7 @@ private:
   }
 
   void writeWithData(Event event, std::string_view bytes) {
-    const auto blob = halted_ ? std::nullopt : writer_.store(bytes);
+    const auto blob = halted_ ? std::nullopt : writer_.store(bytes, event.kind == Kind::Download);
     event.data = blob.value_or(Blob());
     if (blob)
       writer_.write(event);
@@ -599,7 +626,10 @@ private:
   Plan plan_;
   DeviceMemory &memory_;
   Writer writer_;
+  TurnRequests turn_;
   StreamOrder order_;
+  /// The lines of launches, of which the last may not be over.
+  std::vector<uint64_t> running_;
   AddressMap addresses_;
   std::vector<Buffer> buffers_;
   std::set<uint32_t> live_;
@@ -622,6 +652,9 @@ private:
 
   Event pending_;
   StreamHandle pendingStream_ = 0;
+  /// How many equal launches came just before that one.
+  size_t repeats_ = 0;
+  uint64_t changesSeen_ = 0;
   std::vector<uint32_t> reached_;
   std::vector<std::optional<uint64_t>> launchLines_;
   uint64_t matches_ = 0;

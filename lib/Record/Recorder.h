@@ -33,6 +33,10 @@ public:
   static Recorder *start(DeviceMemory &memory);
   virtual ~Recorder() = default;
 
+  /// A pair around each call to a GPU's driver. The first waits for the program's turn on the GPU.
+  virtual void calling() = 0;
+  virtual void called() = 0;
+
   /// Device code, as `Device::load` takes it. Needed only before its first launch or variable.
   virtual uint32_t addImage(std::string_view image) = 0;
   /// A __device__ or __constant__ variable, before its first use.
@@ -45,6 +49,8 @@ public:
   virtual void freed(Address address, std::optional<StreamHandle> stream) = 0;
   /// Every allocation, image and variable is gone, as after cudaDeviceReset.
   virtual void reset() = 0;
+  /// Whether the capture has been given up, so that allocations are no longer followed.
+  virtual bool hasHalted() = 0;
   /// Whether the address is in device or managed memory that the recorder was told of.
   virtual bool isDeviceMemory(Address address) = 0;
 
@@ -58,10 +64,10 @@ public:
   /// `pattern` has 1, 2 or 4 bytes.
   virtual void filled(Address target, std::string_view pattern, size_t bytes, StreamHandle stream,
                       Rows rows = {}) = 0;
-  /// Whether a launch of the kernel must do nothing in this run. It is reported all the same.
-  virtual bool omits(const std::string &kernel) const = 0;
   /// A pair around each launch. Returns the launch's number.
   virtual uint64_t launching(uint32_t image, const Launch &launch, StreamHandle stream) = 0;
+  /// Between the two: whether the launch must do nothing in this run. It is reported all the same.
+  virtual bool omitsLaunch() const = 0;
   virtual void launched(bool accepted) = 0;
   /// From a GPU's own clock, at any time after the launch.
   virtual void launchTook(uint64_t launch, uint64_t nanoseconds) = 0;

@@ -1,5 +1,6 @@
 #include "Record/Writer.h"
 
+#include "Record/Fingerprint.h"
 #include "Record/Hash.h"
 
 #include <cerrno>
@@ -7,6 +8,7 @@
 #include <cstring>
 #include <fcntl.h>
 #include <filesystem>
+#include <fstream>
 #include <link.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -49,6 +51,9 @@ Writer::Writer(const Plan &plan) : maxBytes_(plan.maxBytes) {
   data_ = create(processFolder(plan.directory, process) + "/" + kDataFile);
   objects_ = create(processFolder(plan.directory, process) + "/" + kObjectsFile);
   listObjects();
+  std::ifstream index(plan.directory + "/" + kBaseIndexFile);
+  for (Blob blob{.isBorrowed = true}; index >> blob.offset >> blob.size >> blob.hash;)
+    stored_[{blob.size, blob.hash}] = blob;
 }
 
 void Writer::listObjects() {
@@ -71,22 +76,25 @@ uint64_t Writer::write(const Event &event) {
   const std::string line = encode(event);
   append(events_, line);
   eventBytes_ += line.size();
+  changes_ += event.changesMemory();
   return lines_++;
 }
 
-std::optional<Blob> Writer::store(std::string_view bytes) {
-  const std::string digest = digestOf(bytes);
-  if (const auto known = stored_.find(digest); known != stored_.end())
-    return known->second;
-  if (!hasRoomFor(bytes.size()))
-    return std::nullopt;
+std::optional<Blob> Writer::store(std::string_view bytes, bool isResult) {
   const Blob blob{dataBytes_, bytes.size(), hashOf(bytes)};
+  if (const auto known = stored_.find({blob.size, blob.hash}); known != stored_.end())
+    return known->second;
+  // Half of the room is left for inputs, which a replay cannot do without.
+  if (isResult && !hasRoomFor(blob.size + (blob.size >= maxBytes_ / 64 ? maxBytes_ / 2 : 0)))
+    return Blob{.size = blob.size, .hash = fingerprintOf(bytes), .isDigest = true};
+  if (!hasRoomFor(blob.size))
+    return std::nullopt;
   // Readers map the file, and so find each blob aligned.
   const std::string padding(-bytes.size() % 16, '\0');
   append(data_, bytes);
   append(data_, padding);
   dataBytes_ += bytes.size() + padding.size();
-  return stored_[digest] = blob;
+  return stored_[{blob.size, blob.hash}] = blob;
 }
 
 } // namespace cuperf::record

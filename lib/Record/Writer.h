@@ -16,8 +16,11 @@ public:
   /// Returns the event's line.
   uint64_t write(const Event &event);
   uint64_t nextLine() const { return lines_; }
+  /// How many events so far have changed the device's memory, launches aside.
+  uint64_t changes() const { return changes_; }
   /// Equal contents are stored once. Nothing where they would pass the plan's limit.
-  std::optional<Blob> store(std::string_view bytes);
+  /// Results are only compared, so a large one makes do with a digest once room gets short.
+  std::optional<Blob> store(std::string_view bytes, bool isResult = false);
   bool hasRoomFor(uint64_t bytes) const { return dataBytes_ + eventBytes_ + bytes <= maxBytes_; }
   /// Adds the libraries that have been loaded since the last call.
   void listObjects();
@@ -28,10 +31,12 @@ private:
   int events_ = -1;
   int data_ = -1;
   uint64_t lines_ = 0;
+  uint64_t changes_ = 0;
   uint64_t eventBytes_ = 0;
   uint64_t dataBytes_ = 0;
   uint64_t maxBytes_;
-  std::map<std::string, Blob> stored_;
+  /// By size and hash.
+  std::map<std::pair<uint64_t, uint64_t>, Blob> stored_;
 };
 
 } // namespace cuperf::record

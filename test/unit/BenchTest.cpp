@@ -1,8 +1,12 @@
 #include "Core/Files.h"
 #include "Exec/GpuTurn.h"
 #include "Exec/Judge/Values.h"
+#include "Exec/Replay/Contents.h"
+#include "Exec/Replay/Surveyor.h"
 #include "Exec/Statistics.h"
 #include "Record/Event.h"
+#include "Record/Fingerprint.h"
+#include "Record/TurnRequests.h"
 #include "Testing.h"
 
 #include <atomic>
@@ -54,6 +58,65 @@ TEST_CASE("a GPU is shared by many, or timed by one") {
       threads.emplace_back(work, thread % 3 ? GpuTurn::Use::Shared : GpuTurn::Use::Alone);
   }
   CHECK(disturbed == 0);
+}
+
+TEST_CASE("a recorded program has the GPU only while it needs it") {
+  const ScratchDirectory folder;
+  const std::string lock = folder.path() + "/lock";
+  const TurnKeeper keeper(lock, GpuTurn::Use::Shared, folder.path());
+  static auto *const program = new record::TurnRequests(folder.path());
+  for (int phase = 0; phase < 2; ++phase) {
+    program->enter();
+    program->leave(false);
+    std::atomic<bool> isRunning = true;
+    bool hasWaited = false;
+    std::thread timer([&] {
+      const GpuTurn turn(lock, GpuTurn::Use::Alone);
+      hasWaited = !isRunning;
+    });
+    std::this_thread::sleep_for(std::chrono::milliseconds(150));
+    program->enter();
+    isRunning = false;
+    program->leave(true);
+    timer.join();
+    CHECK(hasWaited);
+  }
+}
+
+TEST_CASE("a kernel, many threads and one give the same fingerprint") {
+  if (cpuBackend().absence())
+    return;
+  std::vector<uint64_t> words(1'100'000);
+  std::iota(words.begin(), words.end(), 0);
+  std::string bytes = bytesOf(words) + "end";
+  CHECK(fingerprintOfAll(bytes) == record::fingerprintOf(bytes));
+  bytes.erase(0, 8 * (words.size() - 1000));
+  for (const Backend *backend : {&cpuBackend(), &cudaBackend()}) {
+    if (backend->absence())
+      continue;
+    const auto device = backend->openDevice();
+    const record::Address start = device->allocate(bytes.size());
+    device->write(start, bytes.data(), bytes.size());
+    Surveyor surveyor(*device);
+    const Surveyor::Addresses range(words.back() - 20, words.back() - 11);
+    const Surveyor::Result expected{record::fingerprintOf(bytes), 10};
+    CHECK(surveyor.onDevice(start, bytes.size(), range) == expected);
+    CHECK(surveyor.survey(start, bytes.size(), range) == expected);
+  }
+}
+
+TEST_CASE("a list is sorted, and known in any order") {
+  std::vector<uint32_t> elements(2'200'000);
+  for (size_t index = 0; index < elements.size(); ++index)
+    elements[index] = index * 1'000'003 % elements.size();
+  std::string bytes = bytesOf(elements);
+  const uint64_t before = unorderedFingerprint(bytes, 4);
+  sortElements(bytes.data(), bytes.size(), 4);
+  std::iota(elements.begin(), elements.end(), 0);
+  CHECK((bytes == bytesOf(elements)));
+  CHECK(unorderedFingerprint(bytes, 4) == before);
+  std::swap(bytes[4], bytes[9]);
+  CHECK(unorderedFingerprint(bytes, 4) != before);
 }
 
 TEST_CASE("the median's interval is the sign test's") {

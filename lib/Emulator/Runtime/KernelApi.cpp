@@ -76,7 +76,7 @@ cudaError_t launchKernel(const void *function, const Configuration &asked, void 
       state.recorder->launching(*kernel.binary->recordedImage, described, stream);
     }
     try {
-      if (!state.recorder || !state.recorder->omits(state.kernelAt(function).name))
+      if (!state.recorder || !state.recorder->omitsLaunch())
         state.run(launch, shape.cooperative);
     } catch (const Abort &abort) {
       report(abort.problem, "error");

@@ -91,6 +91,10 @@ public:
       write(target, locate(source, bytes), bytes);
   }
 
+  char *expose(record::Address address, size_t bytes) override {
+    return reinterpret_cast<char *>(locate(address, bytes));
+  }
+
   Module load(std::string_view image) override {
     return translatingFaults([&] { return emulator->load(image).release(); });
   }

@@ -87,7 +87,13 @@ public:
 
   Address allocate(size_t bytes) override {
     Address address = 0;
-    if (const int status = attempt("cuMemAlloc_v2", &address, bytes)) {
+    int status = attempt("cuMemAlloc_v2", &address, bytes);
+    if (status == kOutOfMemory) {
+      for (const auto &[key, copy] : std::exchange(stashed_, {}))
+        release(copy);
+      status = attempt("cuMemAlloc_v2", &address, bytes);
+    }
+    if (status != 0) {
       record::DeviceError error(record::driver::describe(status));
       error.unsupported = status == kOutOfMemory;
       throw record::DeviceError(error);
@@ -98,6 +104,27 @@ public:
   void release(Address address) override {
     call("cuMemFree_v2", address);
     idle_ = true;
+  }
+
+  void stash(uint64_t key, Address source, size_t bytes) override {
+    size_t free = 0, total = 0;
+    Address copy = 0;
+    call("cuMemGetInfo_v2", &free, &total);
+    // Other programs need room too.
+    if (stashedBytes_ + bytes > total / 6 || free < bytes + total / 2 ||
+        attempt("cuMemAlloc_v2", &copy, bytes) != 0)
+      return;
+    stashedBytes_ += bytes;
+    stashed_[{key, bytes}] = copy;
+    call("cuMemcpyDtoD_v2", copy, source, bytes);
+  }
+  bool restore(uint64_t key, Address target, size_t bytes) override {
+    const auto copy = stashed_.find({key, bytes});
+    if (copy == stashed_.end())
+      return false;
+    call("cuMemcpyDtoD_v2", target, copy->second, bytes);
+    idle_ = true;
+    return true;
   }
 
   Module load(std::string_view image) override {
@@ -192,6 +219,8 @@ private:
 
   int device_ = 0;
   std::map<std::pair<Module, std::string>, Handle> functions_;
+  std::map<std::pair<uint64_t, size_t>, Address> stashed_;
+  size_t stashedBytes_ = 0;
   std::optional<bool> next_;
   /// The GPU may have caught up with the host.
   bool idle_ = true;

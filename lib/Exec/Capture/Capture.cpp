@@ -31,16 +31,17 @@ uint64_t sizeOf(const std::string &path) {
 /// Adds one process's events to a capture, checking all that a replay will rely on.
 class ProcessReader {
 public:
-  ProcessReader(Capture &capture, std::string_view data, bool verify)
-      : capture_(capture), data_(data), verify_(verify), firstLine_(capture.steps.size()),
-        firstBuffer_(capture.buffers.size()), firstImage_(capture.images.size()) {}
+  ProcessReader(Capture &capture, std::string_view data, std::string_view base, bool verify)
+      : capture_(capture), data_(data), base_(base), verify_(verify),
+        firstLine_(capture.steps.size()), firstBuffer_(capture.buffers.size()),
+        firstImage_(capture.images.size()) {}
 
   void add(const record::Event &event) {
     Capture::Step step{event};
     for (uint64_t &line : step.after)
       line = earlierLine(line);
     const auto is = [&](auto... kinds) { return ((step.kind == kinds) || ...); };
-    if (is(Kind::Image, Kind::Upload, Kind::Download))
+    if (is(Kind::Image, Kind::Upload, Kind::Download) && !step.data.isDigest)
       step.contents = contentsOf(step.data);
     if (is(Kind::Variable, Kind::Launch)) {
       require(step.image < capture_.images.size() - firstImage_, "an unknown image");
@@ -52,7 +53,7 @@ public:
     if (is(Kind::Download, Kind::Copy))
       locate(step.source, step, step.rows.sourcePitch);
     if (is(Kind::Upload, Kind::Download))
-      require(step.contents.size() / step.rows.count == step.bytes, "data of the wrong size");
+      require(step.data.size / step.rows.count == step.bytes, "data of the wrong size");
     if (is(Kind::Fill))
       require(!step.text.empty() && step.bytes % step.text.size() == 0, "a malformed pattern");
     if (is(Kind::Variable, Kind::Allocate)) {
@@ -104,16 +105,17 @@ private:
   }
 
   std::string_view contentsOf(const record::Blob &blob) {
-    require(blob.offset <= data_.size() && blob.size <= data_.size() - blob.offset,
+    const std::string_view file = blob.isBorrowed ? base_ : data_;
+    require(blob.offset <= file.size() && blob.size <= file.size() - blob.offset,
             "data past the file's end");
-    const std::string_view bytes = data_.substr(blob.offset, blob.size);
-    if (verify_ && verified_.insert(blob.offset).second)
+    const std::string_view bytes = file.substr(blob.offset, blob.size);
+    if (verify_ && !blob.isBorrowed && verified_.insert(blob.offset).second)
       require(record::hashOf(bytes) == blob.hash, "data that fail their checksum");
     return bytes;
   }
 
   Capture &capture_;
-  std::string_view data_;
+  std::string_view data_, base_;
   bool verify_;
   uint64_t firstLine_;
   uint32_t firstBuffer_, firstImage_;
@@ -134,7 +136,9 @@ void readProcess(Capture &capture, const std::string &directory, const Json &ent
     return bytes;
   };
   const std::string_view events = mapWhole(record::kEventsFile, "events_bytes");
-  ProcessReader reader(capture, mapWhole(record::kDataFile, "data_bytes"), verify);
+  ProcessReader reader(capture, mapWhole(record::kDataFile, "data_bytes"),
+                       mapFile(concat(directory, "/", record::kBaseFile), capture.mappings),
+                       verify);
   size_t number = 0;
   try {
     for (const std::string_view line : splitLines(events)) {
@@ -241,6 +245,31 @@ Capture readCapture(const std::string &directory, bool verify) {
                     " is truncated or damaged: capture.json cannot be read");
   }
   return capture;
+}
+
+void lendData(const Capture &capture, const std::string &folder, const std::string &borrower) {
+  constexpr uint64_t kLeastLent = 4096;
+  std::string index;
+  std::set<uint64_t> offsets;
+  for (const Capture::Step &step : capture.steps)
+    if (step.contents.size() >= kLeastLent && !step.data.isBorrowed &&
+        offsets.insert(step.data.offset).second)
+      index += concat(step.data.offset, " ", step.data.size, " ", step.data.hash, "\n");
+  if (capture.processes == 1 &&
+      ::link(concat(record::processFolder(folder, 0), "/", record::kDataFile).c_str(),
+             concat(borrower, "/", record::kBaseFile).c_str()) == 0)
+    writeFilesAtomically({{concat(borrower, "/", record::kBaseIndexFile), index}});
+}
+
+uint64_t peakBytesOf(const Capture &capture) {
+  uint64_t live = 0, peak = 0;
+  for (const Capture::Step &step : capture.steps) {
+    if (step.kind == Kind::Allocate || step.kind == Kind::Variable)
+      peak = std::max(peak, live += step.bytes);
+    if (step.kind == Kind::Free)
+      live -= capture.buffers[step.target.buffer].bytes;
+  }
+  return peak;
 }
 
 ProcessResult recordProgram(Command command, const record::Plan &plan, const Backend &backend,

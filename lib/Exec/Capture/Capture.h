@@ -29,7 +29,7 @@ struct Capture {
     size_t process = 0;
   };
   struct Step : record::Event {
-    /// What `data` refers to.
+    /// What `data` refers to; empty for a digest.
     std::string_view contents;
   };
 
@@ -64,6 +64,12 @@ bool isCapture(const std::string &directory);
 /// The file's bytes, which last as long as `mappings`. Empty if it is absent.
 std::string_view mapFile(const std::string &path,
                          std::vector<std::shared_ptr<const char>> &mappings);
+
+/// Spares the recording that is about to be made in `borrower` from storing what the capture in
+/// `folder` holds, if the two are on one file system.
+void lendData(const Capture &capture, const std::string &folder, const std::string &borrower);
+/// The most device memory that the program has at a time.
+uint64_t peakBytesOf(const Capture &capture);
 
 /// Runs the command under the recorder, and completes the capture in the plan's folder, which must
 /// exist and be empty.

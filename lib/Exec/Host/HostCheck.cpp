@@ -43,10 +43,11 @@ std::map<size_t, std::string_view> substitutesFor(const Capture &candidate,
   std::map<size_t, std::string_view> substitutes;
   const Script script(baseline);
   for (size_t index = 0; index < std::min(ours.size(), theirs.size()); ++index)
-    if (const std::string_view wanted = baseline.steps[theirs[index]].contents,
-        got = candidate.steps[ours[index]].contents;
-        wanted.size() == got.size() && wanted != got && script.pointers[theirs[index]].empty())
-      substitutes[index] = wanted;
+    if (const Capture::Step &wanted = baseline.steps[theirs[index]],
+        &got = candidate.steps[ours[index]];
+        wanted.contents.size() == got.data.size && wanted.data.hash != got.data.hash &&
+        script.pointers[theirs[index]].empty())
+      substitutes[index] = wanted.contents;
   return substitutes;
 }
 
@@ -81,6 +82,12 @@ HostCheck::HostCheck(const Recording &baseline, const OutputComparer &comparer, 
     : baseline_(baseline), comparer_(comparer), run_(std::move(run)),
       expected_(outputOf(baseline)) {}
 
+void HostCheck::anticipate() {
+  if (rerunsTried_ == 0 && !anticipated_.valid() && !trim(expected_.printed).empty())
+    anticipated_ = std::async(std::launch::async,
+                              [this] { return run_(baseline_.command, {.dawdles = true}); });
+}
+
 OutputComparer::Result HostCheck::compare(const Recording &run, const Circumstances &given) {
   const HostOutput actual = outputOf(run);
   OutputComparer::Sides sides{expected_, reruns_, actual, given.settings,
@@ -91,7 +98,10 @@ OutputComparer::Result HostCheck::compare(const Recording &run, const Circumstan
   if (sides.isUnordered)
     result = comparer_.compare(sides);
   while (result.difference && rerunsTried_ < kBaselineReruns) {
-    if (const Recording again = run_(baseline_.command, {.dawdles = rerunsTried_++ == 0});
+    const bool isFirst = rerunsTried_++ == 0;
+    if (const Recording again = anticipated_.valid()
+                                    ? anticipated_.get()
+                                    : run_(baseline_.command, {.dawdles = isFirst});
         again.result.succeeded())
       reruns_.push_back(outputOf(again));
     result = comparer_.compare(sides);

@@ -6,6 +6,7 @@
 #include "Exec/Verdict.h"
 
 #include <functional>
+#include <future>
 
 namespace cuperf {
 
@@ -26,6 +27,8 @@ public:
     std::optional<HostChanges> changes;
   };
 
+  /// Starts the baseline's slowed run now, as nearly every program prints a time.
+  void anticipate();
   /// Turns a match into a mismatch, or adds to what was checked.
   void check(const Recording &candidate, const Circumstances &given, Comparison &result);
 
@@ -41,6 +44,7 @@ private:
   std::vector<HostOutput> reruns_;
   int rerunsTried_ = 0;
   std::optional<bool> baselineIsHasty_;
+  std::future<Recording> anticipated_;
 };
 
 } // namespace cuperf

@@ -14,22 +14,23 @@ constexpr size_t kMaxDifferences = 5;
 using List = std::vector<Observation> Outcome::*;
 
 ElementType typeOf(const Outcome &outcome, const Observation &observation) {
-  return typeOfContents(*observation.bytes, outcome.script->buffers[observation.place.buffer].type);
+  return typeOfContents(observation.contents->bytes,
+                        outcome.script->buffers[observation.place.buffer].type);
 }
 
 bool isLost(const Outcome &outcome, const Observation &result, uint8_t freshByte) {
   ElementType type = outcome.script->buffers[result.place.buffer].type;
   if (type.kind == ElementType::Kind::Unknown)
     type = {ElementType::Kind::Float, 4, true};
-  const size_t count =
-      result.untouched || !type.isFloating() ? 0 : result.bytes->size() / type.size;
+  const std::string_view bytes = result.contents->typical();
+  const size_t count = result.untouched || !type.isFloating() ? 0 : bytes.size() / type.size;
   const auto filledWith = [&](uint8_t byte) {
     return type.bitsAt(std::string(type.size, static_cast<char>(byte)), 0);
   };
   const uint64_t fresh = filledWith(freshByte), poison = filledWith(0xFF);
   size_t written = 0, nans = 0, infinities = 0;
   for (size_t index = 0; index < count; ++index) {
-    const uint64_t bits = type.bitsAt(*result.bytes, index);
+    const uint64_t bits = type.bitsAt(bytes, index);
     if (bits == 0 || bits == fresh || bits == poison)
       continue;
     ++written;
@@ -52,6 +53,11 @@ public:
       return result_;
     if (standard_.checks.scope == Checks::Scope::Buffers && result_.incomparable.empty())
       compareBuffers();
+    if (expected_.given.size() != actual_.given.size())
+      complain("the kernels that race are launched otherwise");
+    for (size_t index = 0; index < std::min(expected_.given.size(), actual_.given.size()); ++index)
+      take(compare(&Outcome::given, index, actual_.given[index]),
+           expected_.script->buffers[expected_.given[index].place.buffer].label);
     // A baseline's own stray writes are only noted, and may be kept.
     if (actual_.strays.size() > expected_.strays.size())
       complain("it writes " + *std::find_if(actual_.strays.begin(), actual_.strays.end() - 1,
@@ -75,25 +81,43 @@ private:
       result_.problem = problem;
   }
 
-  ValueComparison compare(List list, size_t index, const Observation &actual) const {
+  ValueComparison compare(List list, size_t index, const Observation &actual) {
     const Observation &expected = (expected_.*list)[index];
-    if (expected.bytes == actual.bytes)
+    const Contents &wanted = *expected.contents, &got = *actual.contents;
+    if (wanted == got)
+      return {};
+    const Script::BufferFacts &facts = expected_.script->buffers[expected.place.buffer];
+    const bool isRecorded = expected_.isRecorded || actual_.isRecorded;
+    if ((standard_.hasTies && facts.type.kind == ElementType::Kind::Integer) ||
+        (facts.isRacy && isRecorded))
+      return {};
+    if (!wanted.isWhole() || !got.isWhole()) {
+      result_.lacksContents = true;
+      return {.difference = {.type = facts.type.name(), .count = 1},
+              .undetermined =
+                  !standard_.checks.isExact() &&
+                  (facts.type.kind != ElementType::Kind::Integer || facts.listWidth > 0)};
+    }
+    // Only a replay has its lists sorted.
+    if (facts.listWidth > 0 && isRecorded &&
+        unorderedFingerprint(wanted.bytes, facts.listWidth) ==
+            unorderedFingerprint(got.bytes, facts.listWidth))
       return {};
     const ElementType type = typeOf(expected_, expected);
     if (standard_.hasTies && !type.isFloating())
       return {};
     Allowance allowance{standard_.checks.tolerance};
     if (standard_.checks.reorder && standard_.checks.tolerance == 0)
-      allowance = allowanceFor(type, static_cast<double>(standard_.inputSize * type.size) /
-                                         expected.bytes->size());
+      allowance =
+          allowanceFor(type, static_cast<double>(standard_.inputSize * type.size) / wanted.size);
     if (standard_.jittered)
       allowance.sensitivity = [&] {
         std::vector<double> windows;
         for (const Outcome &moved : standard_.jittered())
-          widen(windows, *expected.bytes, *(moved.*list)[index].bytes, type);
+          widen(windows, wanted.bytes, (moved.*list)[index].contents->bytes, type);
         return windows;
       };
-    return compareValues(*expected.bytes, *actual.bytes, type, allowance);
+    return compareValues(wanted.bytes, got.bytes, type, allowance);
   }
 
   void take(ValueComparison values, const std::string &where) {
@@ -101,6 +125,11 @@ private:
     result_.undetermined += values.undetermined;
     if (values.difference.count == 0)
       return;
+    if (values.difference.total == 0) {
+      result_.isUncertain |= result_.problem.empty() && values.undetermined > 0;
+      return complain(concat("the digests of ", where,
+                             " differ; with a larger --max-size, its numbers are compared"));
+    }
     values.difference.where = where;
     complain(concat(values.difference.count, " of ", counted(values.difference.total, "element"),
                     values.difference.count == 1 ? " differs in " : " differ in ", where));
@@ -112,7 +141,7 @@ private:
     const size_t count = std::min(expected_.downloads.size(), actual_.downloads.size());
     size_t alike = 0;
     while (alike < count &&
-           expected_.downloads[alike].bytes->size() == actual_.downloads[alike].bytes->size())
+           expected_.downloads[alike].contents->size == actual_.downloads[alike].contents->size)
       ++alike;
     if (expected_.downloads.size() != actual_.downloads.size()) {
       result_.incomparable =
@@ -122,14 +151,16 @@ private:
     }
     if (alike < count)
       result_.incomparable =
-          concat("the host fetches ", counted(actual_.downloads[alike].bytes->size(), "byte"),
-                 " in copy ", alike + 1, ", against ", expected_.downloads[alike].bytes->size());
+          concat("the host fetches ", counted(actual_.downloads[alike].contents->size, "byte"),
+                 " in copy ", alike + 1, ", against ", expected_.downloads[alike].contents->size);
     for (size_t index = 0; index < alike; ++index) {
       const uint32_t buffer = expected_.downloads[index].place.buffer;
       const ValueComparison values = compare(&Outcome::downloads, index, actual_.downloads[index]);
       if (values.difference.count > 0 && !reported_.insert(buffer).second)
         continue;
-      take(values, concat(count > 1 ? concat("copy ", index + 1, " to the host, from ") : "",
+      take(values, concat(count > 1 && !expected_.isGlimpse
+                              ? concat("copy ", index + 1, " to the host, from ")
+                              : "",
                           expected_.script->buffers[buffer].label));
     }
     if (alike < count)
@@ -144,7 +175,7 @@ private:
       for (size_t index = 0; index < outcome.downloads.size(); ++index) {
         const auto &[buffer, offset] = outcome.downloads[index].place;
         groups[{outcome.script->capture.buffers[buffer].bytes, offset,
-                outcome.downloads[index].bytes->size(),
+                outcome.downloads[index].contents->size,
                 outcome.script->buffers[buffer].type.name()}]
             .push_back(index);
       }
@@ -208,7 +239,7 @@ private:
   bool takePartner(uint32_t buffer, std::vector<uint32_t> &free) {
     constexpr size_t kMaxTried = 8;
     auto partner = std::find_if(free.begin(), free.end(), [&](uint32_t other) {
-      return actual_.buffers[other].bytes == expected_.buffers[buffer].bytes;
+      return *actual_.buffers[other].contents == *expected_.buffers[buffer].contents;
     });
     for (size_t index = 0; partner == free.end() && index < std::min(free.size(), kMaxTried);
          ++index) {
@@ -248,11 +279,13 @@ bool isDegenerate(const Outcome &outcome) {
   for (const Observation &result :
        outcome.downloads.empty() ? outcome.buffers : outcome.downloads) {
     const ElementType type = outcome.script->buffers[result.place.buffer].type;
-    const size_t count = result.untouched ? 0 : result.bytes->size() / type.size;
+    const std::string_view bytes = result.contents->typical();
+    const size_t count = result.untouched ? 0 : bytes.size() / type.size;
     const size_t stride = (count / kSamples) | 1;
-    total += count;
+    const double weight = count > 0 ? static_cast<double>(result.contents->size) / bytes.size() : 0;
+    total += weight * count;
     for (size_t index = 0; type.isFloating() && index < count; index += stride)
-      lost += std::isfinite(type.valueOf(type.bitsAt(*result.bytes, index))) ? 0 : stride;
+      lost += std::isfinite(type.valueOf(type.bitsAt(bytes, index))) ? 0 : weight * stride;
   }
   return lost > 0.9 * total;
 }
@@ -265,7 +298,7 @@ std::set<uint32_t> lostResults(const Outcome &outcome, Checks::Scope scope, uint
     else
       lost.erase(result.place.buffer);
   for (const Observation &result : outcome.buffers)
-    if (scope == Checks::Scope::Buffers && result.bytes && isLost(outcome, result, freshByte))
+    if (scope == Checks::Scope::Buffers && result.contents && isLost(outcome, result, freshByte))
       lost.insert(result.place.buffer);
   return lost;
 }

@@ -28,6 +28,10 @@ struct Agreement {
   Strings notes;
   double largestError = 0;
   size_t undetermined = 0;
+  /// Fingerprints differ where the bytes were not kept.
+  bool lacksContents = false;
+  /// The problem is of that kind, and may be within the tolerance.
+  bool isUncertain = false;
 
   bool holds() const { return problem.empty() && incomparable.empty(); }
 };

@@ -216,6 +216,8 @@ private:
     if (agreed_.given.skipped.contains(step.name))
       return false;
     for (const Agreed::Trial &trial : agreed_.trials) {
+      if (!trial.inputs.glimpses.empty())
+        continue;
       const GpuTurn turn = agreed_.begin(step);
       probes.play(trial.inputs, leftOut);
       if (isDone())

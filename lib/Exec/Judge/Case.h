@@ -37,6 +37,8 @@ struct Case {
   Changes changes;
   /// Steps that the judge did not survive before, with nobody to blame.
   std::set<std::string> skipped;
+  /// The limit of a capture. Larger contents are only ever compared by their fingerprints.
+  uint64_t maxBytes = 0;
 };
 
 /// What a judge is about to do, so that its crash or silence can be put down to something.
@@ -64,6 +66,8 @@ struct Ruling {
   bool needsSecondRun = false;
   /// The captures cannot decide, though the programs' own `validation=` lines may.
   bool undecidable = false;
+  /// The baseline repeats launches, and none of those changes anything.
+  bool repeatsIdly = false;
 };
 
 } // namespace cuperf

@@ -1,7 +1,11 @@
 #include "Exec/Judge/Judge.h"
 
+#include "Exec/Coverage/Lists.h"
+#include "Exec/Coverage/PtxCode.h"
 #include "Exec/Judge/Agreement.h"
 #include "Exec/Judge/Audit.h"
+#include "Exec/Judge/Exclusion.h"
+#include "Exec/Judge/Glimpses.h"
 #include "Exec/Judge/Races.h"
 #include "Exec/Judge/Schedules.h"
 #include "Exec/Judge/Timer.h"
@@ -27,6 +31,9 @@ constexpr uint8_t kStaleByte = 0x42;
 constexpr uint8_t kHugeByte = 0x7F;
 constexpr uint8_t kHugeNegativeByte = 0xFE;
 
+constexpr uint64_t kLargeBuffersInLimit = 256;
+constexpr uint64_t kLeastLargeBytes = 1024;
+
 /// One set of inputs, and what the baseline makes of it.
 struct Trial {
   std::string name;
@@ -38,6 +45,7 @@ struct Trial {
   bool repeated = false;
   /// Where it has been searched for races on inputs other than its own.
   std::optional<RaceSearch> hazards;
+  std::shared_ptr<Inputs::Pins> pins = std::make_shared<Inputs::Pins>();
 };
 
 std::vector<Trial> trialsFor(const Checks &checks, bool hasInputs) {
@@ -68,6 +76,15 @@ struct Decision {
   std::string reason;
 };
 
+/// Starts a hearing again, with the contents of large buffers in place of their fingerprints.
+struct NeedsContents {};
+
+bool isWhole(const Outcome &outcome) {
+  const auto holds = [](const Observation &own) { return own.contents->isWhole(); };
+  return std::ranges::all_of(outcome.downloads, holds) &&
+         std::ranges::all_of(outcome.buffers, holds);
+}
+
 } // namespace
 
 struct Judge::Reference {
@@ -92,8 +109,10 @@ struct Judge::Reference {
   bool isSound = false;
   /// A candidate may take for granted what the baseline does.
   Ordering ordering = Ordering::Strict;
-  std::map<Doubt, std::string> doubts;
-  std::set<size_t> suspects;
+  std::optional<RaceSearch> hazards;
+  /// The kernels whose launches are pinned, and why.
+  std::set<std::string> excluded;
+  std::string race;
   /// What its first replay took.
   double seconds = 0;
   std::optional<Timings> timings;
@@ -101,14 +120,23 @@ struct Judge::Reference {
 
 class Judge::Hearing {
 public:
-  Hearing(Judge &judge, const Case &given)
-      : judge_(judge), case_(given), reference_(*judge.reference_), result_(ruling_.comparison) {}
+  Hearing(Judge &judge, const Case &given, bool keepsContents)
+      : judge_(judge), case_(given), reference_(*judge.reference_), result_(ruling_.comparison),
+        keepsContents_(keepsContents) {
+    for (Trial &trial : reference_.trials)
+      if (keepsContents && trial.outcome && !isWhole(*trial.outcome))
+        trial.outcome.reset();
+  }
 
   Ruling run() {
     try {
       checkBaseline();
+      for (const std::string &kernel : reference_.excluded)
+        result_.excluded.push_back(record::shortName(kernel));
       if (!case_.candidate.empty())
         checkCandidate();
+      else if (!reference_.excluded.empty())
+        baselineRaces(reference_.race);
       conclude({Verdict::Match,
                 case_.candidate.empty()    ? "the replay reproduces what the program fetched"
                 : result_.largestError > 0 ? "the results agree within the tolerance"
@@ -137,9 +165,14 @@ private:
     inputs.freshByte = trial.freshByte;
     inputs.undefinedByte = trial.undefinedByte;
     inputs.borrowed = borrowed_;
+    inputs.pins = trial.pins;
+    inputs.largeBytes = std::max(case_.maxBytes / kLargeBuffersInLimit, kLeastLargeBytes);
+    inputs.mostBytes = case_.maxBytes;
+    inputs.keptBytes = keepsContents_ ? case_.maxBytes : 0;
     return inputs;
   }
 
+  int arch() const { return judge_.backend_.arch().value_or(Arch{}).number; }
   bool isRecorded(const Trial &trial) const { return &trial == reference_.trials.data(); }
 
   Outcome play(const Step &step, Player &player, const Inputs &inputs,
@@ -153,6 +186,7 @@ private:
     const bool foreign = !isRecorded(trial) || jitter != 0;
     Inputs inputs = inputsOf(trial);
     inputs.jitter = jitter;
+    inputs.keptBytes = jitter ? case_.maxBytes : inputs.keptBytes;
     return play({foreign ? Blame::Nobody : Blame::Baseline,
                  jitter ? "on nudged inputs" : trial.name,
                  foreign ? 10 + 10 * reference_.seconds : 0},
@@ -181,7 +215,18 @@ private:
   Agreement against(Trial &trial, const Outcome &actual) {
     if (!trial.outcome)
       trial.outcome = playBaseline(trial);
-    return agreementOf(*trial.outcome, actual, standardOf(trial));
+    return judged(agreementOf(*trial.outcome, actual, standardOf(trial)));
+  }
+
+  Agreement judged(Agreement agreement) const {
+    if (agreement.lacksContents && !agreement.holds() && !keepsContents_)
+      throw NeedsContents();
+    return agreement;
+  }
+
+  /// For a candidate that was broken on purpose, for which fingerprints say enough.
+  bool stillAgrees(Trial &trial, const Outcome &actual) {
+    return agreementOf(*trial.outcome, actual, standardOf(trial)).holds();
   }
 
   [[noreturn]] void baselineRaces(const std::string &reason, const Agreement &agreement = {}) {
@@ -197,7 +242,8 @@ private:
       if (agreement.holds())
         continue;
       if (case_.checks.isExact())
-        note("if the baseline adds floating-point numbers with atomics, use --level reorder");
+        note("if the baseline adds floating-point numbers or appends to a list with atomics, use "
+             "--level reorder");
       baselineRaces(concat("it does not agree with itself ", trial.name, "; ", agreement.problem,
                            agreement.incomparable),
                     agreement);
@@ -206,19 +252,46 @@ private:
   }
 
   void checkBaseline() {
-    const Script &script = reference_.script;
     if (reference_.isSound)
       return;
+    if (case_.checks.reorder)
+      findLists(reference_.script, arch());
+    reference_.script.pinned.clear();
     Trial &trial = reference_.trials[0];
     const auto start = std::chrono::steady_clock::now();
     trial.outcome = playBaseline(trial);
     reference_.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    const RaceSearch hazards = findHazards(reference_.player, trial, "the baseline");
-    if (hazards.race)
+    if (!reference_.hazards)
+      reference_.hazards = findHazards(reference_.player, trial, "the baseline");
+    RaceSearch hazards = *reference_.hazards;
+    if (hazards.race && !exclude(hazards.racing, *hazards.race))
       baselineRaces(*hazards.race);
-    reference_.doubts = hazards.doubts;
-    reference_.suspects = hazards.suspects;
+    try {
+      requireReproducible();
+    } catch (const Decision &) {
+      // What some programs live with may be to blame here.
+      hazards.racing.merge(hazards.doubtful);
+      if (!result_.baselineRaces || hazards.doubts.empty() ||
+          !exclude(hazards.racing, hazards.race.value_or(hazards.doubts.begin()->second)))
+        throw;
+      result_ = {};
+      requireReproducible();
+    }
+  }
+
+  bool exclude(const std::set<std::string> &kernels, const std::string &race) {
+    if (!excludeKernels(reference_.script, kernels, arch(), case_.maxBytes / 4))
+      return false;
+    std::tie(reference_.excluded, reference_.race) = std::tie(kernels, race);
+    reference_.trials = trialsFor(case_.checks, reference_.inputSize > 0);
+    reference_.trials[0].outcome = playBaseline(reference_.trials[0]);
+    return true;
+  }
+
+  void requireReproducible() {
+    const Script &script = reference_.script;
+    Trial &trial = reference_.trials[0];
     // An interpreter's runs are slow, and the program's own is a second one already.
     requireRepeatable(trial, judge_.backend_.gpu().empty() ? 0 : 2);
     if (findDisorder()) {
@@ -237,6 +310,7 @@ private:
               agreement.problem};
     }
     reference_.isSound = true;
+    ruling_.repeatsIdly = trial.outcome->skippedRepeats > 0 && !trial.outcome->ranRepeats;
   }
 
   std::optional<Agreement> findDisorder() {
@@ -263,8 +337,10 @@ private:
   /// A program seeded by the clock differs from itself. Then every replay gets the first run's
   /// data.
   void compareSecondRun(const Script &candidate) {
-    const Script second(readCapture(case_.secondBaseline));
+    Script second(readCapture(case_.secondBaseline));
     const Script &first = reference_.script;
+    adoptLists(second, first, arch());
+    excludeAlike(second, first);
     Trial &trial = reference_.trials[0];
     const bool alike = uploadsAreShapedAlike(first, second) && !second.capture.obstacle();
     const std::set<size_t> varying = alike ? differingUploads(first, second) : std::set<size_t>();
@@ -303,7 +379,8 @@ private:
     if (!agreement.problem.empty()) {
       requireRepeatable(trial, kBaselineRepeats);
       result_.differences = agreement.differences;
-      throw Decision{Verdict::Mismatch, concat(how, ", ", agreement.problem)};
+      throw Decision{agreement.isUncertain ? Verdict::Inconclusive : Verdict::Mismatch,
+                     concat(how, ", ", agreement.problem)};
     }
     if (!agreement.incomparable.empty()) {
       ruling_.undecidable = true;
@@ -322,7 +399,23 @@ private:
 
   void checkCandidate() {
     judge_.announce_({Blame::Candidate, "while its capture was read"});
-    const Script script(readCapture(case_.candidate));
+    Script script(readCapture(case_.candidate));
+    adoptLists(script, reference_.script, arch());
+    if (!excludeAlike(script, reference_.script) ||
+        std::ranges::any_of(case_.changes.replaced, [&](const std::string &kernel) {
+          return reference_.excluded.contains(kernel);
+        }))
+      baselineRaces(reference_.race);
+    if (!reference_.excluded.empty())
+      note(concat("the unchanged ", join(result_.excluded, " and "),
+                  " may race, so only its inputs were compared, and both replays went on from the "
+                  "baseline's results: ",
+                  reference_.race));
+    if (!reference_.script.lists.empty())
+      note(concat(
+          "the elements that kernels append to ",
+          reference_.script.buffers[reference_.script.lists.begin()->second.start.buffer].label,
+          " were compared in any order, as atomics decide it"));
     Trial &recorded = reference_.trials[0];
     if (!inputsOf(recorded).suits(script) && uploadsAreShapedAlike(reference_.script, script))
       askForSecondRun();
@@ -335,6 +428,11 @@ private:
           step.seconds = step.blame == Blame::Intended ? 10 + 10 * reference_.seconds : 0;
           return judge_.begin(step);
         }};
+    // What the recorder kept only a digest of, a replay may bring back.
+    const Outcome replayed = keepsContents_ && !isWhole(recordedOutcome(script))
+                                 ? play({Blame::Candidate, recorded.name}, player,
+                                        inputsOf(recorded), script.programOrder())
+                                 : Outcome();
     try {
       if (borrowed_.empty())
         require(recorded, recordedOutcome(script), recorded.name);
@@ -364,6 +462,10 @@ private:
     bool triedStale = false;
     Trial *varied = nullptr;
     std::map<const Trial *, Outcome> outcomes;
+    const Glimpses glimpses =
+        case_.checks.scope == Checks::Scope::Buffers
+            ? findGlimpses(reference_.script, script, case_.changes.kernels, arch())
+            : Glimpses();
     for (Trial &trial : reference_.trials) {
       if (case_.skipped.contains(trial.name) || (trial.values != Values::Recorded && !sameInputs) ||
           (triedStale && trial.values == Values::Recorded))
@@ -376,10 +478,17 @@ private:
       if (telling)
         agreed.push_back(
             {inputsOf(trial),
-             [this, &trial](const Outcome &other) { return against(trial, other).holds(); },
+             [this, &trial](const Outcome &other) { return stillAgrees(trial, other); },
              lostResults(outcome, case_.checks.scope, trial.freshByte)});
+      if (telling && !varied && !glimpses.baseline.empty())
+        if (auto own = compareGlimpses(trial, player, glimpses)) {
+          own->lost = agreed.back().lost;
+          agreed.insert(agreed.begin(), std::move(*own));
+        }
       triedStale |= telling && trial.freshByte != 0;
       result_.checked.push_back(trial.name);
+      if (isRecorded(trial))
+        noteShortcuts(outcome);
       if (isRecorded(trial))
         checkOrder(player);
       else if (telling && !varied)
@@ -397,6 +506,63 @@ private:
     if (reference_.inputSize == 0 && case_.checks.randomInputs)
       note("no random inputs were tried, as the program uploads no floating-point data");
     return agreed;
+  }
+
+  /// Returns them as a trial of their own, if they agree and that says something.
+  std::optional<Agreed::Trial> compareGlimpses(Trial &trial, Player &player,
+                                               const Glimpses &glimpses) {
+    const std::string step = trial.name + ", up to the overwritten results of the candidate";
+    if (case_.skipped.contains(step))
+      return std::nullopt;
+    const auto playOriginal = [this, &trial, step, own = glimpses.baseline](uint64_t jitter) {
+      Inputs inputs = inputsOf(trial);
+      inputs.glimpses = own;
+      inputs.jitter = jitter;
+      return play({Blame::Nobody, step}, reference_.player, inputs,
+                  reference_.script.programOrder());
+    };
+    Standard standard = standardOf(trial);
+    if (standard.jittered)
+      standard.jittered =
+          [playOriginal,
+           outcomes = std::make_shared<std::vector<Outcome>>()]() -> const std::vector<Outcome> & {
+        while (std::ssize(*outcomes) < kJitteredRuns)
+          outcomes->push_back(playOriginal(outcomes->size() + 1));
+        return *outcomes;
+      };
+    const Outcome expected = playOriginal(0);
+    Inputs inputs = inputsOf(trial);
+    inputs.glimpses = glimpses.candidate;
+    const Outcome actual =
+        play({Blame::Nobody, step}, player, inputs, player.script().programOrder());
+    const Agreement agreement = judged(agreementOf(expected, actual, standard));
+    if (!agreement.holds() && glimpses.areAlike &&
+        agreementOf(expected, playOriginal(0), standard).holds() &&
+        !std::exchange(sawOtherGlimpse_, true))
+      result_.coverage.gaps.push_back(concat(
+          "a changed kernel gives other results, which the program overwrites unread: ", trial.name,
+          ", ", agreement.problem, "; if they do not matter, give --compare outputs"));
+    if (!agreement.holds() || agreement.undetermined > 0 ||
+        std::ranges::any_of(actual.downloads, [&](const Observation &own) {
+          return !lostResults({actual.script, {own}}, Checks::Scope::Outputs, trial.freshByte)
+                      .empty();
+        }))
+      return std::nullopt;
+    result_.largestError = std::max(result_.largestError, agreement.largestError);
+    if (std::ranges::count(result_.checked, kGlimpsed) == 0)
+      result_.checked.emplace_back(kGlimpsed);
+    return Agreed::Trial{inputs, [expected, standard](const Outcome &other) {
+                           return agreementOf(expected, other, standard).holds();
+                         }};
+  }
+
+  void noteShortcuts(const Outcome &outcome) {
+    if (outcome.skippedRepeats > 0)
+      note(concat("replays left out ", outcome.skippedRepeats, " of ",
+                  outcome.script->capture.count(record::Event::Kind::Launch),
+                  " launches, as each repeats one that changed nothing"));
+    if (!isWhole(outcome))
+      note("large buffers were compared by their digests, which cover every byte");
   }
 
   void checkOrder(Player &player) {
@@ -456,11 +622,15 @@ private:
 
   /// Whether the buffer takes no part in the comparison with the baseline.
   bool isScratch(Trial &trial, Outcome outcome, size_t buffer) {
-    std::string spoilt = *outcome.buffers[buffer].bytes;
+    const Contents &contents = *outcome.buffers[buffer].contents;
+    std::string spoilt(contents.bytes);
     for (char &byte : spoilt)
       byte = static_cast<char>(~byte);
-    outcome.buffers[buffer] = {outcome.buffers[buffer].place, shareBytes(std::move(spoilt))};
-    return against(trial, outcome).holds();
+    outcome.buffers[buffer].contents = contents.isWhole()
+                                           ? shareBytes(std::move(spoilt))
+                                           : shareContents({contents.size, ~contents.fingerprint});
+    outcome.buffers[buffer].untouched = false;
+    return stillAgrees(trial, outcome);
   }
 
   /// The interpreter's bits need not be the device's, so two of its runs are set side by side, once
@@ -501,14 +671,14 @@ private:
       const Outcome usual = replay(&variation.usual);
       Outcome other = replay(&variation.other);
       for (size_t buffer = 0; buffer < other.buffers.size(); ++buffer)
-        if (other.buffers[buffer].bytes != usual.buffers[buffer].bytes &&
+        if (*other.buffers[buffer].contents != *usual.buffers[buffer].contents &&
             isScratch(trial, own, buffer))
           other.buffers[buffer] = usual.buffers[buffer];
-      if (const Agreement agreement = agreementOf(usual, other, standard);
+      if (const Agreement agreement = judged(agreementOf(usual, other, standard));
           !agreement.problem.empty())
-        return Dependence{concat(variation.how, where, ", ", agreement.problem),
-                          agreement.differences,
-                          variation.usual.progress == record::Progress::AllBlocks};
+        return Dependence{
+            concat(variation.how, where, ", ", agreement.problem), agreement.differences,
+            variation.usual.progress == record::Progress::AllBlocks && !agreement.isUncertain};
     }
     return std::nullopt;
   }
@@ -517,7 +687,7 @@ private:
     const auto found = findDependence(trial, player, outcome, suspects_, "the candidate");
     if (!found)
       return;
-    if (findDependence(trial, reference_.player, *trial.outcome, reference_.suspects,
+    if (findDependence(trial, reference_.player, *trial.outcome, reference_.hazards->suspects,
                        "the baseline"))
       return note("a check was left out, as the baseline's own results depend on the order of "
                   "blocks and warps, or on unwritten shared memory");
@@ -544,7 +714,8 @@ private:
     for (const auto find : {findEarlyFree, findEarlyUse})
       if (const auto early = find(player.script()); early && !find(reference_.script))
         throw Decision{Verdict::Mismatch, "the candidate races: " + *early};
-    requireNoNew(findHazards(player, reference_.trials[0], "the candidate"), reference_.doubts);
+    requireNoNew(findHazards(player, reference_.trials[0], "the candidate"),
+                 reference_.hazards->doubts);
   }
 
   void requireNoNew(const RaceSearch &hazards, const std::map<Doubt, std::string> &known) {
@@ -573,6 +744,8 @@ private:
     result_.timedByReplay = true;
   }
 
+  static constexpr std::string_view kGlimpsed =
+      "a sample of the results that the program overwrites";
   static constexpr const char *kLatest = "when its streams run in another order that CUDA allows";
 
   Judge &judge_;
@@ -580,6 +753,8 @@ private:
   Reference &reference_;
   Ruling ruling_;
   Comparison &result_;
+  bool keepsContents_;
+  bool sawOtherGlimpse_ = false;
   std::set<size_t> borrowed_;
   std::set<Doubt> doubted_;
   /// The candidate's launches whose results may vary.
@@ -610,7 +785,12 @@ Ruling Judge::rule(const Case &given) {
     reference_.reset();
     reference_ = std::make_unique<Reference>(given, *device_);
   }
-  Ruling ruling = Hearing(*this, given).run();
+  Ruling ruling;
+  try {
+    ruling = Hearing(*this, given, false).run();
+  } catch (const NeedsContents &) {
+    ruling = Hearing(*this, given, true).run();
+  }
   if (given.checks.findRaces && !inspector_)
     ruling.comparison.notes.emplace_back(
         "no search for races was made, as the CPU backend is not installed");

@@ -49,7 +49,7 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
   std::set<size_t> firsts;
   for (size_t line = 0; line < script.capture.steps.size(); ++line)
     if (const Capture::Step &step = script.capture.steps[line];
-        step.kind == Kind::Launch &&
+        step.kind == Kind::Launch && !script.pinned.contains(line) &&
         seen.emplace(step.launch.kernel, step.launch.shape.block).second)
       firsts.insert(line);
   if (firsts.size() > kMaxKernels) {
@@ -60,19 +60,26 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
   Probings extras = extrasOf(script, firsts);
   std::map<std::string, Strings> missed, interrupted;
   const auto inspect = [&](const std::vector<size_t> &lines) {
-    const std::string name = record::shortName(script.capture.steps[lines[0]].launch.kernel);
+    const std::string &kernel = script.capture.steps[lines[0]].launch.kernel;
+    const std::string name = record::shortName(kernel);
+    if (search.racing.contains(kernel) || script.pinned.contains(lines[0]))
+      return;
     const auto addTo = [&](Strings &names) {
       if (std::ranges::count(names, name) == 0)
         names.push_back(name);
     };
     try {
       record::Hazards found = mirror.findHazards(player, lines, kSecondsPerKernel);
+      if (found.race)
+        search.racing.insert(kernel);
+      else if (!found.doubts.empty())
+        search.doubtful.insert(kernel);
       search.doubts.merge(found.doubts);
       if (found.mayVary && lines.size() == 1)
         search.suspects.insert(lines[0]);
       if (found.interruption)
         addTo(interrupted[*found.interruption]);
-      if (found.race)
+      if (found.race && !search.race)
         search.race = found.race->find(name) == std::string::npos
                           ? concat("in ", name, ", ", *found.race)
                           : *found.race;
@@ -84,7 +91,7 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
   player.playUntil(inputs, [&](size_t line) {
     if (firsts.erase(line))
       inspect({line});
-    while (extras.contains(line) && !search.race) {
+    while (extras.contains(line)) {
       const auto start = std::chrono::steady_clock::now();
       inspect(extras.extract(line).mapped());
       spent += std::chrono::steady_clock::now() - start;
@@ -95,7 +102,7 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
         extras.clear();
       }
     }
-    return search.race || (firsts.empty() && extras.empty());
+    return firsts.empty() && extras.empty();
   });
   for (const auto &[reason, names] : missed)
     search.gaps.push_back(concat("no search for races was made in ", listed(names), ": ", reason));

@@ -50,7 +50,7 @@ void vary(Player &mirror, Player &live, record::Device &inspector, size_t line,
     } catch (const record::DeviceError &error) {
       variation.fault = concat("it faults (", error.what(), ")");
     }
-    if (variation.fault || variation.other.buffers != usual.buffers)
+    if (variation.fault || variation.other.pages != usual.pages)
       variations.push_back(std::move(variation));
   }
 }
@@ -61,6 +61,16 @@ VariationSearch searchForVariations(Player &player, const Inputs &inputs, record
                                     std::set<size_t> lines) {
   const Script &script = player.script();
   VariationSearch search;
+  // A program that repeats its work overwrites what the first launch did.
+  std::map<std::pair<std::string_view, std::string>, size_t> lasts;
+  const auto kindOf = [&](size_t line) {
+    return std::pair<std::string_view, std::string>(script.capture.steps[line].launch.kernel,
+                                                    script.settingsOf(line));
+  };
+  for (const size_t line : script.launches())
+    lasts[kindOf(line)] = line;
+  for (const size_t line : std::set(lines))
+    lines.insert(lasts[kindOf(line)]);
   Player mirror(script, inspector);
   std::chrono::nanoseconds spent{0};
   player.playUntil(inputs, [&](size_t line) {

@@ -21,7 +21,8 @@ struct VariationSearch {
 
 /// Atomic and volatile accesses may rely on the order of blocks and warps without a race, and one
 /// GPU seldom varies that order, or what unwritten shared memory holds. So this replays the script,
-/// and has `inspector` run the launches at `lines` in several ways, each from the same memory.
+/// and has `inspector` run the launches at `lines` in several ways, each from the same memory, and
+/// likewise the last launch with the same settings as each.
 VariationSearch searchForVariations(Player &player, const Inputs &inputs, record::Device &inspector,
                                     std::set<size_t> lines);
 

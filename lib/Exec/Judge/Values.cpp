@@ -1,8 +1,11 @@
 #include "Exec/Judge/Values.h"
 
+#include "Exec/Replay/Contents.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <mutex>
 
 namespace cuperf {
 namespace {
@@ -27,17 +30,17 @@ double medianMagnitude(std::string_view bytes, ElementType type, size_t begin, s
   return *middle;
 }
 
+/// For one part of the elements.
 class ValueComparer {
 public:
   ValueComparer(std::string_view expected, std::string_view actual, ElementType type,
-                const Allowance &allowance)
-      : expected_(expected), actual_(actual), type_(type), allowance_(allowance) {}
+                const Allowance &allowance, const std::vector<double> &sensitivity)
+      : expected_(expected), actual_(actual), type_(type), allowance_(allowance),
+        sensitivity_(sensitivity) {}
 
-  ValueComparison run() {
-    const size_t total = expected_.size() / type_.size;
-    result_.difference = {.type = type_.name(), .total = total};
-    for (size_t begin = 0; begin < total; begin += kWindow) {
-      const size_t end = std::min(begin + kWindow, total);
+  void run(size_t first, size_t last) {
+    for (size_t begin = first; begin < last; begin += kWindow) {
+      const size_t end = std::min(begin + kWindow, last);
       const size_t bytes = (end - begin) * type_.size;
       if (expected_.substr(begin * type_.size, bytes) == actual_.substr(begin * type_.size, bytes))
         continue;
@@ -45,12 +48,33 @@ public:
       for (size_t index = begin; index < end; ++index)
         judge(index);
     }
+  }
+
+  void add(const ValueComparer &part) {
+    Difference &ours = result_.difference;
+    const Difference &theirs = part.result_.difference;
+    if (theirs.count > 0 && (ours.count == 0 || theirs.first.index < ours.first.index))
+      ours.first = theirs.first;
+    if (theirs.count > 0 && (ours.count == 0 || part.worst_ > worst_ ||
+                             (part.worst_ == worst_ && theirs.worst.index < ours.worst.index)))
+      std::tie(worst_, ours.worst) = std::tie(part.worst_, theirs.worst);
+    ours.count += theirs.count;
+    result_.largestError = std::max(result_.largestError, part.result_.largestError);
+    result_.undetermined += part.result_.undetermined;
+    wantsSensitivity |= part.wantsSensitivity;
+  }
+
+  ValueComparison result() {
+    result_.difference.type = type_.name();
+    result_.difference.total = expected_.size() / type_.size;
     if (result_.difference.count > 0) {
       describe(result_.difference.first);
       describe(result_.difference.worst);
     }
     return result_;
   }
+
+  bool wantsSensitivity = false;
 
 private:
   void judge(size_t index) {
@@ -86,10 +110,9 @@ private:
   }
 
   bool isWithinSensitivity(size_t index, double distance, double error) {
-    if (!sensitivity_)
-      sensitivity_ = allowance_.sensitivity ? allowance_.sensitivity() : std::vector<double>();
-    if (index / kWindow >= sensitivity_->size() ||
-        distance > kSensitivityFactor * (*sensitivity_)[index / kWindow])
+    wantsSensitivity = true;
+    if (index / kWindow >= sensitivity_.size() ||
+        distance > kSensitivityFactor * sensitivity_[index / kWindow])
       return false;
     result_.undetermined += error > std::max(0.01, allowance_.relative);
     return true;
@@ -103,10 +126,10 @@ private:
   std::string_view expected_, actual_;
   ElementType type_;
   const Allowance &allowance_;
+  const std::vector<double> &sensitivity_;
   ValueComparison result_;
   double typical_ = 0;
   std::pair<double, double> worst_;
-  std::optional<std::vector<double>> sensitivity_;
 };
 
 } // namespace
@@ -123,19 +146,36 @@ Allowance allowanceFor(ElementType type, double terms) {
 
 ValueComparison compareValues(std::string_view expected, std::string_view actual, ElementType type,
                               const Allowance &allowance) {
-  return ValueComparer(expected, actual, type, allowance).run();
+  std::vector<double> sensitivity;
+  const auto compare = [&] {
+    ValueComparer all(expected, actual, type, allowance, sensitivity);
+    std::mutex mutex;
+    forParts(expected.size() / type.size, [&](size_t begin, size_t end) {
+      ValueComparer part(expected, actual, type, allowance, sensitivity);
+      part.run(begin, end);
+      const std::lock_guard lock(mutex);
+      all.add(part);
+    });
+    return all;
+  };
+  if (ValueComparer plain = compare(); !plain.wantsSensitivity || !allowance.sensitivity)
+    return plain.result();
+  sensitivity = allowance.sensitivity();
+  return compare().result();
 }
 
 void widen(std::vector<double> &windows, std::string_view one, std::string_view other,
            ElementType type) {
   const size_t total = std::min(one.size(), other.size()) / type.size;
   windows.resize((total + kWindow - 1) / kWindow);
-  for (size_t index = 0; index < total; ++index) {
-    const double distance =
-        std::abs(type.valueOf(type.bitsAt(one, index)) - type.valueOf(type.bitsAt(other, index)));
-    if (std::isfinite(distance) && type.isNumber(type.bitsAt(one, index)))
-      windows[index / kWindow] = std::max(windows[index / kWindow], distance);
-  }
+  forParts(total, [&](size_t begin, size_t end) {
+    for (size_t index = begin; index < end; ++index) {
+      const double distance =
+          std::abs(type.valueOf(type.bitsAt(one, index)) - type.valueOf(type.bitsAt(other, index)));
+      if (std::isfinite(distance) && type.isNumber(type.bitsAt(one, index)))
+        windows[index / kWindow] = std::max(windows[index / kWindow], distance);
+    }
+  });
 }
 
 } // namespace cuperf

@@ -24,16 +24,16 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, isKnown, kernels, gaps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Changes, revisions, kernels, replaced, dropped, variables,
                                    unusedLines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, baseline, candidate, secondBaseline, canRunAgain, checks,
-                                   timing, changes, skipped)
+                                   timing, changes, skipped, maxBytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, blame, name, seconds, waits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Difference::Element, index, expected, actual)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Difference, where, type, count, total, first, worst)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelTime, name, launches, milliseconds, samples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timings, samples, kernels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Comparison, verdict, reason, baseline, candidate, byCapture,
-                                   timedByReplay, baselineRaces, checked, notes, differences,
-                                   largestError, coverage)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ruling, comparison, needsSecondRun, undecidable)
+                                   timedByReplay, baselineRaces, excluded, checked, notes,
+                                   differences, largestError, coverage)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ruling, comparison, needsSecondRun, undecidable, repeatsIdly)
 // NOLINTEND
 
 namespace {

@@ -1,5 +1,9 @@
 #include "Exec/Replay/Inputs.h"
 
+#include "Exec/Replay/Contents.h"
+#include "Record/Fingerprint.h"
+#include "Record/Hash.h"
+
 #include <algorithm>
 #include <cmath>
 #include <deque>
@@ -10,12 +14,7 @@ namespace {
 /// Zeros this few are an accumulator's start, not data.
 constexpr size_t kAccumulatorBytes = 64;
 
-/// SplitMix64's output function.
-uint64_t mix(uint64_t value) {
-  value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9;
-  value = (value ^ value >> 27) * 0x94D049BB133111EB;
-  return value ^ value >> 31;
-}
+using record::mix;
 
 double draw(Inputs::Values values, uint64_t bits) {
   const double unit = static_cast<double>(bits >> 11) * 0x1p-53;
@@ -94,6 +93,24 @@ std::vector<size_t> Inputs::counterparts(const Script &script) const {
   return found;
 }
 
+std::optional<uint64_t> Inputs::keyFor(const Script &script, size_t position,
+                                       size_t counterpart) const {
+  const size_t line = script.uploads[position];
+  const Capture::Step &step = script.capture.steps[line];
+  if (step.bytes < largeBytes / 16 || step.rows.count > 1 || jitter != 0 ||
+      borrowed.contains(position) || !script.pointers[line].empty())
+    return std::nullopt;
+  if (values_ == Values::Recorded || counterpart == kNone)
+    return step.data.hash;
+  const ElementType declared =
+      baseline_->buffers[baseline_->capture.steps[baseline_->uploads[counterpart]].target.buffer]
+          .type;
+  return declared.kind == ElementType::Kind::Integer
+             ? step.data.hash
+             : record::hashOf(concat(step.data.hash, " ", static_cast<int>(values_), " ", seed_,
+                                     " ", counterpart, " ", declared.name()));
+}
+
 Inputs::Data Inputs::dataFor(const Script &script, size_t position, size_t counterpart,
                              std::string &storage) const {
   const Script &owner = borrowed.contains(position) ? *baseline_ : script;
@@ -107,18 +124,20 @@ Inputs::Data Inputs::dataFor(const Script &script, size_t position, size_t count
   storage = recorded.bytes;
   const uint64_t stream = mix(seed_ + mix(counterpart + 1));
   const double epsilon = type.epsilon();
-  for (size_t index = 0; index < storage.size() / type.size; ++index) {
-    uint64_t bits = type.bitsAt(storage, index);
-    if (type.guessed && (bits == 0 || !type.isNumber(bits)))
-      continue;
-    const uint64_t random = mix(stream + index * 0x9E3779B97F4A7C15);
-    if (values_ != Values::Recorded)
-      bits = type.bitsOf(draw(values_, random));
-    if (jitter != 0 && std::isfinite(type.valueOf(bits)))
-      bits = type.bitsOf(type.valueOf(bits) *
-                         (1 + 2 * epsilon * draw(Values::Signed, mix(random + jitter))));
-    std::memcpy(&storage[index * type.size], &bits, type.size);
-  }
+  forParts(storage.size() / type.size, [&](size_t begin, size_t end) {
+    for (size_t index = begin; index < end; ++index) {
+      uint64_t bits = type.bitsAt(storage, index);
+      if (type.guessed && (bits == 0 || !type.isNumber(bits)))
+        continue;
+      const uint64_t random = mix(stream + index * record::kGoldenRatio);
+      if (values_ != Values::Recorded)
+        bits = type.bitsOf(draw(values_, random));
+      if (jitter != 0 && std::isfinite(type.valueOf(bits)))
+        bits = type.bitsOf(type.valueOf(bits) *
+                           (1 + 2 * epsilon * draw(Values::Signed, mix(random + jitter))));
+      std::memcpy(&storage[index * type.size], &bits, type.size);
+    }
+  });
   return {storage, recorded.pointers};
 }
 

@@ -31,6 +31,27 @@ public:
   /// The uploads, by position, that differ from run to run, and so are taken from the baseline.
   std::set<size_t> borrowed;
 
+  /// From this size on, memory gets its fingerprint on the device, and uploads are stashed there.
+  uint64_t largeBytes = UINT64_MAX;
+  /// Up to this size, large contents are fetched all the same.
+  uint64_t keptBytes = 0;
+  /// The same, for those of which a sample shows no result.
+  uint64_t mostBytes = 0;
+
+  /// By the number of a pinned launch, what it wrote in the first play of these inputs.
+  using Pins = std::map<size_t, Strings>;
+  std::shared_ptr<Pins> pins;
+
+  /// A buffer to look at just after a launch, as the program overwrites it unread.
+  struct Glimpse {
+    size_t line = 0;
+    uint32_t buffer = 0;
+    /// It is filled beforehand, so that an earlier launch's results cannot stand in.
+    bool isSpoilt = false;
+  };
+  /// With any, a play ends after the last, and has them in place of the program's downloads.
+  std::vector<Glimpse> glimpses;
+
   /// How many floating-point numbers the baseline's largest upload has.
   size_t largestUpload() const;
   /// Whether some such upload mostly repeats itself, so that a racing store may change nothing.
@@ -45,6 +66,8 @@ public:
     std::string_view bytes;
     const std::vector<Script::Pointer> *pointers;
   };
+  /// Equal for uploads that get the same data; nothing for one that is not worth stashing.
+  std::optional<uint64_t> keyFor(const Script &script, size_t position, size_t counterpart) const;
   /// For the upload at `position` in `script.uploads`. `storage` may be used to hold it.
   Data dataFor(const Script &script, size_t position, size_t counterpart,
                std::string &storage) const;

@@ -1,49 +1,59 @@
 #include "Exec/Replay/Outcome.h"
 
-#include "Record/Hash.h"
-
 namespace cuperf {
+namespace {
 
 using Kind = record::Event::Kind;
 
-std::shared_ptr<const std::string> shareBytes(std::string bytes) {
-  static thread_local std::map<uint64_t, std::weak_ptr<const std::string>> known;
-  std::weak_ptr<const std::string> &entry = known[record::hashOf(bytes)];
-  auto shared = entry.lock();
-  if (!shared || *shared != bytes)
-    entry = shared = std::make_shared<const std::string>(std::move(bytes));
-  return shared;
+Contents::Ref recordedContents(const Script &script, size_t line) {
+  const Capture::Step &step = script.capture.steps[line];
+  if (step.data.isDigest)
+    return shareContents({step.data.size, step.data.hash});
+  if (!script.pointers[line].empty())
+    return shareBytes(script.neutralContents(line));
+  // Most candidates fetch what the baseline does.
+  static thread_local std::map<std::pair<uint64_t, uint64_t>, uint64_t> fingerprints;
+  const auto [entry, isNew] = fingerprints.try_emplace({step.data.size, step.data.hash});
+  if (isNew)
+    entry->second = fingerprintOfAll(step.contents);
+  return shareContents({step.data.size,
+                        entry->second,
+                        step.contents,
+                        {},
+                        std::make_shared<decltype(Capture::mappings)>(script.capture.mappings)});
 }
 
+} // namespace
+
 std::vector<Observation> joinDownloads(const Script &script,
-                                       std::map<size_t, std::string> downloads) {
-  std::vector<std::pair<record::Place, std::string>> joined;
-  // The latest download of each buffer, so that chunks of several buffers may take turns.
-  std::map<uint32_t, size_t> latest;
-  for (auto &[line, bytes] : downloads) {
-    const record::Place place = script.capture.steps[line].source;
-    const auto [entry, isNew] = latest.try_emplace(place.buffer);
-    if (!isNew &&
-        joined[entry->second].first.offset + joined[entry->second].second.size() == place.offset) {
-      joined[entry->second].second += bytes;
+                                       const std::function<Contents::Ref(size_t)> &contentsOf) {
+  std::vector<Observation> observations;
+  for (const std::vector<size_t> &lines : script.downloads) {
+    const record::Place place = script.capture.steps[lines[0]].source;
+    if (lines.size() == 1) {
+      observations.push_back({place, contentsOf(lines[0])});
       continue;
     }
-    entry->second = joined.size();
-    joined.emplace_back(place, std::move(bytes));
+    std::string joined;
+    Contents unknown;
+    for (const size_t line : lines) {
+      const Contents::Ref part = contentsOf(line);
+      joined += part->bytes;
+      unknown.size += part->size;
+      unknown.fingerprint += part->fingerprint;
+    }
+    observations.push_back({place, joined.size() == unknown.size
+                                       ? shareBytes(std::move(joined))
+                                       : shareContents(std::move(unknown))});
   }
-  std::vector<Observation> observations;
-  observations.reserve(joined.size());
-  for (auto &[place, bytes] : joined)
-    observations.push_back({place, shareBytes(std::move(bytes))});
   return observations;
 }
 
 Outcome recordedOutcome(const Script &script) {
-  std::map<size_t, std::string> downloads;
-  for (size_t line = 0; line < script.capture.steps.size(); ++line)
-    if (script.capture.steps[line].kind == Kind::Download)
-      downloads[line] = script.neutralContents(line);
-  return {&script, joinDownloads(script, std::move(downloads))};
+  return {.script = &script,
+          .downloads =
+              joinDownloads(script, [&](size_t line) { return recordedContents(script, line); }),
+          .isRecorded = true};
 }
 
 } // namespace cuperf

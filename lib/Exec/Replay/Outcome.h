@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Exec/Replay/Contents.h"
 #include "Exec/Replay/Script.h"
 
 namespace cuperf {
@@ -7,7 +8,7 @@ namespace cuperf {
 /// Some device memory, with neutral addresses.
 struct Observation {
   record::Place place;
-  std::shared_ptr<const std::string> bytes;
+  Contents::Ref contents;
   /// No kernel changed it.
   bool untouched = false;
 };
@@ -24,13 +25,21 @@ struct Outcome {
   Strings strays;
   /// The lines that kernels printed, sorted.
   Strings printed;
+  /// What each pinned launch was given, by its number.
+  std::vector<Observation> given;
+  /// Launches that were left out, as the same launch had just changed nothing.
+  size_t skippedRepeats = 0;
+  /// Some repeated launch was not left out.
+  bool ranRepeats = false;
+  /// It is the program's own run.
+  bool isRecorded = false;
+  /// Its downloads are the inputs' glimpses.
+  bool isGlimpse = false;
 };
 
-/// Runs hold mostly the same data, which is kept once.
-std::shared_ptr<const std::string> shareBytes(std::string bytes);
-/// From each download's line and data.
+/// `contentsOf` takes a download's line.
 std::vector<Observation> joinDownloads(const Script &script,
-                                       std::map<size_t, std::string> downloads);
+                                       const std::function<Contents::Ref(size_t)> &contentsOf);
 /// What the program itself fetched.
 Outcome recordedOutcome(const Script &script);
 

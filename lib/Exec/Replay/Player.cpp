@@ -1,11 +1,10 @@
 #include "Exec/Replay/Player.h"
 
-#include "Record/Hash.h"
+#include "Exec/Replay/Printed.h"
+#include "Record/Fingerprint.h"
 
 #include <algorithm>
-#include <cstdio>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <deque>
 
 namespace cuperf {
 namespace {
@@ -15,17 +14,18 @@ using record::Address;
 
 /// NaN in every floating-point type, so that a stray read shows too.
 constexpr char kGuardByte = '\xFF';
-constexpr size_t kMaxProbeBytes = size_t{2} << 30;
 
 constexpr size_t kNarrowGuard = 4096;
 constexpr size_t kWideGuard = 65536;
 
-size_t guardBytes(const Capture::Buffer &buffer) {
+} // namespace
+
+size_t Player::guardBytes(const Capture::Buffer &buffer) {
   return buffer.bytes < 1024 ? kNarrowGuard : kWideGuard;
 }
 
 /// The device takes a buffer and its guard zones for one allocation, and words its message so.
-std::string withoutGuards(const std::string &message) {
+std::string Player::withoutGuards(const std::string &message) {
   constexpr std::string_view kMiddle = " of an allocation of ";
   const size_t middle = message.find(kMiddle);
   if (middle == std::string::npos)
@@ -42,45 +42,14 @@ std::string withoutGuards(const std::string &message) {
                 message.substr(end));
 }
 
-/// Collects what kernels print, which goes to this process's standard output.
-class Printed {
-public:
-  Printed() {
-    std::fflush(stdout);
-    ::dup2(file_, STDOUT_FILENO);
-  }
-  ~Printed() {
-    std::fflush(stdout);
-    ::dup2(original_, STDOUT_FILENO);
-    ::close(original_);
-    ::close(file_);
-  }
-  Printed(const Printed &) = delete;
-  Printed &operator=(const Printed &) = delete;
-
-  Strings sortedLines() const {
-    std::fflush(stdout);
-    std::string text(std::max<off_t>(::lseek(file_, 0, SEEK_END), 0), '\0');
-    text.resize(std::max<ssize_t>(::pread(file_, text.data(), text.size(), 0), 0));
-    Strings lines = split(text, '\n');
-    std::sort(lines.begin(), lines.end());
-    return lines;
-  }
-
-private:
-  int file_ = ::memfd_create("printed", MFD_CLOEXEC);
-  int original_ = ::dup(STDOUT_FILENO);
-};
-
-} // namespace
-
 Player::Player(const Script &script, record::Device &device, Images images)
     : script_(script), device_(device), images_(std::move(images)),
-      addresses_(script.buffers.size()) {}
+      addresses_(script.buffers.size()), surveyor_(device) {}
 
 Player::~Player() {
   try {
     releaseAll();
+    surveyor_.close();
     for (const auto &[image, module] : modules_)
       device_.unload(module);
   } catch (const record::DeviceError &) {
@@ -109,24 +78,29 @@ void Player::begin(const Inputs &inputs) {
   counterparts_ = inputs.counterparts(script_);
   places_ = {};
   given_.clear();
+  run_ = {};
+  restless_.clear();
+  givenToPinned_.clear();
   for (uint32_t image = 0; image < script_.capture.images.size(); ++image)
     moduleOf(image);
   for (const auto &[buffer, value] : initialValues_) {
     device_.write(addresses_[buffer], value.data(), value.size());
     places_.add(addresses_[buffer], value.size(), buffer);
-    given_[buffer] = record::hashOf(value);
+    given_[buffer] = fingerprintOfAll(value);
   }
 }
 
 void Player::acquire(uint32_t number) {
   const Capture::Buffer &buffer = script_.capture.buffers[number];
   const size_t guard = guardBytes(buffer);
-  const Address start = device_.allocate(buffer.bytes + 2 * guard);
+  const Address start = live_.contains(number) ? addresses_[number] - guard
+                                               : device_.allocate(buffer.bytes + 2 * guard);
   addresses_[number] = start + guard;
   live_.insert(number);
   places_.add(start + guard, buffer.bytes, number);
   device_.fill(start, kGuardByte, guard);
-  device_.fill(start + guard, inputs_ ? inputs_->freshByte : 0, buffer.bytes);
+  if (inputs_)
+    device_.fill(start + guard, inputs_->freshByte, buffer.bytes);
   device_.fill(start + guard + buffer.bytes, kGuardByte, guard);
 }
 
@@ -144,6 +118,14 @@ void Player::upload(size_t line) {
   const Capture::Step &step = script_.capture.steps[line];
   std::string storage;
   const size_t position = std::ranges::lower_bound(script_.uploads, line) - script_.uploads.begin();
+  const bool isGiven =
+      observing_ && step.data.size == script_.capture.buffers[step.target.buffer].bytes;
+  const auto key = inputs_->keyFor(script_, position, counterparts_[position]);
+  if (key && device_.restore(*key, addressOf(step.target), step.bytes)) {
+    if (isGiven)
+      given_[step.target.buffer] = fingerprintOf(step.target.buffer);
+    return;
+  }
   auto [bytes, pointers] = inputs_->dataFor(script_, position, counterparts_[position], storage);
   if (!pointers->empty())
     bytes = storage = bytes;
@@ -154,8 +136,10 @@ void Player::upload(size_t line) {
   for (size_t row = 0; row < step.rows.count; ++row)
     device_.write(addressOf(step.target) + row * step.rows.targetPitch, &bytes[row * step.bytes],
                   step.bytes);
-  if (observing_ && bytes.size() == script_.capture.buffers[step.target.buffer].bytes)
-    given_[step.target.buffer] = record::hashOf(bytes);
+  if (key)
+    device_.stash(*key, addressOf(step.target), step.bytes);
+  if (isGiven)
+    given_[step.target.buffer] = fingerprintOfAll(bytes);
 }
 
 void Player::fill(const Capture::Step &step) {
@@ -211,6 +195,58 @@ std::string Player::read(record::Place place, size_t bytes, record::Rows rows) {
   return data;
 }
 
+uint64_t Player::fingerprintOf(uint32_t buffer) {
+  const size_t bytes = script_.capture.buffers[buffer].bytes;
+  return bytes >= inputs_->largeBytes / 16 && addresses_[buffer] % 8 == 0
+             ? surveyor_.survey(addresses_[buffer], bytes).fingerprint
+             : fingerprintOfAll(read({buffer}, bytes));
+}
+
+std::string Player::sampleOf(record::Place place, size_t bytes) {
+  constexpr size_t kPieces = 256, kAlignment = 16;
+  const size_t piece = std::max<size_t>(inputs_->largeBytes / kPieces / 256, 1) * kAlignment;
+  const size_t stride = std::max(bytes / kPieces / kAlignment * kAlignment, piece);
+  return read(place, piece, {.count = bytes / stride, .sourcePitch = stride});
+}
+
+Observation Player::observe(record::Place place, size_t bytes, record::Rows rows,
+                            std::optional<uint64_t> given) {
+  const bool isLarge = bytes >= inputs_->largeBytes && rows.count == 1 && addressOf(place) % 8 == 0;
+  const Surveyor::Result survey = !isLarge ? Surveyor::Result()
+                                  : script_.mayHoldPointers(place.buffer)
+                                      ? surveyor_.survey(addressOf(place), bytes, places_.bounds())
+                                      : surveyor_.survey(addressOf(place), bytes);
+  if (!isLarge || survey.addresses > 0) {
+    std::string data = read(place, bytes, rows);
+    const bool untouched = given && *given == fingerprintOfAll(data);
+    return {place, shareBytes(neutralised(std::move(data), place)), untouched};
+  }
+  const bool untouched = given == survey.fingerprint;
+  if (Contents::Ref known = findContents(bytes, survey.fingerprint))
+    return {place, known, untouched};
+  Contents contents{bytes, survey.fingerprint, {}, sampleOf(place, bytes)};
+  const ElementType type = script_.buffers[place.buffer].type;
+  // The few numbers that it has may all be NaN.
+  const bool isSparse =
+      !untouched && type.kind != ElementType::Kind::Integer && bytes <= inputs_->mostBytes &&
+      contents.sample.find_first_not_of(std::string{
+          '\0', kGuardByte, static_cast<char>(inputs_->freshByte)}) == std::string::npos;
+  if (isSparse)
+    contents.sample.clear();
+  if (isSparse || bytes <= inputs_->keptBytes) {
+    const auto storage = std::make_shared_for_overwrite<char[]>(bytes);
+    // One thread would spend longer on the page faults than on the copy.
+    forParts(bytes,
+             [&](size_t begin, size_t end) { std::fill(&storage[begin], &storage[end], 0); });
+    device_.read(storage.get(), addressOf(place), bytes);
+    contents.bytes = {storage.get(), bytes};
+    contents.owner = storage;
+    if (fingerprintOfAll(contents.bytes) != survey.fingerprint)
+      throw record::DeviceError("the device's memory does not have its own fingerprint");
+  }
+  return {place, shareContents(std::move(contents)), untouched};
+}
+
 std::string Player::neutralised(std::string bytes, record::Place place) const {
   if (script_.mayHoldPointers(place.buffer))
     places_.findPointers(bytes, place.offset, [&](size_t at, record::Place target) {
@@ -234,42 +270,153 @@ void Player::checkGuards(uint32_t number, Outcome &outcome) {
   }
 }
 
-void Player::apply(const Effect &effect) {
-  for (const auto &[buffer, contents] : effect.buffers) {
-    std::string bytes = contents.bytes;
-    for (const auto &[at, place] : contents.pointers) {
-      const Address address = addressOf(place);
-      std::memcpy(&bytes[at], &address, sizeof address);
-    }
-    device_.write(addresses_[buffer], bytes.data(), bytes.size());
+uint64_t Player::fingerprintOfMemory() {
+  device_.synchronize();
+  uint64_t all = Printed::size();
+  for (const uint32_t buffer : live_)
+    all = record::mix(all) + fingerprintOf(buffer);
+  for (const auto &[variable, value] : initialValues_)
+    all = record::mix(all) + fingerprintOf(variable);
+  return all;
+}
+
+bool Player::unlessIdle(size_t line, const std::function<void()> &work) {
+  const Capture::Step &step = script_.capture.steps[line];
+  const auto [firstLine, count] = script_.repetitions[line];
+  const bool isLaunch = step.kind == Kind::Launch;
+  if (step.changesMemory() || (isLaunch && firstLine != run_.firstLine))
+    run_ = {isLaunch ? firstLine : SIZE_MAX};
+  const size_t number = isLaunch ? ++run_.launches : 0;
+  if (run_.isIdle && number > record::kFewestRepeats)
+    return false;
+  // A look at all memory is not worth a second try with a kernel that goes on changing it.
+  if (number != 2 || count <= record::kFewestRepeats || restless_.contains(step.launch.kernel)) {
+    work();
+    return true;
   }
+  const uint64_t before = fingerprintOfMemory();
+  work();
+  run_.isIdle = fingerprintOfMemory() == before;
+  if (!run_.isIdle)
+    restless_.insert(step.launch.kernel);
+  return true;
+}
+
+void Player::sortAppended(const Script::List &list, const std::function<void()> &work) {
+  const auto readCounter = [&] {
+    uint64_t value = 0;
+    device_.read(&value, addressOf(list.counter), list.counterWidth);
+    return value;
+  };
+  const uint64_t first = readCounter();
+  work();
+  const uint64_t room = script_.capture.buffers[list.start.buffer].bytes - list.start.offset;
+  const uint64_t end = readCounter();
+  if (first >= end || end > room / list.width)
+    return;
+  const record::Place place{list.start.buffer, list.start.offset + first * list.width};
+  // Fresh pages would cost more than the copy.
+  static thread_local std::string elements;
+  elements.resize((end - first) * list.width);
+  device_.read(elements.data(), addressOf(place), elements.size());
+  // Most launches append the same elements as some earlier one.
+  constexpr size_t kMaxRemembered = 4;
+  static thread_local std::deque<std::pair<uint64_t, std::string>> sorted;
+  const uint64_t key = unorderedFingerprint(elements, list.width) + list.width;
+  auto known = std::ranges::find(sorted, key, &std::pair<uint64_t, std::string>::first);
+  if (known == sorted.end()) {
+    sortElements(elements.data(), elements.size(), list.width);
+    sorted.resize(std::min(sorted.size(), kMaxRemembered - 1));
+    known = sorted.emplace(sorted.begin(), key, elements);
+  }
+  device_.write(addressOf(place), known->second.data(), known->second.size());
+}
+
+void Player::pin(const Script::Pinned &launch, const std::function<void()> &work) {
+  const auto sizeOf = [&](uint32_t buffer) { return script_.capture.buffers[buffer].bytes; };
+  for (const uint32_t buffer : launch.given)
+    givenToPinned_[launch.number].push_back(observe({buffer}, sizeOf(buffer)));
+  work();
+  Strings &results = (*inputs_->pins)[launch.number];
+  for (size_t index = 0; index < launch.written.size(); ++index)
+    if (const uint32_t buffer = launch.written[index]; index < results.size())
+      device_.write(addresses_[buffer], results[index].data(), results[index].size());
+    else
+      results.push_back(read({buffer}, sizeOf(buffer)));
+  run_ = {};
+}
+
+bool Player::observed(size_t line, const Effect *effect) {
+  const bool isReplaced = effect && effect->line == line;
+  const auto work = [&] { isReplaced ? apply(*effect) : perform(line); };
+  if (isReplaced)
+    run_ = {};
+  if (const auto pinned = script_.pinned.find(line); pinned != script_.pinned.end()) {
+    pin(pinned->second, work);
+    return true;
+  }
+  const auto list = script_.lists.find(line);
+  return unlessIdle(
+      line, [&] { list == script_.lists.end() ? work() : sortAppended(list->second, work); });
+}
+
+Outcome Player::glimpse(const std::vector<size_t> &order) {
+  const std::vector<Inputs::Glimpse> &glimpses = inputs_->glimpses;
+  const size_t last = std::ranges::max(glimpses, {}, &Inputs::Glimpse::line).line;
+  const std::set played(order.begin(), order.end());
+  Outcome outcome{.script = &script_,
+                  .downloads = std::vector<Observation>(glimpses.size()),
+                  .isGlimpse = true};
+  for (size_t line = 0; line <= last; ++line) {
+    for (const auto &[at, buffer, isSpoilt] : glimpses)
+      if (at == line && isSpoilt) {
+        device_.fill(addresses_[buffer], kGuardByte, script_.capture.buffers[buffer].bytes);
+        run_ = {};
+      }
+    if (played.contains(line))
+      observed(line, nullptr);
+    for (size_t index = 0; index < glimpses.size(); ++index)
+      if (const uint32_t buffer = glimpses[index].buffer; glimpses[index].line == line)
+        outcome.downloads[index] = observe({buffer}, script_.capture.buffers[buffer].bytes);
+  }
+  device_.synchronize();
+  releaseAll();
+  return outcome;
 }
 
 Outcome Player::play(const Inputs &inputs, const std::vector<size_t> &order, const Effect *effect) {
   observing_ = true;
   begin(inputs);
   const Printed printed;
+  if (!inputs.glimpses.empty())
+    return glimpse(order);
   Outcome outcome{&script_, {}, std::vector<Observation>(addresses_.size()), true};
-  std::map<size_t, std::string> downloads;
+  std::set<size_t> alone;
+  for (const std::vector<size_t> &lines : script_.downloads)
+    if (lines.size() == 1)
+      alone.insert(lines[0]);
+  std::map<size_t, Contents::Ref> downloads;
   for (const size_t line : order) {
     const Capture::Step &step = script_.capture.steps[line];
     if (step.kind == Kind::Download)
-      downloads[line] = neutralised(read(step.source, step.bytes, step.rows), step.source);
+      downloads[line] =
+          alone.contains(line)
+              ? observe(step.source, step.bytes, step.rows).contents
+              : shareBytes(neutralised(read(step.source, step.bytes, step.rows), step.source));
     if (const uint32_t buffer = step.target.buffer; step.kind == Kind::Free) {
-      std::string bytes = read({buffer}, script_.capture.buffers[buffer].bytes);
-      const bool untouched = given_.contains(buffer) && given_[buffer] == record::hashOf(bytes);
-      outcome.buffers[buffer] = {
-          {buffer}, shareBytes(neutralised(std::move(bytes), {buffer})), untouched};
+      outcome.buffers[buffer] =
+          observe({buffer}, script_.capture.buffers[buffer].bytes, {},
+                  given_.contains(buffer) ? std::optional(given_[buffer]) : std::nullopt);
       if (live_.contains(buffer))
         checkGuards(buffer, outcome);
     }
-    if (effect && effect->line == line)
-      apply(*effect);
-    else
-      perform(line);
+    outcome.skippedRepeats += !observed(line, effect);
+    outcome.ranRepeats |= run_.launches > record::kFewestRepeats && !run_.isIdle;
   }
   device_.synchronize();
-  outcome.downloads = joinDownloads(script_, std::move(downloads));
+  outcome.downloads = joinDownloads(script_, [&](size_t line) { return downloads.at(line); });
+  for (const auto &[number, given] : givenToPinned_)
+    outcome.given.insert(outcome.given.end(), given.begin(), given.end());
   outcome.printed = printed.sortedLines();
   return outcome;
 }
@@ -292,7 +439,7 @@ void Player::playUntil(const Inputs &inputs, const std::function<bool(size_t)> &
   const Printed silenced;
   for (size_t line = 0; line < script_.capture.steps.size() && !stops(line); ++line)
     if (!leftOut.contains(line))
-      perform(line);
+      unlessIdle(line, [&] { perform(line); });
   device_.synchronize();
   releaseAll();
 }
@@ -303,111 +450,29 @@ std::vector<std::pair<size_t, double>> Player::time(const Inputs &inputs, Stopwa
   begin(inputs);
   const Printed silenced;
   std::vector<std::pair<size_t, double>> times;
+  std::vector<size_t> readings;
+  size_t count = 0;
   for (size_t line = 0; line < script_.capture.steps.size(); ++line) {
     const Capture::Step &step = script_.capture.steps[line];
     const bool isByteFill =
         step.kind == Kind::Fill && step.text.find_first_not_of(step.text[0]) == std::string::npos;
-    if (step.kind == Kind::Launch ||
-        ((step.kind == Kind::Copy || isByteFill) && step.rows.count == 1)) {
-      stopwatch.timeNext(cold);
+    const bool isTimed = step.kind == Kind::Launch ||
+                         ((step.kind == Kind::Copy || isByteFill) && step.rows.count == 1);
+    const bool isPerformed = unlessIdle(line, [&] {
+      if (isTimed)
+        stopwatch.timeNext(cold);
+      perform(line);
+    });
+    // A launch that was left out takes as long as the one before.
+    if (isTimed) {
       times.emplace_back(line, 0);
+      readings.push_back((count += isPerformed) - 1);
     }
-    perform(line);
   }
   const std::vector<double> milliseconds = stopwatch.read();
   for (size_t index = 0; index < times.size(); ++index)
-    times[index].second = milliseconds.at(index);
+    times[index].second = milliseconds.at(readings[index]);
   return times;
-}
-
-std::vector<uint32_t> Player::copyReachable(Player &live, const std::vector<size_t> &lines) {
-  std::vector<uint32_t> reached;
-  size_t total = 0;
-  const auto reach = [&](uint32_t buffer) {
-    if (std::find(reached.begin(), reached.end(), buffer) != reached.end())
-      return;
-    const Capture::Buffer &facts = script_.capture.buffers[buffer];
-    total += live.live_.contains(buffer) ? facts.bytes : 0;
-    if (!facts.name.empty())
-      moduleOf(facts.image);
-    else if (live.live_.contains(buffer) && total <= kMaxProbeBytes)
-      acquire(buffer);
-    else
-      return;
-    reached.push_back(buffer);
-  };
-  releaseAll();
-  for (const size_t line : lines) {
-    for (const Script::Pointer &pointer : script_.pointers[line])
-      reach(pointer.place.buffer);
-    for (const auto &[buffer, value] : live.initialValues_)
-      if (script_.capture.buffers[buffer].image == script_.capture.steps[line].image)
-        reach(buffer);
-  }
-  for (size_t done = 0; done != reached.size();) {
-    const uint32_t buffer = reached[done++];
-    std::string bytes = live.read({buffer}, script_.capture.buffers[buffer].bytes);
-    if (script_.mayHoldPointers(buffer))
-      live.places_.findPointers(bytes, 0, [&](size_t at, record::Place target) {
-        reach(target.buffer);
-        const Address address = addressOf(target);
-        std::memcpy(&bytes[at], &address, sizeof address);
-      });
-    device_.write(addresses_[buffer], bytes.data(), bytes.size());
-  }
-  if (total > kMaxProbeBytes)
-    throw record::DeviceError(concat("it can reach more than ", kMaxProbeBytes >> 30, " GiB"));
-  return reached;
-}
-
-Player::Effect Player::findEffect(Player &live, size_t line, uint64_t threads, double seconds) {
-  const auto whole = [&](uint32_t buffer) {
-    return read({buffer}, script_.capture.buffers[buffer].bytes);
-  };
-  record::AddressMap places;
-  std::map<uint32_t, uint64_t> hashes;
-  for (const uint32_t buffer : copyReachable(live, {line})) {
-    places.add(addresses_[buffer], script_.capture.buffers[buffer].bytes, buffer);
-    hashes[buffer] = record::hashOf(whole(buffer));
-  }
-  const Printed silenced;
-  Effect effect{line, device_.launchSample(moduleOf(script_.capture.steps[line].image),
-                                           relocated(line), threads, seconds)};
-  for (const auto &[buffer, hash] : hashes) {
-    Effect::Contents contents{whole(buffer)};
-    if (record::hashOf(contents.bytes) == hash)
-      continue;
-    if (script_.mayHoldPointers(buffer))
-      places.findPointers(contents.bytes, 0, [&](size_t at, record::Place target) {
-        contents.pointers[at] = target;
-        std::memset(&contents.bytes[at], 0, sizeof(Address));
-      });
-    effect.buffers[buffer] = std::move(contents);
-  }
-  return effect;
-}
-
-record::Hazards Player::findHazards(Player &live, const std::vector<size_t> &lines,
-                                    double seconds) {
-  copyReachable(live, lines);
-  std::map<Address, size_t> guards;
-  for (const uint32_t buffer : live_) {
-    const size_t guard = guardBytes(script_.capture.buffers[buffer]);
-    guards[addresses_[buffer] - guard] = guard;
-  }
-  const Printed silenced;
-  std::vector<std::pair<record::Device::Module, record::Launch>> launches;
-  launches.reserve(lines.size());
-  for (const size_t line : lines)
-    launches.emplace_back(moduleOf(script_.capture.steps[line].image), relocated(line));
-  record::Hazards hazards = device_.findHazards(launches, guards, seconds);
-  if (hazards.interruption)
-    hazards.interruption = withoutGuards(*hazards.interruption);
-  if (hazards.race)
-    hazards.race = withoutGuards(*hazards.race);
-  for (auto &[kind, doubt] : hazards.doubts)
-    doubt = withoutGuards(doubt);
-  return hazards;
 }
 
 } // namespace cuperf

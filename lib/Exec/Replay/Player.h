@@ -3,6 +3,7 @@
 #include "Exec/Backend.h"
 #include "Exec/Replay/Inputs.h"
 #include "Exec/Replay/Outcome.h"
+#include "Exec/Replay/Surveyor.h"
 
 #include <functional>
 
@@ -15,18 +16,19 @@ public:
   /// Device code to load in place of some of the script's images.
   using Images = std::map<uint32_t, std::string>;
 
-  /// What a launch left in the buffers that it changed, when it ran on another device.
+  /// What a launch left in the pages that it changed, when it ran on another device.
   struct Effect {
-    struct Contents {
+    struct Page {
       /// With zeros for the pointers.
       std::string bytes;
       std::map<size_t, record::Place> pointers;
 
-      bool operator==(const Contents &) const = default;
+      bool operator==(const Page &) const = default;
     };
     size_t line = 0;
     record::Progress progress = record::Progress::Unfinished;
-    std::map<uint32_t, Contents> buffers;
+    /// By buffer and offset.
+    std::map<std::pair<uint32_t, uint64_t>, Page> pages;
   };
 
   Player(const Script &script, record::Device &device, Images images = {});
@@ -56,12 +58,25 @@ public:
   Effect findEffect(Player &live, size_t line, uint64_t threads, double seconds);
 
 private:
+  static size_t guardBytes(const Capture::Buffer &buffer);
+  static std::string withoutGuards(const std::string &message);
   /// Returns the buffers that it copied.
   std::vector<uint32_t> copyReachable(Player &live, const std::vector<size_t> &lines);
   void apply(const Effect &effect);
   void begin(const Inputs &inputs);
   void releaseAll();
   void perform(size_t line);
+  /// Calls `work` for the line, unless it repeats a launch that has been seen to change nothing.
+  /// Returns whether it did.
+  bool unlessIdle(size_t line, const std::function<void()> &work);
+  uint64_t fingerprintOfMemory();
+  /// Calls `work`, and sorts what that has appended to the list.
+  void sortAppended(const Script::List &list, const std::function<void()> &work);
+  /// Calls `work`, and puts the results of the first such play in place of its own.
+  void pin(const Script::Pinned &launch, const std::function<void()> &work);
+  Outcome glimpse(const std::vector<size_t> &order);
+  /// Performs a line or its effect, for a play that has an outcome.
+  bool observed(size_t line, const Effect *effect);
   record::Device::Module moduleOf(uint32_t image);
   void acquire(uint32_t buffer);
   void release(uint32_t buffer);
@@ -72,6 +87,10 @@ private:
     return addresses_[place.buffer] + place.offset;
   }
   std::string read(record::Place place, size_t bytes, record::Rows rows = {});
+  uint64_t fingerprintOf(uint32_t buffer);
+  Observation observe(record::Place place, size_t bytes, record::Rows rows = {},
+                      std::optional<uint64_t> given = {});
+  std::string sampleOf(record::Place place, size_t bytes);
   std::string neutralised(std::string bytes, record::Place place) const;
   void checkGuards(uint32_t buffer, Outcome &outcome);
 
@@ -83,10 +102,21 @@ private:
   std::vector<record::Address> addresses_;
   std::set<uint32_t> live_;
   record::AddressMap places_;
+  Surveyor surveyor_;
+
+  /// The repetition that the play is in.
+  struct Run {
+    size_t firstLine = SIZE_MAX, launches = 0;
+    bool isIdle = false;
+  };
+  Run run_;
+  /// The kernels whose repeated launches have changed memory in this play.
+  std::set<std::string_view> restless_;
+  std::map<size_t, std::vector<Observation>> givenToPinned_;
 
   const Inputs *inputs_ = nullptr;
   std::vector<size_t> counterparts_;
-  /// A hash of what each buffer holds if no kernel has written it, where that is known.
+  /// The fingerprint of what each buffer holds if no kernel has written it, where that is known.
   std::map<uint32_t, uint64_t> given_;
   bool observing_ = false;
 };

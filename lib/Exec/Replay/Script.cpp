@@ -48,8 +48,8 @@ std::string variableName(const Capture::Buffer &buffer) {
 }
 
 Script::Script(Capture captured)
-    : capture(std::move(captured)), buffers(capture.buffers.size()),
-      pointers(capture.steps.size()) {
+    : capture(std::move(captured)), buffers(capture.buffers.size()), pointers(capture.steps.size()),
+      repetitions(capture.steps.size()) {
   std::map<std::string, size_t> seen;
   for (size_t index = 0; index < buffers.size(); ++index) {
     const std::string kind =
@@ -58,6 +58,8 @@ Script::Script(Capture captured)
   }
   findArguments();
   findStoredPointers();
+  findDownloads();
+  findRepetitions();
   size_t allocations = 0;
   for (size_t index = 0; index < buffers.size(); ++index) {
     const Capture::Buffer &buffer = capture.buffers[index];
@@ -122,6 +124,57 @@ void Script::findStoredPointers() {
   });
 }
 
+void Script::findDownloads() {
+  struct Latest {
+    size_t index = 0;
+    uint64_t end = 0;
+  };
+  // By buffer, so that chunks of several buffers may take turns.
+  std::map<uint32_t, Latest> latest;
+  for (size_t line = 0; line < capture.steps.size(); ++line) {
+    const Capture::Step &step = capture.steps[line];
+    if (step.kind != Kind::Download)
+      continue;
+    const auto [entry, isNew] = latest.try_emplace(step.source.buffer);
+    if (isNew || entry->second.end != step.source.offset) {
+      entry->second.index = downloads.size();
+      downloads.emplace_back();
+    }
+    downloads[entry->second.index].push_back(line);
+    entry->second.end = step.source.offset + step.data.size;
+  }
+}
+
+void Script::findRepetitions() {
+  std::vector<size_t> equal;
+  const auto close = [&] {
+    for (const size_t line : equal)
+      repetitions[line] = {equal[0], equal.size()};
+    equal.clear();
+  };
+  for (size_t line = 0; line < capture.steps.size(); ++line) {
+    const Capture::Step &step = capture.steps[line];
+    if (step.changesMemory())
+      close();
+    if (step.kind != Kind::Launch)
+      continue;
+    if (const Capture::Step &first = capture.steps[equal.empty() ? line : equal[0]];
+        std::tie(first.launch, first.image, first.stream) !=
+        std::tie(step.launch, step.image, step.stream))
+      close();
+    equal.push_back(line);
+  }
+  close();
+}
+
+std::optional<uint32_t> Script::counterpartOf(const Script &other, uint32_t buffer) const {
+  const auto own = std::ranges::find(buffers, other.buffers[buffer].tag, &BufferFacts::tag);
+  if (own == buffers.end() ||
+      capture.buffers[own - buffers.begin()].bytes != other.capture.buffers[buffer].bytes)
+    return std::nullopt;
+  return own - buffers.begin();
+}
+
 std::string Script::neutralContents(size_t line) const {
   std::string bytes(capture.steps[line].contents);
   for (const Pointer &pointer : pointers[line]) {
@@ -129,6 +182,21 @@ std::string Script::neutralContents(size_t line) const {
     std::memcpy(&bytes[pointer.at], &value, sizeof value);
   }
   return bytes;
+}
+
+Strings Script::neutralArguments(size_t line) const {
+  Strings arguments = capture.steps[line].launch.arguments;
+  for (const Pointer &pointer : pointers[line]) {
+    const uint64_t value = neutral(pointer.place);
+    std::memcpy(&arguments[pointer.argument][pointer.at], &value, sizeof value);
+  }
+  return arguments;
+}
+
+std::vector<size_t> Script::launches() const {
+  std::vector<size_t> lines = programOrder();
+  std::erase_if(lines, [&](size_t line) { return capture.steps[line].kind != Kind::Launch; });
+  return lines;
 }
 
 std::string Script::settingsOf(size_t line) const {

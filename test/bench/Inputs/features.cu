@@ -373,10 +373,13 @@ template <bool kResets> __global__ void tally(const float *in, unsigned *total) 
 }
 void counters() {
   unsigned *total = fresh<unsigned>(1);
-  if (variant != 1)
-    cudaMemset(total, 0, sizeof *total);
-  (variant == 1 ? tally<true> : tally<false>)<<<variant == 2 ? 8 : 4, variant == 2 ? 32 : 64>>>(
-      upload(ramp(256)), total);
+  const float *in = upload(ramp(256));
+  for (int turn = 0; turn < 2; ++turn) {
+    if (variant != 1)
+      cudaMemset(total, 0, sizeof *total);
+    (variant == 1 ? tally<true> : tally<false>)<<<variant == 2 ? 8 : 4, variant == 2 ? 32 : 64>>>(
+        in, total);
+  }
   fetch(total, 1);
 }
 
@@ -445,6 +448,94 @@ void sharing() {
   std::printf("mapped %g\n", mapped[0]);
 }
 
+/// Variant 0 appends one by one, and the others a block's elements backwards. Variant 2 leaves a
+/// gap, and 3 has a wrong element.
+template <int kVariant> __global__ void keep(const int *in, int *list, int *count, int *where) {
+  __shared__ int total, base;
+  const int value = in[thread()];
+  if (kVariant == 0 || kVariant == 4) {
+    if (value % 3 == 0) {
+      const int place = atomicAdd(count, 1);
+      list[place] = value;
+      if (kVariant == 4)
+        where[place] = thread();
+    }
+    return;
+  }
+  if (threadIdx.x == 0)
+    total = 0;
+  __syncthreads();
+  const int rank = value % 3 == 0 ? atomicAdd(&total, 1) : -1;
+  __syncthreads();
+  if (threadIdx.x == 0)
+    base = atomicAdd(count, total);
+  __syncthreads();
+  if (rank >= 0)
+    list[base + total - 1 - rank + (kVariant == 2)] = value + (kVariant == 3 && value == 30);
+  if (rank >= 0 && kVariant == 5)
+    where[base + rank] = thread();
+}
+/// With `paired`, a second array takes the same index, and variant 1 gets the pairs wrong.
+template <bool kPaired> void lists() {
+  std::vector<int> values(256);
+  for (int i = 0; i < 256; ++i)
+    values[i] = 1 + i * 37 % 256;
+  int *list = fresh<int>(200), *count = fresh<int>(1), *where = fresh<int>(100);
+  cudaMemset(list, 0, 200 * sizeof(int));
+  cudaMemset(count, 0, sizeof(int));
+  void (*const kernels[])(const int *, int *, int *, int *) = {keep<0>, keep<1>, keep<2>,
+                                                               keep<3>, keep<4>, keep<5>};
+  kernels[4 * kPaired + variant]<<<4, 64>>>(upload(values), list, count, where);
+  fetch(count, 1);
+  fetch(list, 200);
+}
+
+/// A benchmark of two kernels with one buffer for their results, which it never fetches.
+template <int kVariant> __global__ void contender(const float *in, float *out, int n, float by) {
+  if (thread() < n - (kVariant == 2))
+    out[thread()] = kVariant == 3 ? 2 * in[thread()] : by * in[thread()];
+}
+void unread() {
+  float *in = upload(ramp(kCount)), *out = fresh<float>(kCount);
+  void (*const kernels[])(const float *, float *, int, float) = {contender<0>, contender<1>,
+                                                                 contender<2>, contender<3>};
+  scale<<<4, 256>>>(in, out, kCount, 3);
+  for (const float by : {3, 2})
+    kernels[variant]<<<4, 256>>>(in, out, kCount, by);
+  scale<<<4, 256>>>(in, out, kCount, 2);
+}
+
+/// One kernel races between two others. Variants 2 and 3 spoil its input and what follows it.
+void partlyRacy() {
+  float *in = upload(ramp(64)), *middle = fresh<float>(64), *out = fresh<float>(32);
+  (variant == 0 ? scale : variant == 2 ? contender<2> : contender<1>)<<<1, 64>>>(in, middle, 64, 2);
+  everyWarp<<<1, dim3(32, variant == 4 ? 4 : 8)>>>(middle, out, 64);
+  cudaMemset(middle, 0, 64 * sizeof(float));
+  scale<<<1, 32>>>(out, out, 32, variant == 3 ? 4 : 3);
+  fetch(out, 32);
+}
+
+/// More results than a limit of 1 MiB holds. Variant 2 misses an element, and 3 rounds otherwise.
+void large() {
+  constexpr int kMany = 50000;
+  float *in = upload(ramp(kMany)), *out = fresh<float>(kMany);
+  for (int round = 0; round < 6; ++round) {
+    const bool isLast = round == 5;
+    (variant == 0 ? scale : variant == 2 && isLast ? contender<2> : contender<1>)<<<196, 256>>>(
+        in, out, kMany, (2 + round) * (variant == 3 && isLast ? 1.0000002f : 1));
+    fetch(out, kMany);
+  }
+}
+
+/// Repeats a launch that changes nothing after its first turn, and one that does each time.
+void repeated() {
+  float *in = upload(ramp(kCount)), *out = fresh<float>(kCount);
+  for (int turn = 0; turn < 30; ++turn)
+    (variant == 0 ? scale : contender<1>)<<<4, 256>>>(in, out, kCount, 2);
+  for (int turn = 0; turn < 12 - (variant == 2); ++turn)
+    addScaled<<<4, 256>>>(in, out, kCount, 1);
+}
+
 void graph() {
   cudaStream_t stream;
   cudaGraph_t graph;
@@ -468,7 +559,9 @@ int main(int argc, char **argv) {
       {"nan", nothingButNan}, {"graph", graph},       {"partly-nan", partlyNan},
       {"waits", waits},       {"host-waits", hostWaits}, {"dependent", dependent},
       {"answers", answers},   {"overwritten", overwritten}, {"two-phases", twoPhases},
-      {"counters", counters}, {"prefetches", prefetches}, {"sharing", sharing}};
+      {"counters", counters}, {"prefetches", prefetches}, {"sharing", sharing},
+      {"lists", lists<false>}, {"paired-lists", lists<true>}, {"unread", unread},
+      {"partly-racy", partlyRacy}, {"large", large}, {"repeated", repeated}};
   variant = argc > 2 ? std::atoi(argv[2]) : 0;
   for (const auto &[name, run] : cases)
     if (name == argv[1])

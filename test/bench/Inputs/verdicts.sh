@@ -80,6 +80,24 @@ judge prefetches 1 match
 judge prefetches 2 'inconclusive .*out-of-bounds global load of 4 bytes at offset 640 of an allocation of 640'
 judge prefetches 3 match
 judge prefetches 4 '(mismatch|inconclusive .*before the wait for the asynchronous copy)'
+judge lists 1 'match .*in any order' --level reorder
+judge lists 1 '(mismatch|inconclusive)'
+judge lists 2 mismatch --level reorder
+judge lists 3 mismatch --level reorder
+judge paired-lists 1 '(mismatch|inconclusive)' --level reorder
+judge unread 1 'match .*results that the program overwrites'
+judge unread 2 'inconclusive .*overwrites unread: .* 1 of 1000 elements differs'
+judge unread 3 'inconclusive .*overwrites unread: .* 1000 of 1000'
+judge partly-racy 1 'match .*the unchanged everyWarp may race'
+judge partly-racy 2 'mismatch .*1 of 64 elements differs in buffer 2'
+judge partly-racy 3 'mismatch .*32 of 32 elements differ'
+judge partly-racy 4 'inconclusive .the baseline races'
+judge large 1 'match .*compared by their digests' --max-size 1MB
+judge large 2 'mismatch .*first: \[49999\]' --max-size 1MB
+judge large 3 mismatch --max-size 1MB
+judge large 3 'match .*within the tolerance' --max-size 1MB --level reorder
+judge repeated 1 'match .*replays left out 26 of 42 launches'
+judge repeated 2 mismatch
 judge dependent 1 match
 judge dependent 2 'inconclusive .follow is a dependent launch, and may use buffer 2 .* while scale'
 judge answers 1 'match .*what the host prints and writes, but for'

@@ -1,0 +1,67 @@
+#include "Exec/Judge/Glimpses.h"
+
+#include "Exec/Coverage/Accesses.h"
+
+#include <algorithm>
+
+namespace cuperf {
+namespace {
+
+using Kind = record::Event::Kind;
+
+constexpr size_t kMaxGlimpsedLaunches = 4;
+/// Kinds of launches of one kernel that are looked into.
+constexpr size_t kMaxConsidered = 16;
+
+bool isOverwritten(const Script &script, Accesses &accesses, size_t line, uint32_t buffer) {
+  while (++line < script.capture.steps.size()) {
+    const Capture::Step &step = script.capture.steps[line];
+    if (std::ranges::count(script.buffersOf(line), buffer) == 0)
+      continue;
+    if (step.kind != Kind::Launch)
+      return step.kind != Kind::Download && step.target.buffer == buffer;
+    const Footprint footprint = accesses.of(line);
+    if (footprint.read.contains(buffer) || footprint.written.contains(buffer))
+      return !footprint.read.contains(buffer);
+  }
+  return false;
+}
+
+} // namespace
+
+Glimpses findGlimpses(const Script &baseline, const Script &candidate,
+                      const std::vector<ChangedKernel> &kernels, int arch) {
+  const std::vector<size_t> theirs = baseline.launches(), ours = candidate.launches();
+  Glimpses glimpses;
+  Accesses accesses(baseline, arch);
+  std::map<std::string_view, std::set<Strings>> seen;
+  std::map<std::string_view, size_t> taken;
+  // From the end, as a launch that is repeated is seen in its last turn.
+  for (size_t index = theirs.size() == ours.size() ? ours.size() : 0; index-- > 0;) {
+    const std::string &kernel = candidate.capture.steps[ours[index]].launch.kernel;
+    if (std::ranges::count(kernels, kernel, &ChangedKernel::symbol) == 0 ||
+        taken[kernel] == kMaxGlimpsedLaunches || seen[kernel].size() == kMaxConsidered)
+      continue;
+    const Strings arguments = candidate.neutralArguments(ours[index]);
+    if (!seen[kernel].insert(arguments).second)
+      continue;
+    const Footprint footprint = accesses.of(theirs[index]);
+    const size_t before = glimpses.baseline.size();
+    for (const uint32_t buffer : footprint.written)
+      if (const auto own = candidate.counterpartOf(baseline, buffer);
+          own && std::ranges::count(candidate.buffersOf(ours[index]), *own) > 0 &&
+          isOverwritten(baseline, accesses, theirs[index], buffer)) {
+        const bool isSpoilt = !footprint.read.contains(buffer) && !footprint.readsElsewhere;
+        glimpses.baseline.push_back({theirs[index], buffer, isSpoilt});
+        glimpses.candidate.push_back({ours[index], *own, isSpoilt});
+      }
+    if (glimpses.baseline.size() == before)
+      continue;
+    ++taken[kernel];
+    const Strings original = baseline.neutralArguments(theirs[index]);
+    glimpses.areAlike &= std::ranges::mismatch(original, arguments).in1 == original.end();
+  }
+  return glimpses;
+}
+
+} // namespace cuperf
