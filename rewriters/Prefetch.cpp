@@ -18,22 +18,26 @@ void prefetch(Specialisation &copy) {
   requireIndependence(nest);
   const int depth = context.parameter("depth").value_or(32);
   // Where a loop stores nothing, the compiler overlaps a few of its loads by itself.
-  const ReadAhead ahead = readAhead(nest, depth, !context.isRequested());
+  const ReadAhead ahead =
+      readAhead(nest, {depth, !context.isRequested(),
+                       [&](const std::string &wish) { return copy.freshName(wish); }});
   separateBuffers(nest, Separation::Needed);
-  if (!context.isRequested())
+  if (!context.isRequested() && context.recordedLaunches().empty())
     preferFewerThreads(nest, kSmallGrid);
   nest.setBody(ahead.body);
-  const bool isSmall = threadsOf(context).value_or(0) <= kSmallGrid;
+  const int threads = context.parameter("threads").value_or(
+      thinBlockFor(context).value_or(threadsOf(context) ? 128 : kWarpSize));
   SpecialisedKernel kernel{"prefetching",
                            "Each thread has the loads of many iterations in flight at once."};
-  remapThreads(nest, context.parameter("threads").value_or(isSmall ? 32 : 128), 1, true, kernel);
+  remapThreads(nest, threads, 1, true, kernel);
   copy.finish(kernel, concat("load ahead in ", counted(ahead.loops, "loop")));
 }
 
 bool isPromising(const KernelModel &model) {
-  return loopsOverMemory(model) && llvm::any_of(model.accesses, [](const Access &access) {
-           return access.space == Space::Global && access.updatesInPlace && access.isInLoop &&
-                  !access.accumulatesIn;
+  const bool isSmall = threadsOf(model).value_or(kSmallGrid + 1) <= kSmallGrid;
+  return loopsOverMemory(model) && llvm::any_of(model.accesses, [&](const Access &access) {
+           return access.space == Space::Global && access.kind == AccessKind::Store &&
+                  access.isInLoop && !access.accumulatesIn && (access.updatesInPlace || isSmall);
          });
 }
 
@@ -51,8 +55,9 @@ compiler moves no load past the store before it. Here the loop runs in batches. 
 iterations in their order. The loops may be in helpers, step pointers by bytes, and run either way. Small blocks spread the threads over all SMs.
 
 It takes the loads that every iteration makes, from a buffer that the loop does not write, or where each iteration writes only the element that it
-loads. It is proposed for loops that update memory in place, in launches of up to 32,768 threads. See what
-[all second kernels need](../rewrites.md#second-kernels).)",
+loads. A line of consecutive elements that is updated so moves 16 bytes at a time. Where the loop also stores elsewhere in the buffer, as a
+selection of the smallest elements does, each such store is compared with the batch's addresses. It is proposed for loops that write memory, in
+launches of up to 32,768 threads. See what [all second kernels need](../rewrites.md#second-kernels).)",
     R"(static __device__ void smoothLine(float *at, int length, int stride) {
   float last = *at;
   for (int k = 1; k < length; ++k) {
@@ -78,7 +83,7 @@ void run(float *image, int width, int height) {
     nullptr,
     run,
     {{"depth", "Iterations in a batch, at most", {4, 8, 16, 32, 64}},
-     {"threads", "Threads in a block", {8, 16, 32, 64, 128, 256}}},
+     {"threads", "Threads in a block", {1, 4, 8, 16, 32, 64, 256}}},
     isPromising,
     Rewriter::AddsKernel,
 }};

@@ -10,26 +10,19 @@ namespace {
 /// With fewer blocks than this, most SMs of a large GPU have none.
 constexpr int64_t kFewBlocks = 48;
 
-/// The lanes of a warp wait for one another's loops.
-bool divergesInLoops(const KernelModel &model) {
-  return llvm::any_of(model.branches,
-                      [](const Branch &branch) { return branch.dependsOnData && !branch.isGuard; });
-}
-
-/// Few threads are spread thinly, so that each SM has some and few share a warp.
 int blockFor(const RewriteContext &context) {
-  const auto threads = threadsOf(context);
-  if (!threads || *threads > ir::kSmallGrid || largestBlockOf(context) <= kWarpSize)
-    return 256;
-  return *threads <= ir::kSmallGrid / 4 && divergesInLoops(context.models.front()) ? 4 : kWarpSize;
+  const int own = largestBlockOf(context);
+  // A small block leaves its SM as soon as its own threads are done.
+  return own <= kWarpSize ? 256 : thinBlockFor(context).value_or(own == 256 ? 64 : 256);
 }
 
 void resize(RewriteContext &context, Attempt &attempt) {
   Specialisation copy(context, attempt);
   int threads = context.parameter("threads").value_or(blockFor(context));
-  ir::SpecialisedKernel kernel{
-      "resized", threads > kWarpSize ? "Blocks of whole warps keep every lane and every SM busy."
-                                     : "Small blocks spread a few threads over all SMs."};
+  ir::SpecialisedKernel kernel{"resized",
+                               threads > 2 * kWarpSize
+                                   ? "Blocks of whole warps keep every lane and every SM busy."
+                                   : "Small blocks spread the threads evenly over all SMs."};
   if (ir::cooperates(copy.body)) {
     if (largestBlockOf(context) != kWarpSize)
       copy.launch.mismatch("the threads of a block work together, and are not one warp");
@@ -40,7 +33,7 @@ void resize(RewriteContext &context, Attempt &attempt) {
     if (nest.axes.empty())
       copy.launch.mismatch("the kernel reads no thread index");
     ir::requireIndependence(nest);
-    if (threads <= kWarpSize && !context.isRequested())
+    if (threads <= kWarpSize && !context.isRequested() && context.recordedLaunches().empty())
       ir::preferFewerThreads(nest, ir::kSmallGrid);
     ir::remapThreads(nest, threads, 1, false, kernel);
   }

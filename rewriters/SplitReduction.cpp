@@ -22,7 +22,7 @@ void splitLoops(Specialisation &copy) {
   const ThreadGroup group(nest, serial, kShortestLoop);
   requireFewThreads(context, kSmallGrid);
   preferFewerThreads(nest, kSmallGrid);
-  int count = context.parameter("threads").value_or(1024);
+  int count = context.parameter("threads").value_or(serial.isCommon ? 256 : 1024);
   while (count * group.reducedBytes() > kMaxSharedBytes)
     count /= 2;
   const Axis &axis = nest.axes[serial.axis];
@@ -31,6 +31,9 @@ void splitLoops(Specialisation &copy) {
     widths = {*width};
   else if (serial.walksRows || axis.end == 1)
     widths = {1};
+  else if (serial.isCommon)
+    widths = {8, 1};
+  const int enoughBlocks = serial.isCommon ? 4 * kEnoughBlocks : kEnoughBlocks;
 
   SpecialisedKernel kernel{
       "split", "Too few threads cannot hide the memory's latency, so many share each one's loop."};
@@ -56,14 +59,14 @@ void splitLoops(Specialisation &copy) {
   kernel.body = code.block();
   kernel.launchBounds = {count};
   for (const int each : widths)
-    kernel.variants.push_back(
-        {{each},
-         nest.gridOf({{serial.axis, each}}),
-         {count},
-         nullptr,
-         each == widths.back() ? nullptr
-                               : atLeast(copy.launch.onHost(axis.size()),
-                                         each == widths.front() ? each * kEnoughBlocks : each)});
+    kernel.variants.push_back({{each},
+                               nest.gridOf({{serial.axis, each}}),
+                               {count},
+                               nullptr,
+                               each == widths.back()
+                                   ? nullptr
+                                   : atLeast(copy.launch.onHost(axis.size()),
+                                             each == widths.front() ? each * enoughBlocks : each)});
   copy.finish(kernel, concat("share each thread's loop among ", count / widths.front(),
                              " threads or more"));
 }

@@ -20,11 +20,17 @@ bool hasManyThreads(const KernelModel &model) {
   return model.shape == KernelShape::Elementwise && threadsOf(model) >= kManyThreads;
 }
 
+/// With more to compute for each access, the memory is not what it waits for.
 bool streamsNarrowly(const KernelModel &model) {
+  constexpr double kWorkPerAccess = 24;
+  double all = 0, narrow = 0;
+  for (const Access &access : model.accesses)
+    if (access.space == Space::Global) {
+      all += access.executions;
+      narrow += access.bytes <= 2 && access.spacing.empty() ? access.executions : 0;
+    }
   return threadsOf(model).value_or(kManyNarrowElements) >= kManyNarrowElements &&
-         llvm::any_of(model.accesses, [](const Access &access) {
-           return access.space == Space::Global && access.bytes <= 2 && access.spacing.empty();
-         });
+         narrow > all / 4 && model.work <= kWorkPerAccess * all;
 }
 
 using Accesses = std::vector<const MemoryAccess *>;

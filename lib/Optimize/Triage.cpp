@@ -10,6 +10,8 @@ namespace {
 constexpr double kLeastShare = 0.005;
 /// Parameters are tried if, without any, a rewrite takes at most this many times the best time.
 constexpr double kWithinReach = 1.25;
+/// Or if it loses nothing, while no variant gains this much.
+constexpr double kModestGain = 2;
 /// An edit in place does not catch up with a second kernel that gains this much.
 constexpr double kOutOfReach = 8;
 /// About what an empty kernel takes, with some room.
@@ -84,7 +86,8 @@ public:
     return !isNegligible(kernel) && !isAllOverhead(kernel) &&
            (own.status == "spills" ||
             (own.status == "mismatch" && variants[pick.variant].level == "approximate") ||
-            (own.isValid() && own.speedup * kWithinReach >= best));
+            (own.isValid() &&
+             (own.speedup * kWithinReach >= best || (own.speedup >= 1 && best < kModestGain))));
   }
 
   /// For the leader: the settings of its own rewrites that gained, and each other rewrite's best.

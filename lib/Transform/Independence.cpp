@@ -106,7 +106,13 @@ private:
           continue;
         for (const Axis &axis : nest_.axes) {
           const auto stride = algebra_.strideOf(write->offset, axis.symbol);
-          if (!stride || algebra_.isNonNegative(1 - axis.size()))
+          // In a grid-stride loop, the counter is what tells the threads apart.
+          if (!stride || algebra_.isNonNegative(1 - axis.size()) ||
+              std::ranges::any_of(write->loops, [&](const LoopFacts *loop) {
+                return algebra_.dependsOn(write->offset, loop->symbol) &&
+                       (algebra_.dependsOn(loop->begin, axis.symbol) ||
+                        !algebra_.isKnown(loop->begin));
+              }))
             continue;
           if (*stride == 0 && write->offset == other->offset)
             launch_.require(1 - axis.size(), write->site, concat(write->quoted(), kSharedElement));

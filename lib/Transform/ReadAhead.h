@@ -1,8 +1,16 @@
 #pragma once
 
-#include "Transform/Nest.h"
+#include "Transform/Operands.h"
 
 namespace cuperf::ir {
+
+struct ReadAheadOptions {
+  /// The most iterations in a batch.
+  int depth;
+  /// Loops that write no memory stay as they are.
+  bool needsStore;
+  TypeNamer nameType;
+};
 
 struct ReadAhead {
   Ref body;
@@ -10,9 +18,8 @@ struct ReadAhead {
   size_t loops = 0;
 };
 
-/// The nest's body, in which innermost loops run in batches of up to `depth` iterations whose loads
-/// come first. It is right once the buffers are separated. Throws Mismatch where no loop, or with
-/// `needsStore` none that writes memory, can.
-ReadAhead readAhead(Nest &nest, int depth, bool needsStore);
+/// The nest's body, in which loops run in batches of iterations whose loads come first. It is right
+/// once the buffers are separated. Throws Mismatch where no loop can.
+ReadAhead readAhead(Nest &nest, const ReadAheadOptions &options);
 
 } // namespace cuperf::ir

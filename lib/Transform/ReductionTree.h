@@ -4,6 +4,8 @@
 #include "IR/Build.h"
 #include "Transform/ThreadArithmetic.h"
 
+#include <functional>
+
 namespace cuperf::ir {
 
 /// `__syncthreads();`, or the same through cooperative groups.

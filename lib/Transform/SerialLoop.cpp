@@ -88,7 +88,7 @@ SerialLoop findLongLoop(Nest &nest) {
   const std::vector<const LoopFacts *> loops = longLoopsOf(nest, isOuter);
   if (loops.empty() || nest.triangle || nest.axes.empty())
     lacksLoop(nest, "no thread has a long loop over memory");
-  return {loops.front()->counter, nest.contiguousAxis(), false, isOuter};
+  return {loops.front()->counter, nest.contiguousAxis(), false, isOuter, !isOuter};
 }
 
 void preferFewerThreads(Nest &nest, int64_t most) {

@@ -13,6 +13,8 @@ struct SerialLoop {
   bool walksRows;
   /// It may move through memory only in the loops within it.
   bool isOuter = false;
+  /// All threads read the same memory in it.
+  bool isCommon = false;
 };
 
 /// Those of the body's own that are long enough, and move through memory, to be worth sharing.

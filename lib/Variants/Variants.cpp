@@ -35,6 +35,17 @@ RewritePolicy within(RewritePolicy policy, const KernelPlace &place) {
   return policy;
 }
 
+/// A parameter that is set to its default changes only the comment that lists the options.
+std::string codeOf(const KernelVariant &variant) {
+  std::string code;
+  for (const optimize::LineEdit &edit : variant.edits) {
+    code += concat(edit.file, " ", edit.begin, " ", edit.end, "\n");
+    for (const std::string_view line : splitLines(edit.text))
+      code += trim(line).starts_with("//") ? "" : line;
+  }
+  return code;
+}
+
 RecordedLaunch commonPartOf(const optimize::Launched &kernel) {
   const auto &grid = kernel.common.shape.grid;
   const auto &block = kernel.common.shape.block;
@@ -236,7 +247,7 @@ void VariantMaker::carryOut(std::vector<Recipe> &recipes, optimize::Bundle &bund
   for (Recipe &recipe : recipes) {
     auto &variants = bundle.kernels[recipe.kernel].variants;
     if (recipe.variant.edits.empty() ||
-        std::ranges::count(variants, recipe.variant.edits, &KernelVariant::edits) > 0)
+        std::ranges::count(variants, codeOf(recipe.variant), codeOf) > 0)
       continue;
     policies_[{recipe.kernel, variants.size()}] = recipe.policy;
     variants.push_back(recipe.variant);

@@ -10,7 +10,7 @@
 
 namespace cuperf {
 
-/// Makes the variants of a bundle. Those with the same text count once.
+/// Makes the variants of a bundle. Those with the same code count once.
 class VariantMaker final : public optimize::VariantSource {
 public:
   VariantMaker(Request request, RewritePolicy policy);

@@ -1,5 +1,7 @@
 #include "rewriters/Copy/Candidates.h"
 
+#include "Transform/SerialLoop.h"
+
 namespace cuperf {
 
 std::optional<Location> findingIn(const RewriteContext &context, bool (*isOfKind)(const Access &)) {
@@ -89,6 +91,16 @@ std::optional<int64_t> threadsOf(const RewriteContext &context) {
       most = std::max(most, *threads);
     }
   return most;
+}
+
+std::optional<int> thinBlockFor(const RewriteContext &context) {
+  const auto threads = threadsOf(context);
+  if (!threads || *threads > ir::kSmallGrid)
+    return std::nullopt;
+  const bool diverges = llvm::any_of(context.models.front().branches, [](const Branch &branch) {
+    return branch.dependsOnData && !branch.isGuard;
+  });
+  return diverges && *threads <= ir::kSmallGrid / 4 ? 4 : kWarpSize;
 }
 
 } // namespace cuperf

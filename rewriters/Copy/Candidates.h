@@ -24,5 +24,8 @@ int largestBlockOf(const RewriteContext &context);
 std::optional<int64_t> threadsOf(const KernelModel &model);
 /// The most of any launch, by a capture if there is one.
 std::optional<int64_t> threadsOf(const RewriteContext &context);
+/// Where those are known to be few: a block that gives each SM some, and few to a warp that
+/// diverges.
+std::optional<int> thinBlockFor(const RewriteContext &context);
 
 } // namespace cuperf

@@ -26,6 +26,29 @@ __global__ void lines(float *image, int count, int length, int bytes) {
     sweep(image + x, length, bytes);
 }
 
+// CHECK-LABEL: rows_prefetching(
+// CHECK-COUNT-2: reinterpret_cast<Packet{{2?}} *>(imageLine)[packet] = imagePackets[packet];
+__global__ void rows(float *image, int count, int length, int pitch) {
+  int y = blockIdx.x * blockDim.x + threadIdx.x;
+  if (y < count)
+    sweep(image + y * pitch, length, sizeof(float));
+}
+
+// Here some stores do hit the batch.
+// CHECK-LABEL: smallest_prefetching(
+// CHECK: isStale ? values[k * count + x] : valuesAhead[turn]
+__global__ void smallest(float *values, int count, int length, int kept) {
+  int x = blockIdx.x * blockDim.x + threadIdx.x;
+  if (x >= count)
+    return;
+  for (int k = 1; k < length; ++k) {
+    float value = values[k * count + x];
+    if (value < 4)
+      for (int j = 0; j < kept; j += 3)
+        values[j * count + x] += value + 1;
+  }
+}
+
 // Only what no earlier iteration writes is loaded ahead.
 // CHECK-LABEL: scan_prefetching(
 // CHECK-NOT: rowsAhead
@@ -86,6 +109,8 @@ int main() {
     image[i] = i % 19, terms[i] = i % 5, totals[i] = 1, links[i % most] = i * 7 % 61, ends[i % count] = 0;
   for (int length : {1, 8, 9, 10, 43}) {
     lines<<<2, 32>>>(image, count, length, count * sizeof(float));
+    rows<<<2, 32>>>(image, count, length, 51);
+    smallest<<<2, 32>>>(terms, count, length, length / 2);
     scan<<<2, 32>>>(image, terms, totals, count, length);
   }
   lines<<<2, 32>>>(image, count, 20, 0);
@@ -99,5 +124,5 @@ int main() {
     sum += (image[i] + totals[i] + ends[i % count]) * (i % 11);
   printf("%a\n", sum);
 }
-// CHECK: ran []: lines near pairs scan{{$}}
-// BLOCKS: ran []: chase lines near pairs scan{{$}}
+// CHECK: ran []: lines near pairs rows scan smallest{{$}}
+// BLOCKS: ran []: chase lines near pairs rows scan smallest{{$}}
