@@ -15,6 +15,8 @@ struct Recording {
   std::shared_ptr<ScratchDirectory> scratch;
   /// The files that it wrote, by the user's paths.
   FileContents written;
+  /// It was ended after the last download that matters, so its host has not had its say.
+  bool isBrief = false;
 
   bool canRunAgain() const { return !command.arguments.empty(); }
   bool wasCut() const { return capture.count(record::Event::Kind::Ended) > 0; }

@@ -196,7 +196,10 @@ Recording Session::recordBriefly(const Command &command) const {
   for (const Capture::Step &step : baseline_.capture.steps)
     if (step.kind == Kind::Download || step.kind == Kind::Launch)
       brief.lastDownload = step.kind == Kind::Download ? ++downloads : 0;
-  return record(command, GpuTurn::Use::Shared, brief);
+  Recording recording = record(command, GpuTurn::Use::Shared, brief);
+  recording.isBrief = brief.lastDownload > 0 && recording.wasCut();
+  // A script may miss what the program would have gone on to write.
+  return recording.isBrief && !recording.result.succeeded() ? record(command) : recording;
 }
 
 Recording Session::load(const std::string &folder) {
@@ -328,7 +331,7 @@ Comparison Session::examine(const Recording &candidate, const TimingOptions &tim
   const bool isExactByLines = options_.checks.isExact() &&
                               options_.checks.scope != Checks::Scope::Line && launches(baseline_);
   if (result.verdict == Verdict::Match && (result.byCapture || isExactByLines) &&
-      baseline_.canRunAgain() && candidate.canRunAgain() && hostCheck_)
+      baseline_.canRunAgain() && candidate.canRunAgain() && !candidate.isBrief && hostCheck_)
     hostCheck_->check(candidate,
                       {source ? source->settings : Strings(),
                        secondBaseline_ && !uploadAlike(baseline_, *secondBaseline_),
@@ -381,7 +384,7 @@ bool Session::tryVariants(Candidate &source, Comparison &result,
     command.environment[kForcedVariantVariable] = concat(tried % (most + 1));
     runs.push_back(std::async(tried <= most && !backend_.gpu().empty() ? std::launch::async
                                                                        : std::launch::deferred,
-                              [this, command] { return record(command); }));
+                              [this, command] { return recordBriefly(command); }));
   }
   for (int tried = 1; tried <= std::ssize(runs) && !isCovered(); ++tried) {
     const int variant = tried % (most + 1);

@@ -36,7 +36,8 @@ public:
   /// hold only if it had the GPU alone.
   Recording record(const Command &command, GpuTurn::Use use = GpuTurn::Use::Shared,
                    const Disturbance &disturbance = {}) const;
-  /// For `screen`: leaves out what the baseline shows to add nothing to the device's results.
+  /// For `screen`, and for a forced variant, whose host has been checked already. It leaves out
+  /// what the baseline shows to add nothing to the device's results.
   Recording recordBriefly(const Command &command) const;
   /// A folder that `cuda-bench capture` wrote. Throws UserError.
   static Recording load(const std::string &folder);

@@ -105,8 +105,10 @@ public:
                 [&](size_t index) { prepare(experiments[index], rigour, all[index]); });
     for (size_t index = 0; index < all.size(); ++index) {
       auto &[candidate, recording, observation] = all[index];
-      // It may only have found the GPU's memory taken by others, or a script missed its last part.
-      if (recording && !recording->result.succeeded() && (!gpu().empty() || recording->wasCut()))
+      // It may only have found the GPU's memory taken by others.
+      if (recording && !gpu().empty() &&
+          (!recording->result.succeeded() ||
+           recording->capture.count(record::Event::Kind::Fault) > 0))
         recording = session_.record(candidate->program.command, GpuTurn::Use::Alone);
       if (recording) {
         observation.kernels = kernelsOf(recording->capture);

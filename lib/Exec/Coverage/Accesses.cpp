@@ -89,9 +89,13 @@ std::vector<Accesses::Access> Accesses::trace(const std::vector<Statement> &body
                                         has(statement, ".local") || has(statement, ".const"))))
       continue;
     for (const Operand &operand : statement.operands)
-      if (operand.kind == Operand::Address)
-        accesses.push_back({originsOf(namesIn(operand)),
-                            opcode == "atom" || &operand == statement.operands.data()});
+      if (operand.kind == Operand::Address) {
+        const bool isUpdate = isOneOf(opcode, {"atom", "red"});
+        accesses.push_back(
+            {originsOf(namesIn(operand)), isUpdate || &operand == statement.operands.data()});
+        if (isUpdate)
+          accesses.push_back({originsOf(namesIn(operand))});
+      }
   }
   return accesses;
 }

@@ -43,6 +43,8 @@ public:
   std::optional<Appending> run() {
     findDependents();
     std::vector<size_t> stores;
+    // Where a total that atomics made is added. That must be the counter.
+    std::vector<std::optional<Anchor>> totals;
     for (size_t index = 0; index < body_.size(); ++index) {
       const Statement &statement = body_[index];
       const std::string_view opcode = opcodeOf(statement);
@@ -52,15 +54,19 @@ public:
         continue;
       const size_t address = opcode == "atom";
       if (std::any_of(statement.operands.begin() + address + 1, statement.operands.end(),
-                      [&](const Operand &value) { return depends(value); }))
-        return std::nullopt;
+                      [&](const Operand &value) { return depends(value); })) {
+        if (opcode != "atom")
+          return std::nullopt;
+        totals.push_back(anchorOf(statement.operands[address]));
+      }
       if (!depends(statement.operands[address]))
         continue;
       if (opcode != "st" || !mentions(statement, ".global") || !isAppending(statement))
         return std::nullopt;
       stores.push_back(index);
     }
-    if (!found_ || std::ranges::any_of(stores, [&](size_t store) { return storesAgain(store); }))
+    if (!found_ || std::ranges::count(totals, found_->counter) < std::ssize(totals) ||
+        std::ranges::any_of(stores, [&](size_t store) { return storesAgain(store); }))
       return std::nullopt;
     return found_;
   }
@@ -152,6 +158,10 @@ private:
     const std::string_view opcode = opcodeOf(statement);
     const std::vector<Operand> &operands = statement.operands;
     const bool hasFactor = operands.size() > 2 && operands[2].kind == Operand::Integer;
+    // What stands for no place, in a thread that has nothing to append.
+    if (opcode == "mov" && operands[1].kind == Operand::Integer &&
+        static_cast<int64_t>(operands[1].value) == -1)
+      return definitions_.count(operands[0].name) > 1;
     if (isOneOf(opcode, {"mov", "cvt", "cvta", "shfl"}) && !mentions(statement, ".f"))
       return take(operands[1], scale, terms);
     if (isOneOf(opcode, {"add", "selp"}))

@@ -257,6 +257,7 @@ private:
     if (case_.checks.reorder)
       findLists(reference_.script, arch());
     reference_.script.pinned.clear();
+    reference_.excluded.clear();
     Trial &trial = reference_.trials[0];
     const auto start = std::chrono::steady_clock::now();
     trial.outcome = playBaseline(trial);

@@ -448,8 +448,8 @@ void sharing() {
   std::printf("mapped %g\n", mapped[0]);
 }
 
-/// Variant 0 appends one by one, and the others a block's elements backwards. Variant 2 leaves a
-/// gap, and 3 has a wrong element.
+/// Variant 0 appends one by one, 6 a block's elements together, and the others those backwards.
+/// Variant 2 leaves a gap, and 3 has a wrong element.
 template <int kVariant> __global__ void keep(const int *in, int *list, int *count, int *where) {
   __shared__ int total, base;
   const int value = in[thread()];
@@ -470,7 +470,9 @@ template <int kVariant> __global__ void keep(const int *in, int *list, int *coun
   if (threadIdx.x == 0)
     base = atomicAdd(count, total);
   __syncthreads();
-  if (rank >= 0)
+  if (rank >= 0 && kVariant == 6)
+    list[base + rank] = value;
+  else if (rank >= 0)
     list[base + total - 1 - rank + (kVariant == 2)] = value + (kVariant == 3 && value == 30);
   if (rank >= 0 && kVariant == 5)
     where[base + rank] = thread();
@@ -485,7 +487,9 @@ template <bool kPaired> void lists() {
   cudaMemset(count, 0, sizeof(int));
   void (*const kernels[])(const int *, int *, int *, int *) = {keep<0>, keep<1>, keep<2>,
                                                                keep<3>, keep<4>, keep<5>};
-  kernels[4 * kPaired + variant]<<<4, 64>>>(upload(values), list, count, where);
+  const int *in = upload(values);
+  kernels[4 * kPaired + variant]<<<4, 64>>>(in, list, count, where);
+  (variant ? keep<0> : keep<6>)<<<2, 64>>>(in, list, count, where);
   fetch(count, 1);
   fetch(list, 200);
 }
