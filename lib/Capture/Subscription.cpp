@@ -4,6 +4,7 @@
 #include "Record/Driver.h"
 #include "Record/Plan.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -101,10 +102,12 @@ void CUPTIAPI onCallback(void *, CUpti_CallbackDomain domain, CUpti_CallbackId i
     static thread_local int depth = 0;
     const auto &call = *static_cast<const CUpti_CallbackData *>(data);
     inCallback = true;
-    if (call.callbackSite == CUPTI_API_ENTER && depth++ == 0)
+    const int before = depth;
+    depth = std::max(depth + (call.callbackSite == CUPTI_API_ENTER ? 1 : -1), 0);
+    if (before == 0 && depth == 1)
       recorder->calling();
     calls->handle(id, call);
-    if (call.callbackSite == CUPTI_API_EXIT && depth > 0 && --depth == 0)
+    if (before == 1 && depth == 0)
       recorder->called();
     inCallback = false;
   } else if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) {

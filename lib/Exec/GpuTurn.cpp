@@ -73,9 +73,11 @@ TurnKeeper::TurnKeeper(const Backend &backend, GpuTurn::Use use, const std::stri
 
 TurnKeeper::TurnKeeper(const std::string &lockFile, GpuTurn::Use use,
                        const std::string &directory) {
-  if (!lockFile.empty() && !directory.empty() &&
-      (grants_ = openPipe(directory + record::kGrantsPipe)) >= 0 &&
-      (requests_ = openPipe(directory + record::kRequestsPipe)) >= 0)
+  if (!lockFile.empty() && !directory.empty()) {
+    grants_ = openPipe(directory + record::kGrantsPipe);
+    requests_ = openPipe(directory + record::kRequestsPipe);
+  }
+  if (grants_ >= 0 && requests_ >= 0)
     server_ = std::thread([this, lockFile, use] { serve(lockFile, use); });
   else
     turn_.emplace(lockFile, use);

@@ -115,6 +115,8 @@ private:
     if (operand.kind != Operand::Name || depth > kMaxDepth)
       return std::nullopt;
     const Statement *definition = onlyDefinitionOf(operand.name);
+    const bool isSum = definition && opcodeOf(*definition) == "add" &&
+                       definition->operands[2].kind == Operand::Integer;
     std::optional<Anchor> anchor;
     if (!definitions_.contains(operand.name) && !operand.name.starts_with('%'))
       anchor = {operand.name};
@@ -122,13 +124,10 @@ private:
       return std::nullopt;
     else if (definition->name.starts_with("ld.param"))
       anchor = {definition->operands[1].items.at(0).name, definition->operands[1].items[0].value};
-    else if (isOneOf(opcodeOf(*definition), {"mov", "cvta"}))
+    else if (isSum || isOneOf(opcodeOf(*definition), {"mov", "cvta"}))
       anchor = anchorOf(definition->operands[1], depth + 1);
-    else if (opcodeOf(*definition) == "add" && definition->operands[2].kind == Operand::Integer &&
-             (anchor = anchorOf(definition->operands[1], depth + 1)))
-      anchor->distance += definition->operands[2].value;
     if (anchor)
-      anchor->distance += operand.value;
+      anchor->distance += operand.value + (isSum ? definition->operands[2].value : 0);
     return anchor;
   }
 

@@ -172,13 +172,15 @@ private:
     return inputs;
   }
 
+  /// The seconds for a replay with data that the program never had, on which a kernel may hang.
+  double patience() const { return 10 + 10 * reference_.seconds; }
   int arch() const { return judge_.backend_.arch().value_or(Arch{}).number; }
   bool isRecorded(const Trial &trial) const { return &trial == reference_.trials.data(); }
 
   Outcome play(const Step &step, Player &player, const Inputs &inputs,
-               const std::vector<size_t> &order) const {
+               const std::vector<size_t> &order, const Player::Effect *effect = nullptr) const {
     const GpuTurn turn = judge_.begin(step);
-    return player.play(inputs, order);
+    return player.play(inputs, order, effect);
   }
 
   /// The baseline need not survive inputs that its program never gave it.
@@ -188,8 +190,7 @@ private:
     inputs.jitter = jitter;
     inputs.keptBytes = jitter ? case_.maxBytes : inputs.keptBytes;
     return play({foreign ? Blame::Nobody : Blame::Baseline,
-                 jitter ? "on nudged inputs" : trial.name,
-                 foreign ? 10 + 10 * reference_.seconds : 0},
+                 jitter ? "on nudged inputs" : trial.name, foreign ? patience() : 0},
                 reference_.player, inputs, reference_.script.programOrder());
   }
 
@@ -426,7 +427,7 @@ private:
     Player player(script, *judge_.device_);
     Agreed agreed{
         case_, judge_.backend_, *judge_.device_, reference_.script, player, {}, [this](Step step) {
-          step.seconds = step.blame == Blame::Intended ? 10 + 10 * reference_.seconds : 0;
+          step.seconds = step.blame == Blame::Intended ? patience() : 0;
           return judge_.begin(step);
         }};
     // What the recorder kept only a digest of, a replay may bring back.
@@ -519,7 +520,7 @@ private:
       Inputs inputs = inputsOf(trial);
       inputs.glimpses = own;
       inputs.jitter = jitter;
-      return play({Blame::Nobody, step}, reference_.player, inputs,
+      return play({Blame::Nobody, step, patience()}, reference_.player, inputs,
                   reference_.script.programOrder());
     };
     Standard standard = standardOf(trial);
@@ -535,7 +536,7 @@ private:
     Inputs inputs = inputsOf(trial);
     inputs.glimpses = glimpses.candidate;
     const Outcome actual =
-        play({Blame::Nobody, step}, player, inputs, player.script().programOrder());
+        play({Blame::Nobody, step, patience()}, player, inputs, player.script().programOrder());
     const Agreement agreement = judged(agreementOf(expected, actual, standard));
     if (!agreement.holds() && glimpses.areAlike &&
         agreementOf(expected, playOriginal(0), standard).holds() &&
@@ -645,8 +646,8 @@ private:
     const auto replay = [&](const Player::Effect *effect, uint64_t jitter = 0) {
       Inputs inputs = inputsOf(trial);
       inputs.jitter = jitter;
-      const GpuTurn turn = judge_.begin(step);
-      return player.play(inputs, player.script().programOrder(), effect);
+      return play({step.blame, step.name, patience()}, player, inputs,
+                  player.script().programOrder(), effect);
     };
     const VariationSearch search = [&] {
       const GpuTurn turn = judge_.begin(step);

@@ -31,9 +31,10 @@ std::vector<uint32_t> Player::copyReachable(Player &live, const std::vector<size
     if (std::ranges::count(reached, buffer) > 0 ||
         (facts.name.empty() && !live.live_.contains(buffer)))
       return;
+    total += facts.name.empty() ? facts.bytes : 0;
     if (!facts.name.empty())
       moduleOf(facts.image);
-    else if ((total += facts.bytes) > kMaxProbeBytes)
+    else if (total > kMaxProbeBytes)
       throw record::DeviceError(concat("it can reach more than ", kMaxProbeBytes >> 30, " GiB"));
     else
       acquire(buffer);
