@@ -3,6 +3,8 @@
 #include "Transform/Expressions.h"
 #include "rewriters/Copy/Specialisation.h"
 
+#include <cmath>
+
 namespace cuperf::ir {
 namespace {
 
@@ -13,6 +15,10 @@ bool isSquare(const Ref &node) {
          isLiteral(node->operand(1), 2) && isArithmetic(node->operand(0));
 }
 
+bool hasReciprocal(const Ref &divisor) {
+  return divisor->is(Kind::Literal) && std::isnormal(1 / parseReal(divisor->identity).value_or(0));
+}
+
 /// The parameter that turns its replacement on and off; empty if it has none.
 std::string_view groupOf(const Ref &node) {
   if (!node->source || !node->type->isFloat())
@@ -20,7 +26,7 @@ std::string_view groupOf(const Ref &node) {
   if (node->is(Kind::Binary, "/") ||
       (node->is(Kind::Store, "/=") && isArithmetic(node->operand(0))))
     return (isSingle(node) && isSingle(node->operand(1))) ||
-                   (node->is(Kind::Binary) && bare(node->operand(1))->is(Kind::Literal))
+                   (node->is(Kind::Binary) && hasReciprocal(bare(node->operand(1))))
                ? "divide"
                : "";
   if (isSquare(node))
@@ -69,17 +75,16 @@ public:
   Code prologue;
 
 private:
-  /// `__powf` has no answer for a base that is not positive.
+  /// `__powf` gives NaN for a negative base, and for the likes of 0 to the power of 0.
   const Closure &power() {
     if (!power_.variable) {
       const Var base = newVariable("base", floatType());
       const Var exponent = newVariable("exponent", floatType());
-      power_ = prologue.function(
-          "fastPow", {base, exponent},
-          returning(select(binary(">", base, 0), intrinsic("__powf", {base, exponent}),
-                           intrinsic("powf", {base, exponent})),
-                    floatType()),
-          floatType());
+      Code code;
+      const Ref fast = code.let("fast", intrinsic("__powf", {base, exponent}), floatType());
+      code.add(returning(select(equal(fast, fast), fast, intrinsic("powf", {base, exponent})),
+                         floatType()));
+      power_ = prologue.function("fastPow", {base, exponent}, code.block(), floatType());
     }
     return power_;
   }

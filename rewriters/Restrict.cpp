@@ -1,3 +1,4 @@
+#include "Analysis/MergedLoads.h"
 #include "Kernel/Facts/Aliasing.h"
 #include "Kernel/Facts/Callers.h"
 #include "Kernel/Facts/Definitions.h"
@@ -203,6 +204,19 @@ void qualify(const RewriteContext &context, Attempt &attempt, unsigned position,
   }
 }
 
+std::set<unsigned> parametersLoadedWithWritten(const RewriteContext &context) {
+  std::set<unsigned> positions;
+  for (const RewriteContext &instance : context.instantiations()) {
+    const ir::Kernel &kernel = instance.lowered();
+    ir::Algebra algebra;
+    for (const ir::Symbol buffer :
+         buffersLoadedWithWritten(kernel.body, execute(kernel.body, algebra)))
+      positions.insert(llvm::find(kernel.parameters, algebra[buffer].variable) -
+                       kernel.parameters.begin());
+  }
+  return positions;
+}
+
 /// Restricts what it can, and throws the first obstacle if that is nothing.
 void restrictPointers(RewriteContext &context, Attempt &attempt) {
   const FunctionDecl &written = writtenForm(context.kernel);
@@ -217,6 +231,7 @@ void restrictPointers(RewriteContext &context, Attempt &attempt) {
         if (access.accumulatesIn)
           instantiation.requireNoRaceOn(access.where);
   context.requireOneMeaning();
+  const std::set<unsigned> merged = parametersLoadedWithWritten(context);
   std::optional<Remark> obstacle;
   Strings names;
   for (const ParmVarDecl *parameter : written.parameters()) {
@@ -229,6 +244,11 @@ void restrictPointers(RewriteContext &context, Attempt &attempt) {
     try {
       for (const Pointers &each : all)
         each.prove(position, trial);
+      if (merged.contains(position))
+        throw Refusal(
+            context.source.locate(parameter->getLocation()), "a load chooses between `",
+            parameter->getNameAsString(),
+            "` and memory that the kernel writes, which nvcc would then take for read-only");
     } catch (const Refusal &refusal) {
       obstacle = obstacle.value_or(refusal.reason);
       continue;

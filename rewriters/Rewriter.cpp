@@ -334,7 +334,12 @@ std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const Progra
     }
     if (!first.takesRewrites())
       continue;
-    for (const Rewriter *rewriter : rewriters) {
+    // What made a stale copy goes first, to make it again.
+    std::vector<const Rewriter *> inTurn = rewriters;
+    std::ranges::stable_partition(inTurn, [&](const Rewriter *rewriter) {
+      return policy.toRegenerate(rewriter->name, first.where.file, first.name).has_value();
+    });
+    for (const Rewriter *rewriter : inTurn) {
       const auto again = policy.toRegenerate(rewriter->name, first.where.file, first.name);
       RewriteContext context(*rewriter, unit, kernel, program, again ? *again : policy, found,
                              facts);

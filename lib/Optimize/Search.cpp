@@ -78,6 +78,7 @@ private:
       for (const auto &[name, run] : launched)
         if (bareName(name) == bareName(kernel.name)) {
           own.launches += run.launches;
+          own.warps += run.warps;
           own.share = own.milliseconds += run.milliseconds;
         }
       if (!isMeasured())

@@ -19,6 +19,7 @@ struct KernelOutcome {
   size_t launches = 0;
   /// Of all those launches; 0 without a GPU.
   double milliseconds = 0;
+  double warps = 0;
   /// Of the original's time in kernels: measured where there is a GPU, else predicted.
   double share = 0;
   /// One for each variant.

@@ -16,6 +16,8 @@ constexpr double kModestGain = 2;
 constexpr double kOutOfReach = 8;
 /// About what an empty kernel takes, with some room.
 constexpr double kShortestLaunchMs = 0.004;
+/// More warps than a large GPU holds at once take longer than that just to start.
+constexpr double kOneWave = 8192;
 /// The model is trusted less than the clock.
 constexpr double kLeastPredictedGain = 1.1;
 /// A rewrite that loses a little alone may gain once another has removed the bottleneck.
@@ -122,7 +124,7 @@ private:
   }
   static bool isAllOverhead(const KernelOutcome &kernel) {
     return kernel.milliseconds > 0 && kernel.milliseconds < kShortestLaunchMs * kernel.launches &&
-           bestSpeedup(kernel) < kWithinReach;
+           kernel.warps < kOneWave * kernel.launches && bestSpeedup(kernel) < kWithinReach;
   }
 
   std::optional<Pick> parentOf(Pick pick) const {

@@ -120,7 +120,8 @@ private:
     const auto parameter = std::ranges::find(kernel_.parameters, whole->variable);
     // A whole parameter gets a variable in its place, but a member is only read from one.
     if (parameter == kernel_.parameters.end() ||
-        (whole != node && !(*parameter)->type->isConst && mayChange(kernel_.body, *parameter)))
+        (whole != node &&
+         (mayChange(kernel_.body, *parameter) || isAddressTaken(kernel_.body, *parameter))))
       return std::nullopt;
     return {{(*parameter)->name + path,
              {node, static_cast<size_t>(parameter - kernel_.parameters.begin()), offset}}};

@@ -15,11 +15,20 @@ Definitions::Definitions(const Ref &code, const Execution &execution, bool mayLo
   for (const Var &variable : freeVariablesOf(code))
     if (!execution.changed.contains(variable))
       stable_.insert(variable);
+  // A counter that is declared outside its loop has other values there.
+  const auto readsCounterElsewhere = [&](const Ref &let) {
+    return std::ranges::any_of(given, [&](const Var &counter) {
+      return execution.changed.contains(counter) && uses(let, counter) &&
+             std::ranges::none_of(execution.loops, [&](const auto &loop) {
+               return loop->counter == counter && contains(loop->node->operand(kLoopBody), let);
+             });
+    });
+  };
   for (const Ref &let : findAll(code, Kind::Let)) {
     const Var &variable = let->variable;
     if (variable->storage == Storage::Local && !given.contains(variable) &&
         !execution.changed.contains(variable) && let->operand(0) && canRepeat(let->operand(0)) &&
-        stable_.insert(variable).second)
+        !readsCounterElsewhere(let) && stable_.insert(variable).second)
       lets_.push_back(let);
   }
 }

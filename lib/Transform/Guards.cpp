@@ -65,6 +65,10 @@ bool Flattening::absorb(const Ref &test, bool holds, bool isPresumed) {
     if (!algebra_.isOnHost(rest) || (nest_.head && (count != 1 || nest_.dependsOn(slack, 0))) ||
         (isPresumed && !rising.empty()))
       return false;
+    // A test that picks the first thread, or some values of a digit, is no bound on the data.
+    if (isPresumed && count == 1 &&
+        (rest == 0 || algebra_.isNonNegative(axes[falling[0]].upper.front() - rest - 2)))
+      return false;
     if (count == 0)
       needs.push_back(rest);
     else if (count == 1 && !rising.empty())

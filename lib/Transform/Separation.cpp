@@ -1,3 +1,4 @@
+#include "Analysis/MergedLoads.h"
 #include "IR/Build.h"
 #include "IR/Query.h"
 #include "Transform/Dependence.h"
@@ -178,10 +179,11 @@ bool separateBuffers(Nest &nest, Separation need, const std::set<Symbol> &passed
             {addressAt(launch, one, first.first), addressAt(launch, one, first.end),
              addressAt(launch, other, second.first), addressAt(launch, other, second.end)}));
   }
+  const std::set<Symbol> merged = buffersLoadedWithWritten(nest.code(), nest.execution);
   for (const Symbol buffer : buffers)
     if (const Var &variable = nest.algebra[buffer].variable;
         variable->storage == Storage::Parameter && variable->type->isPointer() &&
-        !passedOn.contains(buffer))
+        !passedOn.contains(buffer) && !merged.contains(buffer))
       launch.restricted.insert(variable);
   return true;
 }

@@ -49,6 +49,14 @@ __global__ void smallest(float *values, int count, int length, int kept) {
   }
 }
 
+// With `seeds` restricted, nvcc would load `lines` through the read-only cache.
+// CHECK-LABEL: seeded_prefetching(float *__restrict__ lines, const float *seeds,
+__global__ void seeded(float *lines, const float *seeds, int length) {
+  float *line = lines + threadIdx.x * length;
+  for (int k = 0; k < length; ++k)
+    line[k] += k ? line[k - 1] : seeds[threadIdx.x];
+}
+
 // Only what no earlier iteration writes is loaded ahead.
 // CHECK-LABEL: scan_prefetching(
 // CHECK-NOT: rowsAhead
@@ -115,6 +123,7 @@ int main() {
   }
   lines<<<2, 32>>>(image, count, 20, 0);
   scan<<<2, 32>>>(image, image, totals, count, 20);
+  seeded<<<1, 8>>>(totals, terms, 50);
   chase<<<1, 32>>>(links, ends, 40);
   near<<<2, 32>>>(links, ends, count, most);
   pairs<<<1, 20>>>(links, ends, most);
@@ -124,5 +133,5 @@ int main() {
     sum += (image[i] + totals[i] + ends[i % count]) * (i % 11);
   printf("%a\n", sum);
 }
-// CHECK: ran []: lines near pairs rows scan smallest{{$}}
-// BLOCKS: ran []: chase lines near pairs rows scan smallest{{$}}
+// CHECK: ran []: lines near pairs rows scan seeded smallest{{$}}
+// BLOCKS: ran []: chase lines near pairs rows scan seeded smallest{{$}}

@@ -2,6 +2,9 @@
 // DEFINE: %{values} = --param=specialise.taps=5 --param=specialise.shape.width=48 --param=specialise.scale=-0.3 --param=specialise.mode=1 --param=specialise.wraps=0 --param=specialise.left=0 --param=specialise.blockDim.x=64
 // RUN: %rewritten %s --only=specialise %{values} '--build=-Werror all-warnings -Xcompiler -Wall,-Wextra,-Werror' | FileCheck %s
 // RUN: %rewritten %s --only=specialise,coarsen %{values} | FileCheck %s --check-prefix=BLOCKS
+// RUN: %workspace && cp %s k.cu && cuda-rewrite -i k.cu --arch=sm_90 --only=specialise,resize-block %{values} > /dev/null
+// RUN: sed -i '0,/float sum = 0/s//float sum = 1/' k.cu && cuda-rewrite -i k.cu --arch=sm_90 --allow=reorder 2>&1 | FileCheck %s --check-prefix=ASSUME
+// ASSUME: `smooth`: run the same threads{{.*}}; specialise on mode=1, scale=-0.3, shape.width=48, taps=5, wraps=0
 // RUN: not cuda-rewrite %s --param=specialise.taps=many 2>&1 | FileCheck %s --check-prefix=REFUSED
 // REFUSED: --param specialise.taps=many: expected a number
 #include <cstdio>
@@ -82,4 +85,4 @@ int main() {
   printf("%a\n", sum);
 }
 // CHECK: ran []: drain halve smooth{{$}}
-// BLOCKS: ran []: drain halve smooth{{$}}
+// BLOCKS: ran []: copy drain halve smooth{{$}}

@@ -40,6 +40,14 @@ __global__ void differs(float *x, float rate, int steps, int period) {
   }
 }
 
+// CHECK: :[[@LINE+1]]: refused: no loop computes something slow that is the same in all threads
+__global__ void reused(float *x, int steps) {
+  int step = threadIdx.x;
+  const float phase = step;
+  for (step = 0; step < steps; ++step)
+    x[threadIdx.x] += sinf(step + phase);
+}
+
 int main() {
   constexpr int n = 300;
   float *x, *y;
@@ -52,6 +60,7 @@ int main() {
   for (int radius : {0, 3})
     blur<<<1, dim3(8, 3)>>>(x, y + 30 * radius, radius, 4);
   differs<<<1, 32>>>(x, 1, 4, 0);
+  reused<<<1, 32>>>(x, 20);
   cudaDeviceSynchronize();
   for (int i = 0; i < n; ++i)
     printf("%a %a\n", x[i], y[i]);

@@ -27,7 +27,7 @@ STRUCTURAL = (
     "tile-shared,tile-stencil,stage-transpose,warp-per-row,split-reduction,stage-rows,"
     "aggregate-atomics,fold-launches,vectorize"
 )
-REFINEMENTS = "specialise,fast-division,tabulate,combine-atomics"
+REFINEMENTS = "specialise,fast-division,tabulate,combine-atomics,split-edges"
 MISPRINT = "does not parse|would mean something else|would be malformed"
 MOST_UNUSED = 0.2
 TURNS = [
@@ -36,7 +36,7 @@ TURNS = [
     ("exact", []),
     ("reorder", [f"--only={STRUCTURAL}"]),
     ("exact", [f"--only={STRUCTURAL},coarsen,{REFINEMENTS}"]),
-    ("reorder", [f"--only=prefetch,reserve-slots,{REFINEMENTS}"]),
+    ("reorder", [f"--only=prefetch,reserve-slots,group-threads,{REFINEMENTS}"]),
     ("reorder", [f"--only=split-reduction,resize-block,{REFINEMENTS}"]),
 ]
 

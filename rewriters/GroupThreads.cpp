@@ -1,0 +1,115 @@
+#include "IR/Build.h"
+#include "IR/Query.h"
+#include "Transform/Dependence.h"
+#include "rewriters/Copy/Candidates.h"
+#include "rewriters/Copy/Specialisation.h"
+
+namespace cuperf::ir {
+namespace {
+
+/// The axis that alone decides the most branches with loops in them; it is not the slowest already.
+size_t decidingAxis(const Nest &nest) {
+  std::vector<int> decided(nest.axes.size());
+  walk(nest.body, [&](const Ref &node) {
+    const Number *test =
+        (node->is(Kind::If) || node->is(Kind::Switch)) &&
+                findReachable(node, [](const Ref &each) { return each->is(Kind::Loop); })
+            ? nest.execution.numberOf(node->operand(0))
+            : nullptr;
+    std::vector<size_t> axes;
+    for (size_t axis = 0; test && axis < nest.axes.size(); ++axis)
+      if (nest.dependsOn(test->value, axis))
+        axes.push_back(axis);
+    if (axes.size() == 1 && axes.front() + 1 < nest.axes.size())
+      ++decided[axes.front()];
+    return node->isStatement();
+  });
+  const auto most = llvm::max_element(decided);
+  if (most == decided.end() || *most == 0 || nest.triangle)
+    nest.launch.mismatch("no part of the thread's index alone chooses among loops");
+  return most - decided.begin();
+}
+
+void groupThreads(Specialisation &copy) {
+  Nest nest(copy.launch, copy.body, {.liftsStrideLoops = false, .exposesAccesses = false});
+  const Axis &chooser = nest.axes.at(decidingAxis(nest));
+  requireIndependence(nest);
+  const int count = copy.context.parameter("threads").value_or(128);
+  Polynomial alike = 1;
+  for (const Axis &axis : nest.axes)
+    alike = &axis == &chooser ? alike : alike * axis.size();
+  copy.launch.require(kLargestIndex - alike);
+  copy.launch.require(kMaxGridHeight - chooser.size());
+  copy.launch.prefer(alike - kWarpSize);
+
+  Code code;
+  const Ref threads = code.constant("kThreads", count);
+  code.addAll(scope(nest.preamble));
+  code.add(declare(chooser.variable, nest.inKernel(chooser.begin) + blockIndex(1)));
+  Ref rest = code.let("rank", blockIndex() * threads + threadIndex());
+  code.add(ifThen(atLeast(rest, nest.inKernel(alike)), jump(Kind::Return)));
+  for (const Axis &axis : nest.axes) {
+    if (&axis == &chooser)
+      continue;
+    const Ref size = nest.inKernel(axis.size());
+    code.add(declare(axis.variable, nest.inKernel(axis.begin) +
+                                        (&axis == &nest.axes.back() ? rest : rest % size)));
+    rest = rest / size;
+  }
+  code.addAll(nest.body);
+  copy.finish({"grouped",
+               "The threads of a block all take the same branch, so that no lane waits.",
+               code.block(),
+               {count},
+               {{.grid = {copy.launch.onHost(alike + (count - 1)) / constant(count),
+                          copy.launch.onHost(chooser.size())},
+                 .block = {count}}}},
+              "put the threads that take one branch in the same blocks");
+}
+
+/// Gathering the threads scatters their accesses, which only long arms make up for.
+bool isPromising(const KernelModel &model) {
+  constexpr double kLongArm = 1000;
+  return mayBeGridKernel(model) && model.slowArithmetic.divisions > 0 &&
+         llvm::any_of(model.branches, [](const Branch &branch) {
+           return !branch.dependsOnData && branch.kind != Branch::Kind::Loop &&
+                  branch.kind != Branch::Kind::EarlyExit && branch.longestArm >= kLongArm;
+         });
+}
+
+void run(RewriteContext &context) {
+  if (context.isWanted())
+    specialise(context, std::nullopt, groupThreads);
+}
+
+const Registered<Rewriter> rewriter{{
+    "group-threads",
+    "cuda-divergent-branch",
+    "Puts the threads that take the same branch in the same blocks.",
+    R"(Where a part of the thread's index chooses among long arms, as in `switch (i / width % 3)`, each warp runs one arm after another. The new
+kernel takes that part from the block's index, and numbers the threads by the other parts. It is proposed where an arm takes a thousand
+instructions or more. See what [all second kernels need](../rewrites.md#second-kernels).)",
+    R"(static __global__ void margins(const float *table, float *sums, int n, int kinds) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  int kind = i % kinds, line = i / kinds;
+  float sum = 0;
+  if (kind == 0)
+    for (int k = 0; k < 4096; ++k)
+      sum += table[k * n + line];
+  else
+    for (int k = 0; k < 4096; ++k)
+      sum += table[k * n + line] * table[k + kind];
+  sums[i] = sum;
+}
+
+void run(const float *table, float *sums, int n) { margins<<<n / 128, 256>>>(table, sums, n, 2); })",
+    6,
+    nullptr,
+    run,
+    {{"threads", "Threads in a block", {64, 128, 256, 512}}},
+    isPromising,
+    Rewriter::AddsKernel,
+}};
+
+} // namespace
+} // namespace cuperf::ir
