@@ -7,37 +7,61 @@
 namespace cuperf::ir {
 namespace {
 
-/// The axis that alone decides the most branches with loops in them; it is not the slowest already.
-size_t decidingAxis(const Nest &nest) {
+constexpr int kFewChoices = 256;
+
+/// Gathering the threads scatters their accesses, which only long arms make up for.
+bool divergesForLong(const KernelModel &model) {
+  constexpr double kLongArm = 1000;
+  return llvm::any_of(model.branches, [](const Branch &branch) {
+    return !branch.dependsOnData && branch.kind != Branch::Kind::Loop &&
+           branch.kind != Branch::Kind::EarlyExit && branch.longestArm >= kLongArm;
+  });
+}
+
+bool hasLoops(const Ref &code, int depth) {
+  return depth == 0 || findReachable(code, [&](const Ref &node) {
+           return node->is(Kind::Loop) && hasLoops(node->operand(kLoopBody), depth - 1);
+         });
+}
+
+/// The axis that alone decides the most branches with loops so deep; it is not the slowest already.
+size_t decidingAxis(const Nest &nest, int depth) {
   std::vector<int> decided(nest.axes.size());
   walk(nest.body, [&](const Ref &node) {
-    const Number *test =
-        (node->is(Kind::If) || node->is(Kind::Switch)) &&
-                findReachable(node, [](const Ref &each) { return each->is(Kind::Loop); })
-            ? nest.execution.numberOf(node->operand(0))
-            : nullptr;
+    const Number *test = (node->is(Kind::If) || node->is(Kind::Switch)) && hasLoops(node, depth)
+                             ? nest.execution.numberOf(node->operand(0))
+                             : nullptr;
     std::vector<size_t> axes;
     for (size_t axis = 0; test && axis < nest.axes.size(); ++axis)
       if (nest.dependsOn(test->value, axis))
         axes.push_back(axis);
-    if (axes.size() == 1 && axes.front() + 1 < nest.axes.size())
+    if (axes.size() == 1 && axes.front() + 1 < nest.axes.size() &&
+        nest.algebra.valueOf(nest.axes[axes.front()].size()).value_or(depth > 1 ? INT_MAX : 0) <=
+            kFewChoices)
       ++decided[axes.front()];
     return node->isStatement();
   });
   const auto most = llvm::max_element(decided);
-  if (most == decided.end() || *most == 0 || nest.triangle)
+  if (most == decided.end() || *most < depth || nest.triangle)
     nest.launch.mismatch("no part of the thread's index alone chooses among loops");
   return most - decided.begin();
 }
 
 void groupThreads(Specialisation &copy) {
   Nest nest(copy.launch, copy.body, {.liftsStrideLoops = false, .exposesAccesses = false});
-  const Axis &chooser = nest.axes.at(decidingAxis(nest));
+  // Without the sizes, the model may not see the lanes part. Then nests of loops must show the
+  // gain.
+  const bool isSure =
+      copy.context.isRequested() || llvm::any_of(copy.context.models, divergesForLong);
+  const Axis &chooser = nest.axes.at(decidingAxis(nest, isSure ? 1 : 2));
   requireIndependence(nest);
   const int count = copy.context.parameter("threads").value_or(128);
   Polynomial alike = 1;
   for (const Axis &axis : nest.axes)
-    alike = &axis == &chooser ? alike : alike * axis.size();
+    if (&axis != &chooser)
+      alike = alike * axis.size();
+    else if (!isSure && alike != 1)
+      copy.launch.prefer(2 * kWarpSize - alike);
   copy.launch.require(kLargestIndex - alike);
   copy.launch.require(kMaxGridHeight - chooser.size());
   copy.launch.prefer(alike - kWarpSize);
@@ -67,14 +91,8 @@ void groupThreads(Specialisation &copy) {
               "put the threads that take one branch in the same blocks");
 }
 
-/// Gathering the threads scatters their accesses, which only long arms make up for.
 bool isPromising(const KernelModel &model) {
-  constexpr double kLongArm = 1000;
-  return mayBeGridKernel(model) && model.slowArithmetic.divisions > 0 &&
-         llvm::any_of(model.branches, [](const Branch &branch) {
-           return !branch.dependsOnData && branch.kind != Branch::Kind::Loop &&
-                  branch.kind != Branch::Kind::EarlyExit && branch.longestArm >= kLongArm;
-         });
+  return loopsOverMemory(model) && (model.slowArithmetic.divisions > 0 || divergesForLong(model));
 }
 
 void run(RewriteContext &context) {
@@ -88,7 +106,7 @@ const Registered<Rewriter> rewriter{{
     "Puts the threads that take the same branch in the same blocks.",
     R"(Where a part of the thread's index chooses among long arms, as in `switch (i / width % 3)`, each warp runs one arm after another. The new
 kernel takes that part from the block's index, and numbers the threads by the other parts. It is proposed where an arm takes a thousand
-instructions or more. See what [all second kernels need](../rewrites.md#second-kernels).)",
+instructions or more, or where several arms hold nests of loops. See what [all second kernels need](../rewrites.md#second-kernels).)",
     R"(static __global__ void margins(const float *table, float *sums, int n, int kinds) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   int kind = i % kinds, line = i / kinds;

@@ -58,7 +58,7 @@ template <class T> __global__ void halve(T *out, T scale) { out[threadIdx.x] /= 
 __global__ void copy(const float *in, float *out) { out[threadIdx.x] += in[threadIdx.x]; }
 
 int main() {
-  constexpr int n = 700;
+  constexpr int n = 672;
   float *in, *out;
   double *wide;
   cudaMallocManaged(&in, 2 * n * sizeof(float));
