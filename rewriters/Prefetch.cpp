@@ -58,7 +58,8 @@ It takes the loads that every iteration makes, from a buffer that the loop does 
 loads. A line of consecutive elements that is updated so moves 16 bytes at a time. Where the loop also stores elsewhere in the buffer, as a
 selection of the smallest elements does, each such store is compared with the batch's addresses. It is proposed for loops that write memory, in
 launches of up to 32,768 threads. See what [all second kernels need](../rewrites.md#second-kernels).)",
-    R"(static __device__ void smoothLine(float *at, int length, int stride) {
+    R"(// cuda-rewrite --only prefetch
+static __device__ void smoothLine(float *at, int length, int stride) {
   float last = *at;
   for (int k = 1; k < length; ++k) {
     at += stride;

@@ -3,7 +3,7 @@
 // RUN: %rewritten %s --only=specialise %{values} '--build=-Werror all-warnings -Xcompiler -Wall,-Wextra,-Werror' | FileCheck %s
 // RUN: %rewritten %s --only=specialise,coarsen %{values} | FileCheck %s --check-prefix=BLOCKS
 // RUN: %workspace && cp %s k.cu && cuda-rewrite -i k.cu --arch=sm_90 --only=specialise,resize-block %{values} > /dev/null
-// RUN: sed -i '0,/float sum = 0/s//float sum = 1/' k.cu && cuda-rewrite -i k.cu --arch=sm_90 --allow=reorder 2>&1 | FileCheck %s --check-prefix=ASSUME
+// RUN: sed -i '0,/^  float sum = 0/s//  float sum = 1/' k.cu && cuda-rewrite -i k.cu --arch=sm_90 --allow=reorder 2>&1 | FileCheck %s --check-prefix=ASSUME
 // ASSUME: `smooth`: run the same threads{{.*}}; specialise on mode=1, scale=-0.3, shape.width=48, taps=5, wraps=0
 // RUN: not cuda-rewrite %s --param=specialise.taps=many 2>&1 | FileCheck %s --check-prefix=REFUSED
 // REFUSED: --param specialise.taps=many: expected a number

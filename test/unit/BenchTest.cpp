@@ -1,7 +1,7 @@
 #include "Core/Files.h"
 #include "Exec/GpuTurn.h"
 #include "Exec/Judge/Values.h"
-#include "Exec/Replay/Contents.h"
+#include "Exec/Replay/Snapshot.h"
 #include "Exec/Replay/Surveyor.h"
 #include "Exec/Statistics.h"
 #include "Record/Event.h"

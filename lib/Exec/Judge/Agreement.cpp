@@ -83,7 +83,7 @@ private:
 
   ValueComparison compare(List list, size_t index, const Observation &actual) {
     const Observation &expected = (expected_.*list)[index];
-    const Contents &wanted = *expected.contents, &got = *actual.contents;
+    const Snapshot &wanted = *expected.contents, &got = *actual.contents;
     if (wanted == got)
       return {};
     const Script::BufferFacts &facts = expected_.script->buffers[expected.place.buffer];

@@ -624,7 +624,7 @@ private:
 
   /// Whether the buffer takes no part in the comparison with the baseline.
   bool isScratch(Trial &trial, Outcome outcome, size_t buffer) {
-    const Contents &contents = *outcome.buffers[buffer].contents;
+    const Snapshot &contents = *outcome.buffers[buffer].contents;
     std::string spoilt(contents.bytes);
     for (char &byte : spoilt)
       byte = static_cast<char>(~byte);

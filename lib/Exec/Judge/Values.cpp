@@ -1,6 +1,6 @@
 #include "Exec/Judge/Values.h"
 
-#include "Exec/Replay/Contents.h"
+#include "Exec/Replay/Snapshot.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,6 +1,6 @@
 #include "Exec/Replay/Inputs.h"
 
-#include "Exec/Replay/Contents.h"
+#include "Exec/Replay/Snapshot.h"
 #include "Record/Fingerprint.h"
 #include "Record/Hash.h"
 

@@ -5,7 +5,7 @@ namespace {
 
 using Kind = record::Event::Kind;
 
-Contents::Ref recordedContents(const Script &script, size_t line) {
+Snapshot::Ref recordedContents(const Script &script, size_t line) {
   const Capture::Step &step = script.capture.steps[line];
   if (step.data.isDigest)
     return shareContents({step.data.size, step.data.hash});
@@ -26,7 +26,7 @@ Contents::Ref recordedContents(const Script &script, size_t line) {
 } // namespace
 
 std::vector<Observation> joinDownloads(const Script &script,
-                                       const std::function<Contents::Ref(size_t)> &contentsOf) {
+                                       const std::function<Snapshot::Ref(size_t)> &contentsOf) {
   std::vector<Observation> observations;
   for (const std::vector<size_t> &lines : script.downloads) {
     const record::Place place = script.capture.steps[lines[0]].source;
@@ -35,9 +35,9 @@ std::vector<Observation> joinDownloads(const Script &script,
       continue;
     }
     std::string joined;
-    Contents unknown;
+    Snapshot unknown;
     for (const size_t line : lines) {
-      const Contents::Ref part = contentsOf(line);
+      const Snapshot::Ref part = contentsOf(line);
       joined += part->bytes;
       unknown.size += part->size;
       unknown.fingerprint += part->fingerprint;

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "Exec/Replay/Contents.h"
 #include "Exec/Replay/Script.h"
+#include "Exec/Replay/Snapshot.h"
 
 namespace cuperf {
 
 /// Some device memory, with neutral addresses.
 struct Observation {
   record::Place place;
-  Contents::Ref contents;
+  Snapshot::Ref contents;
   /// No kernel changed it.
   bool untouched = false;
 };
@@ -39,7 +39,7 @@ struct Outcome {
 
 /// `contentsOf` takes a download's line.
 std::vector<Observation> joinDownloads(const Script &script,
-                                       const std::function<Contents::Ref(size_t)> &contentsOf);
+                                       const std::function<Snapshot::Ref(size_t)> &contentsOf);
 /// What the program itself fetched.
 Outcome recordedOutcome(const Script &script);
 

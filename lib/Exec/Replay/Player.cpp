@@ -222,9 +222,9 @@ Observation Player::observe(record::Place place, size_t bytes, record::Rows rows
     return {place, shareBytes(neutralised(std::move(data), place)), untouched};
   }
   const bool untouched = given == survey.fingerprint;
-  if (Contents::Ref known = findContents(bytes, survey.fingerprint))
+  if (Snapshot::Ref known = findContents(bytes, survey.fingerprint))
     return {place, known, untouched};
-  Contents contents{bytes, survey.fingerprint, {}, sampleOf(place, bytes)};
+  Snapshot contents{bytes, survey.fingerprint, {}, sampleOf(place, bytes)};
   const ElementType type = script_.buffers[place.buffer].type;
   // The few numbers that it has may all be NaN.
   const bool isSparse =
@@ -395,7 +395,7 @@ Outcome Player::play(const Inputs &inputs, const std::vector<size_t> &order, con
   for (const std::vector<size_t> &lines : script_.downloads)
     if (lines.size() == 1)
       alone.insert(lines[0]);
-  std::map<size_t, Contents::Ref> downloads;
+  std::map<size_t, Snapshot::Ref> downloads;
   for (const size_t line : order) {
     const Capture::Step &step = script_.capture.steps[line];
     if (step.kind == Kind::Download)

@@ -2,7 +2,7 @@
 
 #include "Core/Device.h"
 #include "Core/Text.h"
-#include "Exec/Replay/Contents.h"
+#include "Exec/Replay/Snapshot.h"
 #include "Record/Fingerprint.h"
 
 #include <algorithm>

@@ -8,8 +8,8 @@
 namespace cuperf {
 
 /// What some memory held. Runs hold mostly the same data, which is kept once.
-struct Contents {
-  using Ref = std::shared_ptr<const Contents>;
+struct Snapshot {
+  using Ref = std::shared_ptr<const Snapshot>;
 
   uint64_t size = 0;
   uint64_t fingerprint = 0;
@@ -23,15 +23,15 @@ struct Contents {
   bool isWhole() const { return bytes.size() == size; }
   /// For statistics.
   std::string_view typical() const { return sample.empty() ? bytes : sample; }
-  bool operator==(const Contents &other) const {
+  bool operator==(const Snapshot &other) const {
     return size == other.size && fingerprint == other.fingerprint;
   }
 };
 
 /// Equal contents that are still held with all their bytes, or null.
-Contents::Ref findContents(uint64_t size, uint64_t fingerprint);
-Contents::Ref shareContents(Contents contents);
-Contents::Ref shareBytes(std::string bytes);
+Snapshot::Ref findContents(uint64_t size, uint64_t fingerprint);
+Snapshot::Ref shareContents(Snapshot contents);
+Snapshot::Ref shareBytes(std::string bytes);
 
 /// Calls `work(begin, end)` for parts of 0 to `count`, on all cores if `count` is large. Each part
 /// begins at a multiple of 64.

@@ -1,4 +1,4 @@
-#include "Exec/Replay/Contents.h"
+#include "Exec/Replay/Snapshot.h"
 
 #include "Core/Parallel.h"
 #include "Record/Fingerprint.h"
@@ -12,8 +12,8 @@ namespace {
 
 constexpr size_t kPartSize = size_t{1} << 20;
 
-std::weak_ptr<const Contents> &entryFor(uint64_t size, uint64_t fingerprint) {
-  static thread_local std::map<std::pair<uint64_t, uint64_t>, std::weak_ptr<const Contents>> known;
+std::weak_ptr<const Snapshot> &entryFor(uint64_t size, uint64_t fingerprint) {
+  static thread_local std::map<std::pair<uint64_t, uint64_t>, std::weak_ptr<const Snapshot>> known;
   return known[{size, fingerprint}];
 }
 
@@ -30,20 +30,20 @@ template <class Element> void sortAs(char *bytes, size_t size) {
 
 } // namespace
 
-Contents::Ref findContents(uint64_t size, uint64_t fingerprint) {
+Snapshot::Ref findContents(uint64_t size, uint64_t fingerprint) {
   return entryFor(size, fingerprint).lock();
 }
 
-Contents::Ref shareContents(Contents contents) {
-  if (Contents::Ref known = findContents(contents.size, contents.fingerprint))
+Snapshot::Ref shareContents(Snapshot contents) {
+  if (Snapshot::Ref known = findContents(contents.size, contents.fingerprint))
     return known;
-  auto shared = std::make_shared<const Contents>(std::move(contents));
+  auto shared = std::make_shared<const Snapshot>(std::move(contents));
   if (shared->isWhole())
     entryFor(shared->size, shared->fingerprint) = shared;
   return shared;
 }
 
-Contents::Ref shareBytes(std::string bytes) {
+Snapshot::Ref shareBytes(std::string bytes) {
   const auto owner = std::make_shared<const std::string>(std::move(bytes));
   return shareContents({owner->size(), fingerprintOfAll(*owner), *owner, {}, owner});
 }
