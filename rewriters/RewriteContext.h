@@ -22,6 +22,7 @@ struct Attempt {
   std::optional<Remark> approximated;
   /// The rewrites besides its own that went into a copy, and the options that make them again.
   Strings refinements, options;
+  std::map<Location, std::string> followers;
   /// See Proposal::launchEdits.
   EditSet launchEdits;
   std::optional<ExportedLauncher> exported;
@@ -81,6 +82,11 @@ public:
   /// The contexts of all kernels of the unit that share this one's text, itself included.
   std::deque<RewriteContext> instantiations() const;
 
+  /// That of another kernel of the unit, which has no errors.
+  RewriteContext contextOf(const clang::FunctionDecl &other) const;
+  /// This one, for a kernel of which `facts` tell something else than its text.
+  RewriteContext with(KernelFacts &facts) const;
+
   /// The same as declarations.
   std::vector<const clang::FunctionDecl *> instances() const;
   const ir::Kernel &lowered() const;
@@ -114,6 +120,8 @@ public:
   const ProgramView &program;
 
 private:
+  const UnitModel::Kernel &find(const clang::FunctionDecl &declaration) const;
+
   const Rewriter &rewriter_;
   const UnitModel &unit_;
   const RewritePolicy &policy_;

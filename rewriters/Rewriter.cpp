@@ -188,10 +188,25 @@ bool RewriteContext::isWanted() const {
   return isRequested() || (rewriter_.isPromising && llvm::any_of(models, rewriter_.isPromising));
 }
 
+const UnitModel::Kernel &RewriteContext::find(const clang::FunctionDecl &declaration) const {
+  const auto found =
+      std::ranges::find(unit_.kernels(), &declaration, &UnitModel::Kernel::declaration);
+  if (found == unit_.kernels().end())
+    throw Refusal(source.locate(declaration.getLocation()), "this kernel was not analysed");
+  return *found;
+}
+
+RewriteContext RewriteContext::contextOf(const clang::FunctionDecl &other) const {
+  return {rewriter_, unit_, find(other), program, policy_, opinion_, facts_};
+}
+
+RewriteContext RewriteContext::with(KernelFacts &facts) const {
+  return {rewriter_, unit_, find(kernel), program, policy_, opinion_, facts};
+}
+
 std::deque<RewriteContext> RewriteContext::refinements() const {
   std::deque<RewriteContext> all;
-  const UnitModel::Kernel &own =
-      *llvm::find_if(unit_.kernels(), [&](const auto &each) { return &each.models == &models; });
+  const UnitModel::Kernel &own = find(kernel);
   for (const Rewriter *other : rewritersInOrder())
     if (other->refine && policy_.uses(*other) &&
         !all.emplace_back(*other, unit_, own, program, policy_, opinion_, facts_).isWanted())
@@ -301,6 +316,7 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
       llvm::append_range(again, attempt.options);
     }
     proposal.refinements = attempt.refinements;
+    proposal.followers = attempt.followers;
     llvm::append_range(proposal.edits, attempt.launchEdits);
   } catch (const Mismatch &mismatch) {
     if (!isRequested())
@@ -359,21 +375,33 @@ std::vector<Proposal> agreeOn(const std::vector<KernelProposals> &opinions) {
     byKernel[opinion.kernel].push_back(&opinion);
   std::vector<Proposal> agreed;
   EditSet taken;
-  for (auto &[kernel, voices] : byKernel) {
+  std::set<Location> edited;
+  // A fusion goes ahead of the rewrites of the kernels that it takes in.
+  std::vector<std::pair<Location, Opinions>> inTurn(byKernel.begin(), byKernel.end());
+  std::ranges::stable_partition(inTurn, [](const auto &entry) {
+    return llvm::any_of(entry.second.front()->proposals,
+                        [](const Proposal &each) { return !each.followers.empty(); });
+  });
+  for (auto &[kernel, voices] : inTurn) {
     const auto isUnused = [](const KernelProposals *voice) { return voice->isUnused; };
     if (!llvm::all_of(voices, isUnused))
       llvm::erase_if(voices, isUnused);
     std::set<std::pair<std::string, Location>> settled;
-    bool edited = false;
     for (const KernelProposals *voice : voices)
       for (const Proposal &proposal : voice->proposals) {
         if (!settled.emplace(proposal.rewrite, proposal.subject).second)
           continue;
         Proposal outcome = consensusOn(proposal, voices);
         // The others wait until the text has been parsed again.
-        if (!outcome.refusal && (edited || overlap(taken, outcome.edits)))
-          continue;
-        edited |= !outcome.refusal;
+        std::set<Location> own = {kernel};
+        for (const auto &[place, name] : outcome.followers)
+          own.insert(place);
+        if (!outcome.refusal) {
+          if (llvm::any_of(own, [&](const Location &each) { return edited.contains(each); }) ||
+              overlap(taken, outcome.edits))
+            continue;
+          edited.merge(own);
+        }
         llvm::append_range(taken, outcome.edits);
         agreed.push_back(std::move(outcome));
       }

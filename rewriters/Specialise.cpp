@@ -89,6 +89,8 @@ public:
       : copy_(copy), launch_(copy.launch), kernel_(kernel), isAlone_(isAlone) {}
 
   std::string run(const RewriteContext &own) {
+    if (copy_.isFused())
+      launch_.mismatch("the arguments are those of several kernels");
     const auto arguments = argumentsWorthKnowing(copy_.original);
     const bool isGiven = llvm::any_of(
         arguments, [&](const auto &each) { return own.givenArguments().contains(each.first); });
@@ -219,7 +221,7 @@ in `pow`.
 The values come from `--param specialise.NAME=VALUE`, as in `specialise.n=4096` or `specialise.shape.width=64`. With `--only specialise --capture DIR`
 they are those on which all launches of a [capture](../capture.md) agree, and [`optimize`](../optimize.md) takes them from its own run.
 Launches with other values run the original, or, [together with another rewrite](../rewrites.md#combining-rewrites), what that makes.)",
-    R"(// cuda-rewrite --param specialise.width=640 --param specialise.taps=9
+    R"(// cuda-rewrite --only specialise --param specialise.width=640 --param specialise.taps=9
 static __global__ void smooth(const float *in, float *out, int width, int taps) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   float sum = 0;

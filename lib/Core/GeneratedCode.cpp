@@ -42,13 +42,20 @@ int variantsAt(std::string_view text, size_t marker) {
 
 } // namespace
 
+bool GeneratedRegion::isMadeFrom(std::string_view name) const {
+  return name == kernel || std::ranges::count(followers, name) > 0;
+}
+
 std::string openingOf(const GeneratedRegion &region) {
   std::string text = concat(kRegionBegin, " ", region.launcher);
   if (region.kernel.empty())
     return text;
   const std::string sentences = concat(
-      "Generated from ", region.kernel, ". Edit that, and run cuda-rewrite again. Made with ",
-      join(region.options, " "), ", digests ", join(region.digests, " "));
+      "Generated from ", region.kernel,
+      region.followers.empty() ? ". Edit that"
+                               : concat(" and ", join(region.followers, " and "), ". Edit those"),
+      ", and run cuda-rewrite again. Made with ", join(region.options, " "), ", digests ",
+      join(region.digests, " "));
   size_t column = kCommentWidth;
   for (const std::string &word : split(sentences, ' ')) {
     if (column + 1 + word.size() > kCommentWidth) {
@@ -78,6 +85,8 @@ std::vector<GeneratedRegion> generatedRegionsIn(std::string_view text) {
     region.launcher = words[2];
     if (words.size() > 5 && words[3] == "Generated")
       region.kernel = words[5];
+    for (size_t word = 6; word + 1 < words.size() && words[word] == "and"; word += 2)
+      region.followers.push_back(words[word + 1]);
     for (const std::string &word : words)
       if (word.starts_with("--"))
         region.options.push_back(word.substr(0, word.find_last_not_of(',') + 1));

@@ -12,10 +12,14 @@ struct GeneratedRegion {
   std::string launcher;
   /// Empty where the region only declares the launcher.
   std::string kernel;
+  /// The kernels whose launches followed that one's, and were fused with it.
+  Strings followers;
   /// The options that make it again, each as one word.
   Strings options;
-  /// Of the kernel's own text, and then of all that each checked configuration reads.
+  /// Of each kernel's own text, and then of all that each checked configuration reads.
   Strings digests;
+
+  bool isMadeFrom(std::string_view name) const;
 };
 
 constexpr std::string_view kRegionEnd = "// cuda-rewrite end";

@@ -3,6 +3,7 @@
 #include "Core/Finding.h"
 #include "Core/GeneratedCode.h"
 
+#include <map>
 #include <optional>
 #include <string_view>
 
@@ -76,6 +77,8 @@ struct Proposal {
   bool isExplanation = false;
   /// The further rewrites that went into the same specialised kernel.
   Strings refinements;
+  /// The other kernels that went into it, by their places.
+  std::map<Location, std::string> followers;
 };
 
 } // namespace cuperf

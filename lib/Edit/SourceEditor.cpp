@@ -78,7 +78,7 @@ std::string SourceEditor::copy(SourceRange tokens) const {
 void SourceEditor::add(FileID file, size_t offset, size_t length, const std::string &text) {
   const TextEdit edit{source_->pathOf(file), offset, length, text};
   // A macro's argument, or a template's text, is met once for each use.
-  if (text.empty() || llvm::is_contained(edits_, edit))
+  if ((text.empty() && length == 0) || llvm::is_contained(edits_, edit))
     return;
   for (const TextEdit &other : edits_)
     if (other.file == edit.file && offset < other.offset + other.length &&
@@ -96,6 +96,21 @@ void SourceEditor::replace(SourceRange tokens, const std::string &text) {
     throw Refusal(source_->locate(tokens.getBegin()),
                   "a comment inside the expression would be lost");
   add(span.file, span.begin, span.end - span.begin, text);
+}
+
+void SourceEditor::remove(const Stmt &statement) {
+  Span span = requireSpan(statement.getSourceRange());
+  const std::string_view text = source_->contentsOf(span.file);
+  const size_t last = text.find_first_not_of(" \t", span.end);
+  if (const std::string_view old = text.substr(span.begin, last - span.begin);
+      text[last] != ';' || old.find("/*") != old.npos || old.find("//") != old.npos)
+    throw Refusal(source_->locate(statement.getBeginLoc()),
+                  "a comment inside the statement would be lost");
+  const size_t before = text.find_last_not_of(" \t", span.begin - 1);
+  span.end = std::min(text.find_first_not_of(" \t", last + 1), text.size());
+  if (text[before] == '\n' && text.substr(span.end).starts_with('\n'))
+    span = {span.file, before + 1, span.end + 1};
+  overwrite(span, "");
 }
 
 void SourceEditor::wrap(SourceRange tokens, const std::string &before, const std::string &after) {

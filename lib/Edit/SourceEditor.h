@@ -31,6 +31,8 @@ public:
   void overwrite(const Span &span, const std::string &text) {
     add(span.file, span.begin, span.end - span.begin, text);
   }
+  /// Takes a statement away, with its line if nothing else is on that.
+  void remove(const clang::Stmt &statement);
   void wrap(clang::SourceRange tokens, const std::string &before, const std::string &after);
   /// Puts whole lines around a statement, indented like it. A #pragma stays with its loop.
   void insertLines(const clang::Stmt &statement, const Strings &before, const Strings &after = {});

@@ -53,18 +53,22 @@ constexpr char kProgramEnded = 'e';
 GpuTurn::GpuTurn(const Backend &backend, Use use)
     : GpuTurn(backend.gpu().empty() ? "" : lockFileOfGpu(), use) {}
 
-GpuTurn::GpuTurn(const std::string &lockFile, Use use) {
-  if (lockFile.empty())
+GpuTurn::GpuTurn(const std::string &lockFile, Use use) : lockFile_(lockFile), use_(use) {
+  resume();
+}
+
+void GpuTurn::resume() {
+  if (lockFile_.empty())
     return;
   // Whoever waits holds the door, or those who share could keep the GPU among themselves for ever.
-  const int door = openLocked(lockFile + ".door", LOCK_EX);
-  file_ = openLocked(lockFile, use == Use::Alone ? LOCK_EX : LOCK_SH);
+  const int door = openLocked(lockFile_ + ".door", LOCK_EX);
+  file_ = openLocked(lockFile_, use_ == Use::Alone ? LOCK_EX : LOCK_SH);
   closeLocked(door);
 }
 
-GpuTurn::~GpuTurn() {
+void GpuTurn::leave() {
   if (file_ >= 0)
-    closeLocked(file_);
+    closeLocked(std::exchange(file_, -1));
 }
 
 TurnKeeper::TurnKeeper(const Backend &backend, GpuTurn::Use use, const std::string &directory)

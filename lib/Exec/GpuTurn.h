@@ -16,11 +16,18 @@ public:
   /// Waits for the turn. Without a GPU, or a cache folder for the lock, it claims nothing.
   GpuTurn(const Backend &backend, Use use);
   GpuTurn(const std::string &lockFile, Use use);
-  GpuTurn(GpuTurn &&other) noexcept : file_(std::exchange(other.file_, -1)) {}
-  GpuTurn &operator=(GpuTurn &&) = delete;
-  ~GpuTurn();
+  GpuTurn(const GpuTurn &) = delete;
+  GpuTurn &operator=(const GpuTurn &) = delete;
+  ~GpuTurn() { leave(); }
+
+  bool isShared() const { return file_ >= 0 && use_ == Use::Shared; }
+  /// A pair around work of the host alone, during which others may time.
+  void leave();
+  void resume();
 
 private:
+  const std::string lockFile_;
+  const Use use_;
   int file_ = -1;
 };
 

@@ -98,8 +98,7 @@ public:
     const size_t reachedSteps = steps_.size();
     for (const UnitIndex::LaunchSite &site : index_.launchSites())
       if (site.user && !reached_.contains(site.call) && !isLaunchedElsewhere(*site.call) &&
-          !(counting_ && entered_.contains(site.user) &&
-            fallbackLaunchIn(*site.user, index_.source())) &&
+          !(counting_ && entered_.contains(site.user) && isLauncher(*site.user, index_.source())) &&
           retried.insert(site.user).second)
         runFrom(*site.user, {}, true);
     for (HostInterpreter::Step &step : llvm::drop_begin(steps_, reachedSteps))

@@ -227,6 +227,8 @@ struct KernelModel {
   std::optional<KernelCopy> copy;
   /// Some host loop only launches it, with arguments that step.
   bool hasLaunchLoop = false;
+  /// Some launch of it is followed at once by another of the same shape.
+  bool leadsLaunchChain = false;
   SlowArithmetic slowArithmetic;
 
   /// Which axes of threadIdx and blockIdx it reads.

@@ -2,6 +2,7 @@
 
 #include "Kernel/BlockShape.h"
 #include "Kernel/Facts/Copies.h"
+#include "Kernel/Facts/LaunchChains.h"
 #include "Kernel/Facts/LaunchLoops.h"
 #include "Kernel/KernelEvaluation.h"
 #include "Kernel/SlowArithmetic.h"
@@ -103,6 +104,7 @@ void UnitModel::addKernel(const FunctionDecl &declaration, const ModelOptions &o
     model->role = described.role;
     model->copy = described.copy;
     model->hasLaunchLoop = hasLaunchLoop(declaration, *index_);
+    model->leadsLaunchChain = leadsLaunchChain(declaration, *index_);
     model->slowArithmetic = slowArithmeticOf(declaration, source);
     model->arch = options.arch;
     model->isMainTarget = options.isMainTarget;

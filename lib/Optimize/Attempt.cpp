@@ -29,6 +29,10 @@ Attribution::Attribution(const Bundle &bundle, Pick pick, const Observation &bas
       variant_(kernel_.variants[pick.variant]), baseline_(baseline), name_(bareName(kernel_.name)) {
 }
 
+bool Attribution::isOriginal(const std::string &kernel) const {
+  return bareName(kernel) == name_ || std::ranges::count(variant_.followers, bareName(kernel)) > 0;
+}
+
 bool Attribution::isAdded(const std::string &kernel) const {
   const std::string name = bareName(kernel);
   return !name.empty() && std::ranges::any_of(variant_.edits, [&](const LineEdit &edit) {
@@ -63,7 +67,11 @@ Attempt Attribution::attempt(const Observation &observation, bool isMeasured) co
                     : Attempt{"inconclusive", "it could not be timed"};
   }
   const double after = predictedCost(variant_.costs, observation.kernels);
-  return {"valid", {}, after > 0 ? predictedCost(kernel_.costs, baseline_.kernels) / after : 0};
+  double before = 0;
+  for (const Kernel &kernel : bundle_.kernels)
+    if (&kernel == &kernel_ || std::ranges::count(variant_.followers, kernel.name) > 0)
+      before += predictedCost(kernel.costs, baseline_.kernels);
+  return {"valid", {}, after > 0 ? before / after : 0};
 }
 
 std::vector<double> Attribution::samplesOf(const Timings &timings) const {

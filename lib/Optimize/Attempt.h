@@ -37,7 +37,7 @@ public:
   std::optional<Gain> gain(const Comparison &comparison) const;
 
 private:
-  bool isOriginal(const std::string &kernel) const { return bareName(kernel) == name_; }
+  bool isOriginal(const std::string &kernel) const;
   bool isAdded(const std::string &kernel) const;
   std::vector<double> samplesOf(const Timings &timings) const;
 

@@ -10,8 +10,8 @@ namespace cuperf::optimize {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LineEdit, file, begin, end, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AppliedRewrite, name, summary)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelVariant, name, parent, rewrites, level, preconditions,
-                                   addsKernel, edits, costs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelVariant, name, parent, rewrites, level,
+                                                preconditions, addsKernel, edits, costs, followers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kernel, name, file, line, costs, variants, refusals)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, source, arguments, project, run, build, flags, arch,
                                    reorder)

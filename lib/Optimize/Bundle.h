@@ -37,6 +37,8 @@ struct KernelVariant {
   bool addsKernel = false;
   std::vector<LineEdit> edits;
   WarpCosts costs;
+  /// The other kernels whose work the added one does too.
+  Strings followers;
 };
 
 struct Kernel {

@@ -98,9 +98,20 @@ private:
            budget_.seconds;
   }
 
+  /// Its own, and those that it fuses with that.
+  std::vector<size_t> kernelsOf(Pick pick) const {
+    std::vector<size_t> kernels = {pick.kernel};
+    for (size_t kernel = 0; kernel < bundle_.kernels.size(); ++kernel)
+      if (std::ranges::count(variantOf(pick).followers, bundle_.kernels[kernel].name) > 0)
+        kernels.push_back(kernel);
+    return kernels;
+  }
+
   bool fits(const Picks &batch, Pick pick) const {
+    const std::vector<size_t> own = kernelsOf(pick);
     return std::ranges::none_of(batch, [&](Pick other) {
-      return other.kernel == pick.kernel || collide(variantOf(other), variantOf(pick));
+      return std::ranges::find_first_of(own, kernelsOf(other)) != own.end() ||
+             collide(variantOf(other), variantOf(pick));
     });
   }
 
@@ -225,10 +236,21 @@ private:
     return true;
   }
 
-  /// Each kernel's best that can go with those of the costlier kernels.
+  /// Whether the kernel's best is a fusion that gains more than the best of each kernel in it.
+  bool fusesBest(size_t kernel) {
+    const auto best = bestOf(kernel);
+    return best && !variantOf(*best).followers.empty() &&
+           std::ranges::none_of(kernelsOf(*best), [&](size_t other) {
+             return bestOf(other) && attemptOf(*bestOf(other)).speedup > attemptOf(*best).speedup;
+           });
+  }
+
+  /// Each kernel's best that can go with the fusions, and with those of the costlier kernels.
   Picks leaders() {
     Picks picks;
-    for (const size_t kernel : ranking_)
+    std::vector<size_t> inTurn = ranking_;
+    std::ranges::stable_partition(inTurn, [&](size_t kernel) { return fusesBest(kernel); });
+    for (const size_t kernel : inTurn)
       while (const auto best = bestOf(kernel)) {
         if (fits(picks, *best)) {
           picks.push_back(*best);

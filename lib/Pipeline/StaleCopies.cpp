@@ -55,7 +55,35 @@ struct Launcher {
   /// Those of a host loop's steps. Such a launcher's result moves the loop's counter.
   size_t stepArguments = 0;
   bool isExported = false;
+  size_t parameters = 0;
+  /// For each of several kernels, the positions of its arguments among the launcher's.
+  std::vector<std::vector<size_t>> passed;
 };
+
+/// By the last launches of the launcher that is declared at `name`; empty if they pass anything
+/// else.
+std::vector<std::vector<size_t>> argumentsPassed(const Tokens &tokens, size_t name,
+                                                 size_t launches) {
+  const std::vector<size_t> parameters = separatorsOf(tokens, name + 1);
+  std::vector<std::vector<size_t>> passed;
+  for (size_t at = tokens.size(); at-- > name && passed.size() < launches;) {
+    const auto shape = tokens[at].text == "<<<" ? separatorsOf(tokens, at) : std::vector<size_t>();
+    if (shape.empty())
+      continue;
+    const std::vector<size_t> arguments = separatorsOf(tokens, shape.back() + 1);
+    std::vector<size_t> &positions = *passed.emplace(passed.begin());
+    for (size_t argument = 0; argument < countOf(arguments); ++argument) {
+      // A type of that name would stand ahead of the parameter that hides it.
+      size_t declared = parameters.back();
+      while (declared > name && tokens[declared].text != tokens[arguments[argument] + 1].text)
+        --declared;
+      if (declared == name)
+        return {};
+      positions.push_back(std::ranges::lower_bound(parameters, declared) - parameters.begin() - 1);
+    }
+  }
+  return passed;
+}
 
 std::optional<Launcher> readLauncher(const GeneratedRegion &region, const std::string &text) {
   const Tokens tokens = rawTokensOf(text.substr(region.begin, region.end - region.begin));
@@ -68,9 +96,40 @@ std::optional<Launcher> readLauncher(const GeneratedRegion &region, const std::s
   const size_t passed = shape.empty() ? 0 : countOf(separatorsOf(tokens, shape.back() + 1));
   if (shape.empty() || parameters < countOf(shape) + passed)
     return std::nullopt;
-  return Launcher{region, countOf(shape),
-                  name[-1].text == "int" ? parameters - countOf(shape) - passed : 0,
-                  name[-2].text != "inline"};
+  Launcher launcher{region, countOf(shape),
+                    name[-1].text == "int" ? parameters - countOf(shape) - passed : 0,
+                    name[-2].text != "inline", parameters};
+  if (!region.followers.empty())
+    launcher.passed = argumentsPassed(tokens, name - tokens.begin(), region.followers.size() + 1);
+  return region.followers.empty() || !launcher.passed.empty() ? std::optional(launcher)
+                                                              : std::nullopt;
+}
+
+/// From one call back to the launches that were fused.
+TextEdit restoredChain(const Launcher &launcher, const Tokens &tokens, size_t first,
+                       const std::vector<size_t> &separators, size_t shape, const std::string &file,
+                       const std::string &text) {
+  const auto between = [&](size_t from, size_t to) {
+    return text.substr(tokens[from].offset, tokens[to].offset - tokens[from].offset);
+  };
+  Strings kernels = {launcher.region.kernel}, launches;
+  std::ranges::copy(launcher.region.followers, std::back_inserter(kernels));
+  for (const std::vector<size_t> &positions : launcher.passed) {
+    Strings arguments;
+    for (const size_t position : positions)
+      arguments.push_back(between(separators.at(position) + 1, separators.at(position + 1)));
+    launches.push_back(concat(between(first, separators[0] - 1), kernels[launches.size()], "<<<",
+                              between(separators[0] + 1, separators[shape]), ">>>(",
+                              join(arguments, ", "), ")"));
+  }
+  const size_t begin = tokens[first].offset;
+  const size_t line = text.rfind('\n', begin) + 1;
+  const std::string newLine = concat(text[line - 2] == '\r' ? "\r\n" : "\n",
+                                     text.substr(line, text.find_first_not_of(" \t", line) - line));
+  // The call may have become the whole body of an `if`.
+  const bool isInBlock = isOneOf(tokens[first - 1].text, {";", "{", "}"});
+  return {file, begin, tokens[separators.back()].offset + 1 - begin,
+          join(launches, (isInBlock ? ";" : ",") + newLine)};
 }
 
 /// From `launch_k(grid, block, a)` back to `k<<<grid, block>>>(a)`.
@@ -89,7 +148,8 @@ void restoreLaunches(const Launcher &launcher, const std::string &file, const st
     const auto separators =
         tokens[open].text == "(" ? separatorsOf(tokens, open) : std::vector<size_t>();
     const size_t leading = launcher.shapeArguments + launcher.stepArguments;
-    if (countOf(separators) < leading)
+    if (countOf(separators) < leading ||
+        (!launcher.passed.empty() && countOf(separators) != launcher.parameters))
       throw UserError(displayPath(file), ":", tokens[name].line, ": the stale copy of `",
                       launcher.region.kernel, "` cannot be made again, as this use of `",
                       launcher.region.launcher, "` is no call");
@@ -101,6 +161,10 @@ void restoreLaunches(const Launcher &launcher, const std::string &file, const st
     while (first >= 1 && (tokens[first - 1].text == "::" ||
                           (tokens[first].text == "::" && tokens[first - 1].isWord)))
       --first;
+    if (!launcher.passed.empty()) {
+      edits.push_back(restoredChain(launcher, tokens, first, separators, shape, file, text));
+      continue;
+    }
     if (launcher.stepArguments > 0 && first >= 2 && isOneOf(tokens[first - 1].text, {"+=", "-="}))
       edits.push_back(
           {file, tokens[first - 2].offset, tokens[first].offset - tokens[first - 2].offset, ""});
@@ -160,7 +224,7 @@ StaleCopies removeStaleCopies(Survey &survey, const Request &request) {
     const std::string home = request.read(where.file);
     std::optional<Launcher> launcher;
     for (const GeneratedRegion &region : generatedRegionsIn(home))
-      if (region.launcher == model->copy->launcher && region.kernel == model->name)
+      if (region.launcher == model->copy->launcher && region.isMadeFrom(model->name))
         launcher = readLauncher(region, home);
     const std::string place =
         concat(displayPath(where.file), ":", where.line, ": the stale copy of `", model->name, "`");
@@ -190,7 +254,7 @@ StaleCopies removeStaleCopies(Survey &survey, const Request &request) {
     }
     if (launcher->isExported && !isDeclared && !survey.project.hasDatabase)
       throw UserError(place, " is launched from other files; name those too, or the build with -p");
-    result.options[{where.file, model->name}] = launcher->region.options;
+    result.options[{where.file, launcher->region.kernel}] = launcher->region.options;
     result.notes.push_back(
         {model->where,
          concat("the copy of `", model->name,

@@ -384,8 +384,11 @@ private:
   void dawdle() {
     if (!plan_.dawdles)
       return;
-    if (++delays_ == 1)
+    if (++delays_ == 1) {
+      turn_.leave(keepsAll() && running_.empty());
       std::this_thread::sleep_for(std::chrono::seconds(1));
+      turn_.enter();
+    }
     const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(60'000 / delays_);
     while (std::chrono::steady_clock::now() < end) {
     }
@@ -448,7 +451,11 @@ private:
   }
 
   void writeWithData(Event event, std::string_view bytes) {
-    const auto blob = halted_ ? std::nullopt : writer_.store(bytes, event.kind == Kind::Download);
+    const bool isResult = event.kind == Kind::Download;
+    // Hashing and writing take far longer than the copy, which has waited for the kernels.
+    turn_.leave(keepsAll() && (running_.empty() || (isResult && !event.async)));
+    const auto blob = halted_ ? std::nullopt : writer_.store(bytes, isResult);
+    turn_.enter();
     event.data = blob.value_or(Blob());
     if (blob)
       writer_.write(event);

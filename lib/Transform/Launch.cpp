@@ -186,6 +186,8 @@ void Launch::assume(const std::string &condition, const Remark &obstacle) {
 void Launch::reorder(const Remark &change) { reordered = reordered.value_or(change); }
 
 Polynomial Launch::compute(const std::string &name, const Polynomials &values, bool takesLeast) {
+  if (const auto known = computed_.find({values, takesLeast}); known != computed_.end())
+    return known->second;
   const int sign = takesLeast ? 1 : -1;
   Polynomials rivals;
   for (const Polynomial &value : values) {
@@ -225,7 +227,7 @@ Polynomial Launch::compute(const std::string &name, const Polynomials &values, b
     if (takesLeast && algebra.isNonNegative(kLargestIndex - value))
       algebra.assume(kLargestIndex - result);
   }
-  return result;
+  return computed_[{values, takesLeast}] = result;
 }
 
 Ref Launch::compute(const std::string &name, const Ref &condition) {

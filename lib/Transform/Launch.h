@@ -126,6 +126,8 @@ private:
   std::vector<std::pair<Polynomial, Polynomial>> equal_;
   Refs others_;
   std::set<Symbol> admitted_;
+  /// The launcher's variables, by the values that they are the least, or the greatest, of.
+  std::map<std::pair<Polynomials, bool>, Polynomial> computed_;
   /// The tests that admit arguments of 64 bits, which a stricter one makes needless.
   std::map<Symbol, Ref> sizes_;
 };

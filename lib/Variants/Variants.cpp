@@ -224,6 +224,8 @@ void VariantMaker::make(Recipe &recipe, const std::string &kernel) const {
           {refinement, "part of the kernel that " + applied.rewrite + " adds"});
     level = std::max(level, applied.level);
     std::ranges::copy(applied.preconditions, std::back_inserter(variant.preconditions));
+    for (const auto &[place, name] : applied.followers)
+      variant.followers.push_back(name);
     variant.addsKernel |= applied.copy.has_value();
   }
   recipe.policy.only.clear();

@@ -62,10 +62,11 @@ std::string Launcher::templateArguments(Strings arguments) const {
 
 std::string Launcher::parameterText(unsigned position, bool forKernel) const {
   const SourceEditor &editor = owner_.attempt.editor;
-  const ParmVarDecl &parameter = *written_.getParamDecl(position);
+  const ParmVarDecl &parameter = *owner_.originals.parameters[position];
   std::string text = editor.copy(parameter.getSourceRange());
   const size_t name = editor.requireSpan(parameter.getLocation()).begin -
                       editor.requireSpan(parameter.getSourceRange()).begin;
+  text.replace(name, parameter.getName().size(), names_(owner_.original.parameters[position]));
   if (constexpr std::string_view kOnlyForKernels = "__grid_constant__"; !forKernel)
     return findWord(text, kOnlyForKernels) == std::string::npos
                ? text
@@ -97,7 +98,7 @@ std::string Launcher::signature(const std::string &name) {
                       {"size_t " + names_(sharedBytes_), "cudaStream_t " + names_(stream_)});
   for (const ir::Var &parameter : launch_.parameters)
     parameters.push_back(printer_.declaration(parameter));
-  for (unsigned position = 0; position < written_.getNumParams(); ++position)
+  for (unsigned position = 0; position < owner_.originals.parameters.size(); ++position)
     parameters.push_back(parameterText(position, false));
   // Inline, so that a configuration that never launches the kernel draws no warning.
   return concat(templateHeader({}), launches_.isExported ? "" : "static inline ",
@@ -386,22 +387,43 @@ std::string Launcher::choiceText(const std::string &name, const Strings &argumen
 }
 
 std::string Launcher::fallbackText() {
-  const std::string original = written_.getNameAsString();
-  Strings own;
-  for (const ParmVarDecl *parameter : written_.parameters())
-    own.push_back(parameter->getNameAsString());
-  // A parameter may hide the kernel.
-  const std::string qualified = fullName(context_.kernel);
-  return concat(llvm::is_contained(own, original) ? "::" + qualified.substr(0, qualified.find('<'))
-                                                  : original,
-                templateArguments({}), "<<<", names_(launch_.grid), ", ", names_(launch_.block),
-                launches_.passesStream ? concat(", ", names_(sharedBytes_), ", ", names_(stream_))
-                                       : "",
-                ">>>(", join(own, ", "), ");\n", runsSteps_ ? "return 0;\n" : "");
+  Strings all;
+  for (const ir::Var &parameter : owner_.original.parameters)
+    all.push_back(names_(parameter));
+  std::string text;
+  for (const auto [kernel, positions] :
+       llvm::zip(owner_.originals.kernels, owner_.originals.arguments)) {
+    Strings own;
+    for (const unsigned position : positions)
+      own.push_back(all[position]);
+    // A parameter may hide the kernel.
+    const std::string original = kernel->getNameAsString(), qualified = fullName(*kernel);
+    text += concat(
+        llvm::is_contained(all, original) ? "::" + qualified.substr(0, qualified.find('<'))
+                                          : original,
+        templateArguments({}), "<<<", names_(launch_.grid), ", ", names_(launch_.block),
+        launches_.passesStream ? concat(", ", names_(sharedBytes_), ", ", names_(stream_)) : "",
+        ">>>(", join(own, ", "), ");\n");
+  }
+  return text + (runsSteps_ ? "return 0;\n" : "");
+}
+
+GeneratedRegion Launcher::regionOf(const std::string &launcher) const {
+  GeneratedRegion region{.launcher = launcher, .kernel = written_.getNameAsString()};
+  const auto addDigests = [&](const Dependencies &dependencies) {
+    for (const std::string &digest : {dependencies.ownDigest, dependencies.digest})
+      if (!llvm::is_contained(region.digests, digest))
+        region.digests.push_back(digest);
+  };
+  addDigests(context_.dependencies());
+  for (const FunctionDecl *kernel : llvm::drop_begin(owner_.originals.kernels)) {
+    region.followers.push_back(kernel->getNameAsString());
+    addDigests(context_.contextOf(*kernel).dependencies());
+  }
+  return region;
 }
 
 std::string Launcher::write() {
-  const std::string original = written_.getNameAsString();
   const std::string name = owner_.nameBeside("", kernel_.suffix);
   const std::string launcher = owner_.nameBeside(
       "launch", "",
@@ -421,17 +443,19 @@ std::string Launcher::write() {
                : concat("#if ", join(launches_.directiveTests, " && "), "\n", code, "#endif\n");
   };
   const std::string example = context_.source.textOf(written_.getSourceRange());
+  const GeneratedRegion region = regionOf(launcher);
   const std::string text = formatLike(
       example,
-      concat(whereChecked(definition), "\n// Stands for a launch of ", original,
-             ", which runs where a test fails.\n",
+      concat(whereChecked(definition), "\n// Launches that kernel, or ", region.kernel,
+             region.followers.empty() ? "" : " and " + join(region.followers, " and "),
+             " where a test fails.\n",
              runsSteps_ ? "// Returns how many of the loop's later steps it has run as well.\n"
                         : "",
              signature(launcher), " {\n", whereChecked(choice), fallbackText(), "}\n"));
-  const auto *linkage = dyn_cast<LinkageSpecDecl>(written_.getLexicalDeclContext());
+  const auto *linkage = dyn_cast<LinkageSpecDecl>(owner_.lastWritten().getLexicalDeclContext());
   Attempt &attempt = owner_.attempt;
   attempt.editor.appendLines(
-      written_.getSourceRange(),
+      owner_.lastWritten().getSourceRange(),
       concat("\n", kOpenComment, "\n\n",
              linkage && linkage->hasBraces() ? concat("extern \"C++\" {\n", text, "}\n") : text,
              kRegionEnd));
@@ -439,13 +463,7 @@ std::string Launcher::write() {
     attempt.editor.appendLines(
         launches_.prototype->getSourceRange(),
         declarationText(launcher, formatLike(example, signature(launcher) + ";\n")));
-  const Dependencies &dependencies = context_.dependencies();
-  attempt.copy = {{.launcher = launcher,
-                   .kernel = original,
-                   .digests = dependencies.ownDigest == dependencies.digest
-                                  ? Strings{dependencies.digest}
-                                  : Strings{dependencies.ownDigest, dependencies.digest}},
-                  {join(launches_.constantTests, " && ")}};
+  attempt.copy = {region, {join(launches_.constantTests, " && ")}};
   attempt.meant = {name, forms};
   if (launches_.isExported)
     attempt.exported = {launchKeyOf(written_), launcher};

@@ -31,6 +31,7 @@ private:
   Strings validityTests();
   std::string choiceText(const std::string &name, const Strings &arguments);
   std::string fallbackText();
+  GeneratedRegion regionOf(const std::string &launcher) const;
 
   Specialisation &owner_;
   RewriteContext &context_;

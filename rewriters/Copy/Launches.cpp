@@ -21,11 +21,18 @@ void addOnce(Strings &list, const std::string &text) {
 
 } // namespace
 
-Launches::Launches(const RewriteContext &context, const std::optional<Steps> &steps)
-    : context_(context), written_(writtenForm(context.kernel)), steps_(steps) {
+Launches::Launches(const RewriteContext &context, const std::optional<Steps> &steps, Fusion fusion)
+    : context_(context), written_(writtenForm(context.kernel)), steps_(steps),
+      fusion_(std::move(fusion)) {
   requirePlainDeclaration();
   requireCopyable();
   readConfiguration();
+  for (const FunctionDecl *kernel : llvm::drop_begin(fusion_.kernels)) {
+    const RewriteContext own = context.contextOf(*kernel);
+    for (const Launches alone(own, std::nullopt, fusionOf(*kernel));
+         const UnitIndex::Reference &launch : alone.launches_)
+      followers_.insert(launch.call);
+  }
   findLaunches();
   if (steps_)
     testSteppedArguments();
@@ -152,8 +159,8 @@ bool Launches::canRedirect(const UnitIndex::Reference &reference) {
 
 void Launches::findLaunches() {
   const bool isInHeader = !context_.source.sources().isInMainFile(written_.getLocation());
-  isExported = !isInHeader && !steps_ && &written_ == &context_.kernel && !written_.isExternC() &&
-               written_.isExternallyVisible() &&
+  isExported = !isInHeader && !steps_ && !isFused() && &written_ == &context_.kernel &&
+               !written_.isExternC() && written_.isExternallyVisible() &&
                context_.program.launchedElsewhere.contains(written_.getNameAsString());
   passesStream = isInHeader || isExported;
   for (const RewriteContext &instance : context_.instantiations())
@@ -171,6 +178,15 @@ void Launches::findLaunches() {
 void Launches::redirect(const UnitIndex::Reference &reference, const std::string &name,
                         SourceEditor &editor) const {
   const auto &launch = *cast<CUDAKernelCallExpr>(reference.call);
+  if (isFused()) {
+    const LaunchChain chain = launchChainFrom(reference, context_.index, fusion_.kernels.size());
+    if (chain.empty() || fusionOf(chain, context_.index) != fusion_ ||
+        !llvm::all_of(llvm::drop_begin(chain),
+                      [&](const CallExpr *each) { return followers_.contains(each); }))
+      throw Refusal(context_.source.locate(launch.getBeginLoc()),
+                    "the launch starts no such chain");
+    return redirectChain(chain, fusion_, name, passesStream, editor);
+  }
   Redirection redirection{name, passesStream};
   if (steps_) {
     const auto found = launchLoopOf(reference, context_.index);

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "rewriters/Copy/Fusion.h"
 #include "rewriters/Copy/Steps.h"
-#include "rewriters/RewriteContext.h"
 
 namespace cuperf {
 
@@ -9,8 +9,9 @@ namespace cuperf {
 class Launches {
 public:
   /// Throws unless the kernel can be copied, and has launches that can be redirected. With `steps`,
-  /// those are the launches in such loops.
-  Launches(const RewriteContext &context, const std::optional<Steps> &steps);
+  /// those are the launches in such loops, and with a fusion of several those that start such
+  /// chains.
+  Launches(const RewriteContext &context, const std::optional<Steps> &steps, Fusion fusion);
 
   /// Adds the digests of the host code that the redirection is right only with.
   EditSet redirectedTo(const std::string &launcher, std::set<std::string> &digests) const;
@@ -30,6 +31,7 @@ private:
   void testFor(const Variation &variation);
   void testSteppedArguments();
   void findLaunches();
+  bool isFused() const { return fusion_.kernels.size() > 1; }
   bool canRedirect(const UnitIndex::Reference &reference);
   void redirect(const UnitIndex::Reference &reference, const std::string &name,
                 SourceEditor &editor) const;
@@ -37,6 +39,9 @@ private:
   const RewriteContext &context_;
   const clang::FunctionDecl &written_;
   const std::optional<Steps> steps_;
+  const Fusion fusion_;
+  /// Those that the later launches of a chain must be among.
+  std::set<const clang::CallExpr *> followers_;
   std::vector<UnitIndex::Reference> launches_;
 };
 

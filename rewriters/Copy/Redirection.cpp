@@ -31,7 +31,7 @@ const CUDAKernelCallExpr *hostLaunchOf(const UnitIndex::Reference &reference,
   const SourceMap &source = index.source();
   const auto *launch = dyn_cast_or_null<CUDAKernelCallExpr>(reference.call);
   return launch && launch->getConfig() && reference.user && !isDeviceCode(*reference.user) &&
-                 !fallbackLaunchIn(*reference.user, source) && !dependsOnOrder(*launch, index) &&
+                 !isLauncher(*reference.user, source) && !dependsOnOrder(*launch, index) &&
                  isa<DeclRefExpr>(launch->getCallee()->IgnoreImpCasts()) &&
                  source.textOf(reference.location) == kernel.getName()
              ? launch
@@ -50,14 +50,20 @@ std::string launchKeyOf(const FunctionDecl &kernel) {
 
 std::string gridLimitText(size_t axis) { return axis == 0 ? "0x7fffffff" : "65535"; }
 
+Strings shapeArguments(const CUDAKernelCallExpr &launch, bool passesStream,
+                       const SourceEditor &editor) {
+  Strings arguments;
+  for (const Expr *argument : writtenArguments(*launch.getConfig()))
+    arguments.push_back(editor.copy(argument->getSourceRange()));
+  if (passesStream)
+    arguments.resize(4, "0");
+  return arguments;
+}
+
 void redirectLaunch(const CUDAKernelCallExpr &launch, const Redirection &redirection,
                     SourceEditor &editor, const SourceMap &source) {
   const CallExpr &shape = *launch.getConfig();
-  Strings arguments;
-  for (const Expr *argument : writtenArguments(shape))
-    arguments.push_back(editor.copy(argument->getSourceRange()));
-  if (redirection.passesStream)
-    arguments.resize(4, "0");
+  Strings arguments = shapeArguments(launch, redirection.passesStream, editor);
   llvm::append_range(arguments, redirection.moreArguments);
   const auto *callee = cast<DeclRefExpr>(launch.getCallee()->IgnoreImpCasts());
   const SourceManager &sources = source.sources();

@@ -17,6 +17,10 @@ bool hasStreamOrSharedBytes(const clang::CUDAKernelCallExpr &launch);
 /// kernel, and mean the same by stream 0.
 std::string launchKeyOf(const clang::FunctionDecl &kernel);
 
+/// The grid and the block; and if the launcher takes them, the bytes and the stream.
+Strings shapeArguments(const clang::CUDAKernelCallExpr &launch, bool passesStream,
+                       const SourceEditor &editor);
+
 struct Redirection {
   std::string function;
   bool passesStream;

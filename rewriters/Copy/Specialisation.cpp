@@ -63,16 +63,22 @@ std::vector<std::pair<ir::Var, int64_t>> unitStridesOf(const RewriteContext &con
 } // namespace
 
 Specialisation::Specialisation(RewriteContext &context, Attempt &attempt,
-                               std::optional<Steps> steps)
+                               std::optional<Steps> steps, std::optional<Fusion> fusion)
     : context(context), attempt(attempt), written(writtenForm(context.kernel)),
-      original(context.lowered()), launch(original, *this),
-      body(ir::canonicalise(original, launch.algebra)),
+      originals(fusion ? std::move(*fusion) : fusionOf(written)), original(context.lowered()),
+      launch(original, *this), body(ir::canonicalise(original, launch.algebra)),
       names([this](const std::string &word) { return isTaken(word); }), steps_(std::move(steps)) {
   requireSetVariables(original.body);
+  for (const FunctionDecl *kernel : llvm::drop_begin(originals.kernels))
+    requireSetVariables(context.contextOf(*kernel).lowered().body);
 }
 
 std::optional<ir::Callers::Overlap> Specialisation::findOverlap(const ir::Var &parameter,
                                                                 const ir::Var &other) {
+  if (isFused())
+    return Overlap{false,
+                   {original.where, concat("`", parameter->name, "` and `", other->name,
+                                           "` may overlap, and the launcher cannot test that")}};
   const auto positionOf = [&](const ir::Var &variable) -> unsigned {
     return llvm::find(original.parameters, variable) - original.parameters.begin();
   };
@@ -116,6 +122,10 @@ std::map<int64_t, Location> Specialisation::sizesOf(ir::Builtin size, int axis) 
   return sizes;
 }
 
+const FunctionDecl &Specialisation::lastWritten() const {
+  return **std::ranges::max_element(originals.kernels, {}, &FunctionDecl::getEndLoc);
+}
+
 bool Specialisation::isTaken(const std::string &word) const {
   if (words_.empty()) {
     const auto addWordsOf = [&](std::string_view text) {
@@ -127,24 +137,28 @@ bool Specialisation::isTaken(const std::string &word) const {
         before = token.text;
       }
     };
-    addWordsOf(context.source.textOf(written.getDescribedFunctionTemplate()
-                                         ? written.getDescribedFunctionTemplate()->getSourceRange()
-                                         : written.getSourceRange()));
-    const Directives &directives = context.index.directives();
-    for (const Preprocessing::MacroUse &use : directives.usesIn(written.getSourceRange()))
-      for (const Directives::MacroLine line = directives.lineOf(*use.definition);
-           const std::string &token : line.tokens)
-        if (!llvm::is_contained(line.parameters, token) && !context.source.isLibrary(line.where))
-          words_.insert(token);
-    // What its inlined helpers name.
-    ir::findReachable(original.body, [&](const ir::Ref &node) {
-      if (node->variable && !node->variable->identity.empty())
-        addWordsOf(node->variable->name);
-      if (!node->is(ir::Kind::Member) && !node->name.empty() &&
-          isIdentifierChar(node->name.front()))
-        addWordsOf(node->name);
-      return false;
-    });
+    for (const FunctionDecl *kernel : originals.kernels) {
+      addWordsOf(
+          context.source.textOf(kernel->getDescribedFunctionTemplate()
+                                    ? kernel->getDescribedFunctionTemplate()->getSourceRange()
+                                    : kernel->getSourceRange()));
+      const Directives &directives = context.index.directives();
+      for (const Preprocessing::MacroUse &use : directives.usesIn(kernel->getSourceRange()))
+        for (const Directives::MacroLine line = directives.lineOf(*use.definition);
+             const std::string &token : line.tokens)
+          if (!llvm::is_contained(line.parameters, token) && !context.source.isLibrary(line.where))
+            words_.insert(token);
+      // What its inlined helpers name.
+      ir::findReachable((kernel == &written ? original : context.contextOf(*kernel).lowered()).body,
+                        [&](const ir::Ref &node) {
+                          if (node->variable && !node->variable->identity.empty())
+                            addWordsOf(node->variable->name);
+                          if (!node->is(ir::Kind::Member) && !node->name.empty() &&
+                              isIdentifierChar(node->name.front()))
+                            addWordsOf(node->name);
+                          return false;
+                        });
+    }
   }
   const IdentifierTable &identifiers = context.index.context().Idents;
   const auto known = identifiers.find(word);
@@ -163,9 +177,13 @@ std::string Specialisation::freshName(const std::string &wish) {
 std::string Specialisation::nameBeside(const std::string &before, const std::string &after,
                                        const std::set<std::string> &taken) const {
   const std::string own = written.getNameAsString();
+  Strings words = {before};
+  for (const FunctionDecl *kernel : originals.kernels)
+    words.push_back(kernel->getNameAsString());
+  words.push_back(after);
   const bool isCamelCase = own != lowerCase(own) && own.find('_') == std::string::npos;
   std::string base;
-  for (std::string word : {before, own, after}) {
+  for (std::string &word : words) {
     if (word.empty())
       continue;
     if (isCamelCase && (!base.empty() || llvm::isUpper(own.front())))
@@ -197,13 +215,14 @@ std::string Specialisation::nameOfFunction(const std::string &name) const {
 void Specialisation::requireOwnWords(const std::string &code) const {
   const std::vector<RawToken> tokens = rawTokensOf(code);
   std::set<std::string> own = context.dependencies().macros;
-  for (const RawToken &token : rawTokensOf(context.source.textOf(written.getSourceRange())))
-    own.insert(token.text);
+  for (const FunctionDecl *kernel : originals.kernels)
+    for (const RawToken &token : rawTokensOf(context.source.textOf(kernel->getSourceRange())))
+      own.insert(token.text);
   for (const auto [token, next] : llvm::zip(tokens, llvm::drop_begin(tokens)))
     for (const Directives::MacroLine &line : context.index.directives().linesOf(token.text))
       if (!own.contains(token.text) && !line.undefines &&
           (!line.isFunctionLike || next.text == "(") &&
-          context.source.sources().isBeforeInTranslationUnit(line.where, written.getEndLoc()))
+          context.source.sources().isBeforeInTranslationUnit(line.where, lastWritten().getEndLoc()))
         throw Refusal(context.source.locate(line.where), "the new code needs `", token.text,
                       "`, which this macro would replace");
 }
@@ -228,13 +247,13 @@ void Specialisation::refine(ir::SpecialisedKernel &kernel) {
 }
 
 void Specialisation::finish(ir::SpecialisedKernel kernel, std::string summary) {
-  const Launches launches(context, steps_);
+  const Launches launches(context, steps_, originals);
   attempt.summary = std::move(summary);
   refine(kernel);
   for (const auto &[condition, obstacle] : launch.assumptions)
     attempt.assume(condition, obstacle);
   attempt.regrouped = launch.reordered;
-  if (!steps_ && changeInPlace(*this, kernel))
+  if (!steps_ && !isFused() && changeInPlace(*this, kernel))
     return;
   const std::string launcher = Launcher(*this, launches, kernel, steps_.has_value()).write();
   attempt.launchEdits = launches.redirectedTo(launcher, reliedOn_);

@@ -12,11 +12,16 @@ namespace cuperf {
 class Specialisation : private ir::Callers {
 public:
   /// With `steps`, the launcher also takes `launch.parameters`, of which the first is the number of
-  /// a host loop's steps, and returns how many it ran beyond the first.
-  Specialisation(RewriteContext &context, Attempt &attempt, std::optional<Steps> steps = {});
+  /// a host loop's steps, and returns how many it ran beyond the first. With a `fusion`, it
+  /// stands for a chain of launches, and the context has that fusion's facts.
+  Specialisation(RewriteContext &context, Attempt &attempt, std::optional<Steps> steps = {},
+                 std::optional<Fusion> fusion = {});
 
   /// Refines the kernel, and writes it, its launcher and the redirected launches.
   void finish(ir::SpecialisedKernel kernel, std::string summary);
+  bool isFused() const { return originals.kernels.size() > 1; }
+  /// The original that the new code goes after.
+  const clang::FunctionDecl &lastWritten() const;
   /// Whether the word means something in or around the kernel.
   bool isTaken(const std::string &word) const;
   /// For a generated type.
@@ -32,6 +37,8 @@ public:
   RewriteContext &context;
   Attempt &attempt;
   const clang::FunctionDecl &written;
+  /// The kernels that the launcher stands for, as they are written; `written` is the first.
+  const Fusion originals;
   const ir::Kernel &original;
   ir::Launch launch;
   /// The original's, canonical.

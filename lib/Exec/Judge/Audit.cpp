@@ -93,7 +93,7 @@ private:
     return agreed_.given.skipped.contains(how) ||
            std::ranges::any_of(agreed_.trials, [&](const Agreed::Trial &trial) {
              const Outcome outcome = [&] {
-               const GpuTurn turn = agreed_.begin(step);
+               const auto turn = agreed_.begin(step);
                return player.play(trial.inputs, order);
              }();
              return !trial.agreesWith(outcome);
@@ -171,7 +171,7 @@ private:
     const Capture::Buffer &own = script_.capture.buffers[buffer];
     Player player(script_, agreed_.device);
     const auto [value, oldValue] = [&] {
-      const GpuTurn turn = agreed_.begin({Step::Blame::Candidate, "while its variables were read"});
+      const auto turn = agreed_.begin({Step::Blame::Candidate, "while its variables were read"});
       return std::pair(
           player.readVariable(own.image, own.name, own.bytes),
           Player(agreed_.baseline, agreed_.device).readVariable(old.image, old.name, old.bytes));
@@ -218,7 +218,7 @@ private:
     for (const Agreed::Trial &trial : agreed_.trials) {
       if (!trial.inputs.glimpses.empty())
         continue;
-      const GpuTurn turn = agreed_.begin(step);
+      const auto turn = agreed_.begin(step);
       probes.play(trial.inputs, leftOut);
       if (isDone())
         break;

@@ -23,7 +23,7 @@ struct Agreed {
   Player &candidate;
   std::vector<Trial> trials;
   /// Announces a step, once it is this judge's turn on the device.
-  std::function<GpuTurn(Step)> begin;
+  std::function<std::shared_ptr<GpuTurn>(Step)> begin;
 };
 
 /// Fills in the coverage: whether the changed code ran, and whether what it wrote was compared.

@@ -166,6 +166,7 @@ private:
     inputs.undefinedByte = trial.undefinedByte;
     inputs.borrowed = borrowed_;
     inputs.pins = trial.pins;
+    inputs.onHost = std::bind_front(&Judge::onHost, &judge_);
     inputs.largeBytes = std::max(case_.maxBytes / kLargeBuffersInLimit, kLeastLargeBytes);
     inputs.mostBytes = case_.maxBytes;
     inputs.keptBytes = keepsContents_ ? case_.maxBytes : 0;
@@ -179,7 +180,7 @@ private:
 
   Outcome play(const Step &step, Player &player, const Inputs &inputs,
                const std::vector<size_t> &order, const Player::Effect *effect = nullptr) const {
-    const GpuTurn turn = judge_.begin(step);
+    const auto turn = judge_.begin(step);
     return player.play(inputs, order, effect);
   }
 
@@ -329,7 +330,7 @@ private:
     const std::string step = "in the search for races in " + whose;
     if (!case_.checks.findRaces || !judge_.inspector_ || case_.skipped.contains(step))
       return {};
-    const GpuTurn turn = judge_.begin({Blame::Nobody, step});
+    const auto turn = judge_.begin({Blame::Nobody, step});
     RaceSearch search = searchForRaces(player, inputsOf(trial), *judge_.inspector_);
     for (const std::string &gap : search.gaps)
       note(gap);
@@ -650,7 +651,7 @@ private:
                   player.script().programOrder(), effect);
     };
     const VariationSearch search = [&] {
-      const GpuTurn turn = judge_.begin(step);
+      const auto turn = judge_.begin(step);
       return searchForVariations(player, inputsOf(trial), *judge_.inspector_, suspects);
     }();
     for (const std::string &gap : search.gaps)
@@ -736,7 +737,7 @@ private:
       return;
     const bool reuses = case_.timing.reuseBaseline && reference_.timings;
     const Step step{Blame::Candidate, "while it was timed"};
-    const GpuTurn turn = judge_.begin(step, GpuTurn::Use::Alone);
+    const auto turn = judge_.begin(step, GpuTurn::Use::Alone);
     std::tie(result_.baseline, result_.candidate) =
         timeInTurn(reuses ? nullptr : &reference_.player, player, inputsOf(reference_.trials[0]),
                    *stopwatch, case_.timing, [&] { judge_.announce_(step); });
@@ -767,18 +768,39 @@ Judge::Judge(const Backend &backend, Announce announce)
     : backend_(backend), announce_(std::move(announce)) {}
 Judge::~Judge() = default;
 
-GpuTurn Judge::begin(const Step &step, GpuTurn::Use use) const {
+std::shared_ptr<GpuTurn> Judge::begin(const Step &step, GpuTurn::Use use) {
   announce_({.blame = step.blame, .name = step.name, .waits = true});
-  GpuTurn turn(backend_, use);
-  announce_(step);
+  auto turn = std::make_shared<GpuTurn>(backend_, use);
+  turn_ = turn;
+  announce_(step_ = step);
   return turn;
+}
+
+void Judge::onHost(const std::function<void()> &work) {
+  const auto turn = turn_.lock();
+  if (!turn || !turn->isShared())
+    return work();
+  const auto resume = [&] {
+    announce_({.blame = step_.blame, .name = step_.name, .waits = true});
+    turn->resume();
+    announce_(step_);
+  };
+  device_->synchronize();
+  turn->leave();
+  try {
+    work();
+  } catch (...) {
+    resume();
+    throw;
+  }
+  resume();
 }
 
 Ruling Judge::rule(const Case &given) {
   const Step reading{Blame::Baseline, "while its capture was read"};
   announce_(reading);
   if (!device_) {
-    const GpuTurn turn = begin(reading);
+    const auto turn = begin(reading);
     device_ = backend_.openDevice();
   }
   if (!inspector_ && given.checks.findRaces && !cpuBackend().absence())

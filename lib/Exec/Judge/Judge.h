@@ -23,10 +23,15 @@ private:
   struct Reference;
 
   /// Announces a step that uses the device, once it is this judge's turn.
-  [[nodiscard]] GpuTurn begin(const Step &step, GpuTurn::Use use = GpuTurn::Use::Shared) const;
+  [[nodiscard]] std::shared_ptr<GpuTurn> begin(const Step &step,
+                                               GpuTurn::Use use = GpuTurn::Use::Shared);
+  /// Within such a step: the work needs no GPU, so that others need not wait for it.
+  void onHost(const std::function<void()> &work);
 
   const Backend &backend_;
   Announce announce_;
+  Step step_;
+  std::weak_ptr<GpuTurn> turn_;
   std::unique_ptr<record::Device> device_;
   /// The CPU backend's, which can see races.
   std::unique_ptr<record::Device> inspector_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Exec/Replay/Script.h"
+#include <functional>
 
 #include <set>
 
@@ -37,6 +38,9 @@ public:
   uint64_t keptBytes = 0;
   /// The same, for those of which a sample shows no result.
   uint64_t mostBytes = 0;
+
+  /// Calls what takes long, and needs no GPU.
+  std::function<void(const std::function<void()> &)> onHost = [](const auto &work) { work(); };
 
   /// By the number of a pinned launch, what it wrote in the first play of these inputs.
   using Pins = std::map<size_t, Strings>;

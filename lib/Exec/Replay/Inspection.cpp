@@ -78,8 +78,11 @@ Player::Effect Player::findEffect(Player &live, size_t line, uint64_t threads, d
     before[buffer] = hashesOfPages(whole(buffer));
   }
   const Printed silenced;
-  Effect effect{line, device_.launchSample(moduleOf(script_.capture.steps[line].image),
-                                           relocated(line), threads, seconds)};
+  Effect effect{line};
+  live.inputs_->onHost([&] {
+    effect.progress = device_.launchSample(moduleOf(script_.capture.steps[line].image),
+                                           relocated(line), threads, seconds);
+  });
   for (const auto &[buffer, old] : before) {
     const std::vector<uint64_t> hashes = hashesOfPages(whole(buffer));
     for (size_t number = 0; number < hashes.size(); ++number) {
@@ -117,11 +120,14 @@ record::Hazards Player::findHazards(Player &live, const std::vector<size_t> &lin
     guards[addresses_[buffer] - guard] = guard;
   }
   const Printed silenced;
-  std::vector<std::pair<record::Device::Module, record::Launch>> launches;
-  launches.reserve(lines.size());
-  for (const size_t line : lines)
-    launches.emplace_back(moduleOf(script_.capture.steps[line].image), relocated(line));
-  record::Hazards hazards = device_.findHazards(launches, guards, seconds);
+  record::Hazards hazards;
+  live.inputs_->onHost([&] {
+    std::vector<std::pair<record::Device::Module, record::Launch>> launches;
+    launches.reserve(lines.size());
+    for (const size_t line : lines)
+      launches.emplace_back(moduleOf(script_.capture.steps[line].image), relocated(line));
+    hazards = device_.findHazards(launches, guards, seconds);
+  });
   if (hazards.interruption)
     hazards.interruption = withoutGuards(*hazards.interruption);
   if (hazards.race)

@@ -126,7 +126,12 @@ void Player::upload(size_t line) {
       given_[step.target.buffer] = fingerprintOf(step.target.buffer);
     return;
   }
-  auto [bytes, pointers] = inputs_->dataFor(script_, position, counterparts_[position], storage);
+  Inputs::Data data;
+  const auto prepare = [&] {
+    data = inputs_->dataFor(script_, position, counterparts_[position], storage);
+  };
+  step.bytes >= inputs_->largeBytes ? inputs_->onHost(prepare) : prepare();
+  auto [bytes, pointers] = data;
   if (!pointers->empty())
     bytes = storage = bytes;
   for (const Script::Pointer &pointer : *pointers) {
@@ -325,7 +330,8 @@ void Player::sortAppended(const Script::List &list, const std::function<void()> 
   const uint64_t key = unorderedFingerprint(elements, list.width) + list.width;
   auto known = std::ranges::find(sorted, key, &std::pair<uint64_t, std::string>::first);
   if (known == sorted.end()) {
-    sortElements(elements.data(), elements.size(), list.width);
+    const auto sort = [&] { sortElements(elements.data(), elements.size(), list.width); };
+    elements.size() >= inputs_->largeBytes ? inputs_->onHost(sort) : sort();
     sorted.resize(std::min(sorted.size(), kMaxRemembered - 1));
     known = sorted.emplace(sorted.begin(), key, elements);
   }

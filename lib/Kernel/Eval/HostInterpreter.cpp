@@ -155,12 +155,14 @@ void HostInterpreter::observe(const FunctionDecl &callee, const Expr &site, Host
 }
 
 void HostInterpreter::addStep(Step step, const Values &arguments) {
-  if (const auto *fallback =
-          frame().function ? fallbackLaunchIn(*frame().function, index_.source()) : nullptr) {
+  if (frame().function && isLauncher(*frame().function, index_.source())) {
+    const auto fallbacks = fallbackLaunchesIn(*frame().function, index_.source());
     // Where the choice is open, it is about pointers, and allocations pass its first test.
-    if (std::exchange(lastChoice_, frame().firstObject) == frame().firstObject)
+    if (std::exchange(lastChoice_, frame().firstObject) == frame().firstObject &&
+        !llvm::is_contained(fallbacks, hostSteps_.back().site))
       return;
-    step.original = fallback->getDirectCallee();
+    step.original = llvm::is_contained(fallbacks, step.site) ? step.callee
+                                                             : fallbacks.front()->getDirectCallee();
   }
   for (const LaneValue &argument : arguments)
     step.buffers.push_back(argument.base);

@@ -162,7 +162,7 @@ private:
       return;
     const FunctionDecl *owner = ownerOf(variable);
     // A generated launcher only tests its arguments, and passes them on.
-    if (isa<ParmVarDecl>(variable) && owner && fallbackLaunchIn(*owner, source_))
+    if (isa<ParmVarDecl>(variable) && owner && isLauncher(*owner, source_))
       return traceParameter(cast<ParmVarDecl>(variable));
     if (spaceOf(variable) ||
         (!owner && (variable.isStaticDataMember() ||

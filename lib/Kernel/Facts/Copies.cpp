@@ -127,11 +127,13 @@ std::string digestOfLoop(const UnitIndex::Reference &call, unsigned leading,
   return shortDigestOf(text);
 }
 
-const CUDAKernelCallExpr *fallbackLaunchIn(const FunctionDecl &function, const SourceMap &source) {
-  const auto launches = regionOfLauncher(function, source)
-                            ? launchesIn(function)
-                            : std::vector<const CUDAKernelCallExpr *>();
-  return launches.empty() ? nullptr : launches.back();
+std::vector<const CUDAKernelCallExpr *> fallbackLaunchesIn(const FunctionDecl &function,
+                                                           const SourceMap &source) {
+  const GeneratedRegion *region = regionOfLauncher(function, source);
+  if (!region)
+    return {};
+  const auto launches = launchesIn(function);
+  return llvm::ArrayRef(launches).take_back(1 + region->followers.size());
 }
 
 void describeCopy(const FunctionDecl &kernel, const UnitIndex &index, KernelModel &model) {
@@ -148,7 +150,7 @@ void describeCopy(const FunctionDecl &kernel, const UnitIndex &index, KernelMode
     // A change of the kernel's parameters breaks its launch in the launcher.
     const SourceRange text(sources.getComposedLoc(file, region.begin),
                            sources.getComposedLoc(file, region.end));
-    if (!own && region.begin > offset && simpleName(kernel) == region.kernel &&
+    if (!own && region.begin > offset && region.isMadeFrom(simpleName(kernel)) &&
         source.hasErrorIn(text))
       std::tie(own, place) = std::pair(&region, text.getBegin());
   }
@@ -157,13 +159,14 @@ void describeCopy(const FunctionDecl &kernel, const UnitIndex &index, KernelMode
   for (const UnitIndex::Reference &reference : index.referencesTo(kernel)) {
     const GeneratedRegion *region =
         reference.user ? regionOfLauncher(*reference.user, source) : nullptr;
-    if (!region || reference.call != fallbackLaunchIn(*reference.user, source)) {
+    if (!region ||
+        !llvm::is_contained(fallbackLaunchesIn(*reference.user, source), reference.call)) {
       hasOtherLaunches = true;
       continue;
     }
     own = region;
     place = sources.getComposedLoc(sources.getFileID(reference.location), region->begin);
-    if (launchesIn(*reference.user).size() > 1)
+    if (launchesIn(*reference.user).size() > 1 + region->followers.size())
       launcherInUse = reference.user;
   }
   if (!own)
@@ -172,7 +175,7 @@ void describeCopy(const FunctionDecl &kernel, const UnitIndex &index, KernelMode
   const Dependencies now = dependenciesOf(kernel, index);
   model.copy = {
       source.locate(place), own->launcher,
-      own->begin == own->end || own->digests.empty() || own->digests.front() != now.ownDigest ||
+      own->begin == own->end || !llvm::is_contained(own->digests, now.ownDigest) ||
           (launcherInUse && (!llvm::is_contained(own->digests, now.digest) ||
                              !launchesAreAsTheyWere(kernel, *launcherInUse, own->digests, index)))};
 }

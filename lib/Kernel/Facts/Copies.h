@@ -5,9 +5,12 @@
 
 namespace cuperf {
 
-/// In a generated launcher, the launch of the original; null for any other function.
-const clang::CUDAKernelCallExpr *fallbackLaunchIn(const clang::FunctionDecl &function,
-                                                  const SourceMap &source);
+/// In a generated launcher, the launches of the originals; none for any other function.
+std::vector<const clang::CUDAKernelCallExpr *>
+fallbackLaunchesIn(const clang::FunctionDecl &function, const SourceMap &source);
+inline bool isLauncher(const clang::FunctionDecl &function, const SourceMap &source) {
+  return !fallbackLaunchesIn(function, source).empty();
+}
 
 /// Among a region's digests: the copy takes the allocations to keep these two arguments apart,
 /// or one that is given twice apart from all __device__ variables.

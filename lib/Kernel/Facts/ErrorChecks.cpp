@@ -1,5 +1,7 @@
 #include "Kernel/Facts/ErrorChecks.h"
 
+#include "Kernel/Facts/Definitions.h"
+
 #include <set>
 
 using namespace clang;
@@ -11,7 +13,8 @@ constexpr int kMaxCheckDepth = 3;
 
 class CheckReader {
 public:
-  explicit CheckReader(const SourceMap &source) : source_(source), context_(source.context()) {}
+  CheckReader(const SourceMap &source, OnFailure onFailure)
+      : source_(source), context_(source.context()), onFailure_(onFailure) {}
 
   bool isQuiet(const Stmt *statement, int depth) {
     if (!statement || isa<NullStmt>(statement))
@@ -22,7 +25,8 @@ public:
       return constantOf(once->getCond(), context_) == 0 && isQuiet(once->getBody(), depth);
     if (const auto *choice = dyn_cast<IfStmt>(statement))
       return !choice->getElse() && !choice->getInit() && !choice->getConditionVariable() &&
-             isFailure(*choice->getCond());
+             isFailure(*choice->getCond()) &&
+             (onFailure_ == OnFailure::Anything || exits(*choice->getThen(), depth));
     if (const auto *declarations = dyn_cast<DeclStmt>(statement))
       return llvm::all_of(declarations->decls(), [&](const Decl *each) {
         const auto *variable = dyn_cast<VarDecl>(each);
@@ -34,6 +38,24 @@ public:
   }
 
 private:
+  /// Whether all paths through it end the process.
+  bool exits(const Stmt &code, int depth) const {
+    bool mayLeave = false;
+    walk(&code, [&](const Stmt &part) {
+      mayLeave |= isa<ReturnStmt, BreakStmt, ContinueStmt, GotoStmt, CXXThrowExpr>(part);
+      return true;
+    });
+    return !mayLeave && llvm::any_of(statementsOf(code), [&](const Stmt *statement) {
+      const auto *call = dyn_cast<CallExpr>(statement);
+      const FunctionDecl *callee = call ? call->getDirectCallee() : nullptr;
+      if (callee && source_.isLibrary(*callee))
+        return isOneOf(std::string_view(simpleName(*callee)),
+                       {"exit", "_Exit", "quick_exit", "abort", "terminate"});
+      return callee && callee->hasBody() && depth < kMaxCheckDepth &&
+             exits(*callee->getBody(), depth + 1);
+    });
+  }
+
   /// Its value is cudaSuccess unless something has failed.
   bool isStatus(const Expr &written) const {
     const auto *call = dyn_cast<CallExpr>(written.IgnoreParenCasts());
@@ -68,7 +90,7 @@ private:
     if (!helper || !helper->hasBody() || depth == kMaxCheckDepth ||
         helper->getNumParams() != call->getNumArgs())
       return false;
-    CheckReader inside(source_);
+    CheckReader inside(source_, onFailure_);
     for (const auto [parameter, argument] : llvm::zip(helper->parameters(), call->arguments()))
       if (isStatus(*argument))
         inside.statuses_.insert(parameter);
@@ -79,13 +101,15 @@ private:
 
   const SourceMap &source_;
   const ASTContext &context_;
+  const OnFailure onFailure_;
   std::set<const VarDecl *> statuses_;
 };
 
 } // namespace
 
-const Stmt *firstBesidesChecks(llvm::ArrayRef<const Stmt *> statements, const SourceMap &source) {
-  CheckReader reader(source);
+const Stmt *firstBesidesChecks(llvm::ArrayRef<const Stmt *> statements, const SourceMap &source,
+                               OnFailure onFailure) {
+  CheckReader reader(source, onFailure);
   const auto *other =
       llvm::find_if(statements, [&](const Stmt *each) { return !reader.isQuiet(each, 0); });
   return other == statements.end() ? nullptr : *other;

@@ -1,8 +1,8 @@
 #include "Kernel/Facts/LaunchLoops.h"
 
 #include "Kernel/Facts/Dependencies.h"
-#include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/ErrorChecks.h"
+#include "Kernel/Facts/HostValues.h"
 
 using namespace clang;
 
@@ -37,10 +37,7 @@ public:
     if (const Expr *stream = varyingStreamIn(others))
       return obstacle(*stream, "the loop waits for another stream in each step");
     // OpenMP's loops must leave their counters alone, and Clang may not have been told of them.
-    if (const std::string text = index_.source().textOf(user_.getSourceRange());
-        index_.source().conditionalIn(loop->getSourceRange()) ||
-        findWord(text, "pragma") != std::string::npos ||
-        findWord(text, "_Pragma") != std::string::npos)
+    if (index_.source().conditionalIn(loop->getSourceRange()) || hasPragma(user_, index_.source()))
       return obstacle(*loop, "a preprocessor directive may change what the loop does");
     if (const auto variation = otherMeaningOf(*loop))
       return variation->remark("which was not checked");
@@ -117,40 +114,12 @@ private:
            isWholeNumber(found_.bound->getType()) && isFixed(*found_.bound);
   }
 
-  /// Whether it has no effect, and the same value in each step. The kernel might write to
-  /// whatever is behind a pointer or a reference.
+  /// Whether it has no effect, and the same value in each step.
   bool isFixed(const Stmt &code) const {
-    if (const auto *name = dyn_cast<DeclRefExpr>(&code)) {
-      const auto *variable = dyn_cast<VarDecl>(name->getDecl());
-      return variable ? variable != found_.counter && !variable->getType()->isReferenceType() &&
-                            !variable->getType().isVolatileQualified() &&
-                            (variable->getType().isConstQualified() || !spaceOf(*variable))
-                      : isa<EnumConstantDecl, FunctionDecl>(name->getDecl());
-    }
-    if (const auto *given = dyn_cast<CXXDefaultArgExpr>(&code))
-      return isFixed(*given->getExpr());
-    return isa<UnaryExprOrTypeTraitExpr>(code) ||
-           (isPlainOperation(code) &&
-            llvm::all_of(code.children(), [&](const Stmt *part) { return isFixed(*part); }));
-  }
-
-  bool isPlainOperation(const Stmt &code) const {
-    if (const auto *construction = dyn_cast<CXXConstructExpr>(&code))
-      return construction->getConstructor()->isTrivial() ||
-             (simpleName(*construction->getConstructor()->getParent()) == "dim3" &&
-              index_.source().isLibrary(*construction->getConstructor()));
-    if (const auto *member = dyn_cast<MemberExpr>(&code))
-      return !member->isArrow() && isa<FieldDecl>(member->getMemberDecl()) &&
-             !member->getMemberDecl()->getType()->isReferenceType();
-    if (const auto *unary = dyn_cast<UnaryOperator>(&code))
-      return unary->isArithmeticOp();
-    if (const auto *binary = dyn_cast<BinaryOperator>(&code))
-      return !binary->isAssignmentOp() && !binary->isPtrMemOp();
-    if (code.getStmtClass() == Stmt::CallExprClass)
-      return calleeOf(code) && isPure(*calleeOf(code), index_.source());
-    return isa<IntegerLiteral, FloatingLiteral, CharacterLiteral, CXXBoolLiteralExpr,
-               CXXNullPtrLiteralExpr, GNUNullExpr, ParenExpr, CastExpr, ConditionalOperator,
-               FullExpr, MaterializeTemporaryExpr, SubstNonTypeTemplateParmExpr>(code);
+    bool counts = false;
+    forEach<DeclRefExpr>(
+        &code, [&](const DeclRefExpr &name) { counts |= name.getDecl() == found_.counter; });
+    return !counts && isPlainValue(code, index_.source());
   }
 
   /// Whether the operand may have wrapped around, which the wider type would then show.

@@ -209,7 +209,8 @@ private:
   void dispatch(const FunctionDecl &kernel, Step &step) {
     const auto references = index_.referencesTo(kernel);
     const auto *const reference = llvm::find_if(references, [&](const UnitIndex::Reference &use) {
-      return use.call && use.user && fallbackLaunchIn(*use.user, index_.source()) == use.call;
+      return use.call && use.user &&
+             llvm::equal(fallbackLaunchesIn(*use.user, index_.source()), llvm::ArrayRef(use.call));
     });
     if (reference == references.end() ||
         reference->user->getNumParams() < kernel.getNumParams() + 2)

@@ -1,0 +1,104 @@
+#include "Kernel/Facts/LaunchChains.h"
+
+#include "Frontend/RawTokens.h"
+#include "Kernel/Facts/Dependencies.h"
+#include "Kernel/Facts/ErrorChecks.h"
+#include "Kernel/Facts/HostValues.h"
+
+using namespace clang;
+
+namespace cuperf {
+namespace {
+
+const CUDAKernelCallExpr *launchIn(const Stmt &statement) {
+  const auto *whole = dyn_cast<FullExpr>(&statement);
+  const auto *launch = dyn_cast<CUDAKernelCallExpr>(whole ? whole->getSubExpr() : &statement);
+  return launch && launch->getConfig() && launch->getDirectCallee() &&
+                 launch->getBeginLoc().isFileID() && launch->getEndLoc().isFileID()
+             ? launch
+             : nullptr;
+}
+
+/// After a wait, what is behind a pointer may be a kernel's result.
+bool hasPlainOperands(const CUDAKernelCallExpr &launch, const SourceMap &source, bool followsWait) {
+  const auto isPlain = [&](const Expr *operand) {
+    return isPlainValue(*operand, source, !followsWait);
+  };
+  return llvm::all_of(launch.arguments(), isPlain) &&
+         llvm::all_of(launch.getConfig()->arguments(), isPlain);
+}
+
+bool haveSameShape(const CUDAKernelCallExpr &one, const CUDAKernelCallExpr &other,
+                   const SourceMap &source) {
+  return llvm::equal(
+      one.getConfig()->arguments(), other.getConfig()->arguments(),
+      [&](const Expr *left, const Expr *right) { return isSameOperand(*left, *right, source); });
+}
+
+bool hasDirective(SourceRange range, const SourceMap &source) {
+  return llvm::any_of(rawTokensOf(source.textOf(range)),
+                      [](const RawToken &token) { return token.text == "#"; });
+}
+
+} // namespace
+
+bool isSameOperand(const Expr &one, const Expr &other, const SourceMap &source) {
+  if (isa<CXXDefaultArgExpr>(one) || isa<CXXDefaultArgExpr>(other))
+    return one.getStmtClass() == other.getStmtClass();
+  // The same tokens may still differ, as `__LINE__` does.
+  llvm::FoldingSetNodeID first, second;
+  one.IgnoreImpCasts()->Profile(first, source.context(), true);
+  other.IgnoreImpCasts()->Profile(second, source.context(), true);
+  return first == second && std::ranges::equal(rawTokensOf(source.textOf(one.getSourceRange())),
+                                               rawTokensOf(source.textOf(other.getSourceRange())),
+                                               {}, &RawToken::text, &RawToken::text);
+}
+
+LaunchChain launchChainFrom(const UnitIndex::Reference &reference, const UnitIndex &index,
+                            size_t most) {
+  const SourceMap &source = index.source();
+  const CUDAKernelCallExpr *first =
+      reference.call && reference.user ? launchIn(*reference.call) : nullptr;
+  if (!first)
+    return {};
+  const Stmt *parent = index.parentOf(*first, *reference.user);
+  const auto *block = dyn_cast_or_null<CompoundStmt>(
+      isa_and_nonnull<FullExpr>(parent) ? index.parentOf(*parent, *reference.user) : parent);
+  if (!block || !hasPlainOperands(*first, source, false))
+    return {};
+  const auto *at =
+      llvm::find_if(block->body(), [&](const Stmt *each) { return launchIn(*each) == first; });
+  // A directive ahead of the first launch may put it alone under an `if`.
+  const SourceLocation start =
+      at == block->body_begin() ? block->getLBracLoc() : at[-1]->getEndLoc();
+  LaunchChain chain = {first};
+  std::vector<const Stmt *> between;
+  for (const Stmt *statement : llvm::make_range(at + 1, block->body_end())) {
+    const CUDAKernelCallExpr *launch = launchIn(*statement);
+    if (!launch) {
+      between.push_back(statement);
+      if (firstBesidesChecks(between, source, OnFailure::Exits) || isa<DeclStmt>(statement))
+        break;
+      continue;
+    }
+    const auto mayDoMore = [&](const Stmt *check) {
+      return dependenciesOf(*check, *reference.user, index)
+                 .find({Variation::Kind::Code, Variation::Kind::Assertion,
+                        Variation::Kind::Directive}) != nullptr;
+    };
+    if (chain.size() == most || !haveSameShape(*first, *launch, source) ||
+        !hasPlainOperands(*launch, source, !between.empty()) ||
+        hasDirective({start, launch->getEndLoc()}, source) || llvm::any_of(between, mayDoMore))
+      break;
+    chain.push_back(launch);
+  }
+  return chain.size() > 1 ? chain : LaunchChain();
+}
+
+bool leadsLaunchChain(const FunctionDecl &kernel, const UnitIndex &index) {
+  return llvm::any_of(index.referencesTo(kernel), [&](const UnitIndex::Reference &reference) {
+    return !launchChainFrom(reference, index, 2).empty();
+  });
+}
+
+} // namespace cuperf
