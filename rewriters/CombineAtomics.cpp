@@ -1,3 +1,4 @@
+#include "Analysis/CasLoops.h"
 #include "IR/Query.h"
 #include "Transform/Expressions.h"
 #include "Transform/Reductions.h"
@@ -13,6 +14,8 @@ constexpr double kManyLanes = 8;
 /// How the operands of a statement's atomic combine; empty if it is no such statement.
 std::string combinationOf(const Ref &statement) {
   const Ref &atomic = statement->operand(0);
+  if (statement->is(Kind::Evaluate) && atomic->is(Kind::Call) && atomic->syntax == Syntax::Function)
+    return operationOfCasLoop(*atomic->callee);
   if (!statement->is(Kind::Evaluate) || !atomic->is(Kind::Atomic) || !atomic->source ||
       !atomic->type->isArithmetic() || atomic->type->bytes < 4 || atomic->type->spelling.empty())
     return "";
@@ -22,11 +25,21 @@ std::string combinationOf(const Ref &statement) {
                                            : "";
 }
 
+/// A helper with a compare-and-swap loop need not return anything.
+Type typeOf(const Ref &atomic) {
+  return withConst(atomic->callee ? atomic->operand(1)->type : atomic->type, false);
+}
+
+bool regroups(const Ref &statement) {
+  return Reduction{combinationOf(statement)}.regroups(typeOf(statement->operand(0)));
+}
+
 /// Each run of active lanes with one address is a list, which is summed by pointer jumping.
 Closure addCombiner(Code &prologue, const Ref &statement) {
   const Ref &atomic = statement->operand(0);
-  const Type type = withConst(atomic->type, false);
-  const Var address = newVariable("address", pointerTo(type));
+  const Type type = typeOf(atomic);
+  const Var address = newVariable("address", atomic->callee ? atomic->callee->parameters[0]->type
+                                                            : pointerTo(type));
   const Var value = newVariable("value", type);
   Code code, round;
   const Ref active = code.let(
@@ -56,15 +69,19 @@ Closure addCombiner(Code &prologue, const Ref &statement) {
                           assign(next, select(equal(after, next), lane, after))})));
   code.add(whileLoop(vote("__any_sync", intType(), isLinked), round.block()));
   code.add(ifThen(equal(binary("&", binary(">>", followers, lane), 1), 0),
-                  evaluate(libraryCall(Kind::Atomic, atomic->identity, type, {address, value}))));
+                  evaluate(atomic->callee ? withOperands(atomic, {valueOf(address), valueOf(value)})
+                                          : libraryCall(Kind::Atomic, atomic->identity, type,
+                                                        {address, value}))));
   // What a lane does next must not overtake the update that another made for it.
   code.add(evaluate(libraryCall(Kind::Collective, "__syncwarp", voidType(), {active})));
-  return prologue.function(atomic->identity + "InWarp", {address, value}, code.block());
+  return prologue.function(atomic->callee ? "updateInWarp" : atomic->identity + "InWarp",
+                           {address, value}, code.block());
 }
 
 /// nvcc sums integers for one address by itself.
 bool isCrowded(const Access &access) {
-  return access.kind == AccessKind::Atomic && access.space == Space::Global && !access.isInteger &&
+  return access.kind == AccessKind::Atomic && access.space == Space::Global &&
+         (!access.isInteger || access.text.starts_with("atomicCAS")) &&
          access.certainty != Certainty::Unknown && access.lanesOnOneAddress >= kManyLanes;
 }
 
@@ -72,9 +89,11 @@ std::string refine(Specialisation &copy, const RewriteContext &own, SpecialisedK
   const bool mayRegroup =
       own.allows(SafetyLevel::Reorder) || &own.rewriter() == &copy.context.rewriter();
   const auto isChosen = [&](const Ref &statement) {
-    if (combinationOf(statement).empty() || (statement->operand(0)->type->isFloat() && !mayRegroup))
+    if (combinationOf(statement).empty() || (regroups(statement) && !mayRegroup))
       return false;
-    const Location where = whereIs(statement);
+    const auto &helper = statement->operand(0)->callee;
+    const Location where =
+        whereIs(helper ? findAll(helper->body, Kind::Atomic).front() : statement);
     return llvm::any_of(
         own.instantiations().front().models.front().accesses, [&](const Access &access) {
           const bool mayMeet =
@@ -98,7 +117,7 @@ std::string refine(Specialisation &copy, const RewriteContext &own, SpecialisedK
     Closure &combiner = combiners[{atomic->identity, atomic->type->spelling}];
     if (!combiner.variable)
       combiner = addCombiner(prologue, statement);
-    if (atomic->type->isFloat())
+    if (regroups(statement))
       copy.launch.reorder(regrouping(atomic));
     return withComment(combiner(atomic->operands), statement->comment);
   });
@@ -118,9 +137,10 @@ const Registered<Rewriter> rewriter{{
     "Combines the atomics of neighbouring lanes that update one address.",
     R"(Whichever lanes reach the atomic together find the runs among them that have one address, combine their values by shuffles, and let the
 first of each run update memory. So it works under any condition, in any loop and beside barriers, for one address and for sorted keys. It takes
-`atomicAdd`, `atomicMin` and `atomicMax` whose results are not used. Floating-point sums make the level `reorder`.
+`atomicAdd`, `atomicMin` and `atomicMax` whose results are not used, and helpers that make a sum, `fminf` or `fmaxf` of floats by the usual
+`do … atomicCAS … while` loop. Floating-point sums make the level `reorder`.
 
-It is proposed where eight or more lanes add floats to one address, and [`aggregate-atomics`](aggregate-atomics.md) does not apply. It
+It is proposed where eight or more lanes update one float, and [`aggregate-atomics`](aggregate-atomics.md) does not apply. It
 [combines](../rewrites.md#combining-rewrites) with other rewrites.)",
     R"(// cuda-rewrite --allow reorder
 static __global__ void scatter(const int *targets, const float *weights, float *sums, int n) {

@@ -93,8 +93,9 @@ const Registered<Rewriter> rewriter{{
 must have the same shape and stream, the same threads must pass their guards, and each thread may use only the elements of a written buffer
 that it has in the other kernels too. Arguments that are written alike become one parameter, and the launcher tests that the other buffers do not overlap.
 
-Between the launches there may be waits, and checks that end the program on an error; those then follow the one launch. A stored product gets
-`__fmul_rn`, so that it is rounded as before. The kernels must be defined in one file and namespace, and not be templates.
+Between the launches there may be checks of `cudaGetLastError` that end the program, which then follow the one launch, but no waits. nvcc
+could fuse a stored product with a sum of the next kernel. So a plain product gets `__fmul_rn`, and any other value that may end in one
+makes the level `reorder`. The kernels must be defined in one file and namespace, and not be templates.
 
 It is proposed for kernels without loops, whose stores coalesce. See what [all second kernels need](../rewrites.md#second-kernels).)",
     R"(static __global__ void scale(float *x, float a, int n) {

@@ -215,8 +215,8 @@ const Registered<Rewriter> rewriter{{
     "",
     "Makes constants of the arguments that a program always passes, behind a test.",
     R"(The compiler can then unroll loops, divide by multiplying, and drop the modes that are not used. It takes parameters, their
-members, `blockDim` and `gridDim`, where those end a loop, step an index in one, divide, or decide a branch. Floats count as divisors and
-in `pow`.
+members, `blockDim` and `gridDim`, where those end a loop, step an index in one, divide, or decide a branch. Floats count as divisors, in `pow`,
+and in divisions and slow functions of nothing but arguments.
 
 The values come from `--param specialise.NAME=VALUE`, as in `specialise.n=4096` or `specialise.shape.width=64`. With `--only specialise --capture DIR`
 they are those on which all launches of a [capture](../capture.md) agree, and [`optimize`](../optimize.md) takes them from its own run.

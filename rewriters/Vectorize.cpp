@@ -1,15 +1,16 @@
 #include "IR/Build.h"
 #include "IR/Query.h"
 #include "Transform/Dependence.h"
-#include "Transform/Operands.h"
+#include "Transform/Streams.h"
 #include "rewriters/Copy/Candidates.h"
 #include "rewriters/Copy/Specialisation.h"
+
+#include <bit>
 
 namespace cuperf::ir {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int64_t kPacketBytes = 16;
 /// Wider accesses gain a few percent, and only on data that is far larger than the cache.
 constexpr int64_t kManyThreads = int64_t{1} << 25;
 
@@ -27,64 +28,12 @@ bool streamsNarrowly(const KernelModel &model) {
   for (const Access &access : model.accesses)
     if (access.space == Space::Global) {
       all += access.executions;
-      narrow += access.bytes <= 2 && access.spacing.empty() ? access.executions : 0;
+      narrow += access.bytes <= 2 && (access.spacing.empty() || access.neighboursUsedTogether)
+                    ? access.executions
+                    : 0;
     }
   return threadsOf(model).value_or(kManyNarrowElements) >= kManyNarrowElements &&
          narrow > all / 4 && model.work <= kWorkPerAccess * all;
-}
-
-using Accesses = std::vector<const MemoryAccess *>;
-
-/// Whether some access happens however the conditions from `depth` on turn out.
-bool isCertain(const Accesses &accesses, size_t depth = 0) {
-  return llvm::any_of(accesses, [&](const MemoryAccess *access) {
-    if (access->conditions.size() == depth)
-      return true;
-    const Ref &test = access->conditions[depth].test;
-    return test && llvm::all_of(std::array{true, false}, [&](bool holds) {
-             Accesses arm = accesses;
-             llvm::erase_if(arm, [&](const MemoryAccess *each) {
-               return each->conditions.size() <= depth || each->conditions[depth].test != test ||
-                      each->conditions[depth].holds != holds;
-             });
-             return isCertain(arm, depth + 1);
-           });
-  });
-}
-
-/// The elements that move as parts of packets.
-std::vector<Operand> streamsOf(Nest &nest, size_t axis) {
-  std::vector<Operand> streams;
-  for (const MemoryAccess &access : nest.execution.accesses) {
-    const bool isContiguous = nest.hasUnitStride(access, nest.axes[axis].symbol);
-    if (!isContiguous && !access.writes)
-      continue;
-    if (!isContiguous || !access.loops.empty() || !isReplaceable(nest, access))
-      nest.launch.mismatch(access.quoted(),
-                           " is not one element for each thread, next to its neighbours'");
-    const auto same = llvm::find_if(
-        streams, [&](const Operand &stream) { return stream.access().hasElementOf(access); });
-    Accesses &alike = (same == streams.end() ? streams.emplace_back() : *same).accesses;
-    alike.insert(!alike.empty() && access.conditions.size() < alike.front()->conditions.size()
-                     ? alike.begin()
-                     : alike.end(),
-                 &access);
-  }
-  if (streams.empty() || nest.triangle)
-    nest.launch.mismatch("the kernel does not stream through memory");
-  for (const Operand &stream : streams) {
-    const MemoryAccess &access = stream.access();
-    if (!isCertain(stream.accesses))
-      refuse(access.site, "a thread may skip ", access.quoted(), ", which a packet cannot");
-    if (!nest.execution.isWritten(access.buffer))
-      continue;
-    // A packet is stored whole, and after all of its thread's other stores.
-    for (const MemoryAccess &other : nest.execution.accesses)
-      if (other.buffer == access.buffer && !llvm::is_contained(stream.accesses, &other))
-        refuse(other.site, other.quoted(), " may be in a packet that is not yet stored");
-    requireOwnElements(nest, *access.buffer);
-  }
-  return streams;
 }
 
 void vectorize(Specialisation &copy, const Ref &body) {
@@ -92,12 +41,13 @@ void vectorize(Specialisation &copy, const Ref &body) {
   if (nest.axes.empty())
     copy.launch.mismatch("the kernel does not stream through memory");
   const size_t axis = nest.contiguousAxis();
-  const std::vector<Operand> streams = streamsOf(nest, axis);
+  const std::vector<Stream> streams = streamsOf(nest, axis);
   int64_t largest = 1;
-  for (const Operand &stream : streams)
-    largest = std::max(largest, stream.type()->mostBytes);
-  const int width = copy.context.parameter("width").value_or(kPacketBytes / largest);
-  if (width < 2)
+  for (const Stream &stream : streams)
+    largest = std::max(largest, stream.type()->mostBytes << std::countr_zero(stream.fields.size()));
+  const int width =
+      copy.context.parameter("width").value_or(std::max<int64_t>(kPacketBytes / largest, 1));
+  if (llvm::all_of(streams, [&](const Stream &stream) { return stream.packetWidth(width) < 2; }))
     copy.launch.mismatch("the accesses are 16 bytes wide already");
   requireIndependence(nest);
   if (!copy.context.isRequested() && llvm::none_of(copy.context.models, hasManyThreads)) {
@@ -124,37 +74,34 @@ void vectorize(Specialisation &copy, const Ref &body) {
   const Var item = newVariable("item", intType());
   const Ref tail = forLoop(item, 0, nest.endOf(axis) - first, 1,
                            Nest::at({{index, first + item}}, withOwnReturns(nest.body)));
-  code.add(ifThen(binary(">", first + items, nest.endOf(axis)), scope({tail, jump(Kind::Return)})));
+  // The last record may end with its last member that is used.
+  const bool hasGaps = llvm::any_of(streams, std::mem_fn(&Stream::hasGaps));
+  code.add(ifThen(binary(hasGaps ? ">=" : ">", first + items, nest.endOf(axis)),
+                  scope({tail, jump(Kind::Return)})));
 
   const Addressing addressing(nest);
-  std::map<std::string, Packet> packets;
+  std::map<std::pair<std::string, int>, Packet> packets;
   Replacements replacements;
   Code stores;
-  for (const Operand &stream : streams) {
-    const MemoryAccess &access = stream.access();
-    const Refs alignment = alignmentOf(nest, access, nest.axes[axis].symbol, width);
+  for (const Stream &stream : streams) {
+    const MemoryAccess &access = stream.fields.front().access();
+    const int own = stream.packetWidth(width);
+    const Refs alignment = alignmentOf(nest, access, nest.axes[axis].symbol, own);
     if (alignment.empty())
       refuse(access.site, access.quoted(), " cannot be aligned to a packet");
     for (const Ref &test : alignment)
       copy.launch.require(test);
-    if (const std::string &element = stream.type()->spelling; !packets.contains(element)) {
+    const std::pair key(stream.type()->spelling, own);
+    if (!packets.contains(key)) {
       const std::string name =
           copy.freshName(packets.empty() ? "Packet" : nameFor(nest, access, "PacketType"));
-      code.add(
-          packets.emplace(element, Packet(name, stream.type(), items)).first->second.declaration);
+      code.add(packets.emplace(key, Packet(name, stream.type(), own == width ? items : own))
+                   .first->second.declaration);
     }
-    const Packet &packet = packets.at(stream.type()->spelling);
     const Ref place = substitute(addressing.placeOf(access, [](const Var &) { return false; }),
                                  {{index, valueOf(first)}});
-    Accesses overwrites = stream.accesses;
-    llvm::erase_if(overwrites, [](const MemoryAccess *each) { return !each->writes; });
-    const bool isRead =
-        llvm::any_of(stream.accesses, std::mem_fn(&MemoryAccess::reads)) || !isCertain(overwrites);
-    const Var held = code.variable(nameFor(nest, access, "Packet"), packet.type,
-                                   isRead ? reinterpreted(place, withConst(packet.type)) : nullptr);
-    if (!overwrites.empty())
-      stores.add(assign(reinterpreted(place, packet.type), held));
-    stream.replaceWith(packet.itemOf(held, item), replacements);
+    stream.hold({nameFor(nest, access, "Packet"), packets.at(key), place, width, item}, code,
+                stores, replacements);
   }
   code.add(unrolledLoop(
       item, items,
@@ -165,7 +112,8 @@ void vectorize(Specialisation &copy, const Ref &body) {
                code.block(),
                {kThreads},
                {{.grid = nest.gridOf({{axis, kThreads * width}}), .block = {kThreads}}}},
-              concat("access ", width, " elements at a time"));
+              width == 1 ? "access each record as a whole"
+                         : concat("access ", width, " elements at a time"));
 }
 
 bool isPromising(const KernelModel &model) {
@@ -181,7 +129,8 @@ const Registered<Rewriter> rewriter{{
     "vectorize",
     "",
     "Gives each thread several neighbouring elements, moved 16 bytes at a time.",
-    R"(It applies to kernels whose threads each write one element next to their neighbours'. The last elements run one by one, and
+    R"(It applies to kernels whose threads each write one element next to their neighbours', or all members of a small record of one type, as
+in `pixels[i].r` or `points[3 * i + 1]`. The last elements run one by one, and
 a launch whose pointers or pitches are not aligned runs the original. It is proposed for elements of one or two bytes. For wider ones the gain is
 small, so it is proposed only on request, or where the host code shows 2^25 threads or more.
 
@@ -196,7 +145,7 @@ void run(const float *x, float *y) { saxpy<<<1 << 18, 256>>>(1 << 26, 2.0f, x, y
     8,
     nullptr,
     run,
-    {{"width", "Elements in one access", {2, 4, 8, 16}}},
+    {{"width", "Elements, or records, of one thread", {1, 2, 4, 8, 16}}},
     isPromising,
     Rewriter::AddsKernel,
 }};

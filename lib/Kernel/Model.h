@@ -229,6 +229,8 @@ struct KernelModel {
   bool hasLaunchLoop = false;
   /// Some launch of it is followed at once by another of the same shape.
   bool leadsLaunchChain = false;
+  /// Each thread copies a constant array to local memory.
+  bool hasLocalTable = false;
   SlowArithmetic slowArithmetic;
 
   /// Which axes of threadIdx and blockIdx it reads.

@@ -4,6 +4,7 @@
 #include "Kernel/Facts/Copies.h"
 #include "Kernel/Facts/LaunchChains.h"
 #include "Kernel/Facts/LaunchLoops.h"
+#include "Kernel/Facts/LocalTables.h"
 #include "Kernel/KernelEvaluation.h"
 #include "Kernel/SlowArithmetic.h"
 
@@ -105,6 +106,7 @@ void UnitModel::addKernel(const FunctionDecl &declaration, const ModelOptions &o
     model->copy = described.copy;
     model->hasLaunchLoop = hasLaunchLoop(declaration, *index_);
     model->leadsLaunchChain = leadsLaunchChain(declaration, *index_);
+    model->hasLocalTable = !localTablesOf(declaration, *index_).empty();
     model->slowArithmetic = slowArithmeticOf(declaration, source);
     model->arch = options.arch;
     model->isMainTarget = options.isMainTarget;

@@ -6,6 +6,7 @@
 #include "Frontend/RawTokens.h"
 
 #include <algorithm>
+#include <span>
 
 namespace cuperf {
 namespace {
@@ -73,9 +74,10 @@ std::vector<std::vector<size_t>> argumentsPassed(const Tokens &tokens, size_t na
     const std::vector<size_t> arguments = separatorsOf(tokens, shape.back() + 1);
     std::vector<size_t> &positions = *passed.emplace(passed.begin());
     for (size_t argument = 0; argument < countOf(arguments); ++argument) {
-      // A type of that name would stand ahead of the parameter that hides it.
+      // A type may have the same name.
       size_t declared = parameters.back();
-      while (declared > name && tokens[declared].text != tokens[arguments[argument] + 1].text)
+      while (declared > name && (tokens[declared].text != tokens[arguments[argument] + 1].text ||
+                                 !isOneOf(tokens[declared + 1].text, {",", ")", "["})))
         --declared;
       if (declared == name)
         return {};
@@ -112,12 +114,24 @@ TextEdit restoredChain(const Launcher &launcher, const Tokens &tokens, size_t fi
   const auto between = [&](size_t from, size_t to) {
     return text.substr(tokens[from].offset, tokens[to].offset - tokens[from].offset);
   };
+  for (const RawToken &token :
+       std::span(tokens).subspan(separators.front(), separators.back() - separators.front()))
+    if (isOneOf(token.text, {"++", "--", "=", "+=", "-=", "*=", "/="}))
+      throw UserError(
+          displayPath(file), ":", token.line,
+          ": the launches of this stale copy cannot be restored, as each would repeat `",
+          token.text, "`; move that out of the call");
+  // With the comments around it.
+  const auto argumentAt = [&](size_t position) {
+    const std::string whole = between(separators.at(position), separators.at(position + 1));
+    return whole.substr(whole.find_first_not_of(" \t\r\n", 1));
+  };
   Strings kernels = {launcher.region.kernel}, launches;
   std::ranges::copy(launcher.region.followers, std::back_inserter(kernels));
   for (const std::vector<size_t> &positions : launcher.passed) {
     Strings arguments;
     for (const size_t position : positions)
-      arguments.push_back(between(separators.at(position) + 1, separators.at(position + 1)));
+      arguments.push_back(argumentAt(position));
     launches.push_back(concat(between(first, separators[0] - 1), kernels[launches.size()], "<<<",
                               between(separators[0] + 1, separators[shape]), ">>>(",
                               join(arguments, ", "), ")"));

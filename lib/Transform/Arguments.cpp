@@ -40,6 +40,11 @@ public:
       if (node->is(Kind::Intrinsic) && slowMathFunction(node->identity) == "pow")
         for (const Ref &operand : node->operands)
           markOperand(operand);
+      // The compiler can then work out what every thread would.
+      if ((node->is(Kind::Binary, "/") ||
+           (node->is(Kind::Intrinsic) && !slowMathFunction(node->identity).empty())) &&
+          node->type->isFloat())
+        markOperand(node);
       if (node->is(Kind::Switch) ||
           ((node->is(Kind::If) || node->is(Kind::Select)) && isFixed(node->operand(0))))
         mark(node->operand(0), false);

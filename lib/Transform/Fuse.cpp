@@ -3,67 +3,109 @@
 #include "IR/Build.h"
 #include "IR/Query.h"
 #include "IR/Rewrite.h"
+#include "Transform/Definitions.h"
 
 #include <algorithm>
 
 namespace cuperf::ir {
 namespace {
 
-bool mayEndInProduct(const Ref &value, const Ref &body, std::set<Var> &seen) {
-  if (value->is(Kind::Select))
-    return mayEndInProduct(value->operand(1), body, seen) ||
-           mayEndInProduct(value->operand(2), body, seen);
-  if (value->is(Kind::Unary))
-    return mayEndInProduct(value->operand(0), body, seen);
-  if (value->callee)
-    return findNode(value->callee->body, [&](const Ref &node) {
-             return node->is(Kind::Return) && node->operand(0) &&
-                    mayEndInProduct(node->operand(0), value->callee->body, seen);
-           }) != nullptr;
-  if (const Var held = value->is(Kind::Load) ? holderOf(value->operand(0)) : nullptr)
-    return seen.insert(held).second && findNode(body, [&](const Ref &node) {
-             if (node->is(Kind::Let))
-               return node->variable == held && node->operand(0) &&
-                      mayEndInProduct(node->operand(0), body, seen);
-             return node->is(Kind::Store) && holderOf(node->operand(0)) == held &&
-                    (node->name == "*=" ||
-                     (node->name == "=" && mayEndInProduct(node->operand(1), body, seen)));
-           });
-  return value->is(Kind::Binary, "*");
+/// The compiler would fuse a product that one kernel stores with a sum of the next, and round once.
+class Rounding {
+public:
+  explicit Rounding(const Nest &nest)
+      : nest_(nest), definitions_(nest.body, nest.execution, true) {}
+
+  /// The store with its products rounded by themselves; null if it may hold others.
+  Ref ofStore(const MemoryAccess &access) const {
+    const Ref &store = access.node;
+    if (!store->is(Kind::Store) || !access.isDirect() || !isPure(access.place()) ||
+        !access.type->isFloat())
+      return nullptr;
+    if (store->name == "*=" || store->name == "=") {
+      const Ref value =
+          rounded(store->name == "="
+                      ? store->operand(1)
+                      : convert(binary("*", access.place(), store->operand(1)), access.type));
+      return !value                       ? nullptr
+             : value == store->operand(1) ? store
+                                          : assign(access.place(), value)->operand(0);
+    }
+    return store->name == "/=" ? nullptr : store;
+  }
+
+private:
+  Ref rounded(const Ref &value) const {
+    if (value->is(Kind::Binary, "*") &&
+        (isSame(value->type, floatType()) || isSame(value->type, doubleType()))) {
+      // A factor of one would vanish, and leave the other bare.
+      const bool isBare = std::ranges::any_of(value->operands, [](const Ref &each) {
+        return isLiteral(each, 1) || isLiteral(each, -1);
+      });
+      return isBare
+                 ? nullptr
+                 : libraryCall(Kind::Intrinsic, value->type->bytes == 4 ? "__fmul_rn" : "__dmul_rn",
+                               value->type, value->operands);
+    }
+    if (value->is(Kind::Select)) {
+      const Ref then = rounded(value->operand(1)), otherwise = rounded(value->operand(2));
+      return then && otherwise ? withOperands(value, {value->operand(0), then, otherwise})
+                               : nullptr;
+    }
+    return isNoProduct(value) ? value : nullptr;
+  }
+
+  bool isNoProduct(const Ref &value) const {
+    if (const Var held = value->is(Kind::Load) ? holderOf(value->operand(0)) : nullptr;
+        held && held->storage == Storage::Local) {
+      const Ref expanded =
+          definitions_.expanded(value, [&](const Var &other) { return other != held; });
+      return expanded != value && isNoProduct(expanded);
+    }
+    if (value->is(Kind::Load))
+      return std::ranges::none_of(nest_.execution.accessesIn(value), [&](const MemoryAccess *each) {
+        return nest_.execution.isWritten(each->buffer);
+      });
+    if (value->is(Kind::Convert))
+      return value->operand(0)->type->isInteger() || isNoProduct(value->operand(0));
+    return value->is(Kind::Literal) || value->is(Kind::Binary, "+") ||
+           value->is(Kind::Binary, "-") ||
+           (value->is(Kind::Intrinsic) &&
+            isOneOf(value->identity, {"fmaxf", "fminf", "fmax", "fmin", "max", "min", "fmaf", "fma",
+                                      "__fmul_rn", "__dmul_rn"}));
+  }
+
+  const Nest &nest_;
+  const Definitions definitions_;
+};
+
+bool mayAdd(const Ref &node) {
+  if (node->type->isInteger() || node->type->isPointer() || node->type->isVoid())
+    return node->is(Kind::Opaque);
+  return node->is(Kind::Intrinsic)
+             ? !isOneOf(node->identity,
+                        {"fmaxf", "fminf", "fmax", "fmin", "max", "min", "fabsf", "fabs"})
+             : node->is(Kind::Opaque) || ((node->is(Kind::Binary) || node->is(Kind::Store)) &&
+                                          node->name.find_first_of("+-") != std::string::npos);
 }
 
-/// The compiler would fuse a product that was stored with a sum of the next kernel, and round once.
 Ref withRoundedProducts(const Nest &nest, const Nest &next) {
+  if (!findReachable(next.code(), mayAdd))
+    return nest.body;
+  const Rounding rounding(nest);
   Replacements replacements;
   for (const MemoryAccess &access : nest.execution.accesses) {
-    const Ref &store = access.node;
-    const auto isReadBack = [&](const MemoryAccess &other) {
-      return other.reads &&
-             nest.algebra[*other.buffer].variable == nest.algebra[*access.buffer].variable;
-    };
-    std::set<Var> seen;
-    if (!store->is(Kind::Store) || !access.type->isFloat() ||
-        std::ranges::none_of(next.execution.accesses, isReadBack) ||
-        (store->name != "*=" &&
-         (store->name != "=" || !mayEndInProduct(store->operand(1), nest.body, seen))))
+    if (!access.writes || access.isAtomic() || access.type->isInteger() ||
+        std::ranges::none_of(next.execution.accesses, [&](const MemoryAccess &other) {
+          return other.reads && other.buffer == access.buffer;
+        }))
       continue;
-    const Type type = access.type->bytes == 4 ? floatType() : doubleType();
-    const Ref &value = store->operand(1);
-    if (!access.isDirect() || !isPure(access.place()) || !isSame(access.type, type)) {
-      nest.launch.reorder(
-          {whereIs(access.site),
-           access.quoted() + " may be fused with a later sum, and round differently"});
-      continue;
-    }
-    // A product of doubles is rounded on its way into a float.
-    if (value->type->bytes > type->bytes)
-      continue;
-    const Refs factors = store->name == "*="            ? Refs{valueOf(access.place()), value}
-                         : value->is(Kind::Binary, "*") ? value->operands
-                                                        : Refs{value, 1};
-    const Ref product = libraryCall(Kind::Intrinsic, type->bytes == 4 ? "__fmul_rn" : "__dmul_rn",
-                                    type, {convert(factors[0], type), convert(factors[1], type)});
-    replacements[store.get()] = assign(access.place(), product)->operand(0);
+    if (const Ref store = rounding.ofStore(access))
+      replacements[access.node.get()] = store;
+    else
+      nest.launch.reorder({whereIs(access.site),
+                           access.quoted() + " may get a product that the compiler would fuse with "
+                                             "a sum of the next kernel, and round differently"});
   }
   return replace(nest.body, replacements);
 }

@@ -53,6 +53,9 @@ private:
   const Definitions loading_, computing_;
 };
 
+/// The widest access.
+constexpr int64_t kPacketBytes = 16;
+
 /// A struct of `width` elements that is aligned to its size, and so moves in one access.
 struct Packet {
   Packet(const std::string &name, const Type &element, const Ref &width);

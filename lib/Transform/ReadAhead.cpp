@@ -14,7 +14,6 @@ namespace {
 constexpr int64_t kMaxBatchBytes = 512;
 constexpr size_t kMaxBatchNodes = 6000;
 constexpr int64_t kShortestLoop = 32;
-constexpr int64_t kPacketBytes = 16;
 
 using Accesses = std::vector<const MemoryAccess *>;
 

@@ -53,8 +53,9 @@ bool isTiledProduct(const KernelModel &model) {
       return access.space == space && access.kind == AccessKind::Load && access.isInLoop;
     });
   };
-  return model.launch.isSeen() && model.launch.block[1] > 1 && model.sharedArrays.size() >= 2 &&
-         loads(Space::Shared) >= 2 && loads(Space::Global) >= 2;
+  // A thread with arrays has several outputs already, and no registers to spare.
+  return model.launch.isSeen() && model.threadArrayBytes == 0 && model.launch.block[1] > 1 &&
+         model.sharedArrays.size() >= 2 && loads(Space::Shared) >= 2 && loads(Space::Global) >= 2;
 }
 
 int largestBlockOf(const RewriteContext &context) {

@@ -33,6 +33,22 @@ __global__ void keep(const int *keys, int *kept, int *count, int n) {
   kept[slot + 1] = -key;
 }
 
+__device__ void lift(float *address, float value) {
+  int old = 0, assumed;
+  do {
+    assumed = old;
+    old = atomicCAS((int *)address, assumed, __float_as_int(fmaxf(value, __int_as_float(assumed))));
+  } while (assumed != old);
+}
+
+// CHECK-LABEL: peaks_combined(
+// CHECK: lift(address, value);
+// CHECK: updateInWarp(
+__global__ void peaks(const int *keys, float *tops) {
+  if (threadIdx.x % 5)
+    lift(&tops[keys[threadIdx.x]], threadIdx.x * 7919 % 5000);
+}
+
 __device__ int takeSlot(int *counter) {
   auto lanes = cooperative_groups::coalesced_threads();
   int first = 0;
@@ -74,6 +90,7 @@ int main() {
   for (int i = 0; i < n; ++i)
     keys[i] = i * i / 90 % 11, sums[i % 16] = tops[i % 16] = 0;
   splat<<<2, dim3(25, 3)>>>(keys, sums, tops, 20);
+  peaks<<<2, 64>>>(keys, sums);
   cudaDeviceSynchronize();
   for (int i = 0; i < 16; ++i)
     printf("%g %d\n", sums[i], tops[i]);
@@ -89,4 +106,4 @@ int main() {
   for (int i = 0; i < count[0]; ++i)
     printf("%d ", kept[i]);
 }
-// CHECK: ran []: gather keep splat{{$}}
+// CHECK: ran []: gather keep peaks splat{{$}}

@@ -4,7 +4,7 @@ import re
 
 from running import build, run
 
-REGION = r"// cuda-rewrite begin \w+\n// Generated from (\w+)\..*?// cuda-rewrite end"
+REGION = r"// cuda-rewrite begin \w+\n// Generated from (\w+)[. ].*?// cuda-rewrite end"
 LAUNCH = r"^(\s*(?:else |if \(.*\) )?)(\w+(?:<[^;(){}]*?>)?\s*<<<)"
 # The grid of a kernel that was changed in place.
 GRID = r"static inline dim3 (\w+?)_?[gG]rid\(dim3 \w+\)\s*\{"
@@ -14,8 +14,10 @@ CHOICE = r"// cuda-rewrite variants: (\d+).*\s+const int \w+ ="
 def instrument(source):
     def within(region):
         launches = len(re.findall(LAUNCH, region[0], re.MULTILINE))
+        # The last launches are those of the originals.
+        originals = len(re.search(r"from (.*?)\.", region[0], re.DOTALL)[1].split(" and"))
         say = rf'\1fputs("ran {region[1]}\\n", stderr), \2'
-        return re.sub(LAUNCH, say, region[0], count=launches - 1, flags=re.MULTILINE)
+        return re.sub(LAUNCH, say, region[0], count=launches - originals, flags=re.MULTILINE)
 
     text = re.sub(REGION, within, source.read_text(), flags=re.DOTALL)
     text = re.sub(GRID, r'\g<0> fputs("ran \1\\n", stderr);', text)

@@ -85,8 +85,8 @@ std::vector<Accesses::Access> Accesses::trace(const std::vector<Statement> &body
     if (reached[index] && opcode == "call")
       accesses.push_back({{}, true});
     if (!reached[index] || isOneOf(opcode, {"prefetch", "prefetchu"}) ||
-        (!has(statement, ".global") && (has(statement, ".param") || has(statement, ".shared") ||
-                                        has(statement, ".local") || has(statement, ".const"))))
+        (!has(statement, ".global") &&
+         (has(statement, ".param") || has(statement, ".shared") || has(statement, ".local"))))
       continue;
     for (const Operand &operand : statement.operands)
       if (operand.kind == Operand::Address) {

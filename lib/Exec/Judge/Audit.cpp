@@ -42,6 +42,8 @@ public:
     if (isComparable) {
       findLostResults();
       findUncompared();
+      if (agreed_.given.checks.scope == Checks::Scope::Buffers)
+        findUnpairedResults();
       findUnreadValues();
     }
     followLines(isComparable);
@@ -136,6 +138,35 @@ private:
                                         place, "; make the program fetch what that writes"));
   }
 
+  bool isGlimpsed(size_t line) const {
+    return std::ranges::count(agreed_.trials.at(0).inputs.glimpses, line, &Inputs::Glimpse::line) >
+           0;
+  }
+
+  /// A buffer of another size than the baseline's is compared only through what is made of it.
+  void findUnpairedResults() {
+    std::set<uint32_t> unread;
+    for (size_t line = 0; line < script_.capture.steps.size(); ++line)
+      for (const uint32_t buffer : !launched_.empty() && isLaunchOf(line, launched_)
+                                       ? accesses_.of(line).written
+                                       : std::set<uint32_t>())
+        if (!agreed_.baseline.counterpartOf(script_, buffer))
+          unread.insert(buffer);
+    for (size_t line = 0; line < script_.capture.steps.size() && !unread.empty(); ++line) {
+      const Capture::Step &step = script_.capture.steps[line];
+      if (step.kind == Kind::Download || step.kind == Kind::Copy)
+        unread.erase(step.source.buffer);
+      const Footprint footprint = step.kind == Kind::Launch ? accesses_.of(line) : Footprint();
+      std::erase_if(unread, [&](uint32_t buffer) {
+        return footprint.readsElsewhere || footprint.read.contains(buffer);
+      });
+    }
+    for (const uint32_t buffer : unread)
+      coverage_.gaps.push_back(concat("the baseline has no buffer like ",
+                                      script_.buffers[buffer].label,
+                                      ", and nothing reads it; make the program fetch it"));
+  }
+
   /// A warm-up with other arguments may take a path whose results are then overwritten.
   void addWastedLaunches(const std::string &kernel, std::set<size_t> &wasted) const {
     std::map<std::string, std::set<size_t>> bySettings;
@@ -144,11 +175,18 @@ private:
       if (const Capture::Step &step = script_.capture.steps[line];
           step.kind == Kind::Launch && step.launch.kernel == kernel) {
         last = script_.settingsOf(line);
-        if (bySettings.size() < kMaxEarlySettings || bySettings.contains(last))
-          bySettings[last].insert(line);
+        bySettings[last].insert(line);
       }
     bySettings.erase(last);
+    // The later settings are tried all at once, but for those that were seen before they were lost.
+    std::vector<std::set<size_t>> groups;
     for (const auto &[settings, lines] : bySettings)
+      if (std::ranges::none_of(lines, [&](size_t line) { return isGlimpsed(line); }))
+        groups.push_back(lines);
+    std::ranges::sort(groups);
+    for (; groups.size() > kMaxEarlySettings + 1; groups.pop_back())
+      groups[kMaxEarlySettings].merge(groups.back());
+    for (const std::set<size_t> &lines : groups)
       if (!noticesWithout(concat("the launches like ", *lines.begin()),
                           [&](size_t line) { return lines.contains(line); }))
         wasted.insert(lines.begin(), lines.end());

@@ -1,6 +1,7 @@
 #include "Exec/Judge/Glimpses.h"
 
 #include "Exec/Coverage/Accesses.h"
+#include "Exec/Coverage/Functions.h"
 
 #include <algorithm>
 
@@ -34,19 +35,22 @@ Glimpses findGlimpses(const Script &baseline, const Script &candidate,
   const std::vector<size_t> theirs = baseline.launches(), ours = candidate.launches();
   Glimpses glimpses;
   Accesses accesses(baseline, arch);
-  std::map<std::string_view, std::set<Strings>> seen;
+  std::map<std::string_view, std::set<std::pair<Strings, std::string>>> seen;
   std::map<std::string_view, size_t> taken;
   // From the end, as a launch that is repeated is seen in its last turn.
   for (size_t index = theirs.size() == ours.size() ? ours.size() : 0; index-- > 0;) {
     const std::string &kernel = candidate.capture.steps[ours[index]].launch.kernel;
-    if (std::ranges::count(kernels, kernel, &ChangedKernel::symbol) == 0 ||
+    const record::Launch &before = baseline.capture.steps[theirs[index]].launch;
+    const bool isReshaped = stableName(before.kernel) == stableName(kernel) &&
+                            before.shape != candidate.capture.steps[ours[index]].launch.shape;
+    if ((std::ranges::count(kernels, kernel, &ChangedKernel::symbol) == 0 && !isReshaped) ||
         taken[kernel] == kMaxGlimpsedLaunches || seen[kernel].size() == kMaxConsidered)
       continue;
     const Strings arguments = candidate.neutralArguments(ours[index]);
-    if (!seen[kernel].insert(arguments).second)
+    if (!seen[kernel].emplace(arguments, baseline.settingsOf(theirs[index])).second)
       continue;
     const Footprint footprint = accesses.of(theirs[index]);
-    const size_t before = glimpses.baseline.size();
+    const size_t known = glimpses.baseline.size();
     for (const uint32_t buffer : footprint.written)
       if (const auto own = candidate.counterpartOf(baseline, buffer);
           own && std::ranges::count(candidate.buffersOf(ours[index]), *own) > 0 &&
@@ -55,7 +59,7 @@ Glimpses findGlimpses(const Script &baseline, const Script &candidate,
         glimpses.baseline.push_back({theirs[index], buffer, isSpoilt});
         glimpses.candidate.push_back({ours[index], *own, isSpoilt});
       }
-    if (glimpses.baseline.size() == before)
+    if (glimpses.baseline.size() == known)
       continue;
     ++taken[kernel];
     const Strings original = baseline.neutralArguments(theirs[index]);

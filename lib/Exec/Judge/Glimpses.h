@@ -5,8 +5,8 @@
 
 namespace cuperf {
 
-/// The results of changed kernels that the program overwrites unread, as a benchmark does that runs
-/// several versions of a kernel. The two sides correspond by position.
+/// The results of changed kernels and launches that the program overwrites unread, as a benchmark
+/// does that runs several versions of a kernel. The two sides correspond by position.
 struct Glimpses {
   std::vector<Inputs::Glimpse> baseline, candidate;
   /// Each pair of launches has the same arguments, and so must do the same work.

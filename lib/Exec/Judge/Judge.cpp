@@ -462,7 +462,7 @@ private:
     if (!sameInputs && case_.checks.randomInputs && reference_.inputSize > 0)
       note("no random inputs were tried, as the two programs upload different data");
     std::vector<Agreed::Trial> agreed;
-    bool triedStale = false;
+    bool triedStale = false, glimpsedVaried = false;
     Trial *varied = nullptr;
     std::map<const Trial *, Outcome> outcomes;
     const Glimpses glimpses =
@@ -483,8 +483,9 @@ private:
             {inputsOf(trial),
              [this, &trial](const Outcome &other) { return stillAgrees(trial, other); },
              lostResults(outcome, case_.checks.scope, trial.freshByte)});
-      if (telling && !varied && !glimpses.baseline.empty())
+      if (telling && !glimpsedVaried && !sawOtherGlimpse_ && !glimpses.baseline.empty())
         if (auto own = compareGlimpses(trial, player, glimpses)) {
+          glimpsedVaried = !isRecorded(trial);
           own->lost = agreed.back().lost;
           agreed.insert(agreed.begin(), std::move(*own));
         }
@@ -498,6 +499,12 @@ private:
         varied = &trial;
       else
         outcomes.erase(&trial);
+    }
+    // Results that differ on some input do not count as compared for agreeing on another.
+    if (sawOtherGlimpse_) {
+      std::erase_if(agreed,
+                    [](const Agreed::Trial &trial) { return !trial.inputs.glimpses.empty(); });
+      std::erase(result_.checked, kGlimpsed);
     }
     if (agreed.empty())
       throw Decision{Verdict::Inconclusive, "on every input tried, the baseline's results are NaN, "
@@ -539,9 +546,9 @@ private:
     const Outcome actual =
         play({Blame::Nobody, step, patience()}, player, inputs, player.script().programOrder());
     const Agreement agreement = judged(agreementOf(expected, actual, standard));
+    sawOtherGlimpse_ |= !agreement.holds();
     if (!agreement.holds() && glimpses.areAlike &&
-        agreementOf(expected, playOriginal(0), standard).holds() &&
-        !std::exchange(sawOtherGlimpse_, true))
+        agreementOf(expected, playOriginal(0), standard).holds())
       result_.coverage.gaps.push_back(concat(
           "a changed kernel gives other results, which the program overwrites unread: ", trial.name,
           ", ", agreement.problem, "; if they do not matter, give --compare outputs"));

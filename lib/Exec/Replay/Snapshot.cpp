@@ -17,14 +17,26 @@ std::weak_ptr<const Snapshot> &entryFor(uint64_t size, uint64_t fingerprint) {
   return known[{size, fingerprint}];
 }
 
+using Wide = std::pair<uint64_t, uint64_t>;
+
+/// Each step can be undone, so no two elements have one key.
+template <class Element> Element keyOf(Element element) {
+  if constexpr (std::is_same_v<Element, Wide>)
+    return {keyOf(element.first), element.second};
+  else
+    return static_cast<Element>((element + uint64_t{1}) * record::kGoldenRatio);
+}
+
 template <class Element> void sortAs(char *bytes, size_t size) {
   auto *const first = reinterpret_cast<Element *>(bytes);
   const size_t count = size / sizeof(Element);
-  forParts(count, [&](size_t begin, size_t end) { std::sort(first + begin, first + end); });
+  const auto precedes = [](Element one, Element other) { return keyOf(one) < keyOf(other); };
+  forParts(count,
+           [&](size_t begin, size_t end) { std::sort(first + begin, first + end, precedes); });
   for (size_t run = kPartSize; run < count; run *= 2)
     parallelFor((count + 2 * run - 1) / (2 * run), 0, [&](size_t pair) {
       const auto at = [&](size_t part) { return first + std::min(count, (2 * pair + part) * run); };
-      std::inplace_merge(at(0), at(1), at(2));
+      std::inplace_merge(at(0), at(1), at(2), precedes);
     });
 }
 
@@ -80,7 +92,7 @@ void sortElements(char *bytes, size_t size, size_t width) {
    : width == 2 ? sortAs<uint16_t>
    : width == 4 ? sortAs<uint32_t>
    : width == 8 ? sortAs<uint64_t>
-                : sortAs<std::pair<uint64_t, uint64_t>>)(bytes, size);
+                : sortAs<Wide>)(bytes, size);
 }
 
 } // namespace cuperf

@@ -40,7 +40,8 @@ void forParts(size_t count, const std::function<void(size_t, size_t)> &work);
 uint64_t fingerprintOfAll(std::string_view bytes);
 /// The same for any order of the elements.
 uint64_t unorderedFingerprint(std::string_view bytes, size_t width);
-/// As unsigned numbers of 1 to 16 bytes.
+/// Those of 1 to 16 bytes, into an order that follows from their bits but is not that of their
+/// values: code that needs a sorted list must not be handed one.
 void sortElements(char *bytes, size_t size, size_t width);
 
 } // namespace cuperf

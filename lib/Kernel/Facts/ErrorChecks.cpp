@@ -13,8 +13,8 @@ constexpr int kMaxCheckDepth = 3;
 
 class CheckReader {
 public:
-  CheckReader(const SourceMap &source, OnFailure onFailure)
-      : source_(source), context_(source.context()), onFailure_(onFailure) {}
+  CheckReader(const SourceMap &source, bool isFatal)
+      : source_(source), context_(source.context()), isFatal_(isFatal) {}
 
   bool isQuiet(const Stmt *statement, int depth) {
     if (!statement || isa<NullStmt>(statement))
@@ -26,7 +26,7 @@ public:
     if (const auto *choice = dyn_cast<IfStmt>(statement))
       return !choice->getElse() && !choice->getInit() && !choice->getConditionVariable() &&
              isFailure(*choice->getCond()) &&
-             (onFailure_ == OnFailure::Anything || exits(*choice->getThen(), depth));
+             (!isFatal_ || (hasExit = exits(*choice->getThen(), depth)));
     if (const auto *declarations = dyn_cast<DeclStmt>(statement))
       return llvm::all_of(declarations->decls(), [&](const Decl *each) {
         const auto *variable = dyn_cast<VarDecl>(each);
@@ -34,8 +34,10 @@ public:
                isStatus(*variable->getInit()) && statuses_.insert(variable).second;
       });
     const auto *expression = dyn_cast<Expr>(statement);
-    return expression && (isStatus(*expression) || isQuietCall(*expression, depth));
+    return expression && ((isStatus(*expression) && !isFatal_) || isQuietCall(*expression, depth));
   }
+
+  bool hasExit = false;
 
 private:
   /// Whether all paths through it end the process.
@@ -63,6 +65,7 @@ private:
       return statuses_.contains(variableOf(&written));
     const FunctionDecl *callee = call->getDirectCallee();
     return callee && source_.isLibrary(*callee) &&
+           (!isFatal_ || simpleName(*callee).ends_with("LastError")) &&
            isOneOf(std::string_view(simpleName(*callee)),
                    {"cudaDeviceSynchronize", "cudaThreadSynchronize", "cudaStreamSynchronize",
                     "cudaGetLastError", "cudaPeekAtLastError"}) &&
@@ -90,29 +93,35 @@ private:
     if (!helper || !helper->hasBody() || depth == kMaxCheckDepth ||
         helper->getNumParams() != call->getNumArgs())
       return false;
-    CheckReader inside(source_, onFailure_);
+    CheckReader inside(source_, isFatal_);
     for (const auto [parameter, argument] : llvm::zip(helper->parameters(), call->arguments()))
       if (isStatus(*argument))
         inside.statuses_.insert(parameter);
       else if (argument->HasSideEffects(context_))
         return false;
-    return inside.isQuiet(helper->getBody(), depth + 1);
+    const bool isQuiet = inside.isQuiet(helper->getBody(), depth + 1);
+    hasExit |= inside.hasExit;
+    return isQuiet;
   }
 
   const SourceMap &source_;
   const ASTContext &context_;
-  const OnFailure onFailure_;
+  const bool isFatal_;
   std::set<const VarDecl *> statuses_;
 };
 
 } // namespace
 
-const Stmt *firstBesidesChecks(llvm::ArrayRef<const Stmt *> statements, const SourceMap &source,
-                               OnFailure onFailure) {
-  CheckReader reader(source, onFailure);
+const Stmt *firstBesidesChecks(llvm::ArrayRef<const Stmt *> statements, const SourceMap &source) {
+  CheckReader reader(source, false);
   const auto *other =
       llvm::find_if(statements, [&](const Stmt *each) { return !reader.isQuiet(each, 0); });
   return other == statements.end() ? nullptr : *other;
+}
+
+bool isFatalCheck(const Stmt &statement, const SourceMap &source) {
+  CheckReader reader(source, true);
+  return reader.isQuiet(&statement, 0) && reader.hasExit;
 }
 
 } // namespace cuperf

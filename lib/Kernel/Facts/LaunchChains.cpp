@@ -19,11 +19,8 @@ const CUDAKernelCallExpr *launchIn(const Stmt &statement) {
              : nullptr;
 }
 
-/// After a wait, what is behind a pointer may be a kernel's result.
-bool hasPlainOperands(const CUDAKernelCallExpr &launch, const SourceMap &source, bool followsWait) {
-  const auto isPlain = [&](const Expr *operand) {
-    return isPlainValue(*operand, source, !followsWait);
-  };
+bool hasPlainOperands(const CUDAKernelCallExpr &launch, const SourceMap &source) {
+  const auto isPlain = [&](const Expr *operand) { return isPlainValue(*operand, source, true); };
   return llvm::all_of(launch.arguments(), isPlain) &&
          llvm::all_of(launch.getConfig()->arguments(), isPlain);
 }
@@ -35,9 +32,16 @@ bool haveSameShape(const CUDAKernelCallExpr &one, const CUDAKernelCallExpr &othe
       [&](const Expr *left, const Expr *right) { return isSameOperand(*left, *right, source); });
 }
 
-bool hasDirective(SourceRange range, const SourceMap &source) {
-  return llvm::any_of(rawTokensOf(source.textOf(range)),
-                      [](const RawToken &token) { return token.text == "#"; });
+/// Whether another configuration may have more statements there, or other ones.
+bool mayDiffer(SourceRange range, llvm::ArrayRef<Stmt *> checks, const FunctionDecl &user,
+               const UnitIndex &index) {
+  const Stmt &part =
+      *CompoundStmt::Create(index.context(), checks, {}, range.getBegin(), range.getEnd());
+  return llvm::is_contained(llvm::map_range(rawTokensOf(index.source().textOf(range)),
+                                            std::mem_fn(&RawToken::text)),
+                            "#") ||
+         dependenciesOf(part, user, index)
+             .find({Variation::Kind::Code, Variation::Kind::Assertion, Variation::Kind::Directive});
 }
 
 } // namespace
@@ -64,31 +68,27 @@ LaunchChain launchChainFrom(const UnitIndex::Reference &reference, const UnitInd
   const Stmt *parent = index.parentOf(*first, *reference.user);
   const auto *block = dyn_cast_or_null<CompoundStmt>(
       isa_and_nonnull<FullExpr>(parent) ? index.parentOf(*parent, *reference.user) : parent);
-  if (!block || !hasPlainOperands(*first, source, false))
+  if (!block || !hasPlainOperands(*first, source))
     return {};
   const auto *at =
       llvm::find_if(block->body(), [&](const Stmt *each) { return launchIn(*each) == first; });
-  // A directive ahead of the first launch may put it alone under an `if`.
+  // A directive or a macro ahead of the first launch may put it alone under an `if`.
   const SourceLocation start =
-      at == block->body_begin() ? block->getLBracLoc() : at[-1]->getEndLoc();
+      source.sources()
+          .getExpansionRange(at == block->body_begin() ? block->getLBracLoc() : at[-1]->getEndLoc())
+          .getEnd();
   LaunchChain chain = {first};
-  std::vector<const Stmt *> between;
-  for (const Stmt *statement : llvm::make_range(at + 1, block->body_end())) {
-    const CUDAKernelCallExpr *launch = launchIn(*statement);
-    if (!launch) {
-      between.push_back(statement);
-      if (firstBesidesChecks(between, source, OnFailure::Exits) || isa<DeclStmt>(statement))
-        break;
+  std::vector<Stmt *> checks;
+  for (Stmt *statement : llvm::make_range(at + 1, block->body_end())) {
+    // A wait may be for another stream's work, which the next kernel needs.
+    if (isa<NullStmt>(statement) || isFatalCheck(*statement, source)) {
+      checks.push_back(statement);
       continue;
     }
-    const auto mayDoMore = [&](const Stmt *check) {
-      return dependenciesOf(*check, *reference.user, index)
-                 .find({Variation::Kind::Code, Variation::Kind::Assertion,
-                        Variation::Kind::Directive}) != nullptr;
-    };
-    if (chain.size() == most || !haveSameShape(*first, *launch, source) ||
-        !hasPlainOperands(*launch, source, !between.empty()) ||
-        hasDirective({start, launch->getEndLoc()}, source) || llvm::any_of(between, mayDoMore))
+    const CUDAKernelCallExpr *launch = launchIn(*statement);
+    if (!launch || chain.size() == most || !haveSameShape(*first, *launch, source) ||
+        !hasPlainOperands(*launch, source) ||
+        mayDiffer({start, launch->getEndLoc()}, checks, *reference.user, index))
       break;
     chain.push_back(launch);
   }

@@ -4,7 +4,7 @@
 
 namespace cuperf {
 
-/// Launches of one shape on one stream, with nothing between them but waits, and checks that end
+/// Launches of one shape on one stream, with nothing between them but checks that end
 /// the program on an error. Their operands have no effects, and could all be evaluated at the
 /// first.
 using LaunchChain = std::vector<const clang::CUDAKernelCallExpr *>;

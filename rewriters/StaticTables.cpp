@@ -1,0 +1,92 @@
+#include "Kernel/Facts/Dependencies.h"
+#include "Kernel/Facts/LocalTables.h"
+#include "Kernel/Facts/Uses.h"
+#include "rewriters/RewriteContext.h"
+
+#include <clang/AST/ASTLambda.h>
+
+using namespace clang;
+
+namespace cuperf {
+namespace {
+
+/// With its address, code could tell one copy from many, or write to it after all.
+void requireOnlyReads(const VarDecl &table, const FunctionDecl &owner,
+                      const RewriteContext &context) {
+  for (const Use &use : usesOf(table, context.index)) {
+    const Stmt *outer = use.lvalue;
+    const auto leadsToElement = [&](const Stmt *parent) {
+      const auto *cast = dyn_cast_or_null<ImplicitCastExpr>(parent);
+      const auto *element = dyn_cast_or_null<ArraySubscriptExpr>(parent);
+      return (cast && cast->getCastKind() == CK_ArrayToPointerDecay) ||
+             (element && element->getBase() == outer) || isa_and_nonnull<ParenExpr>(parent);
+    };
+    while (leadsToElement(context.index.parentOf(*outer, owner)))
+      outer = context.index.parentOf(*outer, owner);
+    const Stmt *user = context.index.parentOf(*outer, owner);
+    if (!isa_and_nonnull<UnaryExprOrTypeTraitExpr>(user) &&
+        (cast<Expr>(outer)->isPRValue() ||
+         useOf(*cast<Expr>(outer), owner, context.index).kind != Use::Kind::Read))
+      context.refuse(*use.lvalue, "`", table.getNameAsString(),
+                     "` is used in another way than by reading an element");
+  }
+}
+
+void makeStatic(const VarDecl &table, const RewriteContext &context, Attempt &attempt) {
+  const FunctionDecl &owner = *ownerOf(table);
+  const Location where = context.source.locate(table.getLocation());
+  const std::string name = concat("`", table.getNameAsString(), "`");
+  const DeclStmt *statement = nullptr;
+  forEach<DeclStmt>(owner.getBody(), [&](const DeclStmt &each) {
+    statement = llvm::is_contained(each.decls(), &table) ? &each : statement;
+  });
+  if (owner.isConstexpr() || isLambdaCallOperator(&owner))
+    throw Refusal(where, "a `constexpr` function or a lambda cannot hold a static ", name);
+  if (!statement || !statement->isSingleDecl() || table.getStorageClass() != SC_None ||
+      table.hasAttrs() || statement->getBeginLoc().isMacroID() || table.getLocation().isMacroID())
+    throw Refusal(where, name, " is declared with other variables, with attributes, or by a macro");
+  const QualType element = context.index.context().getBaseElementType(table.getType());
+  if (!element->isArithmeticType() || element.isVolatileQualified())
+    throw Refusal(where, "the elements of ", name, " are not plain numbers");
+  // A static variable's initialiser must be a constant in every configuration.
+  const Dependencies dependencies = dependenciesOf(*statement, owner, context.index);
+  if (!dependencies.variations.empty())
+    throw Refusal(dependencies.variations.front().remark("in which the table may be no constant"));
+  if (const auto hidden = unseenUseOf(table.getName(), owner, context.source))
+    throw Refusal(*hidden, "this use of ", name, " was not analysed");
+  requireOnlyReads(table, owner, context);
+  attempt.editor.wrap(statement->getBeginLoc(), "static ", "");
+  attempt.summary = concat("keep one ", name, " for all threads");
+}
+
+void run(RewriteContext &context) {
+  if (!context.isWanted())
+    return;
+  for (const VarDecl *table : localTablesOf(context.kernel, context.index)) {
+    const Location where = context.source.locate(table->getLocation());
+    context.attempt(where, where, [&](Attempt &attempt) { makeStatic(*table, context, attempt); });
+  }
+}
+
+const Registered<Rewriter> rewriter{{
+    "static-tables",
+    "",
+    "Makes a constant lookup table `static`, so that threads do not each write their own.",
+    R"(Where a `const` or `constexpr` array in a kernel or a helper is indexed at run time, nvcc has every thread fill a copy in local memory.
+A `static` one is made once, and read through the cache. Tables of up to 32 bytes, and those that only loops of a fixed length index, stay as they are.
+
+It refuses where the table's address is used, where its values or its type depend on the [configuration](../rewrites.md#other-configurations),
+and in `constexpr` functions and lambdas.)",
+    R"(__global__ void toHex(const unsigned char *bytes, int *digits) {
+  const int codes[] = {48, 49, 50, 51, 52, 53, 54, 55, 56, 57, 97, 98, 99, 100, 101, 102};
+  digits[threadIdx.x] = codes[bytes[threadIdx.x] & 15];
+})",
+    0,
+    nullptr,
+    run,
+    {},
+    [](const KernelModel &model) { return model.hasLocalTable; },
+}};
+
+} // namespace
+} // namespace cuperf
