@@ -1,4 +1,6 @@
+#include "Frontend/RawTokens.h"
 #include "Kernel/Facts/Dependencies.h"
+#include "Kernel/Facts/Directives.h"
 #include "Kernel/Facts/LocalTables.h"
 #include "Kernel/Facts/Uses.h"
 #include "rewriters/RewriteContext.h"
@@ -32,6 +34,21 @@ void requireOnlyReads(const VarDecl &table, const FunctionDecl &owner,
   }
 }
 
+/// A macro on the lines of its head may make it so in another configuration.
+bool mayBeConstexpr(const FunctionDecl &function, const RewriteContext &context) {
+  const auto [file, name] =
+      context.source.sources().getDecomposedExpansionLoc(function.getLocation());
+  const std::string_view before = context.source.contentsOf(file).substr(0, name);
+  const std::string head(before.substr(before.find_last_of(";{}") + 1));
+  return function.isConstexpr() || llvm::any_of(rawTokensOf(head), [&](const RawToken &token) {
+           return token.text == "constexpr" ||
+                  llvm::any_of(context.index.directives().linesOf(token.text),
+                               [](const auto &line) {
+                                 return llvm::is_contained(line.tokens, "constexpr");
+                               });
+         });
+}
+
 void makeStatic(const VarDecl &table, const RewriteContext &context, Attempt &attempt) {
   const FunctionDecl &owner = *ownerOf(table);
   const Location where = context.source.locate(table.getLocation());
@@ -40,7 +57,7 @@ void makeStatic(const VarDecl &table, const RewriteContext &context, Attempt &at
   forEach<DeclStmt>(owner.getBody(), [&](const DeclStmt &each) {
     statement = llvm::is_contained(each.decls(), &table) ? &each : statement;
   });
-  if (owner.isConstexpr() || isLambdaCallOperator(&owner))
+  if (mayBeConstexpr(owner, context) || isLambdaCallOperator(&owner))
     throw Refusal(where, "a `constexpr` function or a lambda cannot hold a static ", name);
   if (!statement || !statement->isSingleDecl() || table.getStorageClass() != SC_None ||
       table.hasAttrs() || statement->getBeginLoc().isMacroID() || table.getLocation().isMacroID())

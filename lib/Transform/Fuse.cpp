@@ -38,14 +38,15 @@ private:
   Ref rounded(const Ref &value) const {
     if (value->is(Kind::Binary, "*") &&
         (isSame(value->type, floatType()) || isSame(value->type, doubleType()))) {
+      Refs factors = value->operands;
       // A factor of one would vanish, and leave the other bare.
-      const bool isBare = std::ranges::any_of(value->operands, [](const Ref &each) {
-        return isLiteral(each, 1) || isLiteral(each, -1);
-      });
-      return isBare
-                 ? nullptr
-                 : libraryCall(Kind::Intrinsic, value->type->bytes == 4 ? "__fmul_rn" : "__dmul_rn",
-                               value->type, value->operands);
+      for (const size_t side : {0, 1})
+        if (mayBeConstant(value->operand(side), 1))
+          factors[1 - side] = rounded(factors[1 - side]);
+      return factors[0] && factors[1]
+                 ? libraryCall(Kind::Intrinsic, value->type->bytes == 4 ? "__fmul_rn" : "__dmul_rn",
+                               value->type, factors)
+                 : nullptr;
     }
     if (value->is(Kind::Select)) {
       const Ref then = rounded(value->operand(1)), otherwise = rounded(value->operand(2));
@@ -53,6 +54,20 @@ private:
                                : nullptr;
     }
     return isNoProduct(value) ? value : nullptr;
+  }
+
+  /// Whether the compiler may find it to be that number, or its negative.
+  bool mayBeConstant(const Ref &value, int64_t number) const {
+    const Ref whole = definitions_.expanded(
+        value, [](const Var &each) { return each->storage != Storage::Local; });
+    if (const Ref size = whole->is(Kind::Unary, "-") ? whole->operand(0) : whole;
+        bare(size)->is(Kind::Literal) || bare(size)->is(Kind::Constant))
+      return isLiteral(size, number);
+    return !findNode(whole, [](const Ref &node) {
+      return node->is(Kind::Element) ||
+             (node->is(Kind::Variable) &&
+              (node->variable->storage == Storage::Parameter || !node->type->isConst));
+    });
   }
 
   bool isNoProduct(const Ref &value) const {
@@ -68,8 +83,9 @@ private:
       });
     if (value->is(Kind::Convert))
       return value->operand(0)->type->isInteger() || isNoProduct(value->operand(0));
-    return value->is(Kind::Literal) || value->is(Kind::Binary, "+") ||
-           value->is(Kind::Binary, "-") ||
+    if (value->is(Kind::Binary, "+") || value->is(Kind::Binary, "-"))
+      return !mayBeConstant(value->operand(0), 0) && !mayBeConstant(value->operand(1), 0);
+    return value->is(Kind::Literal) ||
            (value->is(Kind::Intrinsic) &&
             isOneOf(value->identity, {"fmaxf", "fminf", "fmax", "fmin", "max", "min", "fmaf", "fma",
                                       "__fmul_rn", "__dmul_rn"}));
@@ -80,7 +96,11 @@ private:
 };
 
 bool mayAdd(const Ref &node) {
-  if (node->type->isInteger() || node->type->isPointer() || node->type->isVoid())
+  // `count += x` adds in the type of `x`.
+  const Type &type = node->is(Kind::Store) && node->type->isInteger() && node->operand(1)
+                         ? node->operand(1)->type
+                         : node->type;
+  if (type->isInteger() || type->isPointer() || type->isVoid())
     return node->is(Kind::Opaque);
   return node->is(Kind::Intrinsic)
              ? !isOneOf(node->identity,
@@ -95,7 +115,11 @@ Ref withRoundedProducts(const Nest &nest, const Nest &next) {
   const Rounding rounding(nest);
   Replacements replacements;
   for (const MemoryAccess &access : nest.execution.accesses) {
-    if (!access.writes || access.isAtomic() || access.type->isInteger() ||
+    const bool isWholeNumber =
+        access.type->isInteger() && !findNode(access.node, [](const Ref &node) {
+          return node->identity.find("_as_") != std::string::npos;
+        });
+    if (!access.writes || access.isAtomic() || isWholeNumber ||
         std::ranges::none_of(next.execution.accesses, [&](const MemoryAccess &other) {
           return other.reads && other.buffer == access.buffer;
         }))

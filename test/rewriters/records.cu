@@ -1,5 +1,5 @@
 // Small records move in packets, and constant tables stop being copied.
-// RUN: %rewritten %s --only=vectorize,static-tables '--build=-Werror all-warnings -Xcompiler -Wall,-Wextra,-Werror' | FileCheck %s
+// RUN: %rewritten %s --only=vectorize,static-tables --build=-DOTHER '--build=-Werror all-warnings -Xcompiler -Wall,-Wextra,-Werror' | FileCheck %s
 #include <cstdio>
 #define CELL int(blockIdx.x * blockDim.x + threadIdx.x)
 struct Pixel {
@@ -41,6 +41,18 @@ __global__ void scale(const Point *in, Point *out, int n) {
   out[CELL].z = 2 * in[CELL].y;
   out[CELL].w = in[CELL].x;
 }
+#ifdef OTHER
+#pragma pack(push, 1)
+#endif
+struct Packed { short r, g, b; char a; };
+#ifdef OTHER
+#pragma pack(pop)
+#endif
+// CHECK: #if !defined(OTHER)
+// CHECK: packed_vectorized(
+__global__ void packed(const Packed *in, unsigned char *out, int n) {
+  if (CELL < n) out[CELL] = in[CELL].r + in[CELL].g + in[CELL].b;
+}
 
 // CHECK: static const int primes[]
 __device__ int prime(int k) {
@@ -79,7 +91,7 @@ __global__ void dim(Pixel *pixels, int n) {
   pixels[CELL].b /= 2;
 }
 
-// CHECK: ran []: brighten gray letters luma scale turn
+// CHECK: ran []: brighten gray letters luma packed scale turn
 template <class T> T *filled(size_t count) {
   T *data;
   cudaMallocManaged(&data, count * sizeof(T));
@@ -101,6 +113,8 @@ int main() {
     gray<<<4, 64>>>(bytes, out, n);
     print(out, n);
     luma<<<4, 64>>>(ragged, out, n);
+    print(out, n);
+    packed<<<4, 64>>>((Packed *)bytes, out, n / 2);
     print(out, n);
     letters<<<4, 64>>>(bytes, out, n);
     print(out, n);

@@ -138,6 +138,23 @@ Footprint Accesses::of(size_t line, bool untilWait) {
   return footprint;
 }
 
+void markUnread(Script &script, int arch) {
+  using Kind = record::Event::Kind;
+  Accesses accesses(script, arch);
+  std::set<uint32_t> read;
+  for (size_t line = 0; line < script.capture.steps.size(); ++line) {
+    const Capture::Step &step = script.capture.steps[line];
+    if (step.kind == Kind::Download || step.kind == Kind::Copy)
+      read.insert(step.source.buffer);
+    Footprint footprint = step.kind == Kind::Launch ? accesses.of(line) : Footprint();
+    if (footprint.readsElsewhere)
+      return;
+    read.merge(footprint.read);
+  }
+  for (uint32_t buffer = 0; buffer < script.buffers.size(); ++buffer)
+    script.buffers[buffer].isUnread = !read.contains(buffer);
+}
+
 std::set<std::string> findEarlyAccesses(const Script &script, int arch) {
   const std::vector<Capture::Step> &steps = script.capture.steps;
   Accesses accesses(script, arch);

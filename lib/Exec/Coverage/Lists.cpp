@@ -292,8 +292,14 @@ void findLists(Script &baseline, int arch) {
         start && counter)
       lists[line] = {*start, *counter, appending->width, appending->counterWidth};
   }
-  // A kernel that appends in some other way may do so in an order of its own.
   Accesses accesses(baseline, arch);
+  // A kernel that reads its list may put it in order.
+  std::erase_if(lists, [&](const auto &entry) {
+    const auto &[line, list] = entry;
+    return list.start.buffer != list.counter.buffer &&
+           accesses.of(line).read.contains(list.start.buffer);
+  });
+  // A kernel that appends in some other way may do so in an order of its own.
   for (size_t line = 0; line < steps.size() && !lists.empty(); ++line)
     if (steps[line].kind == Kind::Launch && !lists.contains(line))
       std::erase_if(lists, [written = accesses.of(line).written](const auto &entry) {

@@ -99,10 +99,13 @@ private:
                   (facts.type.kind != ElementType::Kind::Integer || facts.listWidth > 0)};
     }
     // Only a replay has its lists sorted.
-    if (facts.listWidth > 0 && isRecorded &&
-        unorderedFingerprint(wanted.bytes, facts.listWidth) ==
-            unorderedFingerprint(got.bytes, facts.listWidth))
-      return {};
+    if (facts.listWidth > 0 && unorderedFingerprint(wanted.bytes, facts.listWidth) ==
+                                   unorderedFingerprint(got.bytes, facts.listWidth)) {
+      if (isRecorded)
+        return {};
+      // The two may have been sorted by different values.
+      result_.isUncertain |= result_.problem.empty();
+    }
     const ElementType type = typeOf(expected_, expected);
     if (standard_.hasTies && !type.isFloating())
       return {};
@@ -221,6 +224,15 @@ private:
       for (const uint32_t buffer : ours)
         if (!takePartner(buffer, free))
           unpaired.push_back(buffer);
+      // Which of the baseline's was dropped is open, but a result must be one of the others.
+      for (const uint32_t buffer : free)
+        if (unpaired.size() > free.size() && actual_.script->buffers[buffer].isUnread &&
+            !actual_.buffers[buffer].untouched && result_.problem.empty()) {
+          result_.isUncertain = true;
+          complain(concat("no buffer of the baseline holds what ",
+                          actual_.script->buffers[buffer].label, " does"));
+          result_.lacksContents |= !actual_.buffers[buffer].contents->isWhole();
+        }
       for (size_t index = 0; index < unpaired.size(); ++index) {
         const uint32_t buffer = unpaired[index];
         const std::string &label = expected_.script->buffers[buffer].label;

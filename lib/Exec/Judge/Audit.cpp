@@ -139,8 +139,9 @@ private:
   }
 
   bool isGlimpsed(size_t line) const {
-    return std::ranges::count(agreed_.trials.at(0).inputs.glimpses, line, &Inputs::Glimpse::line) >
-           0;
+    return std::ranges::any_of(agreed_.trials, [&](const Agreed::Trial &trial) {
+      return std::ranges::count(trial.inputs.glimpses, line, &Inputs::Glimpse::line) > 0;
+    });
   }
 
   /// A buffer of another size than the baseline's is compared only through what is made of it.
@@ -150,17 +151,8 @@ private:
       for (const uint32_t buffer : !launched_.empty() && isLaunchOf(line, launched_)
                                        ? accesses_.of(line).written
                                        : std::set<uint32_t>())
-        if (!agreed_.baseline.counterpartOf(script_, buffer))
+        if (script_.buffers[buffer].isUnread && !agreed_.baseline.counterpartOf(script_, buffer))
           unread.insert(buffer);
-    for (size_t line = 0; line < script_.capture.steps.size() && !unread.empty(); ++line) {
-      const Capture::Step &step = script_.capture.steps[line];
-      if (step.kind == Kind::Download || step.kind == Kind::Copy)
-        unread.erase(step.source.buffer);
-      const Footprint footprint = step.kind == Kind::Launch ? accesses_.of(line) : Footprint();
-      std::erase_if(unread, [&](uint32_t buffer) {
-        return footprint.readsElsewhere || footprint.read.contains(buffer);
-      });
-    }
     for (const uint32_t buffer : unread)
       coverage_.gaps.push_back(concat("the baseline has no buffer like ",
                                       script_.buffers[buffer].label,

@@ -17,7 +17,10 @@ constexpr size_t kMaxConsidered = 16;
 bool isOverwritten(const Script &script, Accesses &accesses, size_t line, uint32_t buffer) {
   while (++line < script.capture.steps.size()) {
     const Capture::Step &step = script.capture.steps[line];
-    if (std::ranges::count(script.buffersOf(line), buffer) == 0)
+    // A look at a few elements leaves the others unread.
+    const bool peeks = step.kind == Kind::Download &&
+                       2 * step.bytes * step.rows.count < script.capture.buffers[buffer].bytes;
+    if (peeks || std::ranges::count(script.buffersOf(line), buffer) == 0)
       continue;
     if (step.kind != Kind::Launch)
       return step.kind != Kind::Download && step.target.buffer == buffer;
@@ -30,25 +33,34 @@ bool isOverwritten(const Script &script, Accesses &accesses, size_t line, uint32
 
 } // namespace
 
-Glimpses findGlimpses(const Script &baseline, const Script &candidate,
-                      const std::vector<ChangedKernel> &kernels, int arch) {
+std::vector<Glimpses> findGlimpses(const Script &baseline, const Script &candidate,
+                                   const std::vector<ChangedKernel> &kernels, int arch) {
   const std::vector<size_t> theirs = baseline.launches(), ours = candidate.launches();
-  Glimpses glimpses;
+  std::vector<Glimpses> samples = {{.areAlike = true}, {.areAlike = false}};
   Accesses accesses(baseline, arch);
   std::map<std::string_view, std::set<std::pair<Strings, std::string>>> seen;
   std::map<std::string_view, size_t> taken;
   // From the end, as a launch that is repeated is seen in its last turn.
   for (size_t index = theirs.size() == ours.size() ? ours.size() : 0; index-- > 0;) {
     const std::string &kernel = candidate.capture.steps[ours[index]].launch.kernel;
+    if (taken[kernel] == kMaxGlimpsedLaunches || seen[kernel].size() == kMaxConsidered)
+      continue;
     const record::Launch &before = baseline.capture.steps[theirs[index]].launch;
-    const bool isReshaped = stableName(before.kernel) == stableName(kernel) &&
-                            before.shape != candidate.capture.steps[ours[index]].launch.shape;
-    if ((std::ranges::count(kernels, kernel, &ChangedKernel::symbol) == 0 && !isReshaped) ||
-        taken[kernel] == kMaxGlimpsedLaunches || seen[kernel].size() == kMaxConsidered)
+    const Strings arguments = candidate.neutralArguments(ours[index]),
+                  original = baseline.neutralArguments(theirs[index]);
+    const bool isChanged = std::ranges::count(kernels, kernel, &ChangedKernel::symbol) > 0;
+    const bool isLaunchedAnew =
+        !isChanged &&
+        (before.shape != candidate.capture.steps[ours[index]].launch.shape ||
+         arguments != original) &&
+        stableName(before.kernel) == stableName(kernel);
+    if ((!isChanged && !isLaunchedAnew) ||
+        !seen[kernel].emplace(arguments, baseline.settingsOf(theirs[index])).second)
       continue;
-    const Strings arguments = candidate.neutralArguments(ours[index]);
-    if (!seen[kernel].emplace(arguments, baseline.settingsOf(theirs[index])).second)
-      continue;
+    Glimpses &glimpses =
+        samples[isLaunchedAnew || std::ranges::mismatch(original, arguments).in1 == original.end()
+                    ? 0
+                    : 1];
     const Footprint footprint = accesses.of(theirs[index]);
     const size_t known = glimpses.baseline.size();
     for (const uint32_t buffer : footprint.written)
@@ -59,13 +71,10 @@ Glimpses findGlimpses(const Script &baseline, const Script &candidate,
         glimpses.baseline.push_back({theirs[index], buffer, isSpoilt});
         glimpses.candidate.push_back({ours[index], *own, isSpoilt});
       }
-    if (glimpses.baseline.size() == known)
-      continue;
-    ++taken[kernel];
-    const Strings original = baseline.neutralArguments(theirs[index]);
-    glimpses.areAlike &= std::ranges::mismatch(original, arguments).in1 == original.end();
+    taken[kernel] += glimpses.baseline.size() > known;
   }
-  return glimpses;
+  std::erase_if(samples, [](const Glimpses &each) { return each.baseline.empty(); });
+  return samples;
 }
 
 } // namespace cuperf

@@ -9,12 +9,13 @@ namespace cuperf {
 /// does that runs several versions of a kernel. The two sides correspond by position.
 struct Glimpses {
   std::vector<Inputs::Glimpse> baseline, candidate;
-  /// Each pair of launches has the same arguments, and so must do the same work.
+  /// Each pair of launches has the same arguments or the same kernel, and so must do the same work.
   bool areAlike = true;
 };
 
-/// A sample of each kernel's launches. Empty unless the two programs have as many launches.
-Glimpses findGlimpses(const Script &baseline, const Script &candidate,
-                      const std::vector<ChangedKernel> &kernels, int arch);
+/// A sample of each kernel's launches: of those that are alike, and of the rest. Empty unless the
+/// two programs have as many launches.
+std::vector<Glimpses> findGlimpses(const Script &baseline, const Script &candidate,
+                                   const std::vector<ChangedKernel> &kernels, int arch);
 
 } // namespace cuperf

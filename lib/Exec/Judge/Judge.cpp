@@ -1,5 +1,7 @@
 #include "Exec/Judge/Judge.h"
 
+#include "Exec/Coverage/Accesses.h"
+#include "Exec/Coverage/Functions.h"
 #include "Exec/Coverage/Lists.h"
 #include "Exec/Coverage/PtxCode.h"
 #include "Exec/Judge/Agreement.h"
@@ -198,8 +200,9 @@ private:
   Standard standardOf(Trial &trial) {
     Standard standard{case_.checks, case_.checks.randomInputs ? reference_.inputSize : 0,
                       trial.values == Values::Quarters};
-    // A tolerance that the user gave is all there is for the user's own data.
-    if (!case_.checks.isExact() && reference_.inputSize > 0 &&
+    // A tolerance that the user gave is all there is for the user's own data. A nudge would move
+    // the elements of a list about, and so excuse anything.
+    if (!case_.checks.isExact() && reference_.inputSize > 0 && reference_.script.lists.empty() &&
         !case_.skipped.contains("on nudged inputs") &&
         (case_.checks.tolerance == 0 || trial.values != Values::Recorded))
       standard.jittered = [this, &trial]() -> const std::vector<Outcome> & {
@@ -404,6 +407,8 @@ private:
     judge_.announce_({Blame::Candidate, "while its capture was read"});
     Script script(readCapture(case_.candidate));
     adoptLists(script, reference_.script, arch());
+    if (!case_.timing.screens)
+      markUnread(script, arch());
     if (!excludeAlike(script, reference_.script) ||
         std::ranges::any_of(case_.changes.replaced, [&](const std::string &kernel) {
           return reference_.excluded.contains(kernel);
@@ -462,13 +467,14 @@ private:
     if (!sameInputs && case_.checks.randomInputs && reference_.inputSize > 0)
       note("no random inputs were tried, as the two programs upload different data");
     std::vector<Agreed::Trial> agreed;
-    bool triedStale = false, glimpsedVaried = false;
+    bool triedStale = false, sawOtherGlimpse = false;
     Trial *varied = nullptr;
     std::map<const Trial *, Outcome> outcomes;
-    const Glimpses glimpses =
+    const std::vector<Glimpses> samples =
         case_.checks.scope == Checks::Scope::Buffers
             ? findGlimpses(reference_.script, script, case_.changes.kernels, arch())
-            : Glimpses();
+            : std::vector<Glimpses>();
+    std::set<const Glimpses *> settled;
     for (Trial &trial : reference_.trials) {
       if (case_.skipped.contains(trial.name) || (trial.values != Values::Recorded && !sameInputs) ||
           (triedStale && trial.values == Values::Recorded))
@@ -483,12 +489,19 @@ private:
             {inputsOf(trial),
              [this, &trial](const Outcome &other) { return stillAgrees(trial, other); },
              lostResults(outcome, case_.checks.scope, trial.freshByte)});
-      if (telling && !glimpsedVaried && !sawOtherGlimpse_ && !glimpses.baseline.empty())
-        if (auto own = compareGlimpses(trial, player, glimpses)) {
-          glimpsedVaried = !isRecorded(trial);
+      for (const Glimpses &glimpses : samples) {
+        if (!telling || settled.contains(&glimpses))
+          continue;
+        bool differs = false;
+        auto own = compareGlimpses(trial, player, glimpses, differs);
+        sawOtherGlimpse |= differs;
+        if (differs || (own && !isRecorded(trial)))
+          settled.insert(&glimpses);
+        if (own) {
           own->lost = agreed.back().lost;
           agreed.insert(agreed.begin(), std::move(*own));
         }
+      }
       triedStale |= telling && trial.freshByte != 0;
       result_.checked.push_back(trial.name);
       if (isRecorded(trial))
@@ -501,7 +514,7 @@ private:
         outcomes.erase(&trial);
     }
     // Results that differ on some input do not count as compared for agreeing on another.
-    if (sawOtherGlimpse_) {
+    if (sawOtherGlimpse) {
       std::erase_if(agreed,
                     [](const Agreed::Trial &trial) { return !trial.inputs.glimpses.empty(); });
       std::erase(result_.checked, kGlimpsed);
@@ -520,7 +533,7 @@ private:
 
   /// Returns them as a trial of their own, if they agree and that says something.
   std::optional<Agreed::Trial> compareGlimpses(Trial &trial, Player &player,
-                                               const Glimpses &glimpses) {
+                                               const Glimpses &glimpses, bool &differs) {
     const std::string step = trial.name + ", up to the overwritten results of the candidate";
     if (case_.skipped.contains(step))
       return std::nullopt;
@@ -546,9 +559,8 @@ private:
     const Outcome actual =
         play({Blame::Nobody, step, patience()}, player, inputs, player.script().programOrder());
     const Agreement agreement = judged(agreementOf(expected, actual, standard));
-    sawOtherGlimpse_ |= !agreement.holds();
-    if (!agreement.holds() && glimpses.areAlike &&
-        agreementOf(expected, playOriginal(0), standard).holds())
+    differs = !agreement.holds();
+    if (differs && glimpses.areAlike && agreementOf(expected, playOriginal(0), standard).holds())
       result_.coverage.gaps.push_back(concat(
           "a changed kernel gives other results, which the program overwrites unread: ", trial.name,
           ", ", agreement.problem, "; if they do not matter, give --compare outputs"));
@@ -693,19 +705,55 @@ private:
     return std::nullopt;
   }
 
+  /// Those of the launches whose kernels are among `kernels`, or those whose kernels are not.
+  static std::set<size_t> launchesOf(const Script &script, std::set<size_t> lines,
+                                     const Strings &kernels, bool areAmong) {
+    std::erase_if(lines, [&](size_t line) {
+      return (std::ranges::count(kernels, script.capture.steps[line].launch.kernel) > 0) !=
+             areAmong;
+    });
+    return lines;
+  }
+
+  /// The baseline's kernels that the candidate alters, or launches less often.
+  Strings supersededKernels(const Script &candidate) const {
+    std::map<std::string, int> launches;
+    for (const size_t line : candidate.launches())
+      ++launches[stableName(candidate.capture.steps[line].launch.kernel)];
+    Strings kernels = case_.changes.replaced;
+    for (const size_t line : reference_.script.launches())
+      if (const std::string &kernel = reference_.script.capture.steps[line].launch.kernel;
+          --launches[stableName(kernel)] == -1)
+        kernels.push_back(kernel);
+    return kernels;
+  }
+
   void checkSchedules(Trial &trial, Player &player, const Outcome &outcome) {
-    const auto found = findDependence(trial, player, outcome, suspects_, "the candidate");
-    if (!found)
+    if (suspects_.empty())
       return;
-    if (findDependence(trial, reference_.player, *trial.outcome, reference_.hazards->suspects,
-                       "the baseline"))
-      return note("a check was left out, as the baseline's own results depend on the order of "
-                  "blocks and warps, or on unwritten shared memory");
-    if (found->isCertain) {
-      result_.differences = found->differences;
-      throw Decision{Verdict::Mismatch, found->reason};
+    const Strings removed = supersededKernels(player.script());
+    Strings added;
+    std::ranges::transform(case_.changes.kernels, std::back_inserter(added),
+                           &ChangedKernel::symbol);
+    // What an unchanged kernel of the baseline does is no excuse for a changed one.
+    for (const bool areChanged : {true, false}) {
+      const auto found = findDependence(trial, player, outcome,
+                                        launchesOf(player.script(), suspects_, added, areChanged),
+                                        "the candidate");
+      if (!found)
+        continue;
+      const std::set<size_t> &all = reference_.hazards->suspects;
+      if (findDependence(trial, reference_.player, *trial.outcome,
+                         launchesOf(reference_.script, all, removed, areChanged), "the baseline")) {
+        note("a check was left out, as the baseline's own results depend on the order of "
+             "blocks and warps, or on unwritten shared memory");
+      } else if (found->isCertain) {
+        result_.differences = found->differences;
+        throw Decision{Verdict::Mismatch, found->reason};
+      } else {
+        result_.coverage.gaps.push_back("in a sample of the candidate's blocks, " + found->reason);
+      }
     }
-    result_.coverage.gaps.push_back("in a sample of the candidate's blocks, " + found->reason);
   }
 
   /// The program's own data may hide an order: zeros in fresh memory, or one number throughout.
@@ -764,7 +812,6 @@ private:
   Ruling ruling_;
   Comparison &result_;
   bool keepsContents_;
-  bool sawOtherGlimpse_ = false;
   std::set<size_t> borrowed_;
   std::set<Doubt> doubted_;
   /// The candidate's launches whose results may vary.

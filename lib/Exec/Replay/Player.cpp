@@ -376,7 +376,9 @@ Outcome Player::glimpse(const std::vector<size_t> &order) {
   for (size_t line = 0; line <= last; ++line) {
     for (const auto &[at, buffer, isSpoilt] : glimpses)
       if (at == line && isSpoilt) {
-        device_.fill(addresses_[buffer], kGuardByte, script_.capture.buffers[buffer].bytes);
+        // Any one value may be what a missing store would have left.
+        device_.fill(addresses_[buffer], inputs_->freshByte ? inputs_->freshByte : kGuardByte,
+                     script_.capture.buffers[buffer].bytes);
         run_ = {};
       }
     if (played.contains(line))

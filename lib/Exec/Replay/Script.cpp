@@ -202,7 +202,7 @@ std::vector<size_t> Script::launches() const {
 std::string Script::settingsOf(size_t line) const {
   record::Launch launch = capture.steps[line].launch;
   for (const Pointer &pointer : pointers[line])
-    std::fill_n(&launch.arguments[pointer.argument][pointer.at], sizeof(record::Address), '\0');
+    std::fill_n(&launch.arguments[pointer.argument][pointer.at], sizeof(record::Address), '*');
   for (size_t axis = 0; axis < 3; ++axis)
     launch.arguments.push_back(concat(launch.shape.grid[axis], "x", launch.shape.block[axis]));
   return join(launch.arguments, " ");

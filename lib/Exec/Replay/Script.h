@@ -26,6 +26,8 @@ public:
     size_t listWidth = 0;
     /// A kernel that races has a part in it, so two runs of the program may differ there.
     bool isRacy = false;
+    /// It is known that nothing reads it.
+    bool isUnread = false;
   };
   /// A launch appends elements to an array, at the places that an atomic counter hands out.
   struct List {

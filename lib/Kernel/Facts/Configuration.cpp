@@ -124,6 +124,8 @@ bool Configuration::isQualifier(const std::string &macro, int depth) const {
     int brackets = 0;
     for (const std::string &token : line.tokens) {
       brackets += (token == "(") - (token == ")");
+      if (isOneOf(token, {"aligned", "__aligned__", "align", "packed", "__packed__", "pack"}))
+        return false;
       if (token == ")" || (brackets > 0 && &token != &line.tokens.front()))
         continue;
       qualifies = true;
@@ -163,6 +165,22 @@ bool Configuration::choosesANumber(const Preprocessing::MacroUse &use) const {
   }) && llvm::all_of(words, [&](const std::string &word) {
     return isOneOf(word, {name, "(", ",", ")"}) || isNumber(word);
   });
+}
+
+std::optional<Variation> Configuration::ofPacking(const RecordDecl &record) const {
+  const auto [file, offset] = source_.sources().getDecomposedExpansionLoc(record.getBeginLoc());
+  const std::string_view before = source_.contentsOf(file).substr(0, offset);
+  Conditionals conditionals;
+  for (size_t at = 0; (at = before.find("pack", at)) != before.npos; ++at)
+    if (trim(before.substr(0, at)).ends_with("pragma"))
+      llvm::copy_if(directives_.around(source_.sources().getComposedLoc(file, at)),
+                    std::back_inserter(conditionals),
+                    [&](const auto *each) { return !llvm::is_contained(given_, each); });
+  return conditionals.empty()
+             ? std::nullopt
+             : decidedBy(conditionals,
+                         {Kind::Code, "the layout of " + inBackticks(record.getNameAsString()),
+                          source_.locate(record.getLocation())});
 }
 
 std::optional<Variation> Configuration::ofMacro(const Preprocessing::MacroUse &use) const {

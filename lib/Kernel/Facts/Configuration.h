@@ -20,6 +20,8 @@ public:
   std::optional<Variation> ofDeclaration(const clang::NamedDecl &declaration) const;
   /// For the conditionals in a declaration's text.
   std::optional<Variation> ofText(const clang::NamedDecl &declaration) const;
+  /// For the conditionals around a `#pragma pack` ahead of the class in its file.
+  std::optional<Variation> ofPacking(const clang::RecordDecl &record) const;
   std::vector<Variation> ofTemplateArguments() const;
 
   /// The first macro used in the range for which another configuration may have other code.

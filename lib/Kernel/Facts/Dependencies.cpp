@@ -7,6 +7,7 @@
 #include "Kernel/Facts/Uses.h"
 
 #include <clang/AST/DynamicRecursiveASTVisitor.h>
+#include <clang/Lex/Lexer.h>
 #include <clang/Lex/MacroInfo.h>
 
 using namespace clang;
@@ -229,8 +230,16 @@ private:
     text_ += concat(record->getKindName().str(), " ", record->getNameAsString(), " ");
     if (!record->hasDefinition() || record->isLambda())
       return;
-    for (const AlignedAttr *alignment : record->specific_attrs<AlignedAttr>())
-      readText(alignment->getRange());
+    // Its layout may follow from a macro in its head or just after it, or from a pragma.
+    const CXXRecordDecl &defined = *record->getDefinition();
+    if (const SourceRange braces = defined.getBraceRange(); braces.isValid()) {
+      readText({defined.getInnerLocStart(), braces.getBegin()});
+      if (const auto next = Lexer::findNextToken(braces.getEnd(), source_.sources(),
+                                                 source_.context().getLangOpts());
+          next && next->is(tok::raw_identifier))
+        readText(next->getLocation());
+    }
+    note(configuration_.ofPacking(defined));
     for (const CXXBaseSpecifier &base : record->bases()) {
       readText(base.getSourceRange());
       TraverseType(base.getType());

@@ -1,6 +1,7 @@
 #include "Kernel/Facts/ErrorChecks.h"
 
 #include "Kernel/Facts/Definitions.h"
+#include "Kernel/Facts/Effects.h"
 
 #include <set>
 
@@ -40,11 +41,25 @@ public:
   bool hasExit = false;
 
 private:
+  bool mayThrow(const FunctionDecl &function) const {
+    bool throws = !function.hasBody();
+    forEachReachable(function, source_, [&](const Stmt &part, const FunctionDecl &) {
+      const FunctionDecl *callee = calleeOf(part);
+      throws |=
+          isa<CXXThrowExpr>(part) ||
+          (isa<CallExpr>(part) && (!callee || (!callee->hasBody() && !source_.isLibrary(*callee))));
+    });
+    return throws;
+  }
+
   /// Whether all paths through it end the process.
   bool exits(const Stmt &code, int depth) const {
     bool mayLeave = false;
     walk(&code, [&](const Stmt &part) {
-      mayLeave |= isa<ReturnStmt, BreakStmt, ContinueStmt, GotoStmt, CXXThrowExpr>(part);
+      const FunctionDecl *callee = calleeOf(part);
+      mayLeave |=
+          isa<ReturnStmt, BreakStmt, ContinueStmt, GotoStmt, CXXThrowExpr>(part) ||
+          (isa<CallExpr>(part) && (!callee || (!source_.isLibrary(*callee) && mayThrow(*callee))));
       return true;
     });
     return !mayLeave && llvm::any_of(statementsOf(code), [&](const Stmt *statement) {
