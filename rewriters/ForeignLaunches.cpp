@@ -53,7 +53,7 @@ EditSet declarationAfter(const FunctionDecl &kernel, const SourceMap &source) {
   editor.appendLines(
       kernel.getSourceRange(),
       declarationText(std::string(kOpenName),
-                      concat("// Stands for a launch of ", kernel.getNameAsString(),
+                      concat("// Launches a faster kernel in place of ", kernel.getNameAsString(),
                              ", and runs a faster kernel where it can.\nvoid ", kOpenName,
                              "(\n    ", parameters.front(), parameters.size() > 1 ? ",\n    " : "",
                              join(Strings(parameters.begin() + 1, parameters.end()), ", "),

@@ -360,7 +360,7 @@ std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const Progra
       RewriteContext context(*rewriter, unit, kernel, program, again ? *again : policy, found,
                              facts);
       if ((again || policy.uses(*rewriter)) &&
-          !(wasChanged && rewriter->result == Rewriter::AddsKernel))
+          (!wasChanged || rewriter->result != Rewriter::AddsKernel))
         rewriter->run(context);
     }
     if (found.proposals.empty() && !wasChanged)

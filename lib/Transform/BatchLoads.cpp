@@ -103,7 +103,9 @@ private:
         places_, [&](const auto &each) { return isSameCode(each.first, place); });
     if (known != places_.end()) {
       loaded_[node.get()] = known->second;
-    } else if ((bytes_ += type->mostBytes * constantOf(parts_).value_or(1)) <= kMaxBatchBytes) {
+    } else if (const int64_t more = type->mostBytes * constantOf(parts_).value_or(1);
+               bytes_ + more <= kMaxBatchBytes) {
+      bytes_ += more;
       const Var array =
           newVariable(nameAfter(buffer->name, "loaded"), arrayOf(type, valueOf(parts_)));
       arrays.push_back(declare(array, zeroOf(array->type)));

@@ -74,7 +74,7 @@ optimize::Target ProgramCommand::target(bool mustRun) const {
 optimize::LabSettings ProgramCommand::labSettings() const {
   if (!(lab_.timeLimitSeconds > 0))
     throw UserError("--timeout must be more than 0");
-  if (!(lab_.checks.tolerance >= 0 && lab_.checks.tolerance <= 1))
+  if (!(lab_.checks.tolerance >= 0) || lab_.checks.tolerance > 1)
     throw UserError("--tolerance must be between 0 and 1");
   optimize::LabSettings settings = lab_;
   settings.cudaPath = request().cudaPath;

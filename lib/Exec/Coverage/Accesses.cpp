@@ -138,21 +138,25 @@ Footprint Accesses::of(size_t line, bool untilWait) {
   return footprint;
 }
 
-void markUnread(Script &script, int arch) {
+void markResults(Script &script, int arch) {
   using Kind = record::Event::Kind;
+  using Role = Script::BufferFacts::Role;
   Accesses accesses(script, arch);
-  std::set<uint32_t> read;
+  std::map<uint32_t, Role> results;
   for (size_t line = 0; line < script.capture.steps.size(); ++line) {
     const Capture::Step &step = script.capture.steps[line];
-    if (step.kind == Kind::Download || step.kind == Kind::Copy)
-      read.insert(step.source.buffer);
-    Footprint footprint = step.kind == Kind::Launch ? accesses.of(line) : Footprint();
-    if (footprint.readsElsewhere)
-      return;
-    read.merge(footprint.read);
+    if (step.kind == Kind::Copy || (step.kind == Kind::Download && !script.onlyPeeks(line)))
+      results.erase(step.source.buffer);
+    const Footprint footprint = step.kind == Kind::Launch ? accesses.of(line) : Footprint();
+    std::erase_if(results, [&](const auto &result) {
+      return footprint.readsElsewhere || footprint.read.contains(result.first);
+    });
+    for (const uint32_t buffer : footprint.written)
+      results[buffer] = footprint.readsElsewhere || footprint.read.contains(buffer) ? Role::Updated
+                                                                                    : Role::Written;
   }
-  for (uint32_t buffer = 0; buffer < script.buffers.size(); ++buffer)
-    script.buffers[buffer].isUnread = !read.contains(buffer);
+  for (const auto &[buffer, role] : results)
+    script.buffers[buffer].role = role;
 }
 
 std::set<std::string> findEarlyAccesses(const Script &script, int arch) {

@@ -41,8 +41,8 @@ private:
   std::map<std::pair<PtxCode::Routine, bool>, std::vector<Access>> traced_;
 };
 
-/// Marks the buffers that no launch, copy or download reads.
-void markUnread(Script &script, int arch);
+/// Sets the roles of the buffers that hold results which the program leaves there.
+void markResults(Script &script, int arch);
 
 /// Describes each programmatic dependent launch that may use memory too early.
 std::set<std::string> findEarlyAccesses(const Script &script, int arch);

@@ -115,10 +115,10 @@ private:
           allowanceFor(type, static_cast<double>(standard_.inputSize * type.size) / wanted.size);
     if (standard_.jittered)
       allowance.sensitivity = [&] {
-        std::vector<double> windows;
+        std::vector<std::string_view> nudged;
         for (const Outcome &moved : standard_.jittered())
-          widen(windows, wanted.bytes, (moved.*list)[index].contents->bytes, type);
-        return windows;
+          nudged.push_back((moved.*list)[index].contents->bytes);
+        return sensitivityOf(wanted.bytes, nudged, type);
       };
     return compareValues(wanted.bytes, got.bytes, type, allowance);
   }
@@ -224,20 +224,11 @@ private:
       for (const uint32_t buffer : ours)
         if (!takePartner(buffer, free))
           unpaired.push_back(buffer);
-      // Which of the baseline's was dropped is open, but a result must be one of the others.
-      for (const uint32_t buffer : free)
-        if (unpaired.size() > free.size() && actual_.script->buffers[buffer].isUnread &&
-            !actual_.buffers[buffer].untouched && result_.problem.empty()) {
-          result_.isUncertain = true;
-          complain(concat("no buffer of the baseline holds what ",
-                          actual_.script->buffers[buffer].label, " does"));
-          result_.lacksContents |= !actual_.buffers[buffer].contents->isWhole();
-        }
       for (size_t index = 0; index < unpaired.size(); ++index) {
         const uint32_t buffer = unpaired[index];
         const std::string &label = expected_.script->buffers[buffer].label;
         if (unpaired.size() > free.size() && !expected_.buffers[buffer].untouched)
-          result_.notes.push_back(concat("the candidate has no counterpart of ", label));
+          excuse(buffer, !free.empty());
         if (unpaired.size() > free.size() || reported_.contains(buffer))
           continue;
         // Inputs may be laid out differently; only what kernels wrote counts.
@@ -246,6 +237,18 @@ private:
           take(compare(&Outcome::buffers, buffer, partner), label);
       }
     }
+  }
+
+  /// Only scratch memory may be gone. `hasRival`: some buffer of its size has other contents.
+  void excuse(uint32_t buffer, bool hasRival) {
+    using Role = Script::BufferFacts::Role;
+    const Script::BufferFacts &facts = expected_.script->buffers[buffer];
+    const std::string text = concat("the candidate has no counterpart of ", facts.label);
+    if (facts.role == Role::Other || (facts.role == Role::Updated && !hasRival))
+      return result_.notes.push_back(text);
+    result_.isUncertain |= result_.problem.empty();
+    result_.lacksContents |= hasRival && !expected_.buffers[buffer].contents->isWhole();
+    complain(text + ", which holds a result; if that does not matter, give --compare outputs");
   }
 
   bool takePartner(uint32_t buffer, std::vector<uint32_t> &free) {

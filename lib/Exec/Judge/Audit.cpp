@@ -42,8 +42,6 @@ public:
     if (isComparable) {
       findLostResults();
       findUncompared();
-      if (agreed_.given.checks.scope == Checks::Scope::Buffers)
-        findUnpairedResults();
       findUnreadValues();
     }
     followLines(isComparable);
@@ -142,21 +140,6 @@ private:
     return std::ranges::any_of(agreed_.trials, [&](const Agreed::Trial &trial) {
       return std::ranges::count(trial.inputs.glimpses, line, &Inputs::Glimpse::line) > 0;
     });
-  }
-
-  /// A buffer of another size than the baseline's is compared only through what is made of it.
-  void findUnpairedResults() {
-    std::set<uint32_t> unread;
-    for (size_t line = 0; line < script_.capture.steps.size(); ++line)
-      for (const uint32_t buffer : !launched_.empty() && isLaunchOf(line, launched_)
-                                       ? accesses_.of(line).written
-                                       : std::set<uint32_t>())
-        if (script_.buffers[buffer].isUnread && !agreed_.baseline.counterpartOf(script_, buffer))
-          unread.insert(buffer);
-    for (const uint32_t buffer : unread)
-      coverage_.gaps.push_back(concat("the baseline has no buffer like ",
-                                      script_.buffers[buffer].label,
-                                      ", and nothing reads it; make the program fetch it"));
   }
 
   /// A warm-up with other arguments may take a path whose results are then overwritten.

@@ -17,10 +17,7 @@ constexpr size_t kMaxConsidered = 16;
 bool isOverwritten(const Script &script, Accesses &accesses, size_t line, uint32_t buffer) {
   while (++line < script.capture.steps.size()) {
     const Capture::Step &step = script.capture.steps[line];
-    // A look at a few elements leaves the others unread.
-    const bool peeks = step.kind == Kind::Download &&
-                       2 * step.bytes * step.rows.count < script.capture.buffers[buffer].bytes;
-    if (peeks || std::ranges::count(script.buffersOf(line), buffer) == 0)
+    if (script.onlyPeeks(line) || std::ranges::count(script.buffersOf(line), buffer) == 0)
       continue;
     if (step.kind != Kind::Launch)
       return step.kind != Kind::Download && step.target.buffer == buffer;

@@ -261,6 +261,7 @@ private:
       return;
     if (case_.checks.reorder)
       findLists(reference_.script, arch());
+    markResults(reference_.script, arch());
     reference_.script.pinned.clear();
     reference_.excluded.clear();
     Trial &trial = reference_.trials[0];
@@ -398,7 +399,7 @@ private:
       note(concat(trial.name, ", the results say little: they are ",
                   agreement.undetermined ? "too sensitive to rounding"
                                          : "nearly all NaN or infinite"));
-    else
+    if (isTelling || isRecorded(trial))
       result_.largestError = std::max(result_.largestError, agreement.largestError);
     return isTelling;
   }
@@ -407,8 +408,6 @@ private:
     judge_.announce_({Blame::Candidate, "while its capture was read"});
     Script script(readCapture(case_.candidate));
     adoptLists(script, reference_.script, arch());
-    if (!case_.timing.screens)
-      markUnread(script, arch());
     if (!excludeAlike(script, reference_.script) ||
         std::ranges::any_of(case_.changes.replaced, [&](const std::string &kernel) {
           return reference_.excluded.contains(kernel);

@@ -15,6 +15,7 @@ using ElementKind = ElementType::Kind;
 /// A few samples of the sensitivity must cover the errors of millions of elements.
 constexpr double kSensitivityFactor = 16;
 constexpr int kRoundBits = 8;
+constexpr double kJumpPrecision = 1e-3;
 
 double medianMagnitude(std::string_view bytes, ElementType type, size_t begin, size_t end) {
   std::vector<double> magnitudes;
@@ -25,9 +26,9 @@ double medianMagnitude(std::string_view bytes, ElementType type, size_t begin, s
   }
   if (magnitudes.empty())
     return 0;
-  const auto middle = magnitudes.begin() + (magnitudes.size() - 1) / 2;
-  std::nth_element(magnitudes.begin(), middle, magnitudes.end());
-  return *middle;
+  // A mask's huge value counts once, however much of the window it fills.
+  std::ranges::sort(magnitudes);
+  return magnitudes[(std::ranges::unique(magnitudes).begin() - magnitudes.begin() - 1) / 2];
 }
 
 /// For one part of the elements.
@@ -164,18 +165,31 @@ ValueComparison compareValues(std::string_view expected, std::string_view actual
   return compare().result();
 }
 
-void widen(std::vector<double> &windows, std::string_view one, std::string_view other,
-           ElementType type) {
-  const size_t total = std::min(one.size(), other.size()) / type.size;
-  windows.resize((total + kWindow - 1) / kWindow);
+std::vector<double> sensitivityOf(std::string_view bytes,
+                                  const std::vector<std::string_view> &nudged, ElementType type) {
+  size_t total = bytes.size() / type.size;
+  for (const std::string_view other : nudged)
+    total = std::min(total, other.size() / type.size);
+  std::vector<double> windows((total + kWindow - 1) / kWindow);
   forParts(total, [&](size_t begin, size_t end) {
+    std::vector<double> moves(nudged.size());
     for (size_t index = begin; index < end; ++index) {
-      const double distance =
-          std::abs(type.valueOf(type.bitsAt(one, index)) - type.valueOf(type.bitsAt(other, index)));
-      if (std::isfinite(distance) && type.isNumber(type.bitsAt(one, index)))
-        windows[index / kWindow] = std::max(windows[index / kWindow], distance);
+      const uint64_t bits = type.bitsAt(bytes, index);
+      std::ranges::transform(nudged, moves.begin(), [&](std::string_view other) {
+        return type.valueOf(type.bitsAt(other, index)) - type.valueOf(bits);
+      });
+      const double largest =
+          std::ranges::max(moves, {}, [](double move) { return std::abs(move); });
+      // At a tie, as in `x > 0.5` or `floor`, a result either stays or makes one and the same jump.
+      const bool jumps = std::ranges::all_of(moves, [&](double move) {
+        return std::min(std::abs(move), std::abs(move - largest)) <=
+               kJumpPrecision * std::abs(largest);
+      });
+      if (std::isfinite(largest) && type.isNumber(bits) && !jumps)
+        windows[index / kWindow] = std::max(windows[index / kWindow], std::abs(largest));
     }
   });
+  return windows;
 }
 
 } // namespace cuperf

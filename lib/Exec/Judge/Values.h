@@ -37,8 +37,8 @@ Allowance allowanceFor(ElementType type, double terms);
 ValueComparison compareValues(std::string_view expected, std::string_view actual, ElementType type,
                               const Allowance &allowance);
 
-/// Raises each window's entry to the largest difference between the two there.
-void widen(std::vector<double> &windows, std::string_view one, std::string_view other,
-           ElementType type);
+/// For each window, how far its elements have moved in replays on nudged inputs.
+std::vector<double> sensitivityOf(std::string_view bytes,
+                                  const std::vector<std::string_view> &nudged, ElementType type);
 
 } // namespace cuperf

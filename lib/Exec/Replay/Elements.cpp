@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstring>
+#include <set>
 
 namespace cuperf {
 namespace {
@@ -63,6 +64,21 @@ uint64_t toHalf(double value) {
   const auto scaled = std::lround(std::ldexp(std::abs(value), 10 - exponent));
   return (std::signbit(value) ? 0x8000 : 0) |
          std::min<long>(((exponent + 14) << 10) + scaled, 0x7BFF);
+}
+
+/// The two halves of a word are then of like size, whereas a float's low bits are anything.
+bool holdsShortFloats(std::string_view bytes) {
+  constexpr size_t kSamples = 256, kLeastValues = 8;
+  const ElementType word{ElementKind::Integer, 4};
+  const auto sizeOf = [](uint64_t half) { return static_cast<int>(half >> 11 & 15); };
+  std::set<uint64_t> all;
+  for (size_t index = 0; index < bytes.size() / 4; index += (bytes.size() / 4 / kSamples) | 1)
+    if (const uint64_t bits = word.bitsAt(bytes, index);
+        (bits & 0x7FFF) != 0 && (bits >> 16 & 0x7FFF) != 0)
+      all.insert(bits);
+  const size_t alike = std::ranges::count_if(
+      all, [&](uint64_t bits) { return std::abs(sizeOf(bits) - sizeOf(bits >> 16)) <= 2; });
+  return all.size() >= kLeastValues && 5 * alike >= 4 * all.size();
 }
 
 } // namespace
@@ -169,8 +185,9 @@ ElementType typeOfContents(std::string_view bytes, ElementType declared) {
   bool lowWordsZero = true;
   for (size_t index = 0; lowWordsZero && index < bytes.size() / 4; index += 2)
     lowWordsZero = single.bitsAt(bytes, index) == 0;
+  // `half` passes for `bfloat16` too: what counts is how many last bits differ.
   if (!(lowWordsZero && holds(wide)) && holds(single))
-    return single;
+    return holdsShortFloats(bytes) ? ElementType{ElementKind::BFloat, 2, true} : single;
   return holds(wide) ? wide : ElementType{ElementKind::Unknown, 4};
 }
 

@@ -208,6 +208,12 @@ std::string Script::settingsOf(size_t line) const {
   return join(launch.arguments, " ");
 }
 
+bool Script::onlyPeeks(size_t line) const {
+  const Capture::Step &step = capture.steps[line];
+  return step.kind == record::Event::Kind::Download &&
+         2 * step.bytes * step.rows.count < capture.buffers[step.source.buffer].bytes;
+}
+
 std::vector<size_t> Script::programOrder() const {
   std::vector<size_t> order(capture.steps.size());
   std::iota(order.begin(), order.end(), 0);

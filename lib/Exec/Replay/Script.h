@@ -26,8 +26,8 @@ public:
     size_t listWidth = 0;
     /// A kernel that races has a part in it, so two runs of the program may differ there.
     bool isRacy = false;
-    /// It is known that nothing reads it.
-    bool isUnread = false;
+    /// The last launch that writes it has, or has also read, what nothing goes on to use.
+    enum class Role { Other, Written, Updated } role = Role::Other;
   };
   /// A launch appends elements to an array, at the places that an atomic counter hands out.
   struct List {
@@ -75,6 +75,8 @@ public:
   Strings neutralArguments(size_t line) const;
 
   std::vector<size_t> programOrder() const;
+  /// Whether the line downloads just a small part of its buffer.
+  bool onlyPeeks(size_t line) const;
   std::vector<size_t> launches() const;
   /// Those that a launch's arguments point to, or that a copy or fill works on.
   std::vector<uint32_t> buffersOf(size_t line) const;

@@ -59,7 +59,7 @@ judge printing 0 match
 judge printing 1 'mismatch .*print other lines'
 judge nan 0 'inconclusive .*NaN'
 judge partly-nan 0 'inconclusive .buffer 2 .* is NaN or infinite on every input'
-judge overwritten 1 'inconclusive .nothing that a kernel writes was compared'
+judge overwritten 1 'inconclusive .*nothing that a kernel writes was compared'
 for variant in 1 2 3 4 5 6; do
   judge waits $variant 'mismatch \(when its streams run in another order'
 done
