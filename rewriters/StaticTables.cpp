@@ -6,6 +6,7 @@
 #include "rewriters/RewriteContext.h"
 
 #include <clang/AST/ASTLambda.h>
+#include <llvm/ADT/SetVector.h>
 
 using namespace clang;
 
@@ -34,19 +35,19 @@ void requireOnlyReads(const VarDecl &table, const FunctionDecl &owner,
   }
 }
 
-/// A macro on the lines of its head may make it so in another configuration.
-bool mayBeConstexpr(const FunctionDecl &function, const RewriteContext &context) {
-  const auto [file, name] =
-      context.source.sources().getDecomposedExpansionLoc(function.getLocation());
-  const std::string_view before = context.source.contentsOf(file).substr(0, name);
-  const std::string head(before.substr(before.find_last_of(";{}") + 1));
-  return function.isConstexpr() || llvm::any_of(rawTokensOf(head), [&](const RawToken &token) {
-           return token.text == "constexpr" ||
-                  llvm::any_of(context.index.directives().linesOf(token.text),
-                               [](const auto &line) {
-                                 return llvm::is_contained(line.tokens, "constexpr");
-                               });
-         });
+/// In some configuration. What follows the last `;` or brace ahead of the place is taken to be its
+/// own.
+bool mayFollow(std::string_view specifier, SourceLocation place, const RewriteContext &context) {
+  const auto [file, offset] = context.source.sources().getDecomposedExpansionLoc(place);
+  const std::string_view before = context.source.contentsOf(file).substr(0, offset);
+  llvm::SetVector<std::string, Strings, std::set<std::string>> words;
+  for (const RawToken &token :
+       rawTokensOf(std::string(before.substr(before.find_last_of(";{}") + 1))))
+    words.insert(token.text);
+  for (size_t next = 0; next < words.size();)
+    for (const Directives::MacroLine &line : context.index.directives().linesOf(words[next++]))
+      words.insert_range(line.tokens);
+  return words.contains(std::string(specifier));
 }
 
 void makeStatic(const VarDecl &table, const RewriteContext &context, Attempt &attempt) {
@@ -57,11 +58,14 @@ void makeStatic(const VarDecl &table, const RewriteContext &context, Attempt &at
   forEach<DeclStmt>(owner.getBody(), [&](const DeclStmt &each) {
     statement = llvm::is_contained(each.decls(), &table) ? &each : statement;
   });
-  if (mayBeConstexpr(owner, context) || isLambdaCallOperator(&owner))
+  if (owner.isConstexpr() || mayFollow("constexpr", owner.getLocation(), context) ||
+      isLambdaCallOperator(&owner))
     throw Refusal(where, "a `constexpr` function or a lambda cannot hold a static ", name);
   if (!statement || !statement->isSingleDecl() || table.getStorageClass() != SC_None ||
       table.hasAttrs() || statement->getBeginLoc().isMacroID() || table.getLocation().isMacroID())
     throw Refusal(where, name, " is declared with other variables, with attributes, or by a macro");
+  if (mayFollow("static", table.getLocation(), context))
+    throw Refusal(where, name, " may be static in another configuration");
   const QualType element = context.index.context().getBaseElementType(table.getType());
   if (!element->isArithmeticType() || element.isVolatileQualified())
     throw Refusal(where, "the elements of ", name, " are not plain numbers");

@@ -82,7 +82,16 @@ void Launches::readConfiguration() {
              {declaration->getBeginLoc(), declaration->getLocation()}))
       if (isOneOf(use.name->getName(), {"__cluster_dims__", "__block_size__"}))
         throw Refusal(where, "`", use.name->getName().str(), "` changes what a launch means");
-  if (const auto rival = Configuration(context_.kernel, context_.index).ofDeclaration(written_))
+  const Configuration configuration(context_.kernel, context_.index);
+  // The launcher copies each parameter's text, and a macro that is empty here is no part of that.
+  for (const auto &use : context_.index.directives().usesIn(
+           {written_.getLocation(), written_.getBody()->getBeginLoc()}))
+    if (const auto variation = configuration.ofMacro(use);
+        variation && llvm::none_of(written_.parameters(), [&](const ParmVarDecl *parameter) {
+          return context_.source.contains(parameter->getSourceRange(), use.range.getBegin());
+        }))
+      throw Refusal(variation->remark("and the launcher's parameters would not follow it"));
+  if (const auto rival = configuration.ofDeclaration(written_))
     throw Refusal(rival->remark("and its launches would still go to this one's launcher"));
   for (const Variation &variation : context_.dependencies().variations)
     testFor(variation);

@@ -82,6 +82,13 @@ __global__ void kept(int *out) {
   // CHECK: :[[@LINE+1]]: refused: `steps` is used in another way
   atomicAdd(out, sizes[threadIdx.x % 9] + steps[threadIdx.x % 9] + second(steps));
 }
+#ifdef OTHER
+#define WIDE long
+#else
+#define WIDE
+#endif
+// CHECK: :[[@LINE+1]]: refused: `WIDE` may be something else in another configuration
+__global__ void offset(unsigned char *bytes, WIDE int by) { bytes[CELL] += by; }
 // Another stream may be writing the alpha.
 // CHECK: refused: `pixels[CELL].r` is not one element for each thread
 __global__ void dim(Pixel *pixels, int n) {
@@ -118,6 +125,7 @@ int main() {
     print(out, n);
     letters<<<4, 64>>>(bytes, out, n);
     print(out, n);
+    offset<<<1, 1>>>(bytes, 3);
     dim<<<4, 64>>>((Pixel *)bytes, n);
     brighten<<<4, 64>>>((Pixel *)bytes, n);
     print(bytes, 4 * n);

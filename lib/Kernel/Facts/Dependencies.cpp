@@ -230,10 +230,17 @@ private:
     text_ += concat(record->getKindName().str(), " ", record->getNameAsString(), " ");
     if (!record->hasDefinition() || record->isLambda())
       return;
-    // Its layout may follow from a macro in its head or just after it, or from a pragma.
+    // Its layout may follow from a macro in it or just after it, or from a pragma.
     const CXXRecordDecl &defined = *record->getDefinition();
     if (const SourceRange braces = defined.getBraceRange(); braces.isValid()) {
       readText({defined.getInnerLocStart(), braces.getBegin()});
+      // One that is empty here belongs to no member.
+      for (const Preprocessing::MacroUse &use : directives_.usesIn(braces))
+        if (llvm::none_of(defined.decls(), [&](const Decl *member) {
+              return !member->isImplicit() &&
+                     source_.contains(member->getSourceRange(), use.range.getBegin());
+            }))
+          note(configuration_.ofMacro(use));
       if (const auto next = Lexer::findNextToken(braces.getEnd(), source_.sources(),
                                                  source_.context().getLangOpts());
           next && next->is(tok::raw_identifier))
