@@ -16,10 +16,9 @@ void prefetch(Specialisation &copy) {
     copy.launch.mismatch("the kernel reads no thread index");
   requireFewThreads(context, kSmallGrid);
   requireIndependence(nest);
-  const int depth = context.parameter("depth").value_or(32);
   // Where a loop stores nothing, the compiler overlaps a few of its loads by itself.
   const ReadAhead ahead =
-      readAhead(nest, {depth, !context.isRequested(),
+      readAhead(nest, {context.parameter("depth"), !context.isRequested(),
                        [&](const std::string &wish) { return copy.freshName(wish); }});
   separateBuffers(nest, Separation::Needed);
   if (!context.isRequested() && context.recordedLaunches().empty())

@@ -19,6 +19,9 @@ int blockFor(const RewriteContext &context) {
 void resize(RewriteContext &context, Attempt &attempt) {
   Specialisation copy(context, attempt);
   int threads = context.parameter("threads").value_or(blockFor(context));
+  if (threads < kWarpSize && !context.recordedLaunches().empty() &&
+      threadsOf(context) > ir::kSmallGrid)
+    copy.launch.mismatch("the launch has too many threads to leave lanes idle");
   ir::SpecialisedKernel kernel{"resized",
                                threads > 2 * kWarpSize
                                    ? "Blocks of whole warps keep every lane and every SM busy."

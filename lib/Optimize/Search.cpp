@@ -197,7 +197,7 @@ private:
   bool screen() {
     const size_t trialsBefore = outcome_.trials;
     Picks picks;
-    for (const Pick pick : nextToScreen(bundle_, ranking_, outcome_))
+    for (const Pick pick : nextToScreen(bundle_, ranking_, lab_.width(), outcome_))
       if (const Attempt *known = journal_.find(variantOf(pick))) {
         attemptOf(pick) = *known;
         ++outcome_.trials;
@@ -289,12 +289,21 @@ private:
     runBatches(pack(open), Rigour::Final, [&](Pick pick, const Observation &seen) {
       if (const auto doubt = doubtAbout(pick, seen)) {
         drop(pick, *doubt);
+        reviveColliders();
         if (isOneOf(doubt->status, {"mismatch", "inconclusive"}))
           dropKin(pick);
       } else {
         confirmed_[pick] = partOf(pick).gain(seen.comparison);
       }
     });
+  }
+
+  /// What they collided with may be gone.
+  void reviveColliders() {
+    for (KernelOutcome &kernel : outcome_.kernels)
+      for (Attempt &attempt : kernel.attempts)
+        if (attempt.status == "collides")
+          attempt = {"valid", {}, attempt.speedup};
   }
 
   /// The same rewrites with other parameters would only use up the candidates' turns.

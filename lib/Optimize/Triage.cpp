@@ -189,7 +189,8 @@ Extension nextToMake(const Bundle &bundle, const Outcome &outcome, Extension &as
   return next;
 }
 
-Picks nextToScreen(const Bundle &bundle, const std::vector<size_t> &ranking, Outcome &outcome) {
+Picks nextToScreen(const Bundle &bundle, const std::vector<size_t> &ranking, size_t width,
+                   Outcome &outcome) {
   const Triage triage(bundle, outcome);
   std::multimap<size_t, Pick> byTurn;
   for (const size_t kernel : ranking) {
@@ -203,6 +204,10 @@ Picks nextToScreen(const Bundle &bundle, const std::vector<size_t> &ranking, Out
       if (!excuse)
         byStage[triage.stageOf(pick)].push_back(pick);
     }
+    // Idle cores cost less than another round, for which the program runs again.
+    if (byStage.contains(Stage::Leading) &&
+        byStage[Stage::Leading].size() + byStage[Stage::InPlace].size() < width)
+      std::ranges::copy(byStage[Stage::InPlace], std::back_inserter(byStage[Stage::Leading]));
     size_t turn = 0;
     for (const Pick pick : byStage.empty() ? Picks() : byStage.begin()->second)
       byTurn.emplace(turn++, pick);

@@ -15,6 +15,8 @@ Extension nextToMake(const Bundle &bundle, const Outcome &outcome, Extension &as
 
 /// The variants that are worth screening next, given the attempts so far. Each kernel has its turn,
 /// in the order of `ranking`, before any has a second. The others are given their reasons.
-Picks nextToScreen(const Bundle &bundle, const std::vector<size_t> &ranking, Outcome &outcome);
+/// `width` builds are made at once.
+Picks nextToScreen(const Bundle &bundle, const std::vector<size_t> &ranking, size_t width,
+                   Outcome &outcome);
 
 } // namespace cuperf::optimize

@@ -30,8 +30,7 @@ public:
   LoopBatcher(Nest &nest, const LoopFacts &loop, const ReadAheadOptions &options)
       : nest_(nest), algebra_(nest.algebra), loop_(loop), options_(options),
         body_(loop.node->operand(kLoopBody)), statements_(statementsOf(body_)),
-        isInnermost_(!contains(body_, Kind::Loop)), slice_(nest, loop.node), depth_(options.depth) {
-  }
+        isInnermost_(!contains(body_, Kind::Loop)), slice_(nest, loop.node) {}
 
   /// Null where the loop stays as it is.
   Ref run() {
@@ -55,6 +54,14 @@ public:
         loads_.push_back({access, *rivals});
         bytes += access->type->mostBytes;
       }
+    // A thread's own line comes in whole sectors anyway, and each rival is tested against the
+    // batch.
+    const bool isShallow = std::ranges::any_of(loads_, [&](const Load &load) {
+      return !load.rivals.empty() ||
+             std::abs(load.access->offset.factorOf(loop_.symbol).number().value_or(0)) ==
+                 load.access->type->bytes;
+    });
+    depth_ = options_.depth.value_or(isShallow ? 8 : 32);
     while (depth_ > 2 && (depth_ * bytes > kMaxBatchBytes ||
                           (isInnermost_ && depth_ * sizeOf(node) > kMaxBatchNodes)))
       depth_ /= 2;
@@ -275,7 +282,7 @@ private:
   const Refs statements_;
   const bool isInnermost_;
   AddressSlice slice_;
-  int depth_;
+  int depth_ = 0;
   std::vector<Load> loads_;
 
   const Var turn_ = newVariable("turn", intType());

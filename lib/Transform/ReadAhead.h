@@ -6,7 +6,7 @@ namespace cuperf::ir {
 
 struct ReadAheadOptions {
   /// The most iterations in a batch.
-  int depth;
+  std::optional<int> depth;
   /// Loops that write no memory stay as they are.
   bool needsStore;
   TypeNamer nameType;

@@ -41,7 +41,7 @@ public:
 
   std::string gpu() const override { return device; }
   const Observation &baseline() const override { return original; }
-  size_t width() const override { return 2; }
+  size_t width() const override { return cores; }
   void run(const std::vector<Experiment> &experiments, Rigour rigour,
            const std::function<bool(size_t, const Observation &)> &onResult) override {
     for (size_t index = 0; index < experiments.size(); ++index) {
@@ -51,15 +51,16 @@ public:
     }
   }
 
-  Outcome search(const Budget &budget = {}) {
+  Outcome search(const Budget &budget = {}, VariantSource *source = nullptr) {
     Journal journal(scratch.path() + "/journal", device, "", false);
-    return optimize::search(bundle, *this, journal, budget, [](const std::string &) {});
+    return optimize::search(bundle, *this, journal, budget, [](const std::string &) {}, source);
   }
 
   Bundle bundle;
   Observation original;
   std::string device = "Scripted GPU";
   bool replays = true;
+  size_t cores = 2;
   int screenings = 0;
   int validations = 0;
   ScratchDirectory scratch;
@@ -180,6 +181,40 @@ TEST_CASE("optimize tries edits in place only where no second kernel gains much"
   const Outcome outcome = lab.search();
   CHECK(statuses(outcome, 0) == "valid untried");
   CHECK(statuses(outcome, 1) == "valid valid");
+}
+
+TEST_CASE("optimize screens edits in place at once where cores are idle") {
+  ScriptedLab lab({{{"a", 0.1}, {"b", 0.05}}});
+  lab.bundle.kernels[0].variants[1].addsKernel = false;
+  lab.cores = 4;
+  CHECK(statuses(lab.search(), 0) == "valid valid");
+}
+
+TEST_CASE("optimize combines the leader with the other rewrites that did well") {
+  ScriptedLab lab({{{"a", 0.5}, {"b", 0.8}, {"c", 2}, {"both", 0.3, 0, "a"}}});
+  struct Source : VariantSource {
+    void extend(Bundle &bundle, const Extension &extension) override {
+      for (const auto &[leader, other] : extension.toCombine)
+        if (const auto &variants = bundle.kernels[0].variants; variants.size() == 3)
+          asked.push_back(variants[leader.variant].name + variants[other].name);
+      bundle.kernels[0].variants.resize(4, combined);
+    }
+    KernelVariant combined;
+    Strings asked;
+  } source;
+  source.combined = lab.bundle.kernels[0].variants.back();
+  lab.bundle.kernels[0].variants.pop_back();
+  const Outcome outcome = lab.search({}, &source);
+  CHECK(source.asked == Strings{"ab"});
+  CHECK(patched(lab, outcome) == "k0\nboth\n");
+}
+
+TEST_CASE("optimize lets a fusion stand for its kernels, until it falls") {
+  for (const Flaw flaw : {Flaw::None, Flaw::Races}) {
+    ScriptedLab lab({{{"a", 0.9}}, {{"fused", 0.1, 0, "", flaw}}});
+    lab.bundle.kernels[1].variants[0].followers = {"k0"};
+    CHECK(patched(lab, lab.search()) == (flaw == Flaw::None ? "k0\nk1\nfused\n" : "k0\na\nk1\n"));
+  }
 }
 
 TEST_CASE("optimize turns to a small kernel once the large one is fast") {
