@@ -201,6 +201,8 @@ std::optional<Variation> Configuration::ofMacro(const Preprocessing::MacroUse &u
   }
   if (isQualifier(name))
     return std::nullopt;
+  if (auto chooser = definition.isValid() && !isGiven ? ofInclusion(definition) : std::nullopt)
+    return chooser;
 
   const MacroLine own = directives_.lineOf(*use.definition);
   // A function that the toolkit has renamed, as in -DcudaThreadSynchronize=cudaDeviceSynchronize.
@@ -253,6 +255,24 @@ std::optional<Variation> Configuration::ofWord(const std::string &word,
   return decidedBy(conditionals, {Kind::Code, inBackticks(word), source_.locate(where)});
 }
 
+std::optional<Variation> Configuration::ofInclusion(SourceLocation place) const {
+  const SourceManager &sources = source_.sources();
+  if (source_.isLibrary(place))
+    return std::nullopt;
+  const auto includerOf = [&](SourceLocation inner) {
+    return sources.getIncludeLoc(sources.getFileID(sources.getExpansionLoc(inner)));
+  };
+  // What also decides whether the function is there is given.
+  std::set<SourceLocation> given;
+  for (SourceLocation outer = includerOf(end_); outer.isValid(); outer = includerOf(outer))
+    given.insert(outer);
+  for (place = includerOf(place); place.isValid() && !given.contains(place);
+       place = includerOf(place))
+    if (auto variation = codeMacroIn(place))
+      return variation;
+  return std::nullopt;
+}
+
 bool Configuration::isInFunction(SourceLocation place) const {
   return llvm::any_of(index_.functions(), [&](const FunctionDecl *function) {
     return source_.contains(function->getBody()->getSourceRange(), place);
@@ -261,6 +281,8 @@ bool Configuration::isInFunction(SourceLocation place) const {
 
 std::optional<Variation> Configuration::ofDeclaration(const NamedDecl &declaration) const {
   const std::string name = declaration.getNameAsString();
+  if (auto chooser = ofInclusion(declaration.getLocation()))
+    return chooser;
   Conditionals conditionals = directives_.around(declaration.getLocation());
   const auto addRivals = [&](const std::string &word) {
     for (const SourceLocation rival : directives_.inactiveDeclarationsOf(word))
@@ -269,9 +291,15 @@ std::optional<Variation> Configuration::ofDeclaration(const NamedDecl &declarati
   };
   if (!declaration.getParentFunctionOrMethod() && !isa<FieldDecl>(declaration))
     addRivals(name.starts_with("operator") ? "operator" : name);
-  if (!declaration.getDeclContext()->getRedeclContext()->Encloses(
-          function_ ? function_->getDeclContext() : declaration.getTranslationUnitDecl()))
+  const DeclContext *scope =
+      function_ ? function_->getDeclContext() : declaration.getTranslationUnitDecl();
+  if (!declaration.getDeclContext()->getRedeclContext()->Encloses(scope)) {
     addRivals("namespace");
+    for (; scope && declaration.getDeclContext()->isFileContext(); scope = scope->getParent())
+      for (const UsingDirectiveDecl *directive : scope->getRedeclContext()->using_directives())
+        if (auto chooser = codeMacroIn(directive->getSourceRange()))
+          return chooser;
+  }
   return decidedBy(conditionals, {kindOfDeclaration(declaration), inBackticks(name),
                                   source_.locate(declaration.getLocation())});
 }

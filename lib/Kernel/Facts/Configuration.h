@@ -34,6 +34,8 @@ private:
   std::optional<Variation::Kind> kindOf(const Directives::MacroLine &line, int depth = 0) const;
   bool isQualifier(const std::string &macro, int depth = 0) const;
   bool choosesANumber(const Preprocessing::MacroUse &use) const;
+  /// For a macro that names the place's header, or one that includes that.
+  std::optional<Variation> ofInclusion(clang::SourceLocation place) const;
   bool isInFunction(clang::SourceLocation place) const;
   bool isVisibleAtEnd(const clang::Decl &declaration) const;
   std::optional<std::string> nameAtEnd(clang::QualType type) const;

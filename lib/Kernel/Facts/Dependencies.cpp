@@ -205,6 +205,30 @@ private:
     }
   }
 
+  /// Another configuration may choose another overload, or another partial specialisation.
+  void readRivals(const NamedDecl &declaration) {
+    if (const auto *instance = dyn_cast<ClassTemplateSpecializationDecl>(&declaration)) {
+      llvm::SmallVector<ClassTemplatePartialSpecializationDecl *> partials;
+      instance->getSpecializedTemplate()->getPartialSpecializations(partials);
+      for (const ClassTemplatePartialSpecializationDecl *partial : partials)
+        readText({partial->getBeginLoc(), partial->getBraceRange().getBegin()});
+    }
+    const auto *function = dyn_cast<FunctionDecl>(&declaration);
+    if (!function || isKernel(*function))
+      return;
+    for (const NamedDecl *found :
+         function->getDeclContext()->getRedeclContext()->lookup(function->getDeclName()))
+      if (const FunctionDecl *rival = found->getAsFunction();
+          rival && !rival->isImplicit() && !source_.isLibrary(*rival) &&
+          rival->getCanonicalDecl() != writtenForm(*function).getCanonicalDecl() &&
+          rival->getCanonicalDecl() != function->getCanonicalDecl() && rival->getTypeSourceInfo()) {
+        readText({found->getBeginLoc(), rival->getTypeSourceInfo()->getTypeLoc().getEndLoc()});
+        for (const ParmVarDecl *parameter : rival->parameters())
+          if (const auto *alias = parameter->getType().getNonReferenceType()->getAs<TypedefType>())
+            add(alias->getDecl());
+      }
+  }
+
   void read(const NamedDecl &declaration) {
     // The lambda's text is read with the function around it.
     if (declaration.isImplicit() && !isa<FieldDecl>(declaration))
@@ -213,6 +237,7 @@ private:
     const NamedDecl &written = function ? writtenForm(*function) : declaration;
     note(configuration_.ofDeclaration(written));
     note(configuration_.ofText(written));
+    readRivals(declaration);
     add(dyn_cast<CXXRecordDecl>(declaration.getDeclContext()));
     if (function)
       readDefaults(written, &written);

@@ -1,5 +1,6 @@
 #include "Kernel/Facts/Directives.h"
 
+#include "Core/Files.h"
 #include "Frontend/RawTokens.h"
 
 #include <clang/Lex/MacroInfo.h>
@@ -61,7 +62,10 @@ Directives::Directives(const SourceMap &source)
           return covers(range, conditional->range.getBegin()) ||
                  covers(range, conditional->range.getEnd());
         }))
-      readInactive(range);
+      readInactive(Lexer::getSourceText(CharSourceRange::getCharRange(range), source.sources(),
+                                        source.context().getLangOpts())
+                       .str(),
+                   range.getBegin(), false);
   llvm::stable_sort(
       uses_, [](const auto &a, const auto &b) { return a.range.getBegin() < b.range.getBegin(); });
 }
@@ -88,13 +92,23 @@ bool Directives::isIncludeGuard(const Conditional &conditional) const {
   return definesFlag && llvm::none_of(llvm::drop_begin(rest), std::mem_fn(&RawToken::startsLine));
 }
 
-void Directives::readInactive(SourceRange range) {
-  const std::vector<RawToken> tokens =
-      rawTokensOf(Lexer::getSourceText(CharSourceRange::getCharRange(range), source_.sources(),
-                                       source_.context().getLangOpts())
-                      .str());
+void Directives::readInactiveHeader(const std::string &name, SourceLocation place) {
+  const SourceManager &sources = source_.sources();
+  FileManager &files = sources.getFileManager();
+  // The search path is gone by now, but it has led to the other headers.
+  for (const FileID known : source_.userFiles())
+    if (const auto header =
+            files.getOptionalFileRef(concat(parentPath(source_.pathOf(known)), "/", name));
+        header && sources.translateFile(*header).isInvalid() &&
+        inactiveHeaders_.emplace(canonicalPath(header->getName().str()), place).second)
+      if (const auto text = files.getBufferForFile(*header))
+        readInactive((*text)->getBuffer().str(), place, true);
+}
+
+void Directives::readInactive(const std::string &code, SourceLocation start, bool isIncluded) {
+  const std::vector<RawToken> tokens = rawTokensOf(code);
   const auto placeOf = [&](const RawToken &token) {
-    return range.getBegin().getLocWithOffset(static_cast<int>(token.offset));
+    return isIncluded ? start : start.getLocWithOffset(static_cast<int>(token.offset));
   };
   // For each open bracket, whether it hides declarations from the code outside.
   std::vector<bool> hides;
@@ -119,8 +133,15 @@ void Directives::readInactive(SourceRange range) {
           if (!llvm::is_contained(line.parameters, tokens[part].text))
             inInactiveMacros_.insert(tokens[part].text);
         }
+        // It may specialise what it names.
+        if (llvm::is_contained(line.tokens, "template"))
+          for (const std::string &word : line.tokens)
+            inactiveDeclarations_[word].push_back(line.where);
         lines_[tokens[at + 2].text].push_back(std::move(line));
       }
+      if (const std::string name = end - at > 2 ? tokens[at + 2].text : "";
+          next == "include" && name.starts_with('"'))
+        readInactiveHeader(name.substr(1, name.size() - 2), placeOf(tokens[at]));
       at = end - 1;
     } else if (isOneOf(text, {"{", "(", "["})) {
       hides.push_back(text != "{" || !std::exchange(opensNamespace, false));

@@ -46,7 +46,10 @@ public:
 
 private:
   bool isIncludeGuard(const Conditional &conditional) const;
-  void readInactive(clang::SourceRange range);
+  /// With `isIncluded`, all of the text counts as standing at `start`.
+  void readInactive(const std::string &code, clang::SourceLocation start, bool isIncluded);
+  /// A header of the user's that only a left-out arm includes.
+  void readInactiveHeader(const std::string &name, clang::SourceLocation place);
   /// The names, and those in their definitions.
   std::set<std::string> closureOf(const Strings &names) const;
 
@@ -55,6 +58,7 @@ private:
   std::map<std::string, std::vector<MacroLine>> lines_;
   std::map<std::string, std::vector<clang::SourceLocation>> inactiveDeclarations_;
   std::set<std::string> inInactiveMacros_;
+  std::set<std::pair<std::string, clang::SourceLocation>> inactiveHeaders_;
   std::vector<Preprocessing::MacroUse> uses_;
 };
 
