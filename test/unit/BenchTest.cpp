@@ -10,6 +10,7 @@
 #include "Testing.h"
 
 #include <atomic>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <thread>
@@ -209,6 +210,37 @@ TEST_CASE("one large number does not hide errors in its neighbours") {
   CHECK(difference.count == 2);
   CHECK(difference.first.index == 1);
   CHECK(difference.worst.index == 2);
+}
+
+TEST_CASE("a sensitive result excuses its own error, and leaves its neighbour's in doubt") {
+  const ElementType single{Kind::Float, 4};
+  const std::string expected = bytesOf<float>({1e9F, 1.1F, 5.0F, 1.3F});
+  const std::string up = bytesOf<float>({1e9F + 128, 1.1000001F, 5.002F, 1.3F});
+  const std::string down = bytesOf<float>({1e9F - 64, 1.0999998F, 4.999F, 1.3F});
+  Allowance allowance = allowanceFor(single, 1);
+  allowance.nudged = [&] { return std::vector<std::string_view>{up, down}; };
+  const auto compare = [&](float second, float third, float fourth) {
+    return compareValues(expected, bytesOf<float>({1e9F, second, third, fourth}), single,
+                         allowance);
+  };
+  CHECK(compare(1.1F, 5.01F, 1.3F).difference.count == 0);
+  CHECK(compare(1.2F, 5.0F, 1.3F).difference.count == 1);
+  CHECK(compare(1.2F, 5.0F, 1.3F).doubtful == 1);
+  CHECK(compare(1e6F, 5.0F, 1.3F).doubtful == 0);
+}
+
+TEST_CASE("neighbours excuse neither an integer among floats nor a zero among sentinels") {
+  const ElementType single{Kind::Float, 4};
+  const auto differing = [&](const std::vector<float> &wanted, size_t index, float got) {
+    std::vector<float> actual = wanted;
+    actual[index] = got;
+    return compareValues(bytesOf(wanted), bytesOf(actual), single, allowanceFor(single, 1))
+        .difference.count;
+  };
+  const float seven = std::bit_cast<float>(7), eight = std::bit_cast<float>(8);
+  CHECK(differing({1.5F, 2.5F, 3.5F, seven}, 3, eight) == 1);
+  CHECK(differing({1.5F, 2.5F, 3.5F, 1e-30F, seven}, 4, eight) == 0);
+  CHECK(differing({0, 1e30F, 1e30F, 1e30F}, 0, 1) == 1);
 }
 
 } // namespace cuperf

@@ -114,11 +114,11 @@ private:
       allowance =
           allowanceFor(type, static_cast<double>(standard_.inputSize * type.size) / wanted.size);
     if (standard_.jittered)
-      allowance.sensitivity = [&] {
+      allowance.nudged = [&] {
         std::vector<std::string_view> nudged;
         for (const Outcome &moved : standard_.jittered())
           nudged.push_back((moved.*list)[index].contents->bytes);
-        return sensitivityOf(wanted.bytes, nudged, type);
+        return nudged;
       };
     return compareValues(wanted.bytes, got.bytes, type, allowance);
   }
@@ -134,8 +134,11 @@ private:
                              " differ; with a larger --max-size, its numbers are compared"));
     }
     values.difference.where = where;
+    const bool isDoubtful = values.doubtful == values.difference.count;
+    result_.isUncertain |= result_.problem.empty() && isDoubtful;
     complain(concat(values.difference.count, " of ", counted(values.difference.total, "element"),
-                    values.difference.count == 1 ? " differs in " : " differ in ", where));
+                    values.difference.count == 1 ? " differs in " : " differ in ", where,
+                    isDoubtful ? ", perhaps only by rounding" : ""));
     if (result_.differences.size() < kMaxDifferences)
       result_.differences.push_back(values.difference);
   }

@@ -30,7 +30,7 @@ struct Agreement {
   size_t undetermined = 0;
   /// Fingerprints differ where the bytes were not kept.
   bool lacksContents = false;
-  /// The problem is of that kind, and may be within the tolerance.
+  /// The problem may be within the tolerance.
   bool isUncertain = false;
 
   bool holds() const { return problem.empty() && incomparable.empty(); }

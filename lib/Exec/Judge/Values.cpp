@@ -1,43 +1,62 @@
 #include "Exec/Judge/Values.h"
 
+#include "Exec/Judge/Sensitivity.h"
 #include "Exec/Replay/Snapshot.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <mutex>
+#include <optional>
 
 namespace cuperf {
 namespace {
 
 using ElementKind = ElementType::Kind;
 
-/// A few samples of the sensitivity must cover the errors of millions of elements.
-constexpr double kSensitivityFactor = 16;
 constexpr int kRoundBits = 8;
-constexpr double kJumpPrecision = 1e-3;
 
-double medianMagnitude(std::string_view bytes, ElementType type, size_t begin, size_t end) {
+/// What a window of results is like.
+struct Neighbours {
+  double median = 0;
+  /// Some are so small that others may have underflowed.
+  bool areTiny = false;
+};
+
+/// Short floats underflow in ordinary use.
+double leastNormal(ElementType type) {
+  return type.kind == ElementKind::Double  ? std::numeric_limits<double>::min()
+         : type.kind == ElementKind::Float ? std::numeric_limits<float>::min()
+                                           : 0;
+}
+
+Neighbours neighboursIn(std::string_view bytes, ElementType type, size_t begin, size_t end) {
+  const double least = leastNormal(type);
   std::vector<double> magnitudes;
+  Neighbours neighbours;
   for (size_t index = begin; index < end; ++index) {
     const uint64_t bits = type.bitsAt(bytes, index);
-    if (type.isNumber(bits) && std::isnormal(type.valueOf(bits)))
-      magnitudes.push_back(std::abs(type.valueOf(bits)));
+    const double magnitude = std::abs(type.valueOf(bits));
+    if (!type.isNumber(bits) || !std::isfinite(magnitude))
+      continue;
+    magnitudes.push_back(magnitude);
+    neighbours.areTiny |= magnitude >= least && magnitude < std::sqrt(least);
   }
-  if (magnitudes.empty())
-    return 0;
   // A mask's huge value counts once, however much of the window it fills.
   std::ranges::sort(magnitudes);
-  return magnitudes[(std::ranges::unique(magnitudes).begin() - magnitudes.begin() - 1) / 2];
+  if (!magnitudes.empty())
+    neighbours.median =
+        magnitudes[(std::ranges::unique(magnitudes).begin() - magnitudes.begin() - 1) / 2];
+  return neighbours;
 }
 
 /// For one part of the elements.
 class ValueComparer {
 public:
   ValueComparer(std::string_view expected, std::string_view actual, ElementType type,
-                const Allowance &allowance, const std::vector<double> &sensitivity)
-      : expected_(expected), actual_(actual), type_(type), allowance_(allowance),
-        sensitivity_(sensitivity) {}
+                const Allowance &allowance, const std::vector<std::string_view> &nudged)
+      : expected_(expected), actual_(actual), type_(type), allowance_(allowance), nudged_(nudged) {}
 
   void run(size_t first, size_t last) {
     for (size_t begin = first; begin < last; begin += kWindow) {
@@ -45,7 +64,9 @@ public:
       const size_t bytes = (end - begin) * type_.size;
       if (expected_.substr(begin * type_.size, bytes) == actual_.substr(begin * type_.size, bytes))
         continue;
-      typical_ = allowance_.relative > 0 ? medianMagnitude(expected_, type_, begin, end) : 0;
+      if (allowance_.relative > 0)
+        neighbours_ = neighboursIn(expected_, type_, begin, end);
+      sensitivity_.reset();
       for (size_t index = begin; index < end; ++index)
         judge(index);
     }
@@ -62,6 +83,7 @@ public:
     ours.count += theirs.count;
     result_.largestError = std::max(result_.largestError, part.result_.largestError);
     result_.undetermined += part.result_.undetermined;
+    result_.doubtful += part.result_.doubtful;
     wantsSensitivity |= part.wantsSensitivity;
   }
 
@@ -89,15 +111,21 @@ private:
     if (numbers && std::isnan(wanted) && std::isnan(got))
       return;
     const double distance = std::abs(wanted - got);
-    const double scale = std::max(std::abs(wanted), typical_);
+    // An integer that is kept among floats looks like a subnormal one.
+    const bool mayBeInteger =
+        std::max(std::abs(wanted), std::abs(got)) < leastNormal(type_) && !neighbours_.areTiny;
+    const double scale = std::max(std::abs(wanted), neighbours_.median);
     const double error = distance == 0 ? 0 : std::isfinite(distance) ? distance / scale : INFINITY;
     const bool round = std::countr_zero(wantedBits | gotBits) >= kRoundBits;
-    if (numbers && allowance_.relative > 0 && std::isfinite(distance) &&
-        (error <= (round && allowance_.relativeIfRound > 0 ? allowance_.relativeIfRound
-                                                           : allowance_.relative) ||
-         isWithinSensitivity(index, distance, error))) {
-      result_.largestError = std::max(result_.largestError, std::min(error, 1.0));
-      return;
+    if (numbers && allowance_.relative > 0 && std::isfinite(distance)) {
+      const double allowed = round && allowance_.relativeIfRound > 0 ? allowance_.relativeIfRound
+                                                                     : allowance_.relative;
+      if ((error <= allowed && (!mayBeInteger || distance == 0)) ||
+          isWithinSensitivity(index, distance, error)) {
+        result_.largestError = std::max(result_.largestError, std::min(error, 1.0));
+        return;
+      }
+      result_.doubtful += error <= allowed || sensitivityAt(index).mayExplain(distance);
     }
     Difference &difference = result_.difference;
     if (difference.count++ == 0)
@@ -110,10 +138,15 @@ private:
     }
   }
 
-  bool isWithinSensitivity(size_t index, double distance, double error) {
+  const Sensitivity &sensitivityAt(size_t index) {
     wantsSensitivity = true;
-    if (index / kWindow >= sensitivity_.size() ||
-        distance > kSensitivityFactor * sensitivity_[index / kWindow])
+    return sensitivity_
+               ? *sensitivity_
+               : sensitivity_.emplace(expected_, nudged_, type_, index / kWindow * kWindow);
+  }
+
+  bool isWithinSensitivity(size_t index, double distance, double error) {
+    if (!sensitivityAt(index).explains(index, distance))
       return false;
     result_.undetermined += error > std::max(0.01, allowance_.relative);
     return true;
@@ -127,9 +160,10 @@ private:
   std::string_view expected_, actual_;
   ElementType type_;
   const Allowance &allowance_;
-  const std::vector<double> &sensitivity_;
+  const std::vector<std::string_view> &nudged_;
   ValueComparison result_;
-  double typical_ = 0;
+  Neighbours neighbours_;
+  std::optional<Sensitivity> sensitivity_;
   std::pair<double, double> worst_;
 };
 
@@ -147,49 +181,22 @@ Allowance allowanceFor(ElementType type, double terms) {
 
 ValueComparison compareValues(std::string_view expected, std::string_view actual, ElementType type,
                               const Allowance &allowance) {
-  std::vector<double> sensitivity;
+  std::vector<std::string_view> nudged;
   const auto compare = [&] {
-    ValueComparer all(expected, actual, type, allowance, sensitivity);
+    ValueComparer all(expected, actual, type, allowance, nudged);
     std::mutex mutex;
     forParts(expected.size() / type.size, [&](size_t begin, size_t end) {
-      ValueComparer part(expected, actual, type, allowance, sensitivity);
+      ValueComparer part(expected, actual, type, allowance, nudged);
       part.run(begin, end);
       const std::lock_guard lock(mutex);
       all.add(part);
     });
     return all;
   };
-  if (ValueComparer plain = compare(); !plain.wantsSensitivity || !allowance.sensitivity)
+  if (ValueComparer plain = compare(); !plain.wantsSensitivity || !allowance.nudged)
     return plain.result();
-  sensitivity = allowance.sensitivity();
+  nudged = allowance.nudged();
   return compare().result();
-}
-
-std::vector<double> sensitivityOf(std::string_view bytes,
-                                  const std::vector<std::string_view> &nudged, ElementType type) {
-  size_t total = bytes.size() / type.size;
-  for (const std::string_view other : nudged)
-    total = std::min(total, other.size() / type.size);
-  std::vector<double> windows((total + kWindow - 1) / kWindow);
-  forParts(total, [&](size_t begin, size_t end) {
-    std::vector<double> moves(nudged.size());
-    for (size_t index = begin; index < end; ++index) {
-      const uint64_t bits = type.bitsAt(bytes, index);
-      std::ranges::transform(nudged, moves.begin(), [&](std::string_view other) {
-        return type.valueOf(type.bitsAt(other, index)) - type.valueOf(bits);
-      });
-      const double largest =
-          std::ranges::max(moves, {}, [](double move) { return std::abs(move); });
-      // At a tie, as in `x > 0.5` or `floor`, a result either stays or makes one and the same jump.
-      const bool jumps = std::ranges::all_of(moves, [&](double move) {
-        return std::min(std::abs(move), std::abs(move - largest)) <=
-               kJumpPrecision * std::abs(largest);
-      });
-      if (std::isfinite(largest) && type.isNumber(bits) && !jumps)
-        windows[index / kWindow] = std::max(windows[index / kWindow], std::abs(largest));
-    }
-  });
-  return windows;
 }
 
 } // namespace cuperf
