@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <set>
 
 namespace cuperf {
@@ -120,12 +121,17 @@ private:
           nudged.push_back((moved.*list)[index].contents->bytes);
         return nudged;
       };
+    // Results that are kept in full were not computed in the precision of short inputs.
+    if (standard_.shortEpsilon > 0 && type.size > 2)
+      allowance.nudgeScale = std::numeric_limits<float>::epsilon() / standard_.shortEpsilon;
     return compareValues(wanted.bytes, got.bytes, type, allowance);
   }
 
   void take(ValueComparison values, const std::string &where) {
     result_.largestError = std::max(result_.largestError, values.largestError);
+    result_.differingElements += values.difference.count;
     result_.undetermined += values.undetermined;
+    result_.needsSensitivity |= values.needsSensitivity;
     if (values.difference.count == 0)
       return;
     if (values.difference.total == 0) {

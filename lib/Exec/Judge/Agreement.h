@@ -17,6 +17,8 @@ struct Standard {
   bool hasTies = false;
   /// The baseline's outcomes on inputs moved by a rounding error.
   std::function<const std::vector<Outcome> &()> jittered;
+  /// That error, if it is a 16-bit float's.
+  double shortEpsilon = 0;
 };
 
 struct Agreement {
@@ -27,7 +29,9 @@ struct Agreement {
   std::vector<Difference> differences;
   Strings notes;
   double largestError = 0;
+  size_t differingElements = 0;
   size_t undetermined = 0;
+  bool needsSensitivity = false;
   /// Fingerprints differ where the bytes were not kept.
   bool lacksContents = false;
   /// The problem may be within the tolerance.

@@ -16,6 +16,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 namespace cuperf {
 namespace {
@@ -24,7 +25,10 @@ using Blame = Step::Blame;
 using Doubt = record::Hazards::Doubt;
 using Values = Inputs::Values;
 
+constexpr const char *kNudged = "on nudged inputs";
 constexpr int kJitteredRuns = 3;
+/// An error that nudged inputs shrink by so much was not one of rounding.
+constexpr double kTieMargin = 32;
 /// Before a difference is put down to the candidate.
 constexpr int kBaselineRepeats = 3;
 /// 48.6 as a float: above the random inputs in every floating-point type, yet a plausible number.
@@ -93,6 +97,7 @@ struct Judge::Reference {
   Reference(const Case &given, record::Device &device)
       : folder(given.baseline), checks(given.checks), script(readCapture(folder)),
         player(script, device), inputSize(Inputs(script).largestUpload()),
+        shortEpsilon(checks.isExact() ? 0 : Inputs(script).shortEpsilon()),
         trials(trialsFor(checks, inputSize > 0)) {}
 
   bool serves(const Case &given) const {
@@ -107,6 +112,7 @@ struct Judge::Reference {
   Script script;
   Player player;
   size_t inputSize;
+  double shortEpsilon;
   std::vector<Trial> trials;
   bool isSound = false;
   /// A candidate may take for granted what the baseline does.
@@ -192,18 +198,19 @@ private:
     Inputs inputs = inputsOf(trial);
     inputs.jitter = jitter;
     inputs.keptBytes = jitter ? case_.maxBytes : inputs.keptBytes;
-    return play({foreign ? Blame::Nobody : Blame::Baseline,
-                 jitter ? "on nudged inputs" : trial.name, foreign ? patience() : 0},
+    return play({foreign ? Blame::Nobody : Blame::Baseline, jitter ? kNudged : trial.name,
+                 foreign ? patience() : 0},
                 reference_.player, inputs, reference_.script.programOrder());
   }
 
   Standard standardOf(Trial &trial) {
     Standard standard{case_.checks, case_.checks.randomInputs ? reference_.inputSize : 0,
                       trial.values == Values::Quarters};
+    standard.shortEpsilon = reference_.shortEpsilon;
     // A tolerance that the user gave is all there is for the user's own data. A nudge would move
     // the elements of a list about, and so excuse anything.
     if (!case_.checks.isExact() && reference_.inputSize > 0 && reference_.script.lists.empty() &&
-        !case_.skipped.contains("on nudged inputs") &&
+        !case_.skipped.contains(kNudged) &&
         (case_.checks.tolerance == 0 || trial.values != Values::Recorded))
       standard.jittered = [this, &trial]() -> const std::vector<Outcome> & {
         if (!trial.jittered) {
@@ -394,6 +401,12 @@ private:
       throw Decision{Verdict::Inconclusive,
                      "the programs cannot be compared: " + agreement.incomparable};
     }
+    // A choice among many equals cannot be told from such sensitivity, and other inputs have none.
+    if (agreement.undetermined > 0 && trial.values == Values::Recorded &&
+        !std::exchange(sawUndetermined_, true))
+      result_.coverage.gaps.emplace_back(
+          "the results differ by over 1% on the program's inputs, on which the baseline is as "
+          "sensitive to rounding; give it inputs that are better conditioned and free of ties");
     const bool isTelling = agreement.undetermined == 0 && !isDegenerate(*trial.outcome);
     if (!isTelling)
       note(concat(trial.name, ", the results say little: they are ",
@@ -483,6 +496,10 @@ private:
       const Outcome &outcome = outcomes[&trial] =
           play({Blame::Candidate, trial.name}, player, inputsOf(trial), script.programOrder());
       const bool telling = require(trial, outcome, trial.name);
+      if (isRecorded(trial) && sameInputs && differsAtTies(trial, player, outcome))
+        result_.coverage.gaps.push_back(
+            concat("the results differ ", trial.name,
+                   ", and far less once those are nudged, as where ties fall another way"));
       if (telling)
         agreed.push_back(
             {inputsOf(trial),
@@ -528,6 +545,29 @@ private:
     if (reference_.inputSize == 0 && case_.checks.randomInputs)
       note("no random inputs were tried, as the program uploads no floating-point data");
     return agreed;
+  }
+
+  /// Several ties in one result look like sensitivity to rounding. But a nudge breaks them, while
+  /// the errors of rounding stay as large.
+  bool differsAtTies(Trial &trial, Player &player, const Outcome &outcome) {
+    Standard strict = standardOf(trial);
+    if (!strict.jittered)
+      return false;
+    const Agreement agreement = against(trial, outcome);
+    if (!agreement.needsSensitivity)
+      return false;
+    const std::vector<Outcome> &expected = std::exchange(strict.jittered, nullptr)();
+    strict.checks.tolerance = agreement.largestError / kTieMargin;
+    const size_t differing = agreementOf(*trial.outcome, outcome, strict).differingElements;
+    Inputs inputs = inputsOf(trial);
+    inputs.keptBytes = case_.maxBytes;
+    return std::ranges::all_of(expected, [&](const Outcome &nudged) {
+      ++inputs.jitter;
+      const Outcome actual = play({Blame::Nobody, kNudged, patience()}, player, inputs,
+                                  player.script().programOrder());
+      // Two equal numbers may be nudged alike.
+      return 2 * agreementOf(nudged, actual, strict).differingElements < differing;
+    });
   }
 
   /// Returns them as a trial of their own, if they agree and that says something.
@@ -811,6 +851,7 @@ private:
   Ruling ruling_;
   Comparison &result_;
   bool keepsContents_;
+  bool sawUndetermined_ = false;
   std::set<size_t> borrowed_;
   std::set<Doubt> doubted_;
   /// The candidate's launches whose results may vary.

@@ -16,10 +16,11 @@ namespace {
 using ElementKind = ElementType::Kind;
 
 constexpr int kRoundBits = 8;
+constexpr double kMostSpread = 256;
 
 /// What a window of results is like.
 struct Neighbours {
-  double median = 0;
+  double typical = 0;
   /// Some are so small that others may have underflowed.
   bool areTiny = false;
 };
@@ -45,9 +46,14 @@ Neighbours neighboursIn(std::string_view bytes, ElementType type, size_t begin, 
   }
   // A mask's huge value counts once, however much of the window it fills.
   std::ranges::sort(magnitudes);
-  if (!magnitudes.empty())
-    neighbours.median =
-        magnitudes[(std::ranges::unique(magnitudes).begin() - magnitudes.begin() - 1) / 2];
+  magnitudes.erase(std::ranges::unique(magnitudes).begin(), magnitudes.end());
+  if (magnitudes.empty())
+    return neighbours;
+  neighbours.typical = magnitudes[(magnitudes.size() - 1) / 2];
+  // An added mask leaves distinct huge values, which say nothing of the rest.
+  if (const double quartile = magnitudes[(magnitudes.size() - 1) / 4];
+      quartile > 0 && neighbours.typical > kMostSpread * quartile)
+    neighbours.typical = quartile;
   return neighbours;
 }
 
@@ -83,6 +89,7 @@ public:
     ours.count += theirs.count;
     result_.largestError = std::max(result_.largestError, part.result_.largestError);
     result_.undetermined += part.result_.undetermined;
+    result_.needsSensitivity |= part.result_.needsSensitivity;
     result_.doubtful += part.result_.doubtful;
     wantsSensitivity |= part.wantsSensitivity;
   }
@@ -114,7 +121,7 @@ private:
     // An integer that is kept among floats looks like a subnormal one.
     const bool mayBeInteger =
         std::max(std::abs(wanted), std::abs(got)) < leastNormal(type_) && !neighbours_.areTiny;
-    const double scale = std::max(std::abs(wanted), neighbours_.median);
+    const double scale = std::max(std::abs(wanted), neighbours_.typical);
     const double error = distance == 0 ? 0 : std::isfinite(distance) ? distance / scale : INFINITY;
     const bool round = std::countr_zero(wantedBits | gotBits) >= kRoundBits;
     if (numbers && allowance_.relative > 0 && std::isfinite(distance)) {
@@ -146,8 +153,9 @@ private:
   }
 
   bool isWithinSensitivity(size_t index, double distance, double error) {
-    if (!sensitivityAt(index).explains(index, distance))
+    if (!sensitivityAt(index).explains(index, distance / allowance_.nudgeScale))
       return false;
+    result_.needsSensitivity = true;
     result_.undetermined += error > std::max(0.01, allowance_.relative);
     return true;
   }

@@ -17,12 +17,16 @@ struct Allowance {
   /// The baseline's results on inputs moved by a rounding error. They are costly, and asked for
   /// only where `relative` does not suffice.
   std::function<std::vector<std::string_view>()> nudged;
+  /// The share of their moves that the arithmetic's own rounding would cause.
+  double nudgeScale = 1;
 };
 
 struct ValueComparison {
   /// Its count is 0 where they agree. `where` is left empty.
   Difference difference;
   double largestError = 0;
+  /// Whether some passed only as the baseline is sensitive to rounding.
+  bool needsSensitivity = false;
   /// Elements that passed only because the baseline is too sensitive for them to mean anything.
   size_t undetermined = 0;
   /// Those of the differing elements that rounding may be to blame for.

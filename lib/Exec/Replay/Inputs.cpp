@@ -49,6 +49,14 @@ size_t Inputs::largestUpload() const {
   return largest;
 }
 
+double Inputs::shortEpsilon() const {
+  double epsilon = 0;
+  for (size_t position = 0; position < baseline_->uploads.size(); ++position)
+    if (const ElementType type = typeOf(position); type.isFloating() && type.size == 2)
+      epsilon = std::max(epsilon, type.epsilon());
+  return epsilon;
+}
+
 bool Inputs::areMonotonous() const {
   constexpr size_t kSamples = 256;
   for (size_t position = 0; position < baseline_->uploads.size(); ++position) {
@@ -132,9 +140,11 @@ Inputs::Data Inputs::dataFor(const Script &script, size_t position, size_t count
       const uint64_t random = mix(stream + index * record::kGoldenRatio);
       if (values_ != Values::Recorded)
         bits = type.bitsOf(draw(values_, random));
-      if (jitter != 0 && std::isfinite(type.valueOf(bits)))
-        bits = type.bitsOf(type.valueOf(bits) *
-                           (1 + 2 * epsilon * draw(Values::Signed, mix(random + jitter))));
+      if (jitter != 0 && std::isfinite(type.valueOf(bits))) {
+        // By at least one step, so that no number stays on a threshold.
+        const double nudge = draw(Values::Signed, mix(random + jitter));
+        bits = type.bitsOf(type.valueOf(bits) * (1 + epsilon * (nudge + std::copysign(1, nudge))));
+      }
       std::memcpy(&storage[index * type.size], &bits, type.size);
     }
   });

@@ -58,6 +58,8 @@ public:
 
   /// How many floating-point numbers the baseline's largest upload has.
   size_t largestUpload() const;
+  /// The ε of the coarsest 16-bit floats that it uploads, or 0.
+  double shortEpsilon() const;
   /// Whether some such upload mostly repeats itself, so that a racing store may change nothing.
   bool areMonotonous() const;
   /// Whether `other` uploads the same data, though perhaps in another order or to other places.
