@@ -29,6 +29,7 @@ constexpr const char *kNudged = "on nudged inputs";
 constexpr int kJitteredRuns = 3;
 /// An error that nudged inputs shrink by so much was not one of rounding.
 constexpr double kTieMargin = 32;
+constexpr double kFarJitterSteps = 8192;
 /// Before a difference is put down to the candidate.
 constexpr int kBaselineRepeats = 3;
 /// 48.6 as a float: above the random inputs in every floating-point type, yet a plausible number.
@@ -401,12 +402,6 @@ private:
       throw Decision{Verdict::Inconclusive,
                      "the programs cannot be compared: " + agreement.incomparable};
     }
-    // A choice among many equals cannot be told from such sensitivity, and other inputs have none.
-    if (agreement.undetermined > 0 && trial.values == Values::Recorded &&
-        !std::exchange(sawUndetermined_, true))
-      result_.coverage.gaps.emplace_back(
-          "the results differ by over 1% on the program's inputs, on which the baseline is as "
-          "sensitive to rounding; give it inputs that are better conditioned and free of ties");
     const bool isTelling = agreement.undetermined == 0 && !isDegenerate(*trial.outcome);
     if (!isTelling)
       note(concat(trial.name, ", the results say little: they are ",
@@ -496,10 +491,8 @@ private:
       const Outcome &outcome = outcomes[&trial] =
           play({Blame::Candidate, trial.name}, player, inputsOf(trial), script.programOrder());
       const bool telling = require(trial, outcome, trial.name);
-      if (isRecorded(trial) && sameInputs && differsAtTies(trial, player, outcome))
-        result_.coverage.gaps.push_back(
-            concat("the results differ ", trial.name,
-                   ", and far less once those are nudged, as where ties fall another way"));
+      if (isRecorded(trial) && sameInputs)
+        checkExcuses(trial, player, outcome);
       if (telling)
         agreed.push_back(
             {inputsOf(trial),
@@ -547,15 +540,37 @@ private:
     return agreed;
   }
 
-  /// Several ties in one result look like sensitivity to rounding. But a nudge breaks them, while
-  /// the errors of rounding stay as large.
-  bool differsAtTies(Trial &trial, Player &player, const Outcome &outcome) {
-    Standard strict = standardOf(trial);
-    if (!strict.jittered)
-      return false;
+  /// Ties look like sensitivity to rounding, and random inputs have none.
+  void checkExcuses(Trial &trial, Player &player, const Outcome &outcome) {
     const Agreement agreement = against(trial, outcome);
     if (!agreement.needsSensitivity)
-      return false;
+      return;
+    if (differsAtTies(trial, player, outcome, agreement))
+      result_.coverage.gaps.push_back(
+          concat("the results differ ", trial.name,
+                 ", and far less once those are nudged, as where ties fall another way"));
+    else if (agreement.undetermined > 0 && 2 * countErratic(trial) >= agreement.undetermined)
+      result_.coverage.gaps.push_back(concat(
+          "the results differ by over 1% ", trial.name,
+          ", on which the baseline's jump at the least nudge; give it inputs that are better "
+          "conditioned and free of ties"));
+  }
+
+  /// The results that a far larger nudge moves no further, unlike those of a sum that cancels.
+  size_t countErratic(Trial &trial) {
+    Inputs inputs = inputsOf(trial);
+    inputs.jitter = 1;
+    inputs.jitterSteps = kFarJitterSteps;
+    inputs.keptBytes = case_.maxBytes;
+    return against(trial, play({Blame::Nobody, kNudged, patience()}, reference_.player, inputs,
+                               reference_.script.programOrder()))
+        .undetermined;
+  }
+
+  /// A nudge breaks most ties, while the errors of rounding stay as large.
+  bool differsAtTies(Trial &trial, Player &player, const Outcome &outcome,
+                     const Agreement &agreement) {
+    Standard strict = standardOf(trial);
     const std::vector<Outcome> &expected = std::exchange(strict.jittered, nullptr)();
     strict.checks.tolerance = agreement.largestError / kTieMargin;
     const size_t differing = agreementOf(*trial.outcome, outcome, strict).differingElements;
@@ -851,7 +866,6 @@ private:
   Ruling ruling_;
   Comparison &result_;
   bool keepsContents_;
-  bool sawUndetermined_ = false;
   std::set<size_t> borrowed_;
   std::set<Doubt> doubted_;
   /// The candidate's launches whose results may vary.

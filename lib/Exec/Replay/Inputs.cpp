@@ -131,7 +131,7 @@ Inputs::Data Inputs::dataFor(const Script &script, size_t position, size_t count
     return recorded;
   storage = recorded.bytes;
   const uint64_t stream = mix(seed_ + mix(counterpart + 1));
-  const double epsilon = type.epsilon();
+  const double step = std::min(jitterSteps * type.epsilon(), 0.125);
   forParts(storage.size() / type.size, [&](size_t begin, size_t end) {
     for (size_t index = begin; index < end; ++index) {
       uint64_t bits = type.bitsAt(storage, index);
@@ -143,7 +143,7 @@ Inputs::Data Inputs::dataFor(const Script &script, size_t position, size_t count
       if (jitter != 0 && std::isfinite(type.valueOf(bits))) {
         // By at least one step, so that no number stays on a threshold.
         const double nudge = draw(Values::Signed, mix(random + jitter));
-        bits = type.bitsOf(type.valueOf(bits) * (1 + epsilon * (nudge + std::copysign(1, nudge))));
+        bits = type.bitsOf(type.valueOf(bits) * (1 + step * (nudge + std::copysign(1, nudge))));
       }
       std::memcpy(&storage[index * type.size], &bits, type.size);
     }

@@ -29,6 +29,8 @@ public:
   uint8_t undefinedByte = 0xFF;
   /// If not 0, seeds a change of each number by about a rounding error.
   uint64_t jitter = 0;
+  /// The size of that nudge, in ε.
+  double jitterSteps = 1;
   /// The uploads, by position, that differ from run to run, and so are taken from the baseline.
   std::set<size_t> borrowed;
 
