@@ -194,14 +194,19 @@ private:
   }
 
   /// The baseline need not survive inputs that its program never gave it.
-  Outcome playBaseline(const Trial &trial, uint64_t jitter = 0) {
-    const bool foreign = !isRecorded(trial) || jitter != 0;
+  Outcome playBaseline(const Trial &trial) {
+    const bool foreign = !isRecorded(trial);
+    return play({foreign ? Blame::Nobody : Blame::Baseline, trial.name, foreign ? patience() : 0},
+                reference_.player, inputsOf(trial), reference_.script.programOrder());
+  }
+
+  Outcome playNudged(const Trial &trial, Player &player, uint64_t jitter, double steps = 1) const {
     Inputs inputs = inputsOf(trial);
     inputs.jitter = jitter;
-    inputs.keptBytes = jitter ? case_.maxBytes : inputs.keptBytes;
-    return play({foreign ? Blame::Nobody : Blame::Baseline, jitter ? kNudged : trial.name,
-                 foreign ? patience() : 0},
-                reference_.player, inputs, reference_.script.programOrder());
+    inputs.jitterSteps = steps;
+    inputs.keptBytes = case_.maxBytes;
+    return play({Blame::Nobody, kNudged, patience()}, player, inputs,
+                player.script().programOrder());
   }
 
   Standard standardOf(Trial &trial) {
@@ -217,7 +222,7 @@ private:
         if (!trial.jittered) {
           std::vector<Outcome> outcomes;
           for (int run = 1; run <= kJitteredRuns; ++run)
-            outcomes.push_back(playBaseline(trial, run));
+            outcomes.push_back(playNudged(trial, reference_.player, run));
           trial.jittered = std::move(outcomes);
         }
         return *trial.jittered;
@@ -385,8 +390,7 @@ private:
   }
 
   /// Returns whether the agreement says anything.
-  bool require(Trial &trial, const Outcome &actual, const std::string &how) {
-    const Agreement agreement = against(trial, actual);
+  bool require(Trial &trial, const Agreement &agreement, const std::string &how) {
     for (const std::string &text : agreement.notes)
       note(text);
     if (!agreement.holds() && isRecorded(trial))
@@ -450,7 +454,7 @@ private:
                                  : Outcome();
     try {
       if (borrowed_.empty())
-        require(recorded, recordedOutcome(script), recorded.name);
+        require(recorded, against(recorded, recordedOutcome(script)), recorded.name);
     } catch (const Decision &) {
       // The programs' own lines may yet decide, and say nothing of branches or races.
       if (ruling_.undecidable && !case_.timing.screens) {
@@ -490,9 +494,10 @@ private:
         trial.outcome = playBaseline(trial);
       const Outcome &outcome = outcomes[&trial] =
           play({Blame::Candidate, trial.name}, player, inputsOf(trial), script.programOrder());
-      const bool telling = require(trial, outcome, trial.name);
-      if (isRecorded(trial) && sameInputs)
-        checkExcuses(trial, player, outcome);
+      const Agreement agreement = against(trial, outcome);
+      const bool telling = require(trial, agreement, trial.name);
+      if (isRecorded(trial) && sameInputs && agreement.needsSensitivity)
+        checkExcuses(trial, player, outcome, agreement);
       if (telling)
         agreed.push_back(
             {inputsOf(trial),
@@ -541,30 +546,22 @@ private:
   }
 
   /// Ties look like sensitivity to rounding, and random inputs have none.
-  void checkExcuses(Trial &trial, Player &player, const Outcome &outcome) {
-    const Agreement agreement = against(trial, outcome);
-    if (!agreement.needsSensitivity)
-      return;
+  void checkExcuses(Trial &trial, Player &player, const Outcome &outcome,
+                    const Agreement &agreement) {
     if (differsAtTies(trial, player, outcome, agreement))
       result_.coverage.gaps.push_back(
           concat("the results differ ", trial.name,
                  ", and far less once those are nudged, as where ties fall another way"));
     else if (agreement.undetermined > 0 && 2 * countErratic(trial) >= agreement.undetermined)
-      result_.coverage.gaps.push_back(concat(
-          "the results differ by over 1% ", trial.name,
-          ", on which the baseline's jump at the least nudge; give it inputs that are better "
-          "conditioned and free of ties"));
+      result_.coverage.gaps.push_back(
+          concat("the results differ by over 1% ", trial.name,
+                 ", where the least nudge makes the baseline jump; give it inputs that are better "
+                 "conditioned and free of ties"));
   }
 
   /// The results that a far larger nudge moves no further, unlike those of a sum that cancels.
   size_t countErratic(Trial &trial) {
-    Inputs inputs = inputsOf(trial);
-    inputs.jitter = 1;
-    inputs.jitterSteps = kFarJitterSteps;
-    inputs.keptBytes = case_.maxBytes;
-    return against(trial, play({Blame::Nobody, kNudged, patience()}, reference_.player, inputs,
-                               reference_.script.programOrder()))
-        .undetermined;
+    return against(trial, playNudged(trial, reference_.player, 1, kFarJitterSteps)).undetermined;
   }
 
   /// A nudge breaks most ties, while the errors of rounding stay as large.
@@ -574,12 +571,9 @@ private:
     const std::vector<Outcome> &expected = std::exchange(strict.jittered, nullptr)();
     strict.checks.tolerance = agreement.largestError / kTieMargin;
     const size_t differing = agreementOf(*trial.outcome, outcome, strict).differingElements;
-    Inputs inputs = inputsOf(trial);
-    inputs.keptBytes = case_.maxBytes;
+    uint64_t jitter = 0;
     return std::ranges::all_of(expected, [&](const Outcome &nudged) {
-      ++inputs.jitter;
-      const Outcome actual = play({Blame::Nobody, kNudged, patience()}, player, inputs,
-                                  player.script().programOrder());
+      const Outcome actual = playNudged(trial, player, ++jitter);
       // Two equal numbers may be nudged alike.
       return 2 * agreementOf(nudged, actual, strict).differingElements < differing;
     });
@@ -645,8 +639,10 @@ private:
     Trial &recorded = reference_.trials[0];
     const auto orders = laggingOrders(player.script(), reference_.ordering);
     for (const std::vector<size_t> &order : orders)
-      require(recorded, play({Blame::Candidate, kLatest}, player, inputsOf(recorded), order),
-              kLatest);
+      require(
+          recorded,
+          against(recorded, play({Blame::Candidate, kLatest}, player, inputsOf(recorded), order)),
+          kLatest);
     if (!orders.empty())
       result_.checked.emplace_back(kLatest);
     requireNoRace(player);
@@ -683,7 +679,7 @@ private:
     if (findProblem(reference_.player, theirs))
       note(concat("a check was left out, as the baseline's own results change ", how));
     else if (problem)
-      require(trial, *problem, how);
+      require(trial, against(trial, *problem), how);
     else
       result_.coverage.gaps.push_back("the candidate faults or hangs " + how);
   }
