@@ -1,6 +1,7 @@
 #include "Exec/Coverage/Changes.h"
 
 #include "Core/Files.h"
+#include "Core/ScratchRoot.h"
 #include "Exec/Coverage/Unreached.h"
 
 #include <algorithm>
@@ -51,8 +52,12 @@ std::optional<Revision::Side> originalOf(const std::string &built) {
   std::optional<Revision::Side> found;
   for (size_t at = 0; at != std::string::npos; at = built.find('/', at + 1))
     if (const std::string path = built.substr(at); isFile(path))
-      if (std::string text = readFile(path); !found || found->text == text)
+      if (std::string text = readFile(path); !found || found->text == text) {
         found = {canonicalPath(path), std::move(text)};
+        // A still shorter path would be another checkout's.
+        if (!isWithin(found->path, scratchRoot()))
+          break;
+      }
   return found;
 }
 
