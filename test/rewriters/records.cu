@@ -2,6 +2,11 @@
 // RUN: %rewritten %s --only=vectorize,static-tables --build=-DOTHER '--build=-Werror all-warnings -Xcompiler -Wall,-Wextra,-Werror' | FileCheck %s
 #include <cstdio>
 #define CELL int(blockIdx.x * blockDim.x + threadIdx.x)
+// nvcc would initialise this at run time, which a static array in device code cannot be.
+__global__ void folded(float *out, int which) {
+  const float steps[] = {__builtin_fmaxf(1.f, 2.f), 2, 3, 4, 5, 6, 7, 8, 9, 10};
+  out[threadIdx.x] = steps[which];
+}
 struct Pixel {
   unsigned char r, g, b, a;
   __device__ void set(unsigned char value) { r = g = b = a = value; }

@@ -129,6 +129,21 @@ void findUnusedLines(const DeviceCodes &codes, Changes &changes) {
                                 std::inserter(changes.unusedLines, changes.unusedLines.end()));
 }
 
+/// The interpreter's memory is always in order, and a GPU's mostly is.
+bool losesFence(const DeviceCodes &codes, const std::vector<KernelCode> &changed) {
+  const auto fencesIn = [](const std::vector<KernelCode> &kernels) {
+    std::set<std::string> places;
+    for (const KernelCode &kernel : kernels)
+      if (kernel.launches > 0 && !kernel.isLibrary)
+        places.insert(kernel.fences.begin(), kernel.fences.end());
+    return places.size();
+  };
+  return fencesIn(codes.candidate) < fencesIn(codes.baseline) &&
+         std::ranges::any_of(changed, [](const KernelCode &kernel) {
+           return kernel.launches > 0 && kernel.pollsMemory;
+         });
+}
+
 } // namespace
 
 Changes changesBetween(const DeviceCodes &codes, std::vector<Revision> revisions) {
@@ -175,6 +190,9 @@ Strings gapsIn(const DeviceCodes &codes, const std::vector<Revision> &revisions,
   Strings gaps;
   for (const std::string &what : data)
     gaps.push_back(unreadData(what));
+  if (losesFence(codes, changed))
+    gaps.emplace_back("the candidate drops or narrows a memory fence, though its blocks still hand "
+                      "one another values; no run can show that to be safe");
   std::vector<RevisedText> texts;
   texts.reserve(revisions.size());
   for (const Revision &revision : revisions)

@@ -64,6 +64,7 @@ private:
         ++(hasWord(statement.name, {"approx", "full"})
                ? result_.approximations[std::string(statement.name)]
                : result_.exactDivisions);
+      noteOrdering(statement);
       if (statement.guard)
         add(*statement.guard);
       for (const Operand &operand : statement.operands)
@@ -74,6 +75,18 @@ private:
       if (lines)
         lines->insert(statement.source.line);
     }
+  }
+
+  void noteOrdering(const Statement &statement) {
+    const std::string_view name = statement.name;
+    if (hasWord(name, {"cta", "shared"}))
+      return;
+    if (hasWord(name, {"membar", "fence", "release", "acq_rel"}))
+      result_.fences.insert(statement.source.line > 0
+                                ? concat(statement.source.file, ":", statement.source.line)
+                                : concat(result_.name, result_.fences.size()));
+    result_.pollsMemory |= (hasWord(name, {"ld"}) && hasWord(name, {"volatile", "relaxed"})) ||
+                           hasWord(name, {"cas", "exch"});
   }
 
   void add(const emulator::Variable &variable) {

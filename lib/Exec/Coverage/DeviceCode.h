@@ -22,6 +22,9 @@ struct KernelCode {
   /// `div.approx.f32`, and how many exact ones.
   std::map<std::string, int> approximations;
   int exactDivisions = 0;
+  /// The places of what orders its accesses for other blocks, and whether it waits for those.
+  std::set<std::string> fences;
+  bool pollsMemory = false;
   /// It is written in one of the toolkit's headers.
   bool isLibrary = false;
   bool isEmpty = false;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <set>
 
 namespace cuperf {
@@ -121,9 +120,9 @@ private:
           nudged.push_back((moved.*list)[index].contents->bytes);
         return nudged;
       };
-    // Results that are kept in full were not computed in the precision of short inputs.
-    if (standard_.shortEpsilon > 0 && type.size > 2)
-      allowance.nudgeScale = std::numeric_limits<float>::epsilon() / standard_.shortEpsilon;
+    // Results that are kept in full were not computed in the precision of shorter inputs.
+    if (type.isFloating() && type.size > 2 && standard_.inputEpsilon > type.epsilon())
+      allowance.nudgeScale = type.epsilon() / standard_.inputEpsilon;
     return compareValues(wanted.bytes, got.bytes, type, allowance);
   }
 

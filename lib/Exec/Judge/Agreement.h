@@ -17,8 +17,8 @@ struct Standard {
   bool hasTies = false;
   /// The baseline's outcomes on inputs moved by a rounding error.
   std::function<const std::vector<Outcome> &()> jittered;
-  /// That error, if it is a 16-bit float's.
-  double shortEpsilon = 0;
+  /// The largest such error.
+  double inputEpsilon = 0;
 };
 
 struct Agreement {

@@ -55,13 +55,15 @@ struct Trial {
   std::shared_ptr<Inputs::Pins> pins = std::make_shared<Inputs::Pins>();
 };
 
-std::vector<Trial> trialsFor(const Checks &checks, bool hasInputs) {
+std::vector<Trial> trialsFor(const Checks &checks, const Inputs &inputs) {
   std::vector<Trial> trials{{"on the program's inputs"}};
-  if (checks.randomInputs && hasInputs) {
+  if (checks.randomInputs && inputs.largestUpload() > 0) {
     trials.push_back({"on random inputs", Values::Signed, kStaleByte, kHugeByte});
     trials.push_back({"on random positive inputs", Values::Positive, 0, kHugeNegativeByte});
     if (!checks.isExact())
       trials.push_back({"on random inputs that add up exactly", Values::Quarters});
+    if (inputs.keepsZeros())
+      trials.push_back({"on random inputs in place of zeros too", Values::WithoutZeros});
   }
   if (checks.randomInputs)
     trials.push_back({"with stale data in fresh memory", Values::Recorded, kStaleByte, kHugeByte});
@@ -98,8 +100,8 @@ struct Judge::Reference {
   Reference(const Case &given, record::Device &device)
       : folder(given.baseline), checks(given.checks), script(readCapture(folder)),
         player(script, device), inputSize(Inputs(script).largestUpload()),
-        shortEpsilon(checks.isExact() ? 0 : Inputs(script).shortEpsilon()),
-        trials(trialsFor(checks, inputSize > 0)) {}
+        inputEpsilon(checks.isExact() ? 0 : Inputs(script).coarsestEpsilon()),
+        trials(trialsFor(checks, Inputs(script))) {}
 
   bool serves(const Case &given) const {
     const auto key = [](const Checks &c) {
@@ -113,7 +115,7 @@ struct Judge::Reference {
   Script script;
   Player player;
   size_t inputSize;
-  double shortEpsilon;
+  double inputEpsilon;
   std::vector<Trial> trials;
   bool isSound = false;
   /// A candidate may take for granted what the baseline does.
@@ -212,7 +214,7 @@ private:
   Standard standardOf(Trial &trial) {
     Standard standard{case_.checks, case_.checks.randomInputs ? reference_.inputSize : 0,
                       trial.values == Values::Quarters};
-    standard.shortEpsilon = reference_.shortEpsilon;
+    standard.inputEpsilon = reference_.inputEpsilon;
     // A tolerance that the user gave is all there is for the user's own data. A nudge would move
     // the elements of a list about, and so excuse anything.
     if (!case_.checks.isExact() && reference_.inputSize > 0 && reference_.script.lists.empty() &&
@@ -304,7 +306,7 @@ private:
     if (!excludeKernels(reference_.script, kernels, arch(), case_.maxBytes / 4))
       return false;
     std::tie(reference_.excluded, reference_.race) = std::tie(kernels, race);
-    reference_.trials = trialsFor(case_.checks, reference_.inputSize > 0);
+    reference_.trials = trialsFor(case_.checks, Inputs(reference_.script));
     reference_.trials[0].outcome = playBaseline(reference_.trials[0]);
     return true;
   }
@@ -398,8 +400,11 @@ private:
     if (!agreement.problem.empty()) {
       requireRepeatable(trial, kBaselineRepeats);
       result_.differences = agreement.differences;
-      throw Decision{agreement.isUncertain ? Verdict::Inconclusive : Verdict::Mismatch,
-                     concat(how, ", ", agreement.problem)};
+      const bool mayRelyOnZeros = trial.values == Values::WithoutZeros;
+      throw Decision{agreement.isUncertain || mayRelyOnZeros ? Verdict::Inconclusive
+                                                             : Verdict::Mismatch,
+                     concat(how, ", ", agreement.problem,
+                            mayRelyOnZeros ? "; if they are always 0, give --no-random" : "")};
     }
     if (!agreement.incomparable.empty()) {
       ruling_.undecidable = true;
@@ -455,7 +460,11 @@ private:
     try {
       if (borrowed_.empty())
         require(recorded, against(recorded, recordedOutcome(script)), recorded.name);
-    } catch (const Decision &) {
+    } catch (const Decision &decision) {
+      if (decision.verdict == Verdict::Mismatch && choosesAmongEquals(recorded, player))
+        throw Decision{Verdict::Inconclusive,
+                       decision.reason + ", and none once the inputs are nudged, as where ties "
+                                         "fall another way"};
       // The programs' own lines may yet decide, and say nothing of branches or races.
       if (ruling_.undecidable && !case_.timing.screens) {
         agreed.trials.push_back({inputsOf(recorded)});
@@ -478,7 +487,7 @@ private:
     if (!sameInputs && case_.checks.randomInputs && reference_.inputSize > 0)
       note("no random inputs were tried, as the two programs upload different data");
     std::vector<Agreed::Trial> agreed;
-    bool triedStale = false, sawOtherGlimpse = false;
+    bool triedStale = false, sawOtherGlimpse = false, wasExcused = false, wasRounded = false;
     Trial *varied = nullptr;
     std::map<const Trial *, Outcome> outcomes;
     const std::vector<Glimpses> samples =
@@ -498,6 +507,8 @@ private:
       const bool telling = require(trial, agreement, trial.name);
       if (isRecorded(trial) && sameInputs && agreement.needsSensitivity)
         checkExcuses(trial, player, outcome, agreement);
+      wasExcused |= isRecorded(trial) && agreement.undetermined > 0;
+      wasRounded |= trial.values != Values::Recorded && agreement.largestError > 0;
       if (telling)
         agreed.push_back(
             {inputsOf(trial),
@@ -536,12 +547,16 @@ private:
     if (agreed.empty())
       throw Decision{Verdict::Inconclusive, "on every input tried, the baseline's results are NaN, "
                                             "infinite or too sensitive to rounding to be compared"};
+    if (wasExcused && !wasRounded && result_.coverage.gaps.empty())
+      result_.coverage.gaps.emplace_back(
+          "the results differ by over 1% on the program's inputs and not at all on random ones, "
+          "which therefore say nothing of that change; give it inputs that are better conditioned");
     if (varied)
       checkOrderOn(*varied, player);
     Trial &scheduled = varied ? *varied : reference_.trials[0];
     checkSchedules(scheduled, player, outcomes[&scheduled]);
     if (reference_.inputSize == 0 && case_.checks.randomInputs)
-      note("no random inputs were tried, as the program uploads no floating-point data");
+      note("no random inputs were tried, as no upload is known to hold floating-point numbers");
     return agreed;
   }
 
@@ -557,6 +572,19 @@ private:
           concat("the results differ by over 1% ", trial.name,
                  ", where the least nudge makes the baseline jump; give it inputs that are better "
                  "conditioned and free of ties"));
+  }
+
+  /// Whether only integers differ, such as the indexes of nearest points, and a nudge mends them.
+  bool choosesAmongEquals(Trial &trial, Player &player) {
+    const Standard strict = standardOf(trial);
+    if (!strict.jittered || !inputsOf(trial).suits(player.script()) ||
+        !std::ranges::all_of(result_.differences,
+                             [](const Difference &each) { return each.type.starts_with("int"); }))
+      return false;
+    const Outcome expected = playNudged(trial, reference_.player, 1, kFarJitterSteps);
+    return agreementOf(expected, playNudged(trial, player, 1, kFarJitterSteps),
+                       {strict.checks, strict.inputSize})
+        .holds();
   }
 
   /// The results that a far larger nudge moves no further, unlike those of a sum that cancels.

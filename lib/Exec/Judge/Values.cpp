@@ -133,6 +133,8 @@ private:
         return;
       }
       result_.doubtful += error <= allowed || sensitivityAt(index).mayExplain(distance);
+    } else if (allowance_.relative > 0 && (type_.guessed || type_.kind == ElementKind::Unknown)) {
+      result_.doubtful += mayBeRounded(index * type_.size);
     }
     Difference &difference = result_.difference;
     if (difference.count++ == 0)
@@ -143,6 +145,24 @@ private:
       worst_ = rank;
       difference.worst.index = index;
     }
+  }
+
+  /// Whether a word of unknown type is part of a float or a double that differs little.
+  bool mayBeRounded(size_t offset) const {
+    constexpr double kNear = 0.01;
+    return std::ranges::any_of(
+        std::array<ElementType, 2>{{{ElementKind::Float, 4}, {ElementKind::Double, 8}}},
+        [&](ElementType type) {
+          const size_t index = offset / type.size;
+          if (type.size < type_.size || index >= expected_.size() / type.size)
+            return false;
+          const double wanted = type.valueOf(type.bitsAt(expected_, index));
+          const double got = type.valueOf(type.bitsAt(actual_, index));
+          // An integer beside a float would pass for the last bits of a double.
+          return std::abs(wanted) >= leastNormal(type) &&
+                 (type.size == 4 || !type_.guessed || type_.size == 8) &&
+                 std::abs(wanted - got) <= kNear * std::abs(wanted);
+        });
   }
 
   const Sensitivity &sensitivityAt(size_t index) {

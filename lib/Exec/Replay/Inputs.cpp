@@ -11,7 +11,7 @@
 namespace cuperf {
 namespace {
 
-/// Zeros this few are an accumulator's start, not data.
+/// Zeros this few may be an accumulator's start, not data.
 constexpr size_t kAccumulatorBytes = 64;
 
 using record::mix;
@@ -38,6 +38,42 @@ ElementType Inputs::typeOf(size_t position) const {
              : typeOfContents(step.contents, baseline_->buffers[step.target.buffer].type);
 }
 
+/// Not floating where the upload has no zeros that are kept, or they are unlikely to be data.
+ElementType Inputs::typeOfZeros(size_t position) const {
+  const size_t line = baseline_->uploads[position];
+  const Capture::Step &step = baseline_->capture.steps[line];
+  const std::string_view bytes = step.contents;
+  const ElementType declared = baseline_->buffers[step.target.buffer].type;
+  if (!baseline_->pointers[line].empty() || declared.kind == ElementType::Kind::Integer)
+    return {};
+  if (bytes.find_first_not_of('\0') == std::string_view::npos) {
+    // One zero is a sum's start, and a few of unknown type are counters.
+    if (declared.isFloating())
+      return bytes.size() > declared.size && bytes.size() <= kAccumulatorBytes
+                 ? typeOfContents(bytes, declared)
+                 : ElementType();
+    return bytes.size() > kAccumulatorBytes && bytes.size() % 4 == 0
+               ? ElementType{ElementType::Kind::Float, 4, true}
+               : ElementType();
+  }
+  const ElementType type = typeOf(position);
+  bool hasZeros = false;
+  for (size_t index = 0; type.guessed && index < bytes.size() / type.size; ++index) {
+    const uint64_t bits = type.bitsAt(bytes, index);
+    if (!type.isNumber(bits) && type.valueOf(bits) != 0)
+      return {};
+    hasZeros |= bits == 0;
+  }
+  return hasZeros ? type : ElementType();
+}
+
+bool Inputs::keepsZeros() const {
+  for (size_t position = 0; position < baseline_->uploads.size(); ++position)
+    if (typeOfZeros(position).isFloating())
+      return true;
+  return false;
+}
+
 size_t Inputs::largestUpload() const {
   size_t largest = 0;
   for (size_t position = 0; position < baseline_->uploads.size(); ++position) {
@@ -49,10 +85,10 @@ size_t Inputs::largestUpload() const {
   return largest;
 }
 
-double Inputs::shortEpsilon() const {
+double Inputs::coarsestEpsilon() const {
   double epsilon = 0;
   for (size_t position = 0; position < baseline_->uploads.size(); ++position)
-    if (const ElementType type = typeOf(position); type.isFloating() && type.size == 2)
+    if (const ElementType type = typeOf(position); type.isFloating())
       epsilon = std::max(epsilon, type.epsilon());
   return epsilon;
 }
@@ -126,7 +162,9 @@ Inputs::Data Inputs::dataFor(const Script &script, size_t position, size_t count
   const Data recorded{owner.capture.steps[line].contents, &owner.pointers[line]};
   if ((values_ == Values::Recorded && jitter == 0) || counterpart == kNone)
     return recorded;
-  const ElementType type = typeOf(counterpart);
+  const ElementType zeros =
+      values_ == Values::WithoutZeros ? typeOfZeros(counterpart) : ElementType();
+  const ElementType type = zeros.isFloating() ? zeros : typeOf(counterpart);
   if (!type.isFloating())
     return recorded;
   storage = recorded.bytes;
@@ -135,7 +173,7 @@ Inputs::Data Inputs::dataFor(const Script &script, size_t position, size_t count
   forParts(storage.size() / type.size, [&](size_t begin, size_t end) {
     for (size_t index = begin; index < end; ++index) {
       uint64_t bits = type.bitsAt(storage, index);
-      if (type.guessed && (bits == 0 || !type.isNumber(bits)))
+      if (type.guessed && !zeros.isFloating() && (bits == 0 || !type.isNumber(bits)))
         continue;
       const uint64_t random = mix(stream + index * record::kGoldenRatio);
       if (values_ != Values::Recorded)

@@ -17,6 +17,8 @@ public:
     Signed,
     /// Uniform in (0, 1], for kernels that take roots and logarithms.
     Positive,
+    /// The same, also for the zeros that the others keep, as they may be integers or padding.
+    WithoutZeros,
     /// Multiples of 1/4, whose sums and products are exact in any order.
     Quarters
   };
@@ -60,8 +62,10 @@ public:
 
   /// How many floating-point numbers the baseline's largest upload has.
   size_t largestUpload() const;
-  /// The ε of the coarsest 16-bit floats that it uploads, or 0.
-  double shortEpsilon() const;
+  /// The ε of the coarsest floats that it uploads, or 0.
+  double coarsestEpsilon() const;
+  /// Whether `WithoutZeros` replaces any that the other random inputs keep.
+  bool keepsZeros() const;
   /// Whether some such upload mostly repeats itself, so that a racing store may change nothing.
   bool areMonotonous() const;
   /// Whether `other` uploads the same data, though perhaps in another order or to other places.
@@ -85,6 +89,7 @@ private:
 
   std::vector<uint64_t> hashesOf(const Script &script) const;
   ElementType typeOf(size_t position) const;
+  ElementType typeOfZeros(size_t position) const;
 
   const Script *baseline_;
   Values values_;

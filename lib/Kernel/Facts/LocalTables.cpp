@@ -10,12 +10,30 @@ namespace {
 /// ptxas often keeps a smaller one in registers, and tests the index against each element.
 constexpr int64_t kLeastBytes = 33;
 
+/// Clang folds `std::fmax` and the like, where nvcc would initialise a static array at run time.
+bool callsBuiltin(const Stmt &code, std::set<const Decl *> &seen) {
+  bool calls = false;
+  const auto enter = [&](const FunctionDecl *function) {
+    calls |= !function || function->getBuiltinID() != 0 ||
+             (function->hasBody() && seen.insert(function).second &&
+              callsBuiltin(*function->getBody(), seen));
+  };
+  forEach<CallExpr>(&code, [&](const CallExpr &call) { enter(call.getDirectCallee()); });
+  forEach<CXXConstructExpr>(&code, [&](const CXXConstructExpr &call) {
+    enter(call.getConstructor());
+    for (const CXXCtorInitializer *member : call.getConstructor()->inits())
+      calls |= seen.insert(member->getAnyMember()).second && callsBuiltin(*member->getInit(), seen);
+  });
+  return calls;
+}
+
 bool isTable(const VarDecl &variable) {
   const ASTContext &ast = variable.getASTContext();
+  std::set<const Decl *> seen;
   return variable.isLocalVarDecl() && variable.hasLocalStorage() && !spaceOf(variable) &&
          variable.getType()->isConstantArrayType() && variable.getType().isConstant(ast) &&
          sizeOf(variable.getType(), ast) >= kLeastBytes && variable.getInit() &&
-         variable.getInit()->isCXX11ConstantExpr(ast);
+         variable.getInit()->isCXX11ConstantExpr(ast) && !callsBuiltin(*variable.getInit(), seen);
 }
 
 /// The compiler may unroll a loop to a constant end, and then knows its counter.
