@@ -2,14 +2,14 @@
 - id: cuda-rewrite
   name: cuda-rewrite
   description: Fails, and prints the diff, where a CUDA kernel has an exact rewrite.
-  entry: cuda-rewrite fix -p auto --check
+  entry: cuda-rewrite fix -p auto --only-cuda --check
   language: system
-  files: \.(cu|cuh)$
+  files: \.(cu|cuh|cpp|cc|cxx)$
   require_serial: true
 - id: cuda-rewrite-fix
   name: cuda-rewrite (fix)
   description: Applies the exact rewrites of CUDA kernels.
-  entry: cuda-rewrite fix -p auto --in-place
+  entry: cuda-rewrite fix -p auto --only-cuda --in-place
   language: system
-  files: \.(cu|cuh)$
+  files: \.(cu|cuh|cpp|cc|cxx)$
   require_serial: true

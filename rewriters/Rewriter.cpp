@@ -29,14 +29,19 @@ EditSet kernelEditsOf(const Proposal &proposal) {
   return edits;
 }
 
+const Proposal *counterpartOf(const Proposal &proposal, const KernelProposals &opinion) {
+  const auto found = llvm::find_if(opinion.proposals, [&](const Proposal &candidate) {
+    return candidate.rewrite == proposal.rewrite && candidate.subject == proposal.subject;
+  });
+  return found == opinion.proposals.end() ? nullptr : &*found;
+}
+
 Proposal consensusOn(Proposal proposal, const Opinions &opinions) {
   for (const KernelProposals *opinion : opinions) {
-    const auto other = llvm::find_if(opinion->proposals, [&](const Proposal &candidate) {
-      return candidate.rewrite == proposal.rewrite && candidate.subject == proposal.subject;
-    });
-    if (other != opinion->proposals.end() && other->refusal)
+    const Proposal *other = counterpartOf(proposal, *opinion);
+    if (other && other->refusal)
       return *other;
-    if (other == opinion->proposals.end() || kernelEditsOf(*other) != kernelEditsOf(proposal)) {
+    if (!other || kernelEditsOf(*other) != kernelEditsOf(proposal)) {
       proposal.refusal = proposal.refusal.value_or(
           Remark{proposal.kernelLocation,
                  "its instantiations, units or targets do not all want the same change"});
@@ -57,6 +62,38 @@ Proposal consensusOn(Proposal proposal, const Opinions &opinions) {
   else if (proposal.copy)
     complete(proposal.edits, *proposal.copy);
   return proposal;
+}
+
+/// A launcher tests the template's arguments, so a copy that suits `float` need not suit the other
+/// types of a dispatch. Where a run was recorded, it serves only the types that can be validated.
+std::optional<Proposal> consensusAmongSome(const Proposal &subject, const Opinions &opinions) {
+  const bool hasRun = llvm::any_of(opinions, std::mem_fn(&KernelProposals::isRecorded));
+  const auto leader = llvm::find_if(opinions, [&](const KernelProposals *opinion) {
+    const size_t arguments = opinion->instantiation.find('<');
+    return hasRun ? opinion->isRecorded
+                  : findWord(opinion->instantiation, "float", arguments) != std::string::npos;
+  });
+  const Proposal *proposal = leader == opinions.end() ? nullptr : counterpartOf(subject, **leader);
+  if (!proposal || proposal->refusal || !proposal->copy || proposal->copy->tests.front().empty() ||
+      !proposal->followers.empty())
+    return std::nullopt;
+  std::set<std::string> dissenting, agreeing;
+  const EditSet edits = kernelEditsOf(*proposal);
+  for (const KernelProposals *opinion : opinions)
+    if (const Proposal *other = counterpartOf(subject, *opinion);
+        !other || other->refusal || kernelEditsOf(*other) != edits || opinion->isRecorded != hasRun)
+      dissenting.insert(opinion->instantiation);
+  if (dissenting.empty() || dissenting.contains((*leader)->instantiation))
+    return std::nullopt;
+  Opinions voices = opinions;
+  llvm::erase_if(voices,
+                 [&](const auto *each) { return dissenting.contains(each->instantiation); });
+  for (const KernelProposals *voice : voices)
+    agreeing.insert(voice->instantiation);
+  Proposal outcome = consensusOn(*proposal, voices);
+  outcome.summary += concat(", in ", agreeing.size(), " of its ",
+                            agreeing.size() + dissenting.size(), " instantiations");
+  return outcome;
 }
 
 /// Asks the rewrites that answer the kernel's findings, and keeps the answer of the closest.
@@ -339,6 +376,10 @@ std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const Progra
     KernelProposals &found =
         all.emplace_back(KernelProposals{kernel.models.front().where, isUnused});
     const KernelModel &first = kernel.models.front();
+    found.instantiation = first.instantiation;
+    found.isRecorded = llvm::any_of(policy.recorded, [&](const RecordedLaunch &launch) {
+      return readableSymbol(launch.kernel) == readableSymbol(first.mangledName);
+    });
     found.hasStaleCopy = first.copy && first.copy->isStale;
     const bool wasChanged =
         unit.index().source().textOf(kernel.declaration->getSourceRange()).find(kChangedInPlace) !=
@@ -391,7 +432,8 @@ std::vector<Proposal> agreeOn(const std::vector<KernelProposals> &opinions) {
       for (const Proposal &proposal : voice->proposals) {
         if (!settled.emplace(proposal.rewrite, proposal.subject).second)
           continue;
-        Proposal outcome = consensusOn(proposal, voices);
+        const auto ofSome = consensusAmongSome(proposal, voices);
+        Proposal outcome = ofSome ? *ofSome : consensusOn(proposal, voices);
         // The others wait until the text has been parsed again.
         std::set<Location> own = {kernel};
         for (const auto &[place, name] : outcome.followers)

@@ -116,13 +116,17 @@ struct KernelProposals {
   bool hasStaleCopy = false;
   /// For a kernel that a rewrite added: its name, and the canonical form of its IR.
   std::string name, form;
+  std::string instantiation;
+  /// A recorded run of the program launches it.
+  bool isRecorded = false;
 };
 
 std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const ProgramView &program,
                                              const RewritePolicy &policy);
 
 /// One text serves every instantiation, unit and target, so it is edited only as all of them
-/// propose. Gives one proposal for each subject, and at most one with edits for each kernel.
+/// propose, unless a second kernel leaves some instantiations to the original. Gives one proposal
+/// for each subject, and at most one with edits for each kernel.
 std::vector<Proposal> agreeOn(const std::vector<KernelProposals> &opinions);
 
 } // namespace cuperf

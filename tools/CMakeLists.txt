@@ -4,9 +4,15 @@ file(GLOB commands CONFIGURE_DEPENDS cuda-rewrite/*.cpp)
 add_executable(cuda-rewrite ${commands})
 cuperf_compile_apart(cuda-rewrite/*Command.cpp)
 target_link_libraries(cuda-rewrite PRIVATE
-  Agent CommandLine Http Variants Pipeline Optimize Exec Checks Rewriters CLI11::CLI11)
+  Agent CommandLine Http Learn Variants Pipeline Optimize Exec Checks Rewriters CLI11::CLI11)
 
 target_compile_definitions(cuda-rewrite PRIVATE "CUPERF_VERSION=\"${PROJECT_VERSION}\"")
+
+add_library(CudaLearn MODULE learn/Witness.cpp)
+target_include_directories(CudaLearn PRIVATE "${PROJECT_SOURCE_DIR}/lib")
+target_compile_options(CudaLearn PRIVATE -fno-exceptions)
+target_link_options(CudaLearn PRIVATE LINKER:--as-needed)
+add_dependencies(cuda-rewrite CudaLearn)
 
 add_subdirectory(cuda-bench)
 

@@ -62,7 +62,9 @@ Setback setbackOf(const HttpResponse &response, const Json &body, const ApiKey &
   if (status == 402 ||
       mentionsAny(names, {"insufficient_quota", "credit_balance", "spend_limit", "usage_limit"}))
     return {Lasting, "the account's quota is spent, which waiting does not mend; " + text};
+  // One request that passes a minute's allowance never fits, however long it waits.
   if (status == 413 ||
+      (status == 429 && lowerCase(message).find("request too large") != std::string::npos) ||
       mentionsAny(names + lowerCase(message),
                   {"context_length_exceeded", "exceed_context_size", "maximum context length"}))
     return {Overflow, "the model's context is too small; " + text};
@@ -140,6 +142,8 @@ Reply ChatClient::complete(const Json &messages, const Json &tools, ToolUse use)
       request["tool_choice"] = use == ToolUse::Required ? "required" : "none";
     if (endpoint_.maxTokens > 0)
       request[tokenLimitName_] = endpoint_.maxTokens;
+    if (forgoesReasoning_)
+      request["reasoning_effort"] = "none";
     const HttpResponse response =
         sendHttp({url_, compact(request), headers_, endpoint_.timeLimitSeconds, kMaxReplyBytes});
     Json body = parseUntrusted(response.body);
@@ -148,6 +152,12 @@ Reply ChatClient::complete(const Json &messages, const Json &tools, ToolUse use)
       return *reply;
     if (textOf(errorIn(body), "param") == "max_tokens" && request.contains("max_tokens")) {
       tokenLimitName_ = "max_completion_tokens";
+      continue;
+    }
+    if (response.status == 400 && !forgoesReasoning_ &&
+        response.body.find("reasoning_effort") != std::string::npos) {
+      log_("the model takes tools only without reasoning; asking for that");
+      forgoesReasoning_ = true;
       continue;
     }
     // Not every server or model lets the client choose.

@@ -52,6 +52,7 @@ private:
   Strings headers_;
   /// Some models know only the newer name, and some servers only the older.
   std::string tokenLimitName_ = "max_tokens";
+  bool forgoesReasoning_ = false;
 };
 
 } // namespace cuperf::agent

@@ -69,7 +69,7 @@ std::string recounted(const std::string &diff) {
 FileContents applyDraftDiff(const Sources &sources, const std::string &diff) {
   FileContents files;
   for (FilePatch &patch : parsePatch(recounted(screened(diff)))) {
-    if (patch.createsFile)
+    if (patch.createsFile || !patch.oldPath.empty())
       throw UserError("a proposal may not create a file");
     const std::string file = sources.resolve(patch.path);
     const std::string contents = files.contains(file) ? files[file] : readFile(file);

@@ -80,8 +80,11 @@ private:
 
   bool takeTurn(bool isLast) {
     using enum Dialogue::Ending;
-    if (isLast && messages_.back()["role"] == "tool")
+    if (isLast && messages_.back()["role"] == "tool") {
+      // Mistral refuses a user's message straight after a tool's.
+      say("assistant", "I have read the results.");
       say("user", "This is the last turn. Call no tool, and write your answer.");
+    }
     // Left to themselves, small models answer without looking at anything.
     const Reply reply = ask(isLast                 ? ToolUse::Forbidden
                             : dialogue_.turns == 0 ? ToolUse::Required

@@ -12,19 +12,10 @@ constexpr size_t kMaxResultBytes = 12 << 10;
 constexpr size_t kMaxEchoedBytes = 200;
 
 Json declarationOf(const Tool &tool) {
-  Json schema = {{"type", "object"}, {"properties", Json::object()}, {"required", Json::array()}};
-  for (const Tool::Parameter &parameter : tool.parameters) {
-    Json &property = schema["properties"][parameter.name];
-    property = {{"type", parameter.kind == Tool::Integer ? "integer" : "string"},
-                {"description", parameter.description}};
-    if (!parameter.choices.empty())
-      property["enum"] = parameter.choices;
-    if (parameter.kind == Tool::RequiredText)
-      schema["required"].push_back(parameter.name);
-  }
-  return {{"type", "function"},
-          {"function",
-           {{"name", tool.name}, {"description", tool.description}, {"parameters", schema}}}};
+  return {
+      {"type", "function"},
+      {"function",
+       {{"name", tool.name}, {"description", tool.description}, {"parameters", schemaOf(tool)}}}};
 }
 
 /// Models write null for what they leave out, and numbers in quotes.

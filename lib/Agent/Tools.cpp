@@ -288,6 +288,20 @@ std::vector<Tool> toolsFor(const Terms &terms) {
   return tools;
 }
 
+Json schemaOf(const Tool &tool) {
+  Json schema = {{"type", "object"}, {"properties", Json::object()}, {"required", Json::array()}};
+  for (const Tool::Parameter &parameter : tool.parameters) {
+    Json &property = schema["properties"][parameter.name];
+    property = {{"type", parameter.kind == Tool::Integer ? "integer" : "string"},
+                {"description", parameter.description}};
+    if (!parameter.choices.empty())
+      property["enum"] = parameter.choices;
+    if (parameter.kind == Tool::RequiredText)
+      schema["required"].push_back(parameter.name);
+  }
+  return schema;
+}
+
 Json overviewOf(const Workbench &workbench) {
   const Terms &terms = workbench.terms();
   Json json = {{"totals", describeTotals(workbench.analysis())},

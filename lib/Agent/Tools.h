@@ -21,6 +21,8 @@ struct Tool {
 };
 
 std::vector<Tool> toolsFor(const Terms &terms);
+/// The JSON Schema of its arguments.
+Json schemaOf(const Tool &tool);
 Json overviewOf(const Workbench &workbench);
 
 } // namespace cuperf::agent

@@ -116,10 +116,13 @@ Executor::Value Executor::compute(const Ref &node) {
     if (type->isInteger())
       return {};
     Object object;
+    // Each branch would copy a table's numbers.
+    constexpr int64_t kLargestFollowed = 256;
+    const bool isTable = type->bytes > kLargestFollowed && innermost(type)->isArithmetic();
     for (size_t position = 0; position < node->operands.size(); ++position) {
       const Ref &part = node->operands[position];
       const Value value = evaluate(part);
-      if (type->isArray() || position < type->offsets.size())
+      if (!isTable && (type->isArray() || position < type->offsets.size()))
         write(object, type->isArray() ? position * part->type->bytes : type->offsets[position],
               part->type, value);
       else

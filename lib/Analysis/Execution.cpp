@@ -4,6 +4,7 @@
 #include "IR/Query.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace cuperf::ir {
 namespace {
@@ -92,11 +93,21 @@ void Executor::statement(const Ref &code) {
     for (const Ref &part : code->operands)
       statement(part);
     return;
-  case Kind::Evaluate:
+  case Kind::Evaluate: {
+    const std::vector<Symbol> outer = liveObjects();
     evaluate(code->operand(0));
-    return;
-  case Kind::Let:
-    return declare(code->variable, code->operand(0));
+    return endObjectsBut(outer);
+  }
+  case Kind::Let: {
+    // A reference, also one within a record, keeps a temporary alive.
+    if (code->variable->isReference || !code->variable->type->isArithmetic() ||
+        !code->variable->isPrivate())
+      return declare(code->variable, code->operand(0));
+    state_.objects[*bufferOf(code->variable).buffers.begin()];
+    const std::vector<Symbol> outer = liveObjects();
+    declare(code->variable, code->operand(0));
+    return endObjectsBut(outer);
+  }
   case Kind::If:
     return branch(code->operand(kCondition), evaluate(code->operand(kCondition)),
                   [&](bool holds) { statement(code->operand(holds ? kThen : kElse)); });
@@ -116,6 +127,16 @@ void Executor::statement(const Ref &code) {
   default:
     return;
   }
+}
+
+std::vector<Symbol> Executor::liveObjects() const {
+  const auto symbols = std::views::keys(state_.objects);
+  return {symbols.begin(), symbols.end()};
+}
+
+void Executor::endObjectsBut(const std::vector<Symbol> &outer) {
+  std::erase_if(state_.objects,
+                [&](const auto &each) { return !std::ranges::binary_search(outer, each.first); });
 }
 
 void Executor::declare(const Var &variable, const Ref &initialiser) {
@@ -145,7 +166,8 @@ void Executor::leave(Exit &exit, const std::optional<Value> &result) {
 void Executor::branch(const Ref &test, const Value &condition,
                       const std::function<void(bool)> &arm) {
   const size_t outer = conditions_.size();
-  std::array<State, 2> ends = {state_, state_};
+  std::array<State, 2> ends = {state_, {}};
+  std::swap(state_, ends[1]);
   std::array<size_t, 2> jumps{};
   for (const bool holds : {true, false}) {
     const size_t before = jumps_;
@@ -202,6 +224,7 @@ Executor::Value Executor::call(const Ref &node, const std::vector<Var> &paramete
                         : parameter->isReference ? placeOf(argument)
                                                  : evaluate(ir::valueOf(argument)));
   }
+  const std::vector<Symbol> outer = liveObjects();
   for (size_t position = 0; position < parameters.size(); ++position)
     if (const Var &parameter = parameters[position]; parameter->isReference) {
       references_[parameter] = arguments[position];
@@ -221,8 +244,17 @@ Executor::Value Executor::call(const Ref &node, const std::vector<Var> &paramete
   const ScopedValue ownJumps(jumps_, jumps_);
   const ScopedValue ownReturns(returnCount_, returnCount_);
   const bool wasDead = state_.isDead;
-  statement(body);
-  state_ = merged(end.state, state_, nullptr);
+  // Most helpers end in their only `return`, which needs no copy of the state.
+  const Refs statements = body ? statementsOf(body) : Refs();
+  for (const Ref &part : statements)
+    if (&part == &statements.back() && part->is(Kind::Return) && part->operand(0) &&
+        end.state.isDead && !state_.isDead)
+      end.result =
+          returnsPlace_ ? placeOf(part->operand(0)) : evaluate(ir::valueOf(part->operand(0)));
+    else
+      statement(part);
+  if (!end.state.isDead)
+    state_ = state_.isDead ? std::move(end.state) : merged(end.state, state_, nullptr);
   state_.isDead = wasDead;
   // An object that points into itself is not the same as a copy of it.
   if (node->callee && node->callee->isConstructor && end.result && end.result->object) {
@@ -234,6 +266,7 @@ Executor::Value Executor::call(const Ref &node, const std::vector<Var> &paramete
       return unknown(type);
     }
   }
+  endObjectsBut(outer);
   return end.result && !node->is(Kind::Opaque) ? *end.result : unknown(type);
 }
 

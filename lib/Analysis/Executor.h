@@ -50,6 +50,9 @@ private:
 
   // Execution.cpp
   void statement(const Ref &code);
+  /// Temporaries and a helper's variables are dropped as they end, or each branch would copy them.
+  std::vector<Symbol> liveObjects() const;
+  void endObjectsBut(const std::vector<Symbol> &outer);
   void declare(const Var &variable, const Ref &initialiser);
   /// Runs both, and merges their states.
   void branch(const Ref &test, const Value &condition, const std::function<void(bool)> &arm);

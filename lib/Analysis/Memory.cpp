@@ -303,9 +303,19 @@ Executor::State Executor::merged(const State &one, const State &other, const Val
       continue;
     const Object &second = found->second;
     Object &object = both.objects[buffer];
+    object.origin = first.origin == second.origin ? first.origin : nullptr;
+    if (std::ranges::equal(first.cells, second.cells, [](const auto &a, const auto &b) {
+          return a.first == b.first && a.second.type == b.second.type;
+        })) {
+      auto partner = second.cells.begin();
+      for (const auto &[offset, cell] : first.cells)
+        object.cells.emplace_hint(
+            object.cells.end(), offset,
+            Cell{cell.type, merged(cell.value, partner++->second.value, cell.type, condition)});
+      continue;
+    }
     std::map<int64_t, Cell> cells = first.cells;
     cells.insert(second.cells.begin(), second.cells.end());
-    object.origin = first.origin == second.origin ? first.origin : nullptr;
     for (const auto &[offset, cell] : cells)
       write(object, offset, cell.type,
             merged(read(first, offset, cell.type, nullptr),

@@ -56,6 +56,7 @@ std::string_view extentOf(const char *code) {
 void Modules::loaded(const void *owner, const void *code, bool preserved) {
   const std::string_view image = extentOf(static_cast<const char *>(code));
   code_[owner] = preserved ? image : std::string_view(copies_[owner] = image);
+  origins_[owner] = code;
 }
 
 void Modules::loadedFromFile(const void *owner, const char *path) {
@@ -101,6 +102,7 @@ void Modules::sawVariable(const std::string &name) {
 void Modules::unloaded(const void *owner) {
   code_.erase(owner);
   copies_.erase(owner);
+  origins_.erase(owner);
   std::erase(libraries_, owner);
   kernels_.clear();
   std::erase_if(used_, [&](const auto &entry) {
@@ -131,7 +133,7 @@ Modules::Used *Modules::use(CUmodule module) {
   for (size_t at = image.find(ELFMAG); at != std::string_view::npos;
        at = image.find(ELFMAG, at + 1))
     sawCubin(image.substr(at));
-  return &(used_[module] = {recorder_.addImage(image)});
+  return &(used_[module] = {recorder_.addImage(image, origins_[code->first])});
 }
 
 const Modules::Kernel &Modules::kernelAt(CUfunction handle) {

@@ -54,6 +54,7 @@ private:
   record::Recorder &recorder_;
   std::map<const void *, std::string_view> code_;
   std::map<const void *, std::string> copies_;
+  std::map<const void *, const void *> origins_;
   /// The newest first, as that is the likeliest to be wanted.
   std::vector<CUlibrary> libraries_;
   std::map<CUmodule, CUlibrary> libraryOf_;

@@ -1,5 +1,7 @@
 #include "Core/Device.h"
 
+#include "Core/Text.h"
+
 #include <dlfcn.h>
 
 namespace cuperf {
@@ -25,10 +27,21 @@ std::optional<Device> queryDriver() {
       !call(driver, "cuDeviceGetAttribute", &major, kCapabilityMajor, handle) ||
       !call(driver, "cuDeviceGetAttribute", &minor, kCapabilityMinor, handle))
     return std::nullopt;
-  return Device{name, {10 * major + minor}};
+  int version = 0;
+  call(driver, "cuDriverGetVersion", &version);
+  return Device{name, {10 * major + minor}, version};
 }
 
 } // namespace
+
+std::optional<std::string> whyDriverIsTooOld(int driverVersion) {
+  // The names, parameters and libraries of kernels can be asked for only from then on.
+  constexpr int kOldest = 12050;
+  if (driverVersion >= kOldest)
+    return std::nullopt;
+  return concat("the driver is for CUDA ", driverVersion / 1000, ".", driverVersion % 1000 / 10,
+                ", and capture needs one for 12.5 (555) or later");
+}
 
 const std::optional<Device> &installedDevice() {
   static const std::optional<Device> device = queryDriver();

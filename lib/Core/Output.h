@@ -5,7 +5,7 @@
 namespace cuperf {
 
 /// What the user asked to have written. One kind never replaces another.
-enum class Output { Report, Fixes, Bundle, Profile, JobScript };
+enum class Output { Report, Fixes, Bundle, Profile, JobScript, Database };
 
 /// Throws UserError unless `path` can be written with no loss: it is new, empty, a stream such as
 /// /dev/stdout, or an earlier output of this kind that nobody has edited. Call it before the work.

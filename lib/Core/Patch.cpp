@@ -3,6 +3,7 @@
 #include "Core/Error.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace cuperf {
 namespace {
@@ -27,10 +28,30 @@ std::string unquote(std::string_view quoted) {
   return path;
 }
 
-std::string pathInHeader(std::string_view line) {
-  const std::string_view name = trim(line.substr(4, line.find('\t') - 4));
-  const std::string path = name.starts_with('"') ? unquote(name) : std::string(name);
-  return path.starts_with("a/") || path.starts_with("b/") ? path.substr(2) : path;
+std::string nameIn(std::string_view rest) {
+  const std::string_view name = trim(rest.substr(0, rest.find('\t')));
+  return name.starts_with('"') ? unquote(name) : std::string(name);
+}
+
+/// What two names of one file have in common, once each has lost its prefix.
+std::string commonPath(const std::string &one, const std::string &other) {
+  for (size_t at = 0; at != std::string::npos;
+       at = other.find('/', at), at += at != std::string::npos)
+    if (const std::string tail = other.substr(at); one == tail || one.ends_with("/" + tail))
+      return tail;
+  return "";
+}
+
+/// `gitLine` is the file's `diff --git` line, if it has one, which names even a new file twice.
+std::string pathOf(const std::string &name, std::string_view gitLine) {
+  const std::string_view names = trim(gitLine.substr(std::min<size_t>(11, gitLine.size())));
+  const std::string first = names.starts_with('"') ? unquote(names)
+                            : names.ends_with(" " + name)
+                                ? std::string(names.substr(0, names.size() - name.size() - 1))
+                                : "";
+  if (const std::string common = commonPath(first, name); !common.empty())
+    return common;
+  return name.starts_with("a/") || name.starts_with("b/") ? name.substr(2) : name;
 }
 
 /// The start and count of "-12,3" or "+12".
@@ -109,12 +130,30 @@ std::string FilePatch::applyTo(std::string_view contents) const {
 std::vector<FilePatch> parsePatch(std::string_view diff) {
   const Lines lines = splitLines(withoutByteOrderMark(diff));
   std::vector<FilePatch> files;
+  std::string_view gitLine;
+  bool isMoved = false;
   for (size_t at = 0; at < lines.size();) {
-    if (lines[at].starts_with("--- ") && at + 1 < lines.size() &&
-        lines[at + 1].starts_with("+++ ")) {
-      if (pathInHeader(lines[at + 1]) == "/dev/null")
-        throw UserError("the patch deletes ", pathInHeader(lines[at]), ", which is not supported");
-      files.push_back({pathInHeader(lines[at + 1]), pathInHeader(lines[at]) == "/dev/null"});
+    const bool renames = lines[at].starts_with("rename from ");
+    if (lines[at].starts_with("diff --git ")) {
+      gitLine = lines[at++];
+      isMoved = false;
+    } else if ((renames || lines[at].starts_with("copy from ")) && !gitLine.empty() &&
+               at + 1 < lines.size() &&
+               lines[at + 1].starts_with(renames ? "rename to " : "copy to ")) {
+      files.push_back({.path = nameIn(lines[at + 1].substr(renames ? 10 : 8)),
+                       .oldPath = nameIn(lines[at].substr(renames ? 12 : 10)),
+                       .removesOld = renames});
+      isMoved = true;
+      at += 2;
+    } else if (lines[at].starts_with("--- ") && at + 1 < lines.size() &&
+               lines[at + 1].starts_with("+++ ")) {
+      const std::string before = nameIn(lines[at].substr(4));
+      const std::string after = nameIn(lines[at + 1].substr(4));
+      if (after == "/dev/null")
+        throw UserError("the patch deletes ", pathOf(before, ""), ", which is not supported");
+      if (!std::exchange(isMoved, false))
+        files.push_back({pathOf(after, gitLine), before == "/dev/null"});
+      gitLine = {};
       at += 2;
     } else if (lines[at].starts_with("@@ ") && !files.empty()) {
       files.back().hunks.push_back(parseHunk(lines, at));

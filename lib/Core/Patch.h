@@ -11,10 +11,13 @@ struct FilePatch {
     size_t oldBegin = 0;
     Strings oldLines, newLines;
   };
-  /// Without its a/ or b/ prefix.
+  /// Without a prefix such as a/ or b/.
   std::string path;
   bool createsFile = false;
   std::vector<Hunk> hunks;
+  /// Of a file that is renamed or copied.
+  std::string oldPath;
+  bool removesOld = false;
 
   /// Hunks may have moved, but their lines must match exactly; otherwise this throws UserError.
   std::string applyTo(std::string_view contents) const;

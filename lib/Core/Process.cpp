@@ -11,6 +11,7 @@
 #include <cstring>
 #include <fcntl.h>
 #include <poll.h>
+#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -47,10 +48,7 @@ std::vector<char *> pointersTo(const Strings &words) {
   return pointers;
 }
 
-Strings environmentFor(const Command &command) {
-  std::map<std::string, std::string> settings = command.environment;
-  if (hasScratchRoot())
-    settings.emplace("TMPDIR", scratchRoot());
+Strings environmentWith(const std::map<std::string, std::string> &settings) {
   Strings entries;
   for (char **entry = environ; *entry; ++entry)
     if (!settings.contains(std::string(*entry, std::strcspn(*entry, "="))))
@@ -68,7 +66,10 @@ struct Child {
 };
 
 Child start(const Command &command, int input) {
-  const Strings environment = environmentFor(command);
+  std::map<std::string, std::string> settings = command.environment;
+  if (hasScratchRoot())
+    settings.emplace("TMPDIR", scratchRoot());
+  const Strings environment = environmentWith(settings);
   const std::vector<char *> argv = pointersTo(command.arguments);
   const std::vector<char *> envp = pointersTo(environment);
   int output[2] = {-1, -1};
@@ -145,6 +146,22 @@ ProcessResult runProcess(const Command &command) {
   ::close(child.output);
   if (command.sandbox && !result.succeeded())
     result.output += command.sandbox->explain(result.output);
+  return result;
+}
+
+ProcessResult runInForeground(const Command &command) {
+  // What the user's own build leaves in its temporary folder is not ours to remove.
+  const Strings environment = environmentWith(command.environment);
+  pid_t child = -1;
+  // A handler, unlike SIG_IGN, is not inherited.
+  const auto before = std::signal(SIGINT, [](int) {});
+  ProcessResult result{.code = ::posix_spawnp(&child, command.arguments[0].c_str(), nullptr,
+                                              nullptr, pointersTo(command.arguments).data(),
+                                              pointersTo(environment).data())};
+  if (int status = 0; result.code == 0 && ::waitpid(child, &status, 0) == child)
+    result = {WIFEXITED(status) ? ProcessResult::End::Exited : ProcessResult::End::Signalled,
+              WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status)};
+  std::signal(SIGINT, before);
   return result;
 }
 

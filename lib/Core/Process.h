@@ -36,6 +36,9 @@ struct ProcessResult {
 /// Whatever the command starts ends with it, and with this process, however that ends.
 ProcessResult runProcess(const Command &command);
 
+/// With this process's input and output, and no time limit. Ctrl-C ends the command alone.
+ProcessResult runInForeground(const Command &command);
+
 /// A child that answers lines on its standard input, which is a socket. It ends with this object.
 class Conversation {
 public:

@@ -10,8 +10,11 @@ if(CUDA_RUNTIME_HEADERS)
   string(REGEX MATCH "[0-9]+" version "${version}")
   math(EXPR cuda_major "${version} / 1000")
 endif()
-if(NOT cuda_major GREATER_EQUAL 12)
-  message(WARNING "No CUDA Toolkit of version 12 or later was found, so the CPU backend is left out")
+if(cuda_major LESS 12)
+  message(FATAL_ERROR "${CUDA_RUNTIME_HEADERS} is of CUDA ${cuda_major}, and 12.0 to 13.x are supported. "
+                      "Put a newer toolkit's nvcc first on PATH, and configure a new build folder.")
+elseif(NOT cuda_major)
+  message(WARNING "No CUDA Toolkit was found, so the CPU backend is left out")
   return()
 endif()
 

@@ -2,6 +2,12 @@
 # function that the backend lacks still links, and names itself if it is called.
 
 set(functions __cudaRegisterHostVar __cudaRegisterUnifiedTable)
+if(cuda_major GREATER 12)
+  # Programs from nvcc 12 link too.
+  list(APPEND functions cudaLaunchCooperativeKernelMultiDevice cudaSetDoubleForDevice cudaSetDoubleForHost
+       cudaSignalExternalSemaphoresAsync_v2 cudaWaitExternalSemaphoresAsync_v2 cudaStreamGetCaptureInfo_v2
+       cudaStreamGetCaptureInfo_v3 cudaThreadGetLimit cudaThreadSetLimit cudaThreadSetCacheConfig)
+endif()
 file(GLOB headers "${CUDA_RUNTIME_HEADERS}/cuda_runtime_api.h" "${CUDA_RUNTIME_HEADERS}/cuda_*_interop.h")
 foreach(header IN LISTS headers)
   file(READ "${header}" text)

@@ -6,7 +6,7 @@ namespace cuperf {
 
 const Backend &findBackend(const std::string &name) {
   if (name.empty())
-    return cudaBackend().absence() && !cpuBackend().absence() ? cpuBackend() : cudaBackend();
+    return cudaBackend().gpu().empty() && !cpuBackend().absence() ? cpuBackend() : cudaBackend();
   for (const Backend *backend : {&cudaBackend(), &cpuBackend()})
     if (backend->name() == name)
       return *backend;

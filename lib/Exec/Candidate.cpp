@@ -7,12 +7,15 @@
 namespace cuperf {
 
 Candidate::Candidate(Builder &builder, Variant variant, Marks::Scope scope, Build build)
-    : marks(variant.files, scope), builder_(builder), variant_(std::move(variant)),
-      build_(std::move(build)) {
+    : marks(variant.files, variant.renamedFrom, scope), builder_(builder),
+      variant_(std::move(variant)), build_(std::move(build)) {
   if (!build_)
     build_ = [&builder](const Variant &own) { return builder.build(own); };
-  for (const auto &[path, text] : variant_.files)
-    revisions.push_back({{path, isFile(path) ? readFile(path) : ""}, {path, text}});
+  for (const auto &[path, text] : variant_.files) {
+    const std::string &old =
+        variant_.renamedFrom.contains(path) ? variant_.renamedFrom[path] : path;
+    revisions.push_back({{old, isFile(old) ? readFile(old) : ""}, {path, text}});
+  }
   // A macro that a flag defines changes the lines that use it, like one in a file.
   std::string macros;
   for (const std::string &flag : variant_.flags)
@@ -20,7 +23,7 @@ Candidate::Candidate(Builder &builder, Variant variant, Marks::Scope scope, Buil
       macros += concat("#define ", flag.substr(2, flag.find('=') - 2), "\n");
   if (!macros.empty())
     revisions.push_back({.after = {.text = macros}});
-  program = build_({marks.files(), variant_.flags});
+  program = build_({marks.files(), variant_.flags, variant_.renamedFrom});
   // The marks themselves are refused under -pedantic-errors, and in some launches.
   if (!program.isBuilt() &&
       (program.build.output.find("#ident") != std::string::npos || !marks.launches().empty())) {
@@ -50,8 +53,8 @@ void Candidate::compareSources(Builder &baseline) {
 int Candidate::forceVariants() {
   FileContents sources = marks.files();
   for (const std::string &file : builder_.sourcesOf(variant_))
-    sources.try_emplace(canonicalPath(file), readFile(file));
-  Variant forced{marks.files(), variant_.flags};
+    sources.try_emplace(variant_.nameOf(canonicalPath(file)), readFile(file));
+  Variant forced{marks.files(), variant_.flags, variant_.renamedFrom};
   int most = 0;
   for (const auto &[path, text] : sources)
     if (const int count = mostVariantsIn(text)) {

@@ -45,8 +45,7 @@ Comparison compare(const ComparisonRequest &request) {
   if (!request.patch.empty() && !original)
     throw UserError("a patch needs a source file as its baseline, and ", request.baseline,
                     " is none");
-  const FileContents changes =
-      request.patch.empty() ? FileContents() : original->changesOf(request.patch);
+  const Variant changes = request.patch.empty() ? Variant() : original->changesOf(request.patch);
 
   Program baseline;
   std::optional<Candidate> candidate;
@@ -54,7 +53,7 @@ Comparison compare(const ComparisonRequest &request) {
     if (which == 0 && original)
       baseline = original->build({});
     if (which == 1 && other)
-      candidate.emplace(*other, Variant{changes}, Marks::Scope::Everything);
+      candidate.emplace(*other, changes, Marks::Scope::Everything);
   });
   if (original && !baseline.isBuilt())
     throw UserError(request.run.empty() ? request.baseline : "the project",
@@ -74,7 +73,7 @@ Comparison compare(const ComparisonRequest &request) {
       candidate ? session.evaluate(session.record(candidate->program.command), request, &*candidate)
                 : session.evaluate(Session::load(request.candidate), request);
   if (const Strings others =
-          request.patch.empty() ? Strings() : filesLeftOut(request.patch, changes);
+          request.patch.empty() ? Strings() : filesLeftOut(request.patch, changes.files);
       !others.empty())
     result.notes.push_back(concat("the patch's changes to ", join(others, ", "),
                                   " are no part of this program, and were not validated"));

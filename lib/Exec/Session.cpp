@@ -91,6 +91,35 @@ bool launchAlike(const Capture &one, const Capture &other) {
   return shapesOf(one) == shapesOf(other);
 }
 
+/// Between the project's kernels, a capture holds only what a library's work left in memory.
+std::optional<std::string> doubtAboutLibraries(const Capture &baseline, const Capture &candidate,
+                                               bool hasHostChanged) {
+  const auto listedIn = [](const Capture &capture) {
+    Strings kernels;
+    for (const Capture::Step &step : capture.steps)
+      if (step.kind == Kind::Listed)
+        kernels.push_back(concat(stableName(step.launch.kernel), " ", step.stream));
+    return kernels;
+  };
+  const auto streamsOf = [](const Capture &capture) {
+    std::set<uint64_t> streams;
+    for (const Capture::Step &step : capture.steps)
+      if (step.kind == Kind::Launch || step.kind == Kind::Listed)
+        streams.insert(step.stream);
+    return streams;
+  };
+  if (baseline.obstacle() || candidate.obstacle() || baseline.chosen ||
+      baseline.count(Kind::Listed) + candidate.count(Kind::Listed) == 0)
+    return std::nullopt;
+  if (listedIn(baseline) != listedIn(candidate))
+    return "the candidate launches other kernels of PyTorch, which are neither replayed nor timed";
+  if (streamsOf(baseline) != streamsOf(candidate) ||
+      (hasHostChanged && streamsOf(candidate).size() > 1))
+    return "the use of streams may have changed, and their order with PyTorch's own kernels is "
+           "not followed";
+  return std::nullopt;
+}
+
 bool uploadAlike(const Recording &one, const Recording &other) {
   return Script(one.capture).uploadHashes == Script(other.capture).uploadHashes;
 }
@@ -157,6 +186,7 @@ Recording Session::record(const Command &command, GpuTurn::Use use,
   record::Plan plan = options_.plan;
   if (options_.checks.scope == Checks::Scope::Line)
     plan.choice = {.count = 0};
+  plan.keepsOnlyOwnKernels = command.environment.contains("PYTORCH_NO_CUDA_MEMORY_CACHING");
   // Once it is there, a launch can set it while other threads read the environment.
   recording.command.environment[record::kSiteVariable];
   recording.folder = plan.directory = recording.scratch->path();
@@ -288,6 +318,9 @@ Comparison Session::evaluate(const Recording &candidate, const TimingOptions &ti
         std::ranges::any_of(candidate.capture.steps, &Capture::Step::stream))))
     coverage.gaps.emplace_back("the CPU backend cannot show the waits that per-thread default "
                                "streams call for; validate on a GPU");
+  if (const auto doubt =
+          doubtAboutLibraries(baseline_.capture, candidate.capture, host.otherStatements))
+    coverage.gaps.push_back(*doubt);
   std::map<std::string, std::string> unreached;
   if (source && coverage.gaps.empty())
     unreached = source->marks.launches();
@@ -501,7 +534,11 @@ Comparison Session::decide(const Recording &candidate, const TimingOptions &timi
   else if (const auto its = candidate.capture.obstacle())
     ruling.comparison.reason = "the candidate " + *its;
   else if (baseline_.capture.count(Kind::Launch) == 0)
-    ruling.comparison.reason = "the baseline launches no kernel";
+    ruling.comparison.reason =
+        baseline_.capture.count(Kind::Listed) > 0
+            ? "the baseline launches only installed packages' kernels; make the command import the "
+              "extension from this folder"
+            : "the baseline launches no kernel";
   else if (candidate.capture.processes == 0)
     ruling.comparison.reason = "the candidate " + whyNothingWasSeen(candidate, backend_);
   else

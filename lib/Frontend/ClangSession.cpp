@@ -4,6 +4,7 @@
 #include "Core/LineEnds.h"
 #include "Frontend/Dialect.h"
 
+#include <clang/AST/Attr.h>
 #include <clang/Basic/DiagnosticSema.h>
 #include <clang/Driver/CreateInvocationFromArgs.h>
 #include <clang/Lex/Preprocessor.h>
@@ -12,6 +13,41 @@
 using namespace clang;
 
 namespace cuperf {
+namespace {
+
+/// Most of a library such as PyTorch. A template may call the user's code, and arithmetic may give
+/// a launch its shape.
+bool isHostPlumbing(const Decl &declaration) {
+  const auto *function = dyn_cast<FunctionDecl>(&declaration);
+  if (!function || function->isTemplated() || function->isTemplateInstantiation() ||
+      llvm::any_of(function->attrs(), [](const Attr *attribute) {
+        return isa<CUDADeviceAttr, CUDAGlobalAttr>(attribute) && !attribute->isImplicit();
+      }))
+    return false;
+  return isa<CXXMethodDecl>(function) ||
+         llvm::any_of(function->parameters(),
+                      [](const ParmVarDecl *parameter) {
+                        return !parameter->getType().getNonReferenceType()->isArithmeticType();
+                      }) ||
+         function->param_empty();
+}
+
+bool isBodyIrrelevant(const Decl &function) {
+  const SourceManager &sources = function.getASTContext().getSourceManager();
+  const SourceLocation location = sources.getExpansionLoc(function.getLocation());
+  if (!sources.isInSystemHeader(location))
+    return false;
+  const auto [folder, name] = sources.getFilename(location).rsplit('/');
+  if (!folder.contains("/c++/"))
+    return isHostPlumbing(function);
+  // Streams, locales, strings, packed booleans and the special functions of <cmath>.
+  return (name.contains("stream") && !name.contains("iterator")) || name.starts_with("locale_") ||
+         name.starts_with("basic_string.") || name.starts_with("basic_ios.") ||
+         name == "stl_bvector.h" || name == "specfun.h" ||
+         (folder.ends_with("/tr1") && name.ends_with(".tcc"));
+}
+
+} // namespace
 
 std::string resourceDirectory() { return installedPath("clang"); }
 
@@ -55,18 +91,17 @@ bool isSpurious(const Diagnostic &error) {
           *sources.getCharacterData(place) == '"');
 }
 
-bool isBodyIrrelevant(const Decl &function) {
-  const SourceManager &sources = function.getASTContext().getSourceManager();
-  const SourceLocation location = sources.getExpansionLoc(function.getLocation());
-  if (!sources.isInSystemHeader(location))
+bool BodySkipper::skips(Decl &function) {
+  if (!function.getAsFunction() || !isBodyIrrelevant(function))
     return false;
-  const auto [folder, name] = sources.getFilename(location).rsplit('/');
-  // Streams, locales, strings, packed booleans and the special functions of <cmath>.
-  return folder.contains("/c++/") &&
-         ((name.contains("stream") && !name.contains("iterator")) || name.starts_with("locale_") ||
-          name.starts_with("basic_string.") || name.starts_with("basic_ios.") ||
-          name == "stl_bvector.h" || name == "specfun.h" ||
-          (folder.ends_with("/tr1") && name.ends_with(".tcc")));
+  skipped_.push_back(function.getAsFunction());
+  return true;
+}
+
+void BodySkipper::finish() const {
+  for (FunctionDecl *function : skipped_)
+    if (!function->isTemplated())
+      function->setHasSkippedBody(false);
 }
 
 void ErrorCollector::HandleDiagnostic(DiagnosticsEngine::Level level,

@@ -18,8 +18,16 @@ bool isInDialect(const clang::CompilerInvocation &invocation);
 /// Whether this error is an artefact of the dialect, or one that nvcc does not make.
 bool isSpurious(const clang::Diagnostic &error);
 
-/// Whether the body of this library function can go unparsed: it is large, and no model enters it.
-bool isBodyIrrelevant(const clang::Decl &function);
+/// Chooses the library functions whose bodies go unparsed, as no model enters them.
+class BodySkipper {
+public:
+  bool skips(clang::Decl &function);
+  /// Leaves them as if only declared, lest an analysis take them to do nothing.
+  void finish() const;
+
+private:
+  std::vector<clang::FunctionDecl *> skipped_;
+};
 
 class ErrorCollector : public clang::DiagnosticConsumer {
 public:

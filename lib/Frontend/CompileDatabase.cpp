@@ -4,6 +4,7 @@
 #include "Core/Files.h"
 #include "Core/Process.h"
 #include "Core/ShellWords.h"
+#include "Frontend/WindowsCommand.h"
 
 #include <algorithm>
 #include <functional>
@@ -148,12 +149,17 @@ CompileUnit readUnit(const std::string &directory, const std::string &file,
 }
 
 CompileUnit readEntry(const Json &entry, const std::string &databaseFolder) {
-  return readUnit(absolutePath(entry.at("directory").get<std::string>(), databaseFolder),
-                  entry.at("file").get<std::string>(), [&] {
-                    return entry.contains("arguments")
-                               ? std::vector<Strings>{entry.at("arguments").get<Strings>()}
-                               : splitShellCommands(entry.at("command").get<std::string>());
-                  });
+  const std::string directory = entry.at("directory"), file = entry.at("file");
+  const bool isSplit = entry.contains("arguments");
+  const Strings words = isSplit ? entry.at("arguments").get<Strings>() : Strings();
+  const std::string line = isSplit ? "" : entry.at("command").get<std::string>();
+  if (isWindowsCommand(words.empty() ? line : concat('"', words[0], '"')))
+    return readUnit(
+        absolutePath(pathFromWindows(directory), databaseFolder), pathFromWindows(file), [&] {
+          return std::vector<Strings>{wordsFromWindows(isSplit ? words : splitWindowsWords(line))};
+        });
+  return readUnit(absolutePath(directory, databaseFolder), file,
+                  [&] { return isSplit ? std::vector<Strings>{words} : splitShellCommands(line); });
 }
 
 } // namespace
@@ -192,7 +198,8 @@ std::vector<CompileUnit> readCompileDatabase(const std::string &path) {
   const std::string file = isDirectory(path) ? path + "/compile_commands.json" : path;
   if (!isFile(file))
     throw UserError("no compilation database at ", file,
-                    "; CMake writes one with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON");
+                    "; CMake writes one with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, and "
+                    "`cuda-rewrite learn` for any other build");
   std::vector<CompileUnit> units;
   Json entries;
   try {

@@ -4,6 +4,7 @@
 #include "Core/Error.h"
 #include "Core/Files.h"
 #include "Core/ShellWords.h"
+#include "Frontend/WindowsCommand.h"
 
 #include <algorithm>
 #include <llvm/TargetParser/AArch64TargetParser.h>
@@ -219,7 +220,10 @@ private:
     if (++depth_ > kMaxOptionsFileDepth)
       throw UserError("options files are nested more than ", kMaxOptionsFileDepth, " deep at ",
                       path);
-    read(splitWords(withoutByteOrderMark(readFile(absolutePath(path, unit_.directory)))),
+    const std::string file = readFile(absolutePath(path, unit_.directory));
+    const std::string_view text = withoutByteOrderMark(file);
+    read(lowerCase(unit_.compiler).ends_with(".exe") ? wordsFromWindows(splitWindowsWords(text))
+                                                     : splitWords(text),
          nvccSyntax);
     --depth_;
   }

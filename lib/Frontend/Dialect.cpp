@@ -1,6 +1,7 @@
 #include "Frontend/Dialect.h"
 
 #include "Core/Files.h"
+#include "Frontend/LibraryFolders.h"
 
 #include <clang/Basic/DiagnosticAST.h>
 #include <clang/Basic/DiagnosticParse.h>
@@ -65,8 +66,8 @@ const std::string &gccIncludeDirectory() {
 /// Without a toolkit its folders are left out, or its headers would meet the built-in ones.
 Strings withoutToolkitFolders(const CompileUnit &unit) {
   Strings flags;
-  for (const std::string &flag : unit.parserFlags) {
-    if (!flags.empty() && isOneOf(flags.back(), {"-I", "-isystem"}) &&
+  for (const std::string &flag : withLibrariesAsSystem(unit)) {
+    if (!flags.empty() && isOneOf(flags.back(), {"-I", "-isystem", "-idirafter"}) &&
         isFile(absolutePath(flag, unit.directory) + "/cuda_runtime_api.h"))
       flags.pop_back();
     else
@@ -120,7 +121,7 @@ Strings clangArguments(const CompileUnit &unit, Arch arch, const std::optional<T
                        std::string(headerRoot), "-include", kPrelude});
     append(arguments, nvccMacros(unit, arch, toolkit.value_or(Toolkit{.major = 13})));
   }
-  append(arguments, toolkit ? unit.parserFlags : withoutToolkitFolders(unit));
+  append(arguments, toolkit ? withLibrariesAsSystem(unit) : withoutToolkitFolders(unit));
   std::replace(arguments.begin(), arguments.end(), std::string("-std=c++03"),
                std::string("-std=c++11"));
   if (toolkit)

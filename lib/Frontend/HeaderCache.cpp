@@ -14,8 +14,7 @@ using namespace clang;
 namespace cuperf {
 namespace {
 
-constexpr const char *kPlanPath = "/cuda-rewrite-headers/plan.cu";
-constexpr const char *kPrecompiledPath = "/cuda-rewrite-headers/plan.pch";
+std::string precompiledPath(size_t layer) { return HeaderPlan::pathOfLayer(layer) + ".pch"; }
 
 /// A redeclaration that Clang rejected with a spurious error is hidden from lookup, but would be
 /// found once it has been precompiled, and silently spoil each call that chose it.
@@ -29,23 +28,25 @@ void removeRejectedFunctions(DeclContext &scope) {
 
 class LeanGenerator : public PCHGenerator {
 public:
-  LeanGenerator(CompilerInstance &compiler, std::shared_ptr<PCHBuffer> buffer)
-      : PCHGenerator(compiler.getPreprocessor(), compiler.getModuleCache(), kPrecompiledPath, "",
-                     std::move(buffer), compiler.getCodeGenOpts(), {},
+  LeanGenerator(CompilerInstance &compiler, StringRef source, std::shared_ptr<PCHBuffer> buffer)
+      : PCHGenerator(compiler.getPreprocessor(), compiler.getModuleCache(), concat(source, ".pch"),
+                     "", std::move(buffer), compiler.getCodeGenOpts(), {},
                      /*AllowASTWithErrors=*/true, /*IncludeTimestamps=*/false),
         compiler_(compiler) {}
 
-  bool shouldSkipFunctionBody(Decl *function) override { return isBodyIrrelevant(*function); }
+  bool shouldSkipFunctionBody(Decl *function) override { return bodies_.skips(*function); }
 
   void HandleTranslationUnit(ASTContext &context) override {
     // They serve only errors of execution space, and would make every parse load every function.
     compiler_.getSema().DeclsToCheckForDeferredDiags.clear();
+    bodies_.finish();
     removeRejectedFunctions(*context.getTranslationUnitDecl());
     PCHGenerator::HandleTranslationUnit(context);
   }
 
 private:
   CompilerInstance &compiler_;
+  BodySkipper bodies_;
 };
 
 class PrecompileAction : public ASTFrontendAction {
@@ -54,8 +55,9 @@ public:
 
 private:
   TranslationUnitKind getTranslationUnitKind() override { return TU_Prefix; }
-  std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &compiler, StringRef) override {
-    return std::make_unique<LeanGenerator>(compiler, buffer_);
+  std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &compiler,
+                                                 StringRef file) override {
+    return std::make_unique<LeanGenerator>(compiler, file, buffer_);
   }
 
   std::shared_ptr<PCHBuffer> buffer_;
@@ -99,75 +101,117 @@ std::optional<PrecompiledHeaders> PrecompiledHeaders::obtain(const CompilerInvoc
   if (const auto stored = cache.load(headers.limitsKey_))
     ByteReader(stored->bytes())(headers.plannedWith_);
   headers.limits_ = headers.plannedWith_;
-  headers.plan_ = planHeaders(withoutPrelude(invocation, request.toolkit), directory,
-                              request.overlay, headers.limits_);
-  headers.text_ = std::make_unique<std::string>(headers.plan_.text());
-
-  const std::string key = digestOf(setting + *headers.text_);
-  if (!headers.load(key))
-    cache.exclusively(key, [&] {
-      // A crash must not carry the lock away with it.
-      if (!headers.load(key) && survives([&] { headers.build(key, invocation, directory); }))
-        headers.load(key);
-    });
-  if (headers.obstacle_ && !headers.hasOnlyPrelude()) {
-    headers.limits_.ends.insert(*headers.obstacle_);
+  const auto plan = [&] {
+    headers.plan_ = planHeaders(withoutPrelude(invocation, request.toolkit), directory,
+                                request.overlay, headers.limits_);
+    return headers.obtainLayers(setting, invocation, directory);
+  };
+  bool isWhole = plan();
+  // A library may need a header that the unit includes before it.
+  if (!isWhole && headers.layers_.size() <= headers.plan_.shared.size()) {
+    headers.limits_.keepsOrder = true;
+    headers.confirm();
+    headers.plannedWith_ = headers.limits_;
+    isWhole = plan();
+  }
+  if (const auto obstacle = headers.layers_.back().obstacle;
+      obstacle && !headers.hasOnlyPrelude()) {
+    headers.limits_.ends.insert(*obstacle);
     headers.confirm();
   }
-  return headers.bytes_ ? std::optional(std::move(headers)) : std::nullopt;
+  return isWhole ? std::optional(std::move(headers)) : std::nullopt;
 }
 
-bool PrecompiledHeaders::load(const std::string &key) {
+bool PrecompiledHeaders::obtainLayers(const std::string &setting,
+                                      const CompilerInvocation &invocation,
+                                      const std::string &directory) {
+  Strings texts;
+  for (const size_t step : plan_.shared)
+    texts.push_back(plan_.steps[step].directive + "\n");
+  texts.push_back(plan_.text());
+  layers_.clear();
+  for (const std::string &text : texts) {
+    const std::string key =
+        digestOf(serialize(setting, layers_.empty() ? std::string() : layers_.back().digest, text));
+    Layer layer{std::make_shared<std::string>(text)};
+    if (!load(key, layer))
+      cache_->exclusively(key, [&] {
+        // A crash must not carry the lock away with it.
+        if (!load(key, layer) && survives([&] { build(key, text, invocation, directory); }))
+          load(key, layer);
+      });
+    if (!layers_.emplace_back(std::move(layer)).bytes)
+      return false;
+  }
+  return true;
+}
+
+bool PrecompiledHeaders::load(const std::string &key, Layer &layer) const {
   const auto record = cache_->load(key);
   if (!record)
     return false;
   std::optional<std::string> obstacle;
-  ByteReader(record->bytes())(inputsKey_, obstacle);
-  if (!FilesRead{.shared = {inputsKey_}}.areCurrent(*cache_))
+  ByteReader(record->bytes())(layer.inputsKey, layer.digest, obstacle);
+  if (!FilesRead{.shared = {layer.inputsKey}}.areCurrent(*cache_))
     return false;
-  obstacle_ = obstacle;
-  bytes_ = obstacle_ ? nullptr : cache_->load(digestOf(key + inputsKey_));
-  return obstacle_ || bytes_;
+  layer.obstacle = obstacle;
+  layer.bytes = obstacle ? nullptr : cache_->load(layer.digest);
+  return obstacle || layer.bytes;
 }
 
-void PrecompiledHeaders::build(const std::string &key, const CompilerInvocation &invocation,
-                               const std::string &directory) {
+/// The next layer.
+void PrecompiledHeaders::build(const std::string &key, const std::string &text,
+                               const CompilerInvocation &invocation,
+                               const std::string &directory) const {
+  const std::string path = HeaderPlan::pathOfLayer(layers_.size());
   CompilerInvocation building(invocation);
   FrontendInputFile &input = building.getFrontendOpts().Inputs[0];
-  input = FrontendInputFile(kPlanPath, input.getKind());
+  input = FrontendInputFile(path, input.getKind());
   building.getPreprocessorOpts().Includes.resize(1);
   building.getPreprocessorOpts().WriteCommentListToPCH = false;
   building.getLangOpts().CompilingPCH = true;
   building.getLangOpts().PCHInstantiateTemplates = true;
 
   FilesRead inputs;
+  FileSystemPointer files =
+      withFile(parserFiles(directory, &inputs, FilesRead::Kind::Stamp), path, text);
+  if (!layers_.empty())
+    attach(building, files);
   const auto buffer = std::make_shared<PCHBuffer>();
   std::optional<std::string> obstacle;
-  ClangSession session(
-      building,
-      withFile(parserFiles(directory, &inputs, FilesRead::Kind::Stamp), kPlanPath, *text_),
-      std::make_unique<PrecompileAction>(buffer));
+  ClangSession session(building, files, std::make_unique<PrecompileAction>(buffer));
   if (!session.started)
     return;
-  session.compiler.getPreprocessor().addPPCallbacks(
-      watchPlannedMacros(session.compiler.getSourceManager(), plan_, obstacle));
+  if (layers_.size() == plan_.shared.size())
+    session.compiler.getPreprocessor().addPPCallbacks(
+        watchPlannedMacros(session.compiler.getSourceManager(), plan_, obstacle));
   session.run();
   if (!obstacle && (!buffer->IsComplete || !session.collector.errors.empty()))
     obstacle = hasOnlyPrelude() ? "" : plan_.steps.front().directive;
-  const std::string inputsKey = inputs.share(*cache_);
+  const std::string_view bytes(buffer->Data.data(), buffer->Data.size());
+  // The layers above hold offsets into these very bytes.
+  const std::string digest = digestOf(bytes);
   if (!obstacle)
-    cache_->store(digestOf(key + inputsKey), {buffer->Data.data(), buffer->Data.size()});
-  cache_->store(key, serialize(inputsKey, obstacle));
+    cache_->store(digest, bytes);
+  cache_->store(key, serialize(inputs.share(*cache_), digest, obstacle));
+}
+
+Strings PrecompiledHeaders::inputsKeys() const {
+  Strings keys;
+  llvm::transform(layers_, std::back_inserter(keys), std::mem_fn(&Layer::inputsKey));
+  return keys;
 }
 
 void PrecompiledHeaders::attach(CompilerInvocation &invocation, FileSystemPointer &files) const {
   PreprocessorOptions &options = invocation.getPreprocessorOpts();
-  options.ImplicitPCHInclude = kPrecompiledPath;
+  options.ImplicitPCHInclude = precompiledPath(layers_.size() - 1);
   options.DisablePCHOrModuleValidation = DisableValidationForModuleKind::PCH;
   options.AllowPCHWithCompilerErrors = true;
   // They are in the precompiled state, where a header may since have changed them.
   options.Macros.clear();
-  files = withFile(withFile(files, kPlanPath, *text_), kPrecompiledPath, bytes_->bytes());
+  for (const auto [number, layer] : llvm::enumerate(layers_))
+    files = withFile(withFile(files, HeaderPlan::pathOfLayer(number), *layer.text),
+                     precompiledPath(number), layer.bytes->bytes());
 }
 
 void PrecompiledHeaders::watch(Preprocessor &preprocessor) {

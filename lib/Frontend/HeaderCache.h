@@ -22,24 +22,33 @@ public:
   bool confirm() const;
 
   bool hasOnlyPrelude() const { return plan_.steps.empty(); }
-  /// The cache's key for the files that went into them.
-  const std::string &inputsKey() const { return inputsKey_; }
+  /// The cache's keys for the files that went into them.
+  Strings inputsKeys() const;
 
 private:
+  /// One precompiled header, which goes on from those before it.
+  struct Layer {
+    std::shared_ptr<const std::string> text;
+    std::string inputsKey, digest;
+    /// Where it could not be built: the first directive that has to go.
+    std::optional<std::string> obstacle;
+    std::shared_ptr<const Cache::Entry> bytes;
+  };
+
   explicit PrecompiledHeaders(const Cache &cache) : cache_(&cache) {}
 
-  bool load(const std::string &key);
-  void build(const std::string &key, const clang::CompilerInvocation &invocation,
-             const std::string &directory);
+  /// False where one of them cannot be had.
+  bool obtainLayers(const std::string &setting, const clang::CompilerInvocation &invocation,
+                    const std::string &directory);
+  bool load(const std::string &key, Layer &layer) const;
+  void build(const std::string &key, const std::string &text,
+             const clang::CompilerInvocation &invocation, const std::string &directory) const;
 
   const Cache *cache_;
   HeaderPlan plan_;
-  std::unique_ptr<std::string> text_;
-  std::string limitsKey_, inputsKey_;
+  std::string limitsKey_;
   PlanLimits plannedWith_, limits_;
-  /// Where they could not be built: the first directive that has to go.
-  std::optional<std::string> obstacle_;
-  std::shared_ptr<const Cache::Entry> bytes_;
+  std::vector<Layer> layers_;
 };
 
 } // namespace cuperf

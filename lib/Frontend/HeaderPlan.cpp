@@ -1,6 +1,10 @@
 #include "Frontend/HeaderPlan.h"
 
+#include "Core/Files.h"
+#include "Frontend/Dialect.h"
+
 #include <clang/Frontend/FrontendActions.h>
+#include <clang/Lex/HeaderSearch.h>
 #include <clang/Lex/Preprocessor.h>
 
 using namespace clang;
@@ -9,6 +13,15 @@ namespace cuperf {
 namespace {
 
 using Step = HeaderPlan::Step;
+
+constexpr size_t kMaxSharedLayers = 3;
+
+/// The compiler's and the toolkit's own headers are many, and each is soon read.
+bool isThirdParty(const std::string &folder) {
+  return !isWithin(folder, std::string(kEmbeddedRoot)) && !isWithin(folder, resourceDirectory()) &&
+         !isWithin(folder, "/usr/local/include") && folder.find("/c++/") == std::string::npos &&
+         !isFile(folder + "/cuda_runtime_api.h") && !isFile(folder + "/../cuda_runtime_api.h");
+}
 
 /// Reports the steps that the user's files take.
 class StepWatcher : public PPCallbacks {
@@ -65,12 +78,19 @@ protected:
 class Planner : public StepWatcher {
 public:
   Planner(Preprocessor &preprocessor, const PlanLimits &limits, HeaderPlan &plan)
-      : StepWatcher(preprocessor), limits_(limits), plan_(plan) {}
+      : StepWatcher(preprocessor), limits_(limits), plan_(plan), mayShare_(!limits.keepsOrder) {
+    for (const auto &entry : preprocessor.getHeaderSearchInfo().getHeaderSearchOpts().UserEntries)
+      if (entry.Group == frontend::System && isThirdParty(entry.Path))
+        libraries_.push_back(entry.Path);
+  }
 
   bool hasSeenCode = false;
 
 private:
   void included(FileEntryRef file) override {
+    isLibrary_ = llvm::any_of(libraries_, [&](const std::string &folder) {
+      return file.getName().starts_with(folder + "/");
+    });
     sources.overrideFileContents(file, llvm::MemoryBuffer::getMemBuffer(""));
   }
 
@@ -91,6 +111,10 @@ private:
         step.directive.find('\n') != std::string::npos ||
         (!macro && !includes_.insert(step.directive).second))
       return;
+    // A macro may configure all that follows it.
+    mayShare_ &= !macro && plan_.shared.size() < kMaxSharedLayers;
+    if (mayShare_ && isLibrary_)
+      plan_.shared.push_back(plan_.steps.size());
     pending_.push_back(std::move(step));
     if (!macro)
       llvm::append_range(plan_.steps, std::exchange(pending_, {}));
@@ -100,14 +124,16 @@ private:
   HeaderPlan &plan_;
   std::vector<Step> pending_;
   std::set<std::string> includes_;
+  Strings libraries_;
   const IdentifierInfo *guard_ = nullptr;
-  bool hasEnded_ = false;
+  bool mayShare_;
+  bool hasEnded_ = false, isLibrary_ = false;
 };
 
 class Verifier : public StepWatcher {
 public:
   Verifier(Preprocessor &preprocessor, const HeaderPlan &plan, PlanLimits &limits)
-      : StepWatcher(preprocessor), steps_(plan.steps), limits_(limits),
+      : StepWatcher(preprocessor), steps_(plan.steps), shared_(plan.shared), limits_(limits),
         plannedMacros_(limits.macros) {}
 
 private:
@@ -153,6 +179,11 @@ private:
     // What the command line and the prelude define has its root in no file.
     if (!sources.getFileEntryForID(sources.getFileID(root)))
       return;
+    for (const auto [layer, step] : llvm::enumerate(shared_))
+      if (sources.getFilename(root) == HeaderPlan::pathOfLayer(layer)) {
+        limits_.keepsOrder |= step >= next_;
+        return;
+      }
     if (const size_t step = sources.getSpellingLineNumber(root) - 2;
         step >= next_ && step < steps_.size())
       endPlanAt(step);
@@ -193,6 +224,7 @@ private:
   void EndOfMainFile() override { omitUpTo(steps_.size()); }
 
   const std::vector<Step> &steps_;
+  const std::vector<size_t> &shared_;
   PlanLimits &limits_;
   const std::set<std::string> plannedMacros_;
   size_t next_ = 0;
@@ -204,7 +236,7 @@ class PlannedMacroWatcher : public PPCallbacks {
 public:
   PlannedMacroWatcher(const SourceManager &sources, const HeaderPlan &plan,
                       std::optional<std::string> &obstacle)
-      : sources_(sources), obstacle_(obstacle) {
+      : sources_(sources), obstacle_(obstacle), isPastPrelude_(!plan.shared.empty()) {
     for (const Step &step : plan.steps)
       directives_.try_emplace(step.macro, step.directive);
   }
@@ -229,11 +261,15 @@ private:
 
   const SourceManager &sources_;
   std::optional<std::string> &obstacle_;
+  bool isPastPrelude_;
   llvm::StringMap<std::string> directives_;
-  bool isPastPrelude_ = false;
 };
 
 } // namespace
+
+std::string HeaderPlan::pathOfLayer(size_t layer) {
+  return concat("/cuda-rewrite-headers/", layer, ".cu");
+}
 
 std::string HeaderPlan::text() const {
   std::string save, body, restore;

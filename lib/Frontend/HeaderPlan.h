@@ -17,7 +17,12 @@ struct HeaderPlan {
     std::string macro;
   };
   std::vector<Step> steps;
+  /// The first few steps that include a third party's library. Each is precompiled by itself, ahead
+  /// of the rest, so that units which go on to include other things share that work.
+  std::vector<size_t> shared;
 
+  /// Where the text of a layer appears to be. The last layer, past the shared ones, is `text()`.
+  static std::string pathOfLayer(size_t layer);
   /// The header to precompile, with the steps from its second line on. It leaves the user's macros
   /// as they were.
   std::string text() const;
@@ -29,6 +34,8 @@ struct PlanLimits {
   std::set<std::string> macros;
   /// Directives that were guessed wrongly, and those before which the plan must end.
   std::set<std::string> omitted, ends;
+  /// No library can be read ahead of the other system headers.
+  bool keepsOrder = false;
 
   bool operator==(const PlanLimits &) const = default;
 };

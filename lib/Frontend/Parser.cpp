@@ -26,7 +26,9 @@ struct Leniency {
 
 class ParseAction : public ASTFrontendAction {
   struct Consumer : ASTConsumer {
-    bool shouldSkipFunctionBody(Decl *function) override { return isBodyIrrelevant(*function); }
+    bool shouldSkipFunctionBody(Decl *function) override { return bodies.skips(*function); }
+    void HandleTranslationUnit(ASTContext &) override { bodies.finish(); }
+    BodySkipper bodies;
   };
 
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &, StringRef) override {
@@ -65,8 +67,8 @@ public:
     }
     for (const ErrorCollector::Error &error : (session_ ? session_->collector : driver).errors)
       errors.push_back({placeOf(error, request.unit), error.text});
-    if (request.seen && headers_)
-      request.seen->shared.insert(headers_->inputsKey());
+    for (const std::string &key : request.seen &&headers_ ? headers_->inputsKeys() : Strings())
+      request.seen->shared.insert(key);
     if (request.seen && !map_)
       request.seen->spoil();
   }
@@ -177,6 +179,7 @@ void parseInto(std::unique_ptr<ClangUnit> &parsed, const ParseRequest &request,
 std::unique_ptr<ParsedUnit> parse(const ParseRequest &request) {
   Leniency leniency;
   const Cache *cache = request.cache;
+  const bool toleratesErrors = request.isBeingEdited || request.onlyForConstants;
   std::unique_ptr<ClangUnit> parsed;
   parseInto(parsed, request, leniency, cache);
   // One repair can uncover the need for the next.
@@ -185,13 +188,13 @@ std::unique_ptr<ParsedUnit> parse(const ParseRequest &request) {
        ++repairs) {
     if (!parsed->suggestRepairs(leniency)) {
       // No error may come of the order in which the headers were read.
-      if (!parsed->readHeadersEarly() || request.isBeingEdited)
+      if (!parsed->readHeadersEarly() || toleratesErrors)
         break;
       cache = nullptr;
     }
     parseInto(parsed, request, leniency, cache);
   }
-  if (parsed->errors.empty() || !parsed->sourceMap() || request.isBeingEdited ||
+  if (parsed->errors.empty() || !parsed->sourceMap() || toleratesErrors ||
       request.unit.dialect == CompileUnit::Dialect::Clang)
     return parsed;
   // nvcc checks little of a template until it is used.

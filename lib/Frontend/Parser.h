@@ -27,6 +27,8 @@ struct ParseRequest {
   FilesRead *seen = nullptr;
   /// Errors are to be expected, so that no slow parse is spent on making sure of them.
   bool isBeingEdited = false;
+  /// Likewise for host code, whose errors are not shown.
+  bool onlyForConstants = false;
 };
 
 /// An AST, alive for as long as this is.

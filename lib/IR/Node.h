@@ -176,6 +176,8 @@ struct Node {
   bool isImplicit = false;
   /// A member that the kernel has no access to, or whose bits are not a value of its type.
   bool isHidden = false;
+  /// A member of an argument that is 1 in most launches, as a tensor's last stride is.
+  bool isUsuallyOne = false;
   bool isBitField = false;
   /// A loop's `#pragma unroll`, with its argument if it has one.
   std::optional<std::string> unroll;

@@ -29,6 +29,40 @@ bool copiesBits(const CXXMethodDecl &method, const SourceMap &source) {
                                            simpleName(*method.getParent()).starts_with("__")));
 }
 
+/// As in `this_grid().thread_rank`.
+bool isOfCurrentGroup(const Expr &named, const SourceMap &source) {
+  const auto *member = dyn_cast<MemberExpr>(&named);
+  const auto *call =
+      member ? dyn_cast<CallExpr>(member->getBase()->IgnoreUnlessSpelledInSource()) : nullptr;
+  const FunctionDecl *maker = call ? call->getDirectCallee() : nullptr;
+  return maker && call->getNumArgs() == 0 && isLibraryFunction(*maker, source) &&
+         isOneOf(simpleName(*maker), {"this_grid", "this_thread_block"});
+}
+
+/// For a library's other name for an atomic, such as PyTorch's `gpuAtomicAdd`.
+const FunctionDecl *atomicBehind(const FunctionDecl &function, const SourceMap &source) {
+  const auto *body = dyn_cast_or_null<CompoundStmt>(function.getBody());
+  if (!source.isLibrary(function) || isa<CXXMethodDecl>(function) || !body || body->size() != 1)
+    return nullptr;
+  const auto *exit = dyn_cast<ReturnStmt>(body->body_front());
+  const auto *call = dyn_cast_or_null<CallExpr>(exit ? exit->getRetValue() : body->body_front());
+  const FunctionDecl *inner = call ? call->getDirectCallee() : nullptr;
+  if (!inner || inner->getCanonicalDecl() == function.getCanonicalDecl() ||
+      !llvm::equal(call->arguments(), function.getDefinition()->parameters(),
+                   [](const Expr *argument, const ParmVarDecl *parameter) {
+                     return variableOf(argument) == parameter &&
+                            parameter->getASTContext().hasSameUnqualifiedType(argument->getType(),
+                                                                              parameter->getType());
+                   }))
+    return nullptr;
+  if (isLibraryFunction(*inner, source))
+    return roleOf(*inner) == LibraryRole::Atomic ? inner : nullptr;
+  return source.sources().isBeforeInTranslationUnit(inner->getEndLoc(), body->getBeginLoc()) &&
+                 inner->isThisDeclarationADefinition()
+             ? atomicBehind(*inner, source)
+             : nullptr;
+}
+
 Ref linearOf(ir::Builtin index, ir::Builtin size, const ir::Type &type) {
   const auto at = [&](ir::Builtin builtin, int axis) {
     return ir::convert(ir::coordinate(builtin, axis), type);
@@ -49,10 +83,15 @@ Ref Lowering::call(const CallExpr &written) {
   if (!callee || isa<CUDAKernelCallExpr>(written) || (method && method->isVirtual()) ||
       isa<CXXDestructorDecl>(callee))
     return opaque(written);
+  if (const Ref query = tensorQuery(written))
+    return placed(*query, written);
+  if (const Ref element = tensorElement(written))
+    return element;
   const Expr &named = *written.getCallee()->IgnoreParenImpCasts();
   const auto *reference = dyn_cast<DeclRefExpr>(&named);
   // The object through which a static member is called is evaluated, but is no operand.
-  if (!isa<CXXMemberCallExpr>(written) && named.HasSideEffects(ast_))
+  if (!isa<CXXMemberCallExpr>(written) && named.HasSideEffects(ast_) &&
+      !isOfCurrentGroup(named, source_))
     return opaque(written);
   Node node{.type = typeOf(written.getType()),
             .name = reference && reference->hasExplicitTemplateArgs()
@@ -121,6 +160,8 @@ Ref Lowering::construction(const CXXConstructExpr &written) {
 Ref Lowering::finishCall(Node call, const FunctionDecl &callee, const Expr &written) {
   if (isLibraryFunction(callee, source_))
     return libraryCall(std::move(call), callee, written);
+  if (const FunctionDecl *atomic = atomicBehind(callee, source_))
+    return libraryCall(std::move(call), *atomic, written);
   const FunctionDecl *definition = callee.getDefinition();
   call.identity = !callee.getParentFunctionOrMethod() ? linkName(callee) : callee.getNameAsString();
   // The name of a lambda's type has its line, which edits move.

@@ -56,6 +56,8 @@ unsigned effectsInCooperativeGroups(const FunctionDecl &callee) {
   const bool isOfTile =
       names.find("thread_block_tile") != names.npos || names.find("coalesced") != names.npos ||
       names.find("__static_size_tile") != names.npos || names.find("__single_warp") != names.npos;
+  if (simpleName(callee) == "this_grid")
+    return ir::kNoEffect;
   if (simpleName(callee) == "tiled_partition" ||
       (isOfTile && isOneOf(simpleName(callee), {"thread_rank", "size", "num_threads",
                                                 "meta_group_rank", "meta_group_size"})))

@@ -87,6 +87,12 @@ private:
   Ref groupQuery(const clang::FunctionDecl &callee, const ir::Type &type);
   Ref lambda(const clang::LambdaExpr &written);
 
+  // Tensors.cpp. Null for any other call.
+  Ref tensorQuery(const clang::CallExpr &written);
+  Ref tensorElement(const clang::CallExpr &written);
+  Ref tensorPart(const Ref &tensor, const std::string &name, clang::QualType type, int64_t offset,
+                 bool isUsuallyOne = false);
+
   // Statements.cpp
   Ref statement(const clang::Stmt *written);
   void append(const clang::Stmt *written, Refs &statements);

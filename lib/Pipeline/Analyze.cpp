@@ -1,6 +1,7 @@
 #include "Pipeline/Analyze.h"
 
 #include "Core/Error.h"
+#include "Pipeline/KernelStrings.h"
 #include "Pipeline/Suppression.h"
 #include "Pipeline/Survey.h"
 
@@ -135,6 +136,12 @@ Analysis analyze(const Survey &survey, const Request &request) {
   std::set<Remark> problems;
   for (size_t index = 0; index < survey.units.size(); ++index) {
     const Project::Member &member = survey.project.members[index];
+    if (const std::string &file = member.unit.file;
+        (member.isSelected || request.files.empty()) && member.unit.error.empty() &&
+        (member.isHostCode() || survey.units[index].run.report.status == UnitStatus::Ok) &&
+        isFile(file))
+      for (Remark &kernel : kernelsInStrings(file, request.read(file)))
+        problems.insert(std::move(kernel));
     if (!member.isWanted())
       continue;
     rules.push_back(rulesFor(member, request, problems));

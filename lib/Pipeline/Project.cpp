@@ -4,6 +4,8 @@
 #include "Core/Parallel.h"
 #include "Frontend/CompileDatabase.h"
 #include "Pipeline/DatabaseSearch.h"
+#include "Pipeline/KernelStrings.h"
+#include "Pipeline/Torch.h"
 #include "Pipeline/UnitRun.h"
 
 #include <filesystem>
@@ -20,7 +22,8 @@ std::string findDatabase(const Request &request) {
     const std::string start = canonicalPath(request.files.empty() ? "." : request.files[0]);
     std::string found = searchForDatabase(isDirectory(start) ? start : parentPath(start));
     if (found.empty() && request.files.empty())
-      throw UserError("nothing to analyse: no compile_commands.json was found, and no file named");
+      throw UserError("nothing to analyse: no compile_commands.json was found, and no file named; "
+                      "`cuda-rewrite learn -- YOUR BUILD` writes one");
     return found;
   }
   if (!request.database.empty() || !request.files.empty())
@@ -118,12 +121,23 @@ CompileUnit borrowFlags(const std::string &file, const Project &project, size_t 
     for (const std::string &flag :
          searchesForDatabase(request) ? guessIncludeFlags(unit.file) : Strings())
       unit.parserFlags.push_back(flag);
+    addTorchFlags(unit);
     return unit;
   }
   CompileUnit borrowed = *nearest;
   borrowed.file = unit.file;
   borrowed.spelledFile = unit.spelledFile;
   return borrowed;
+}
+
+Strings withoutHostCode(Strings files, const Project &project) {
+  std::erase_if(files, [&](const std::string &file) {
+    return !isOneOf(extensionOf(file), {".cu", ".cuh"}) &&
+           std::ranges::none_of(project.members, [path = canonicalPath(file)](const auto &member) {
+             return member.unit.file == path && !member.isHostCode();
+           });
+  });
+  return files;
 }
 
 void select(Project &project, const Strings &files, const Request &request) {
@@ -181,15 +195,27 @@ Project loadProject(const Request &request) {
     if (!isCuda && !isOneOf(extensionOf(unit.file), {".c", ".cc", ".cpp", ".cxx", ".C", ".cu"}))
       continue;
     adjust(unit, request);
+    if (!project.hasDatabase && isCuda)
+      addTorchFlags(unit);
     project.members.push_back({std::move(unit), isCuda});
   }
   if (!request.files.empty())
-    select(project, expandFolders(request.files), request);
+    select(project,
+           request.skipsHostCode ? withoutHostCode(expandFolders(request.files), project)
+                                 : expandFolders(request.files),
+           request);
   for (Project::Member &member : project.members)
     member.reportsOnIncludes = request.unsaved.empty();
   if (std::none_of(project.members.begin(), project.members.end(),
-                   std::mem_fn(&Project::Member::isWanted)))
-    throw UserError("the compilation database in ", database, " has no CUDA file");
+                   std::mem_fn(&Project::Member::isWanted)) &&
+      !request.skipsHostCode) {
+    std::string skipped;
+    for (const Project::Member &member : project.members)
+      if (const std::string &file = member.unit.file; isFile(file))
+        for (const Remark &kernel : kernelsInStrings(file, readFile(file)))
+          skipped += concat("\n", displayPath(file), ":", kernel.where.line, ": ", kernel.text);
+    throw UserError("the compilation database in ", database, " has no CUDA file", skipped);
+  }
   return project;
 }
 

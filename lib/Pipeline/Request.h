@@ -53,6 +53,8 @@ struct Request {
   const Cache *cache = nullptr;
   /// Called, from any thread but one at a time, as units are taken up and once all are done.
   std::function<void(size_t done, size_t total, const std::string &file)> onProgress;
+  /// Of `files`, takes only .cu and .cuh, and those that the database compiles as CUDA.
+  bool skipsHostCode = false;
 
   std::string read(const std::string &file) const {
     const FileContents &texts = unsaved.empty() ? overlay : unsaved;

@@ -66,6 +66,8 @@ UnitRun runUnit(const CompileUnit &unit, const Request &request, const UnitInput
     const std::vector<Arch> targets = targetsOf(unit);
     ParseRequest target{unit,          targets.front(), toolkitOf(unit, request), inputs.overlay,
                         request.cache, inputs.seen,     !request.unsaved.empty()};
+    target.onlyForConstants =
+        unit.dialect == CompileUnit::Dialect::HostOnly && !inputs.isForRewrites;
     const bool mayDiffer = analyse(target) && targets.size() > 1;
     if (!target.toolkit && !run.report.errors.empty())
       run.report.notes.push_back({{unit.file},

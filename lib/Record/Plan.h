@@ -58,6 +58,9 @@ struct Plan {
   /// If not 0, the program ends after that many downloads.
   uint64_t lastDownload = 0;
 
+  /// In a process that has loaded PyTorch, the kernels of installed packages are only listed.
+  bool keepsOnlyOwnKernels = false;
+
   std::string toText() const;
   static std::optional<Plan> fromEnvironment();
 };

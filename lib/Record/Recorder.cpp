@@ -4,6 +4,7 @@
 #include "Record/AddressMap.h"
 #include "Record/Hash.h"
 #include "Record/HostView.h"
+#include "Record/OwnKernels.h"
 #include "Record/StreamOrder.h"
 #include "Record/TurnRequests.h"
 #include "Record/Writer.h"
@@ -63,7 +64,7 @@ public:
     turn_.leave(keepsAll() && running_.empty());
   }
 
-  uint32_t addImage(std::string_view image) override {
+  uint32_t addImage(std::string_view image, const void *) override {
     const Lock lock(mutex_);
     writer_.listObjects();
     if (halted_ || (plan_.choice && plan_.choice->count == 0))
@@ -94,7 +95,7 @@ public:
       return;
     }
     // A replay starts from zeros too, whatever this memory held before.
-    if (!plan_.choice)
+    if (!plan_.choice && !(plan_.keepsOnlyOwnKernels && kind == MemoryKind::Device))
       attempt([&] { memory_.fill(address, 0, bytes); });
     const bool isPooled = kind == MemoryKind::Pooled;
     if (stream && keepsAll())
@@ -225,7 +226,8 @@ public:
 
   bool omitsLaunch() const override {
     return (!plan_.omitted.empty() && pending_.launch.kernel == plan_.omitted) ||
-           (plan_.skipsRepeats && keepsAll() && repeats_ >= kFewestRepeats);
+           (plan_.skipsRepeats && pending_.kind == Kind::Launch && keepsAll() &&
+            repeats_ >= kFewestRepeats);
   }
 
   uint64_t launching(uint32_t image, const Launch &launch, StreamHandle stream) override {
@@ -234,7 +236,7 @@ public:
     dawdle();
     if (const char *site = std::getenv(kSiteVariable); site && *site && sites_.insert(site).second)
       std::ofstream(siteFile(plan_.directory, site)).flush();
-    const bool kept = keepsAll() || isChosen(launch.kernel);
+    const bool kept = image != kUnrecordedImage && (keepsAll() || isChosen(launch.kernel));
     reached_.clear();
     if (kept)
       attempt([&] {
@@ -252,7 +254,8 @@ public:
             ? repeats_ + 1
             : 0;
     changesSeen_ = writer_.changes();
-    pending_ = {.kind = kept ? Kind::Launch : Kind::Listed, .image = image, .launch = launch};
+    pending_ = {
+        .kind = kept ? Kind::Launch : Kind::Listed, .image = kept ? image : 0, .launch = launch};
     pendingStream_ = stream;
     launchLines_.emplace_back();
     return launchLines_.size() - 1;
@@ -670,8 +673,12 @@ private:
 } // namespace
 
 Recorder *Recorder::start(DeviceMemory &memory) {
-  const auto plan = Plan::fromEnvironment();
-  return plan ? new ProcessRecorder(*plan, memory) : nullptr;
+  auto plan = Plan::fromEnvironment();
+  if (!plan)
+    return nullptr;
+  plan->keepsOnlyOwnKernels &= !plan->choice && isTorchLoaded();
+  Recorder *whole = new ProcessRecorder(*plan, memory);
+  return plan->keepsOnlyOwnKernels ? withOnlyOwnKernels(*whole, memory) : whole;
 }
 
 } // namespace cuperf::record

@@ -17,6 +17,9 @@ enum class MemoryKind {
 using StreamHandle = uint64_t;
 using EventHandle = uint64_t;
 
+/// The launches of this image are only listed.
+constexpr uint32_t kUnrecordedImage = UINT32_MAX;
+
 /// A copy or fill of several rows, each of the stated number of bytes.
 struct Rows {
   size_t count = 1;
@@ -38,7 +41,8 @@ public:
   virtual void called() = 0;
 
   /// Device code, as `Device::load` takes it. Needed only before its first launch or variable.
-  virtual uint32_t addImage(std::string_view image) = 0;
+  /// `origin` is where the program holds it.
+  virtual uint32_t addImage(std::string_view image, const void *origin) = 0;
   /// A __device__ or __constant__ variable, before its first use.
   virtual void addVariable(uint32_t image, const std::string &name, Address address,
                            size_t bytes) = 0;

@@ -17,6 +17,18 @@ namespace {
 /// Each level of helpers costs another analysis.
 constexpr int kMaxInliningRounds = 6;
 
+/// Only then do neighbouring indexes mean neighbouring elements. The launcher tests it.
+Ref withUnitStrides(Launch &launch, const Ref &body) {
+  return rewriteUp(body, [&](const Ref &node) {
+    const Ref stride = node->is(Kind::Binary, "*") ? node->operand(0) : nullptr;
+    const Var tensor = stride && bare(stride)->isUsuallyOne ? holderOf(bare(stride)) : nullptr;
+    if (!tensor || tensor->storage != Storage::Parameter || mayChange(body, tensor))
+      return node;
+    launch.require(equal(bare(stride), 1));
+    return node->operand(1);
+  });
+}
+
 } // namespace
 
 void Flattening::run() {
@@ -25,6 +37,7 @@ void Flattening::run() {
     nest_.needsProof = true;
   }
   requireLoneThreads();
+  nest_.body = withUnitStrides(launch_, nest_.body);
   bindCoordinates();
   for (int round = 0; options_.exposesAccesses && round < kMaxInliningRounds; ++round) {
     std::set<const Node *> sites;

@@ -57,9 +57,10 @@ std::vector<Operand> operandsOf(const Nest &nest,
 std::string nameFor(const Nest &nest, const MemoryAccess &access, std::string_view suffix) {
   const Meaning &buffer = nest.algebra[*access.buffer];
   const Ref start = bare(buffer.form);
-  const std::string base = start && start->is(Kind::Member) ? start->name
-                           : buffer.variable                ? buffer.variable->name
-                                                            : "text";
+  const std::string base = start && start->is(Kind::Member) && !start->name.ends_with(')')
+                               ? start->name
+                           : buffer.variable ? buffer.variable->name
+                                             : "text";
   return nameAfter(base.substr(base.rfind(':') + 1), std::string(suffix));
 }
 

@@ -83,8 +83,12 @@ void redirectLaunch(const CUDAKernelCallExpr &launch, const Redirection &redirec
       callee->hasQualifier() ? editor.copy(callee->getQualifierLoc().getSourceRange()) : "";
   editor.replace({callee->getBeginLoc(), callee->getLocation()},
                  concat(redirection.prefix, qualifier, redirection.function));
+  const bool endsLine = llvm::isSpace(*sources.getCharacterData(parenthesis->getEndLoc()));
   editor.replace({opening->getLocation(), parenthesis->getLocation()},
-                 concat("(", join(arguments, ", "), writtenArguments(launch).empty() ? "" : ", "));
+                 concat("(", join(arguments, ", "),
+                        writtenArguments(launch).empty() ? ""
+                        : endsLine                       ? ","
+                                                         : ", "));
 }
 
 } // namespace cuperf

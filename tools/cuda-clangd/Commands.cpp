@@ -4,6 +4,7 @@
 #include "Core/FilesRead.h"
 #include "Frontend/CompileDatabase.h"
 #include "Pipeline/DatabaseSearch.h"
+#include "Pipeline/Torch.h"
 #include "tools/relinked/Relinked.h"
 
 #include <mutex>
@@ -60,6 +61,7 @@ std::optional<Request> describe(const CompileCommand &command, const std::string
                          }))) {
     if (!isListed)
       llvm::append_range(own.parserFlags, guessIncludeFlags(own.file));
+    addTorchFlags(own);
     request.units = std::make_shared<std::vector<CompileUnit>>(1, own);
     request.unitsCoverBuild = false;
   }

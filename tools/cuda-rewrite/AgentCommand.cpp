@@ -3,10 +3,9 @@
 #include "Agent/Untrusted.h"
 #include "Http/Http.h"
 #include "Report/TextReport.h"
-#include "tools/cuda-rewrite/ProgramCommand.h"
+#include "tools/cuda-rewrite/WorkbenchCommand.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <iostream>
 
 namespace cuperf {
@@ -15,38 +14,20 @@ namespace {
 constexpr const char *kOpenAiUrl = "https://api.openai.com/v1";
 constexpr unsigned kMostTurns = 100;
 
-class AgentCommand : public ProgramCommand {
+class AgentCommand : public WorkbenchCommand {
 public:
-  AgentCommand() : ProgramCommand({"markdown", "json"}) {
-    addSizeOptions();
+  AgentCommand() : WorkbenchCommand({"markdown", "json"}) {
     add({"--model", &endpoint_.model, "The model's name at the server", "NAME"});
     add({"--base-url", &endpoint_.baseUrl,
          "The server that gets your source (default: $OPENAI_BASE_URL, else OpenAI's)", "URL"});
     add({"--api-key", &givenKey_, "The server's key (default: $OPENAI_API_KEY)", "KEY"});
     add({"--mock", &isMock_, "Use no model and no network, and write the report from the plan"});
-    add({"--profile", &profiles_, "Run the program under the profilers, and use their figures"});
-    add({"--run-proposals", &runsProposals_,
-         "Compile and run the model's code, with your rights, to validate it"});
-    add({"--patches", &patchFolder_, "Also write each diff to a file in this folder", "DIR"});
-    add({"--root", &root_, "The model sees no file outside this folder (default: the project's)",
-         "DIR"});
     add({"--max-turns", &maxTurns_, "The limit on the model's replies (default 16)", "N"});
     add({"--max-tokens", &endpoint_.maxTokens, "The limit on each (default: the server's)", "N"});
     add({"--request-timeout", &endpoint_.timeLimitSeconds, "The wait for each (default 600)",
          "SECONDS"});
     add({"--retries", &endpoint_.retries, "Further attempts after a passing failure (default 4)",
          "N"});
-  }
-
-  void checkOutputs() const override {
-    ProgramCommand::checkOutputs();
-    std::error_code absent;
-    for (const auto &entry : std::filesystem::directory_iterator(patchFolder_, absent))
-      if (const std::string name = entry.path().stem();
-          entry.path().extension() == ".diff" &&
-          (name.starts_with("proposal-") || name.starts_with("rewrite-")) &&
-          parseInteger(name.substr(name.find('-') + 1)))
-        checkOutput(entry.path(), Output::Report);
   }
 
   int run() override {
@@ -120,17 +101,6 @@ private:
     return endpoint_;
   }
 
-  agent::Terms terms() const {
-    agent::Terms terms{request(), policy(), root_};
-    terms.request.sizes = sizes();
-    terms.lab = labSettings();
-    terms.runsProposals = runsProposals_;
-    terms.profiles = profiles_;
-    if (namesProgram() || runsProposals_ || profiles_)
-      terms.target = target();
-    return terms;
-  }
-
   static void requireWork(const agent::Workbench &workbench, const agent::Log &log) {
     const Analysis &all = workbench.unconfinedAnalysis();
     requireAnalysed(all);
@@ -143,28 +113,21 @@ private:
       log(concat("left out: ", counted(withheld, "kernel"), why));
   }
 
-  /// Before any token is paid for.
-  void makePatchFolder() const {
-    std::error_code error;
-    if (!patchFolder_.empty() && (std::filesystem::create_directories(patchFolder_, error), error))
-      throw UserError("cannot make the folder ", patchFolder_, ": ", error.message());
-  }
-
   void write(const agent::Review &review, const agent::ApiKey &key) const {
     Json json = toJson(review);
     key.redact(json);
     emit(format == "json" ? toText(json) : key.redacted(renderMarkdown(review)));
     FileContents patches;
     for (const agent::Change &change : review.workbench.changes())
-      if (!patchFolder_.empty() && !change.isRejected())
-        patches[concat(patchFolder_, "/", change.id, ".diff")] = change.diff;
+      if (!patchFolder.empty() && !change.isRejected())
+        patches[concat(patchFolder, "/", change.id, ".diff")] = change.diff;
     writeOutputs(patches, Output::Report);
   }
 
   agent::Endpoint endpoint_;
-  std::string givenKey_, patchFolder_, root_;
+  std::string givenKey_;
   unsigned maxTurns_ = 16;
-  bool isMock_ = false, profiles_ = false, runsProposals_ = false;
+  bool isMock_ = false;
 };
 
 const Registered<Subcommand> command{{

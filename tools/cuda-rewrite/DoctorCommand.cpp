@@ -8,6 +8,7 @@
 #include "Frontend/CompileDatabase.h"
 #include "Pipeline/Analyze.h"
 #include "Pipeline/DatabaseSearch.h"
+#include "Pipeline/Torch.h"
 #include "tools/cuda-rewrite/ProjectCommand.h"
 
 namespace cuperf {
@@ -28,6 +29,10 @@ Item examineToolkit(const std::optional<Toolkit> &toolkit) {
         "toolkit", "none; ordinary kernels are analysed with built-in declarations",
         "For Thrust, CUB, the libraries and cuda-bench, install the CUDA Toolkit, then put nvcc "
         "on PATH or pass --cuda-path."};
+  constexpr int kOldest = 12;
+  if (toolkit->major < kOldest)
+    return {"toolkit", concat("CUDA ", toolkit->major, ".", toolkit->minor, " in ", toolkit->root),
+            "Toolkits 12.0 to 13.x are supported. Install one, or pass --cuda-path none."};
   return {"toolkit", concat("CUDA ", toolkit->major, ".", toolkit->minor, " in ", toolkit->root),
           toolkit->nvcc.empty() ? "It has no bin/nvcc, which register counts and cuda-bench need. "
                                   "Install the toolkit's compiler."
@@ -59,8 +64,12 @@ Item examineSandbox() {
 }
 
 Item examineGpu() {
-  if (const auto &device = installedDevice())
-    return {"gpu", concat(device->name, ", ", device->arch.name())};
+  if (const auto &device = installedDevice()) {
+    const auto obstacle = whyDriverIsTooOld(device->driverVersion);
+    return {"gpu",
+            concat(device->name, ", ", device->arch.name(), obstacle ? "; " + *obstacle : ""),
+            obstacle ? "Update the driver, or validate with --backend cpu." : ""};
+  }
   return {"gpu", "none; analysis and rewriting need none",
           "To time kernels, run cuda-bench on a machine with an NVIDIA GPU and its driver."};
 }
@@ -75,8 +84,9 @@ Item examineProgram(const std::string &name, const Strings &folders, const std::
 
 Item examineDatabase(const std::string &named) {
   const std::string folder = named.empty() ? searchForDatabase(canonicalPath(".")) : named;
-  const std::string advice = "Configure CMake with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, or build "
-                             "under `bear --`. Or name files, with nvcc's flags after --.";
+  const std::string advice = "Configure CMake with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, or run any "
+                             "other build as `cuda-rewrite learn -- make -B`. Or name files, with "
+                             "nvcc's flags after --.";
   if (folder.empty())
     return {"database", "none found from here", advice};
   try {
@@ -99,6 +109,16 @@ Item examineDatabase(const std::string &named) {
   } catch (const UserError &error) {
     return {"database", error.what(), advice};
   }
+}
+
+Item examineTorch() {
+  const auto &torch = activeTorch();
+  if (!torch)
+    return {"torch", "none in python3; only PyTorch extensions need it"};
+  return {"torch", concat(torch->version, " in ", torch->folder),
+          isFile(torch->folder + "/include/c10/cuda/impl/cuda_cmake_macros.h")
+              ? ""
+              : "This build of PyTorch lacks CUDA's headers. Install one for CUDA."};
 }
 
 Item examineCache() {
@@ -147,6 +167,7 @@ private:
         examineParser(cudaPath_),
         examineToolkit(toolkit),
         examineDatabase(database_),
+        examineTorch(),
         examineGpu(),
         examineProgram("ncu", inToolkit, "For hardware counters, install Nsight Compute."),
         examineProgram("nsys", inToolkit, "For timelines, install Nsight Systems."),

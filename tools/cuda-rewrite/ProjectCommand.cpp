@@ -57,6 +57,8 @@ ProjectCommand::ProjectCommand(const Strings &formats) : ReportingCommand(format
   add({"--diff-base", &diffBase_, "Report only on lines changed since this git revision", "REV"});
   add({"--baseline", &baseline_, "Hide the findings that this file records", "FILE"});
   add({"--allow-errors", &allowsErrors_, "Do not exit with 2 for files that cannot be analysed"});
+  add({"--only-cuda", &request_.skipsHostCode,
+       "Pass over the named files that the build does not compile as CUDA"});
   add({"--no-cache", &noCache_, "Neither read nor write the cache"});
 }
 

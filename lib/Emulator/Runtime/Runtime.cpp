@@ -69,7 +69,7 @@ Module &Runtime::moduleOf(Binary &binary) {
       variables[*pointer] = {&binary, name};
     }
   if (recorder) {
-    binary.recordedImage = recorder->addImage(image);
+    binary.recordedImage = recorder->addImage(image, binary.wrapper);
     for (const auto &[host, symbol] : variables)
       if (const Module::Definition *variable =
               symbol.binary == &binary ? binary.module->find(symbol.name) : nullptr)

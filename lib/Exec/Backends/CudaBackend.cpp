@@ -206,8 +206,11 @@ private:
       prepareTiming();
     while (events_.size() < eventsUsed_ + 2)
       call("cuEventCreate", &events_.emplace_back(), 0U);
-    if (*cold)
+    if (*cold) {
+      // Lines that a kernel has marked as persisting would outlast the filler.
+      record::driver::attempt("cuCtxResetPersistingL2Cache");
       call("cuMemsetD8_v2", cacheFiller_, uint8_t{0}, static_cast<size_t>(cacheBytes_));
+    }
     uint64_t cycles = std::exchange(idle_, false) ? kFirstPauseCycles : kPauseCycles;
     void *argument = &cycles;
     const LaunchConfig single{{1, 1, 1}, {1, 1, 1}};
@@ -248,7 +251,8 @@ class CudaBackend final : public Backend {
 public:
   std::string name() const override { return "cuda"; }
   std::optional<std::string> absence() const override {
-    return installedDevice() ? std::nullopt : std::optional("there is no GPU here");
+    return installedDevice() ? whyDriverIsTooOld(installedDevice()->driverVersion)
+                             : "there is no GPU here";
   }
   std::string gpu() const override { return installedDevice() ? installedDevice()->name : ""; }
   std::optional<Arch> arch() const override {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Core/Files.h"
+#include "Core/Patch.h"
 #include "Exec/Backend.h"
 
 namespace cuperf {
@@ -22,6 +23,24 @@ struct Variant {
   FileContents files;
   /// More arguments for nvcc.
   Strings flags;
+  /// Those of `files` that take the place of another, which is gone.
+  std::map<std::string, std::string> renamedFrom;
+
+  /// Adds one file's part of a diff. `file` is what that changes, and `old` what it starts from.
+  void apply(const FilePatch &patch, const std::string &file, const std::string &old) {
+    files[file] = patch.applyTo(patch.createsFile                     ? ""
+                                : old == file && files.contains(file) ? files[file]
+                                                                      : readFile(old));
+    if (patch.removesOld)
+      renamedFrom[file] = old;
+  }
+  /// The name that the variant has for one of the user's files.
+  std::string nameOf(const std::string &file) const {
+    for (const auto &[name, old] : renamedFrom)
+      if (old == file)
+        return name;
+    return file;
+  }
 };
 
 struct Program {
@@ -43,7 +62,7 @@ public:
   virtual Program build(const Variant &variant) = 0;
   /// What a unified diff makes of the program's files. Throws UserError where it does not apply, or
   /// changes none of them.
-  virtual FileContents changesOf(const std::string &patchFile) = 0;
+  virtual Variant changesOf(const std::string &patchFile) = 0;
   /// The command for a kept copy of a program that has a digest.
   virtual Command commandFor(const std::string &executable) { return {{executable}}; }
   /// The sources and headers that it is built from, where that is known. Throws UserError.

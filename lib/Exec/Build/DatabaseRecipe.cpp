@@ -206,10 +206,11 @@ private:
     if (isNvcc(unit.compiler)) {
       Strings words = unit.flags;
       words.insert(words.end(), flags.begin(), flags.end());
-      words.push_back(unit.file);
+      words.push_back(mirror.nameOf(unit.file));
       requireSafeForNvcc(words, unit.directory);
     }
-    arguments.insert(arguments.end(), {"-c", mirror.pathOf(unit.file), "-o", object});
+    arguments.insert(arguments.end(),
+                     {"-c", mirror.pathOf(mirror.nameOf(unit.file)), "-o", object});
     return run(mirror, unit, arguments);
   }
 

@@ -61,7 +61,7 @@ public:
                                           : absolutePath(file_)),
             {ProcessResult::End::Exited}};
   }
-  FileContents changesOf(const std::string &) override {
+  Variant changesOf(const std::string &) override {
     throw UserError("a patch needs a source file as its baseline, and ", file_, " is none");
   }
 
@@ -107,25 +107,24 @@ public:
     return folder_->commandFor(executable);
   }
 
-  FileContents changesOf(const std::string &patchFile) override {
+  Variant changesOf(const std::string &patchFile) override {
     const std::vector<FilePatch> patches = parsePatch(readFile(patchFile));
     if (patches.empty())
       throw UserError(patchFile, " holds no diff");
     std::set<std::string> used;
     for (const std::string &file : dependenciesOf(flagsFor({})))
       used.insert(canonicalPath(file));
-    FileContents patched;
+    Variant patched;
     bool changesProgram = false;
     for (const FilePatch &patch : patches) {
-      const std::string besideSource = canonicalPath(patch.path, parentPath(absolutePath(source_)));
-      const std::string file = !isFile(patch.path) && used.contains(besideSource)
-                                   ? besideSource
-                                   : canonicalPath(patch.path);
-      changesProgram |= used.contains(file) && !patch.hunks.empty();
-      if (patch.createsFile || used.contains(file))
-        patched[file] = patch.applyTo(patch.createsFile        ? ""
-                                      : patched.contains(file) ? patched[file]
-                                                               : readFile(file));
+      const std::string &name = patch.oldPath.empty() ? patch.path : patch.oldPath;
+      const std::string beside = parentPath(absolutePath(source_));
+      const std::string base =
+          !isFile(name) && used.contains(canonicalPath(name, beside)) ? beside : currentDirectory();
+      const std::string old = canonicalPath(name, base);
+      changesProgram |= used.contains(old) && (!patch.hunks.empty() || patch.removesOld);
+      if (patch.createsFile || used.contains(old))
+        patched.apply(patch, canonicalPath(patch.path, base), old);
     }
     if (!changesProgram)
       throw UserError(patchFile, " changes no file that ", source_,
@@ -247,12 +246,13 @@ private:
       return copy;
     };
     for (const std::string &file : dependencies)
-      scratch.write(".mirror" + canonicalPath(file), readFile(file));
+      if (variant.nameOf(canonicalPath(file)) == canonicalPath(file))
+        scratch.write(".mirror" + canonicalPath(file), readFile(file));
     for (const auto &[file, text] : variant.files)
       scratch.write(".mirror" + file, text);
     for (const std::string &file : dependencies) {
       std::filesystem::create_directories(parentPath(mirrored(file)));
-      if (!isFile(mirrored(file)))
+      if (!isFile(mirrored(file)) && isFile(root + canonicalPath(file)))
         std::filesystem::create_symlink(root + canonicalPath(file), mirrored(file));
     }
     const Strings given = std::exchange(flags, {});
@@ -274,7 +274,8 @@ private:
       if (value.empty())
         flags.push_back(isSource(flag) && isFile(flag) ? mirrored(flag) : flag);
     }
-    return mirrored(source_);
+    const std::string renamed = variant.nameOf(canonicalPath(source_));
+    return mirrored(renamed == canonicalPath(source_) ? source_ : renamed);
   }
 
   std::string source_;

@@ -257,13 +257,22 @@ void Mirror::write(const std::string &file, const std::string &text) const {
     fs::permissions(pathOf(file), fs::status(file).permissions());
 }
 
-void Mirror::change(const FileContents &files) {
+void Mirror::change(const FileContents &files,
+                    const std::map<std::string, std::string> &renamedFrom) {
+  for (const auto &[old, name] : std::exchange(newNames_, {}))
+    if (!changed_.contains(old))
+      write(old, readFile(old));
   for (const auto &[file, text] : changed_)
     if (!files.contains(file))
       isFile(file) ? write(file, readFile(file)) : static_cast<void>(clear(file));
   for (const auto &[file, text] : files)
     if (!changed_.contains(file) || changed_[file] != text)
       write(file, text);
+  for (const auto &[name, old] : renamedFrom) {
+    newNames_[old] = name;
+    if (!files.contains(old))
+      clear(old);
+  }
   changed_ = files;
 }
 

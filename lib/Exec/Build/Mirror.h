@@ -40,7 +40,12 @@ public:
   const Strings &sources() const { return sources_; }
 
   /// Undoes the last changes, and makes these. Other files keep their times.
-  void change(const FileContents &files);
+  void change(const FileContents &files,
+              const std::map<std::string, std::string> &renamedFrom = {});
+  /// The name that the last changes gave one of the user's files.
+  std::string nameOf(const std::string &file) const {
+    return newNames_.contains(file) ? newNames_.at(file) : file;
+  }
   /// After a build: copies what the trial names in the folders that were left out, and the build
   /// did not make.
   void addInputs();
@@ -86,6 +91,7 @@ private:
   std::map<std::string, std::string> spellings_;
   Strings sources_, texts_, linkTargets_;
   FileContents changed_;
+  std::map<std::string, std::string> newNames_;
 };
 
 } // namespace cuperf

@@ -32,11 +32,14 @@ public:
     for (const std::string &source : mirror.sources())
       std::filesystem::last_write_time(mirror.pathOf(source),
                                        std::filesystem::file_time_type::clock::now(), deleted);
-    mirror.clear(executable_);
-    return runProcess(mirror.confined({{"sh", "-c", mirror.redirected(line_)},
-                                       {},
-                                       kCompileSeconds,
-                                       nvccEnvironment(flags, options_)}));
+    if (!executable_.empty())
+      mirror.clear(executable_);
+    return runProcess(
+        mirror.confined({{"sh", "-c", mirror.redirected(line_)},
+                         {},
+                         kCompileSeconds,
+                         executable_.empty() ? buildEnvironment(mirror, flags, options_)
+                                             : nvccEnvironment(flags, options_)}));
   }
 
 private:
@@ -52,6 +55,7 @@ bool isElf(const std::string &path) {
 }
 
 /// The first word that is a program, or else that looks like the path of one not built yet.
+/// Empty for a script or a test runner.
 std::string executableIn(const std::string &line) {
   std::optional<std::string> unbuilt;
   std::string directory = currentDirectory();
@@ -63,7 +67,10 @@ std::string executableIn(const std::string &line) {
     for (const std::string &word : words) {
       std::string path = canonicalPath(word, directory);
       if (word.starts_with('-') || word.find('=') != std::string::npos ||
-          path.starts_with("/usr/bin/"))
+          path.starts_with("/usr/bin/") || fileName(path).starts_with("python"))
+        continue;
+      // The rest of the line is that program's business, and names no file.
+      if (word.find_first_of(" \n(:") != std::string::npos && !isFile(path))
         continue;
       if (isElf(path))
         return path;
@@ -73,10 +80,8 @@ std::string executableIn(const std::string &line) {
         return *unbuilt;
     }
   }
-  if (!unbuilt)
-    throw UserError("--run '", line,
-                    "' names no program of the project; give its path, such as ./build/app");
-  return *unbuilt;
+  // An extension's tests may be told where to write a report.
+  return isFile("setup.py") ? "" : unbuilt.value_or("");
 }
 
 class ProjectBuilder final : public Builder {
@@ -89,22 +94,29 @@ public:
     const std::string database = isFile(given) ? given : folder + "/compile_commands.json";
     if (!project.build.empty())
       recipe_ = commandRecipe(project.build, executable_, options_);
-    else if (const std::string home = parentPath(canonicalPath(database));
-             isFile(home + "/CMakeCache.txt"))
-      recipe_ = cmakeRecipe(home, executable_, options_);
+    else if (const std::string build = parentPath(canonicalPath(database));
+             isFile(build + "/CMakeCache.txt"))
+      recipe_ = cmakeRecipe(build, executable_, options_);
+    else if (executable_.empty() && isFile("setup.py"))
+      recipe_ = pythonRecipe(options_);
+    else if (executable_.empty())
+      throw UserError("--run '", run_,
+                      "' names no program of the project; give its path, such as ./build/app, or "
+                      "say how to build what it runs with --build");
     else if (isFile(database))
       recipe_ = databaseRecipe(database, executable_, options_);
     else
       throw UserError(displayPath(folder),
                       " holds neither CMakeCache.txt nor compile_commands.json; name the build "
                       "folder with -p, or give --build");
-    recipe_->roots.insert(parentPath(executable_));
+    const std::string home = executable_.empty() ? directory_ : parentPath(executable_);
+    recipe_->roots.insert(home);
     // Sources reach one another's headers by relative paths, so their common home is copied whole.
     for (const std::string &root : std::set(recipe_->roots))
       if (isWithin(root, directory_) && !isCommonFolder(directory_))
         recipe_->roots.insert(directory_);
     recipe_->mentions.merge(pathsInScript(concat(run_, " ", join(options_.flags, " "))));
-    recipe_->mentions.insert(relativePath(parentPath(executable_)));
+    recipe_->mentions.insert(relativePath(home));
     for (const Strings &words : splitShellCommands(run_))
       recipe_->mentions.insert(words.begin(), words.end());
   }
@@ -113,28 +125,27 @@ public:
     Strings flags = options_.flags;
     flags.insert(flags.end(), variant.flags.begin(), variant.flags.end());
     const std::shared_ptr<Tree> tree = takeTree(variant, flags);
-    tree->mirror.change(variant.files);
+    tree->mirror.change(variant.files, variant.renamedFrom);
     Program program{commandIn(tree->mirror), recipe_->build(tree->mirror, flags), tree};
-    if (program.isBuilt() && !std::filesystem::is_regular_file(
-                                 std::filesystem::symlink_status(tree->mirror.pathOf(executable_))))
+    if (program.isBuilt() && !executable_.empty() &&
+        !std::filesystem::is_regular_file(
+            std::filesystem::symlink_status(tree->mirror.pathOf(executable_))))
       throw UserError("the project's build does not make ", displayPath(executable_));
     if (program.isBuilt())
       tree->mirror.addInputs();
     return program;
   }
 
-  FileContents changesOf(const std::string &patchFile) override {
-    FileContents patched;
+  Variant changesOf(const std::string &patchFile) override {
+    Variant patched;
     for (const FilePatch &patch : parsePatch(readFile(patchFile))) {
-      const std::string file = canonicalPath(patch.path);
-      if (!patch.createsFile && !isFile(file))
-        throw UserError(patchFile, " changes ", patch.path,
+      const std::string &old = patch.oldPath.empty() ? patch.path : patch.oldPath;
+      if (!patch.createsFile && !isFile(old))
+        throw UserError(patchFile, " changes ", old,
                         ", which is not there; its paths are taken from the working directory");
-      patched[file] = patch.applyTo(patch.createsFile        ? ""
-                                    : patched.contains(file) ? patched[file]
-                                                             : readFile(file));
+      patched.apply(patch, canonicalPath(patch.path), canonicalPath(old));
     }
-    if (patched.empty())
+    if (patched.files.empty())
       throw UserError(patchFile, " holds no diff");
     return patched;
   }
@@ -164,7 +175,8 @@ private:
     const std::shared_ptr<Tree> &tree =
         trees_.emplace_back(std::make_shared<Tree>(roots, *recipe_, flags));
     // The copy of the user's own program must never be taken for a build's.
-    tree->mirror.clear(executable_);
+    if (!executable_.empty())
+      tree->mirror.clear(executable_);
     return tree;
   }
 
@@ -176,7 +188,10 @@ private:
       words = {"sh", "-c", line};
     else if (canonicalPath(splitWords(run_)[0]) == executable_)
       words[0] = mirror.pathOf(executable_);
-    return mirror.confined({words, {}, options_.timeLimitSeconds});
+    Command command{words, {}, options_.timeLimitSeconds};
+    if (executable_.empty())
+      command.environment = pythonEnvironment(mirror);
+    return mirror.confined(command);
   }
 
   std::string run_;

@@ -22,7 +22,8 @@ public:
   virtual ProcessResult build(const Mirror &mirror, const Strings &flags) const = 0;
 };
 
-/// `executable` is the canonical path of the user's own program, which need not exist yet.
+/// `executable` is the canonical path of the user's own program, which need not exist yet. It is
+/// empty where the command that runs the project names none.
 /// Configures the copy with the settings in the folder's CMakeCache.txt.
 std::unique_ptr<Recipe> cmakeRecipe(const std::string &buildFolder, const std::string &executable,
                                     const BuildOptions &options);
@@ -33,6 +34,9 @@ std::unique_ptr<Recipe> databaseRecipe(const std::string &database, const std::s
 std::unique_ptr<Recipe> commandRecipe(const std::string &line, const std::string &executable,
                                       const BuildOptions &options);
 
+/// Builds the extensions of the working directory's setup.py in place.
+std::unique_ptr<Recipe> pythonRecipe(const BuildOptions &options);
+
 /// For a build whose commands are not known. Throws UserError for a source or folder whose name
 /// nvcc would pass to a shell.
 void requireSafeNames(const Mirror &mirror);
@@ -41,5 +45,11 @@ void requireSafeNames(const Mirror &mirror);
 /// cannot travel so.
 std::map<std::string, std::string> nvccEnvironment(const Strings &flags,
                                                    const BuildOptions &options);
+
+/// The environment that keeps Python and PyTorch to the copy, in a build and in a run.
+std::map<std::string, std::string> pythonEnvironment(const Mirror &mirror);
+/// Both of those.
+std::map<std::string, std::string> buildEnvironment(const Mirror &mirror, const Strings &flags,
+                                                    const BuildOptions &options);
 
 } // namespace cuperf

@@ -139,9 +139,9 @@ bool losesFence(const DeviceCodes &codes, const std::vector<KernelCode> &changed
     return places.size();
   };
   return fencesIn(codes.candidate) < fencesIn(codes.baseline) &&
-         std::ranges::any_of(changed, [](const KernelCode &kernel) {
-           return kernel.launches > 0 && kernel.pollsMemory;
-         });
+         std::ranges::any_of(
+             changed,
+             [](const KernelCode &kernel) { return kernel.launches > 0 && kernel.pollsMemory; });
 }
 
 } // namespace

@@ -89,10 +89,11 @@ std::map<size_t, std::string, std::greater<>> Marks::markLaunches(const RevisedT
   return insertions;
 }
 
-Marks::Marks(FileContents files, Scope scope)
+Marks::Marks(FileContents files, const std::map<std::string, std::string> &renamedFrom, Scope scope)
     : files_(std::move(files)), needsProof_(scope == Scope::Everything && !files_.empty()) {
   for (auto &[path, contents] : files_) {
-    const RevisedText text({path, contents}, {path, isFile(path) ? readFile(path) : ""});
+    const std::string &old = renamedFrom.contains(path) ? renamedFrom.at(path) : path;
+    const RevisedText text({path, contents}, {old, isFile(old) ? readFile(old) : ""});
     if (!isCode(path) || trim(text.code()).empty() ||
         (scope == Scope::DeviceFiles && findWord(contents, "__global__") == std::string::npos &&
          findWord(contents, "__device__") == std::string::npos))

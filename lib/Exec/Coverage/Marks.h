@@ -23,7 +23,7 @@ public:
   };
 
   /// From new contents, by the paths of the user's files.
-  Marks(FileContents files, Scope scope);
+  Marks(FileContents files, const std::map<std::string, std::string> &renamedFrom, Scope scope);
 
   /// The same lines, with the marks.
   const FileContents &files() const { return files_; }

@@ -177,6 +177,8 @@ protected:
   std::deque<Frame> frames_;
   /// The loops being run, innermost last: an index into the trace's loops, and the iteration.
   std::vector<std::pair<int, int>> loops_;
+  LaneValue operate(clang::BinaryOperatorKind kind, const LaneValue &a, clang::QualType aType,
+                    const LaneValue &b, clang::QualType bType);
 
 private:
   class Loop;
@@ -195,8 +197,6 @@ private:
   std::optional<int64_t> folded(const clang::Expr &expression);
 
   // Operators.cpp
-  LaneValue operate(clang::BinaryOperatorKind kind, const LaneValue &a, clang::QualType aType,
-                    const LaneValue &b, clang::QualType bType);
   LaneValue operateOnReals(clang::BinaryOperatorKind kind, const LaneValue &a, const LaneValue &b);
   LaneValue advance(const LaneValue &pointer, clang::QualType pointee, const LaneValue &count,
                     clang::QualType countType, bool backward = false);

@@ -1,6 +1,7 @@
 #include "Kernel/Eval/WarpInterpreter.h"
 
 #include "Kernel/Library.h"
+#include "Kernel/Tensors.h"
 
 using namespace clang;
 
@@ -73,7 +74,28 @@ WarpInterpreter::WarpInterpreter(const UnitIndex &index, const Launch &launch, i
 void WarpInterpreter::run(const FunctionDecl &kernel) {
   const ImplicitValueInitExpr outside(context_.VoidTy);
   arguments_ = outsideArguments(kernel, launch_.call.arguments);
+  for (const auto [parameter, argument] : llvm::zip(kernel.parameters(), arguments_))
+    assumeContiguous(*parameter, argument);
   enter(kernel, {outside, &kernel, nullptr, {}, {}, arguments_});
+}
+
+/// Nearly all tensors are, and nothing could be said of an access with any strides.
+void WarpInterpreter::assumeContiguous(const ParmVarDecl &parameter, const LaneValue &accessor) {
+  const auto tensor = tensorAccessorOf(parameter.getType(), index_.source());
+  if (!tensor)
+    return;
+  const int64_t bytes = sizeOf(tensor->index, context_);
+  LaneValue stride = LaneValue::ofSymbol(symbols_.add({Symbol::Kind::Likely, "", 1}));
+  for (int64_t axis = tensor->rank; axis-- > 0;) {
+    const LaneValue size = load(accessor + (tensor->sizes + axis * bytes), tensor->index);
+    if (size.terms.size() == 1)
+      symbols_.suggestName(size.terms[0].monomial,
+                           concat(simpleName(parameter), ".size(", axis, ")"));
+    stride.origins = FromLaunch;
+    store(accessor + (tensor->strides + axis * bytes), stride, tensor->index);
+    stride = axis + 1 == tensor->rank ? size
+                                      : operate(BO_Mul, stride, tensor->index, size, tensor->index);
+  }
 }
 
 int WarpInterpreter::parameterFor(ObjectId buffer) const {
@@ -296,11 +318,13 @@ bool WarpInterpreter::shouldEnter(const FunctionDecl &definition) {
   constexpr int kMaxLibraryDepth = 10;
   if (!index_.source().isLibrary(definition))
     return true;
-  // Index helpers and thin wrappers are worth following. Arithmetic and algorithms are not.
+  // Index helpers, thin wrappers and a third party's accessors are worth following. The platform's
+  // arithmetic and algorithms are not.
   const auto *method = dyn_cast<CXXMethodDecl>(&definition);
   const StringRef space = topNamespace(definition);
   const StringRef owner = method ? simpleName(*method->getParent()) : "";
-  const bool isWrapper = isOneOf(space, {"cooperative_groups", "std", "cuda", "thrust"}) ||
+  const bool isWrapper = !isLibraryFunction(definition, index_.source()) ||
+                         isOneOf(space, {"cooperative_groups", "std", "cuda", "thrust"}) ||
                          owner == "dim3" || owner.starts_with("__cuda_builtin") ||
                          simpleName(definition).starts_with("make_");
   const bool isArithmetic =

@@ -48,6 +48,7 @@ private:
                    const clang::Expr &site);
   void barrier(const clang::Expr *site);
 
+  void assumeContiguous(const clang::ParmVarDecl &parameter, const LaneValue &accessor);
   void noteSkipped(const Call &call);
 
   const Launch &launch_;

@@ -8,6 +8,7 @@
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/Library.h"
+#include "Kernel/Tensors.h"
 
 #include <clang/Lex/MacroInfo.h>
 
@@ -305,6 +306,9 @@ std::optional<Overlap> overlapInCalls(const ParmVarDecl &parameter, const ParmVa
     if (const auto variant = index.source().conditionalIn(call->getSourceRange());
         variant && !doubt)
       doubt = Remark{*variant, "other builds pass other arguments here"};
+    if (other && areTensorsApart(*call->getArg(parameter.getFunctionScopeIndex()),
+                                 *call->getArg(other->getFunctionScopeIndex()), index))
+      continue;
     // Pairs that a launcher hands on are compared call by call, which tells ping from pong.
     const ParmVarDecl *outer = other ? forwardedParameter(parameter, *call, index) : nullptr;
     const ParmVarDecl *otherOuter = outer ? forwardedParameter(*other, *call, index) : nullptr;

@@ -3,6 +3,7 @@
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/Library.h"
+#include "Kernel/Tensors.h"
 
 using namespace clang;
 
@@ -46,14 +47,18 @@ bool mayWrite(const Expr &operand, const SourceMap &source) {
       writes |= !source.isLibrary(*temporary->getTemporary()->getDestructor());
     } else if (isa<CallExpr, CXXConstructExpr>(part)) {
       const FunctionDecl *callee = calleeOf(part);
-      writes |= !callee || ((!callee->isDefined() || isLibraryFunction(*callee, source)) &&
-                            !onlyLooks(*callee, source));
+      if (const auto looks = callee ? onlyLooksInTorch(*callee, source) : std::nullopt)
+        writes |= !*looks;
+      else
+        writes |= !callee || ((!callee->isDefined() || isLibraryFunction(*callee, source)) &&
+                              !onlyLooks(*callee, source));
     }
   };
   forEach<Stmt>(&operand, [&](const Stmt &part) {
     inspect(part, nullptr);
-    if (const FunctionDecl *callee = calleeOf(part);
-        callee && callee->isDefined() && !isLibraryFunction(*callee, source))
+    if (const FunctionDecl *callee = calleeOf(part); callee && callee->isDefined() &&
+                                                     !isLibraryFunction(*callee, source) &&
+                                                     !onlyLooksInTorch(*callee, source))
       forEachReachable(
           *callee->getDefinition(), source,
           [&](const Stmt &inner, const FunctionDecl &owner) { inspect(inner, &owner); });

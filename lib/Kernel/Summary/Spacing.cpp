@@ -22,6 +22,9 @@ bool mayBeUnitStride(const Trace::MemoryEvent &event, const LaneValue::Term &str
   bool hasOtherStrides = false;
   for (const LaneValue::Term &term : event.address.terms) {
     const Symbols::Product &product = symbols[term.monomial];
+    // Another stride is known to be the innermost.
+    if (product.isLikely && product.sample == 1)
+      return false;
     const bool isBare = product.factors.size() == 1 && product.counts;
     hasColumn |= isBare && term.monomial != stride.monomial;
     hasOtherStrides |=

@@ -40,6 +40,10 @@ class Requests(AgentTest):
         self.assertEqual(self.requests[1]["max_completion_tokens"], 99)
         self.assertNotIn("max_tokens", self.requests[1])
 
+    def test_tools_need_reasoning_off(self):
+        self.agent(error(400, message="Set reasoning_effort to 'none' to use tools."), answer())
+        self.assertEqual([r.get("reasoning_effort") for r in self.requests], [None, "none"])
+
 
 class Failures(AgentTest):
     def test_passing_failures_are_retried(self):
@@ -72,6 +76,7 @@ class Failures(AgentTest):
             (error(429, {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}), "try again later"),
             (error(500, {"x-should-retry": "false", "x-request-id": "r7"}), "(request r7)"),
             (error(401, message=f"{KEY} is wrong\x1b[2J"), "(redacted) is wrong?[2J"),
+            (error(429, message="Request too large for this model"), "context is too small"),
             (error(400, code="context_length_exceeded"), "context is too small"),
             (raw(200, " " * (5 << 20)), "larger than 4 MiB"),
         ]:

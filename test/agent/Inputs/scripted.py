@@ -1,6 +1,7 @@
 """Runs `cuda-rewrite agent` against a chat-completions server on loopback that follows a script."""
 
 import http.server
+import itertools
 import json
 import os
 import subprocess
@@ -117,6 +118,7 @@ class AgentTest(unittest.TestCase):
     def check_history(self, messages):
         """What real servers insist on: valid calls, each answered at once, by a unique id."""
         pending, seen = [], set()
+        self.assertNotIn(("tool", "user"), itertools.pairwise(m["role"] for m in messages))
         for message in messages:
             if message["role"] == "tool":
                 self.assertEqual(message["tool_call_id"], pending.pop(0))
