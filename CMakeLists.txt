@@ -1,4 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
+# pip has no tools/dev to choose the compiler, whose archives GNU ld links slowly.
+if(SKBUILD)
+  set(CMAKE_C_COMPILER clang-22 CACHE FILEPATH "")
+  set(CMAKE_CXX_COMPILER clang++-22 CACHE FILEPATH "")
+  set(CMAKE_EXE_LINKER_FLAGS -fuse-ld=lld-22 CACHE STRING "")
+endif()
 project(cuda-rewrite VERSION 0.1.0 LANGUAGES C CXX)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")

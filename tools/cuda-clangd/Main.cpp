@@ -5,6 +5,7 @@
 #include "Pipeline/FixIts.h"
 #include "tools/common/TidyCheck.h"
 #include "tools/cuda-clangd/Commands.h"
+#include "tools/programs/Programs.h"
 
 #include <clang/Lex/Preprocessor.h>
 
@@ -129,8 +130,6 @@ private:
   std::shared_ptr<Buffer> buffer_;
 };
 
-const TidyRegistration<BufferCheck> registration;
-
 } // namespace
 
 /// clangd runs only the checks on its own list of fast ones.
@@ -148,6 +147,8 @@ ParseConfig parseConfig asm("__wrap_" PARSE_CONFIG);
 llvm::ErrorOr<tidy::ClangTidyOptions> parseConfig(llvm::MemoryBufferRef file,
                                                   tidy::DiagCallback onError) {
   std::string text;
+  if (isTidy())
+    return realParseConfig(file, onError);
   try {
     std::vector<Remark> ignored;
     text = usableTidyText(file.getBuffer(), file.getBufferIdentifier().str(), ignored);
@@ -169,16 +170,16 @@ tidy::ClangTidyOptions tidyOptionsFor(TidyProvider provider, StringRef file) {
   return options;
 }
 
-} // namespace cuperf
-
-// NOLINTNEXTLINE(bugprone-exception-escape): only a lack of memory throws here.
-int main(int argc, char **argv) {
+int clangdMain(int argc, char **argv) {
+  static const TidyRegistration<BufferCheck> registration;
   for (int index = 1; index < argc; ++index) {
     const auto [name, value] = StringRef(argv[index]).ltrim('-').split('=');
     if (name == "compile-commands-dir" && (!value.empty() || index + 1 < argc))
-      cuperf::setDatabaseFolder(value.empty() ? argv[index + 1] : value.str());
+      setDatabaseFolder(value.empty() ? argv[index + 1] : value.str());
     if (name == "version")
       llvm::outs() << "cuda-clangd " CUPERF_VERSION "\n";
   }
   return clangd::clangdMain(argc, argv);
 }
+
+} // namespace cuperf

@@ -1,6 +1,7 @@
 #include "tools/common/CommandLine.h"
 #include "tools/cuda-rewrite/Explain.h"
 #include "tools/cuda-rewrite/Subcommand.h"
+#include "tools/programs/Programs.h"
 
 using namespace cuperf;
 
@@ -29,7 +30,9 @@ void declare(CLI::App &command, const OptionSpec &spec) {
 
 std::string indented(const Strings &lines) { return "  " + join(lines, "\n  ") + "\n"; }
 
-int run(int argc, char **argv) {
+} // namespace
+
+int cuperf::rewriteMain(int argc, char **argv) {
   SplitArguments arguments(argc, argv);
   CLI::App app(
       "Says what each line of a CUDA kernel costs, and writes the faster kernel as a diff.",
@@ -67,8 +70,3 @@ int run(int argc, char **argv) {
       },
       "fix");
 }
-
-} // namespace
-
-// NOLINTNEXTLINE(bugprone-exception-escape): only a mistake in the options' own set-up throws here.
-int main(int argc, char **argv) { return run(argc, argv); }

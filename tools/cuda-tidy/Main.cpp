@@ -2,6 +2,7 @@
 #include "Frontend/CompileDatabase.h"
 #include "tools/common/TidyCheck.h"
 #include "tools/cuda-tidy/CudaPass.h"
+#include "tools/programs/Programs.h"
 #include "tools/relinked/Relinked.h"
 
 #include <clang-tidy/ClangTidy.h>
@@ -16,15 +17,13 @@ using Errors = std::vector<tidy::ClangTidyError>;
 namespace cuperf {
 namespace {
 
-const TidyRegistration<TidyCheck> registration;
-
-const llvm::cl::extrahelp help(R"(
+constexpr const char *kHelp = R"(
 cuda-tidy is clang-tidy with the cuda-* checks, which are on by default. It reads nvcc's commands:
 
   cuda-tidy -p build kernel.cu
   cuda-tidy --fix kernel.cu -- -arch=sm_90 -Iinclude
   run-clang-tidy -clang-tidy-binary cuda-tidy -p build
-)");
+)";
 
 /// What followed `--`, where clang-tidy would have taken nvcc's flags for Clang's.
 Strings fixedFlags;
@@ -163,8 +162,12 @@ bool enablesOtherChecks(const std::string &file) {
 
 } // namespace
 
-ClangTidyOptions getOptions(tidy::ClangTidyOptionsProvider *, StringRef) asm("__wrap_" GET_OPTIONS);
+using GetOptions = ClangTidyOptions(tidy::ClangTidyOptionsProvider *, StringRef);
+GetOptions realGetOptions asm("__real_" GET_OPTIONS);
+GetOptions getOptions asm("__wrap_" GET_OPTIONS);
 ClangTidyOptions getOptions(tidy::ClangTidyOptionsProvider *provider, StringRef file) {
+  if (!isTidy())
+    return realGetOptions(provider, file);
   if (!optionsProvider) {
     optionsProvider = provider;
     ConfigReaders::replaceIn(*provider);
@@ -215,16 +218,18 @@ Errors runClangTidy(tidy::ClangTidyContext &context, const tooling::CompilationD
   }
 }
 
-} // namespace cuperf
-
-// NOLINTNEXTLINE(bugprone-exception-escape): only a lack of memory throws here.
-int main(int argc, const char **argv) {
+int tidyMain(int argc, char **words) {
+  static const TidyRegistration<TidyCheck> registration;
+  static const llvm::cl::extrahelp help(kHelp);
+  const char **argv = const_cast<const char **>(words);
   const char **dashes = std::find(argv + 1, argv + argc, std::string_view("--"));
-  if (dashes != argv + argc && std::any_of(argv + 1, dashes, cuperf::hasCudaExtension)) {
-    cuperf::fixedFlags.assign(dashes + 1, argv + argc);
+  if (dashes != argv + argc && std::any_of(argv + 1, dashes, hasCudaExtension)) {
+    fixedFlags.assign(dashes + 1, argv + argc);
     argc = static_cast<int>(dashes + 1 - argv);
   }
   llvm::cl::AddExtraVersionPrinter(
       [](llvm::raw_ostream &out) { out << "cuda-tidy " CUPERF_VERSION "\n"; });
   return tidy::clangTidyMain(argc, argv);
 }
+
+} // namespace cuperf
