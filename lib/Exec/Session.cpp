@@ -8,6 +8,7 @@
 #include "Exec/Coverage/Unreached.h"
 #include "Exec/GpuTurn.h"
 #include "Exec/Host/WrittenFiles.h"
+#include "Exec/LibraryWork.h"
 #include "Exec/Registers.h"
 #include "Exec/Replay/Script.h"
 #include "Exec/ResultLine.h"
@@ -89,35 +90,6 @@ bool launchAlike(const Capture &one, const Capture &other) {
     return shapes;
   };
   return shapesOf(one) == shapesOf(other);
-}
-
-/// Between the project's kernels, a capture holds only what a library's work left in memory.
-std::optional<std::string> doubtAboutLibraries(const Capture &baseline, const Capture &candidate,
-                                               bool hasHostChanged) {
-  const auto listedIn = [](const Capture &capture) {
-    Strings kernels;
-    for (const Capture::Step &step : capture.steps)
-      if (step.kind == Kind::Listed)
-        kernels.push_back(concat(stableName(step.launch.kernel), " ", step.stream));
-    return kernels;
-  };
-  const auto streamsOf = [](const Capture &capture) {
-    std::set<uint64_t> streams;
-    for (const Capture::Step &step : capture.steps)
-      if (step.kind == Kind::Launch || step.kind == Kind::Listed)
-        streams.insert(step.stream);
-    return streams;
-  };
-  if (baseline.obstacle() || candidate.obstacle() || baseline.chosen ||
-      baseline.count(Kind::Listed) + candidate.count(Kind::Listed) == 0)
-    return std::nullopt;
-  if (listedIn(baseline) != listedIn(candidate))
-    return "the candidate launches other kernels of PyTorch, which are neither replayed nor timed";
-  if (streamsOf(baseline) != streamsOf(candidate) ||
-      (hasHostChanged && streamsOf(candidate).size() > 1))
-    return "the use of streams may have changed, and their order with PyTorch's own kernels is "
-           "not followed";
-  return std::nullopt;
 }
 
 bool uploadAlike(const Recording &one, const Recording &other) {
@@ -319,7 +291,7 @@ Comparison Session::evaluate(const Recording &candidate, const TimingOptions &ti
     coverage.gaps.emplace_back("the CPU backend cannot show the waits that per-thread default "
                                "streams call for; validate on a GPU");
   if (const auto doubt =
-          doubtAboutLibraries(baseline_.capture, candidate.capture, host.otherStatements))
+          doubtAboutLibraries(baseline_, candidate, host.otherStatements || host.macros))
     coverage.gaps.push_back(*doubt);
   std::map<std::string, std::string> unreached;
   if (source && coverage.gaps.empty())

@@ -21,7 +21,8 @@ const Expr *tensorOfPointer(const Expr &pointer, const SourceMap &source) {
   const CXXMethodDecl *method = call ? call->getMethodDecl() : nullptr;
   return method && isOfTorch(*method, source) &&
                  isOneOf(simpleName(*method->getParent()), {"Tensor", "TensorBase"}) &&
-                 (simpleName(*method).ends_with("data_ptr") || simpleName(*method) == "data" ||
+                 (simpleName(*method).ends_with("data_ptr") ||
+                  (simpleName(*method) == "data" && call->getType()->isPointerType()) ||
                   simpleName(*method).contains("packed_accessor"))
              ? call->getImplicitObjectArgument()->IgnoreParenImpCasts()
              : nullptr;
@@ -48,10 +49,11 @@ bool keepsToItself(const DeclRefExpr &name, const FunctionDecl &owner, const Uni
   const auto *call = around.size() > 1 && isa<MemberExpr>(around[0])
                          ? dyn_cast<CXXMemberCallExpr>(around[1])
                          : nullptr;
-  const bool isLaunched = llvm::any_of(around, [&](const Stmt *outer) {
-    const FunctionDecl *callee = calleeOf(*outer);
-    return isa<CUDAKernelCallExpr>(outer) || (callee && isLauncher(*callee, index.source()));
-  });
+  // The pointer goes straight into a launch.
+  const auto user = std::find_if_not(around.begin() + (call ? 2 : 0), around.end(),
+                                     llvm::IsaPred<ExplicitCastExpr, MaterializeTemporaryExpr>);
+  const FunctionDecl *callee = user == around.end() ? nullptr : calleeOf(**user);
+  const bool isLaunched = callee && (isKernel(*callee) || isLauncher(*callee, index.source()));
   if (!call || !call->getMethodDecl())
     return !isInLambda && llvm::any_of(around, llvm::IsaPred<ReturnStmt>) &&
            llvm::all_of(around, [&](const Stmt *outer) {

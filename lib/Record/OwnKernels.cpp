@@ -1,9 +1,12 @@
 #include "Record/OwnKernels.h"
 
+#include "Core/Text.h"
 #include "Record/AddressMap.h"
 #include "Record/Hash.h"
+#include "Record/Plan.h"
 
 #include <dlfcn.h>
+#include <fstream>
 #include <link.h>
 #include <mutex>
 #include <set>
@@ -20,7 +23,9 @@ bool isInstalled(const void *code) {
 
 class OwnKernels final : public Recorder {
 public:
-  OwnKernels(Recorder &whole, DeviceMemory &memory) : whole_(whole), memory_(memory) {}
+  OwnKernels(Recorder &whole, DeviceMemory &memory, const std::string &directory)
+      : whole_(whole), memory_(memory),
+        log_(concat(directory, "/", kLibraryWorkFile), std::ios::app) {}
 
   uint32_t addImage(std::string_view image, const void *origin) override {
     return isInstalled(origin) ? kUnrecordedImage : whole_.addImage(image, origin);
@@ -41,8 +46,9 @@ public:
     if (kind != MemoryKind::Device && kind != MemoryKind::Pooled)
       return whole_.allocated(address, bytes, kind, stream);
     add({address, bytes});
-    // What `empty` gives must be the same in each run.
-    attempt([&] { memory_.fill(address, 0, bytes); });
+    // What `empty` gives must be the same in each run, and must not pass for `zeros`.
+    constexpr uint8_t kStaleByte = 0x42;
+    attempt([&] { memory_.fill(address, kStaleByte, bytes); });
   }
 
   void freed(Address address, std::optional<StreamHandle> stream) override {
@@ -51,8 +57,10 @@ public:
     if (!number)
       return whole_.freed(address, stream);
     giveBack();
-    if (tensors_.at(*number).isKnown)
+    if (const Tensor &tensor = tensors_.at(*number); tensor.isKnown) {
+      attempt([&] { log_ << "data " << hashOf(contentsOf(tensor)) << '\n' << std::flush; });
       whole_.freed(address, std::nullopt);
+    }
     addresses_.remove(address);
     tensors_.erase(*number);
   }
@@ -74,16 +82,31 @@ public:
     const Lock lock(mutex_);
     giveBack();
   }
-  void copied(Address, Address, size_t, StreamHandle, Rows) override {}
+  void copied(Address target, Address source, size_t bytes, StreamHandle stream, Rows) override {
+    const Lock lock(mutex_);
+    note(stream, concat("copy ", bytes));
+    noteUse(tensorAt(source));
+    if (!isDeviceMemory(target))
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      log_ << "data " << hashOf({reinterpret_cast<const char *>(target), bytes}) << '\n'
+           << std::flush;
+  }
   void named(Address, bool) override {}
-  void filled(Address, std::string_view, size_t, StreamHandle, Rows) override {}
+  void filled(Address, std::string_view pattern, size_t bytes, StreamHandle stream, Rows) override {
+    const Lock lock(mutex_);
+    note(stream, concat("fill ", bytes, " ", hashOf(pattern)));
+  }
 
   uint64_t launching(uint32_t image, const Launch &launch, StreamHandle stream) override {
     mutex_.lock();
-    if (image == kUnrecordedImage)
+    note(stream, image == kUnrecordedImage ? launch.kernel : kOwnLaunches);
+    if (image == kUnrecordedImage) {
       giveBack();
-    else
+      for (const std::string &argument : launch.arguments)
+        addresses_.findPointers(argument, 0, [&](size_t, Place place) { noteUse(place.buffer); });
+    } else {
       attempt([&] { takeWhatItReaches(image, launch); });
+    }
     return whole_.launching(image, launch, stream);
   }
   void launched(bool accepted) override {
@@ -130,6 +153,22 @@ private:
     /// Of what a replay would hold there.
     std::optional<uint64_t> hash;
   };
+
+  /// A candidate may split or merge its own launches.
+  static constexpr const char *kOwnLaunches = "own launches";
+
+  void note(StreamHandle stream, const std::string &operation) {
+    const std::string line =
+        concat(streams_.try_emplace(stream, streams_.size()).first->second, " ", operation);
+    if (std::exchange(lastLine_, line) != line || operation != kOwnLaunches)
+      log_ << line << '\n' << std::flush;
+  }
+
+  /// Two tensors may hold the same bits in a test, and differ on other inputs.
+  void noteUse(std::optional<uint32_t> number) {
+    if (number && tensors_.at(*number).isKnown)
+      log_ << "data of tensor " << *number << '\n' << std::flush;
+  }
 
   void add(const Tensor &tensor) {
     if (tensor.bytes == 0)
@@ -209,6 +248,9 @@ private:
 
   Recorder &whole_;
   DeviceMemory &memory_;
+  std::ofstream log_;
+  std::string lastLine_;
+  std::map<StreamHandle, size_t> streams_;
   std::recursive_mutex mutex_;
   AddressMap addresses_;
   std::map<uint32_t, Tensor> tensors_;
@@ -227,8 +269,8 @@ bool isTorchLoaded() {
              nullptr) != 0;
 }
 
-Recorder *withOnlyOwnKernels(Recorder &whole, DeviceMemory &memory) {
-  return new OwnKernels(whole, memory);
+Recorder *withOnlyOwnKernels(Recorder &whole, DeviceMemory &memory, const std::string &directory) {
+  return new OwnKernels(whole, memory, directory);
 }
 
 } // namespace cuperf::record

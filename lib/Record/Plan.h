@@ -18,6 +18,10 @@ constexpr const char *kObjectsFile = "objects.txt";
 /// in it that need not be stored again.
 constexpr const char *kBaseFile = "base.bin";
 constexpr const char *kBaseIndexFile = "base.index";
+/// In the plan's folder, with `keepsOnlyOwnKernels`: each operation on the device, after its
+/// stream's number; and after "data", the hash of what the host fetches and of each used tensor as
+/// it ends.
+constexpr const char *kLibraryWorkFile = "library-work.txt";
 
 /// A launch counts as repeated once it has run this often in a row, with the same arguments.
 constexpr size_t kFewestRepeats = 4;

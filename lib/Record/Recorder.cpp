@@ -678,7 +678,7 @@ Recorder *Recorder::start(DeviceMemory &memory) {
     return nullptr;
   plan->keepsOnlyOwnKernels &= !plan->choice && isTorchLoaded();
   Recorder *whole = new ProcessRecorder(*plan, memory);
-  return plan->keepsOnlyOwnKernels ? withOnlyOwnKernels(*whole, memory) : whole;
+  return plan->keepsOnlyOwnKernels ? withOnlyOwnKernels(*whole, memory, plan->directory) : whole;
 }
 
 } // namespace cuperf::record

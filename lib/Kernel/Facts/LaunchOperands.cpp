@@ -14,6 +14,10 @@ namespace {
 bool onlyLooks(const FunctionDecl &function, const SourceMap &source) {
   if (function.isNoReturn())
     return true;
+  // A third party's header holds its body, which was skipped.
+  if (source.isLibrary(function) && !isLibraryFunction(function, source) && !function.isTrivial() &&
+      (function.isInlined() || !function.isExternallyVisible()))
+    return false;
   if (llvm::any_of(function.parameters(), [](const ParmVarDecl *parameter) {
         return parameter->getType()->isLValueReferenceType() &&
                !parameter->getType().getNonReferenceType().isConstQualified();
