@@ -63,7 +63,7 @@ public:
           (isScalar(access) || isHistogram(access)))
         chosen.push_back(&access);
     if (chosen.empty() || nest_.axes.empty() || nest_.axes.size() > 3)
-      copy_.launch.mismatch("no atomic updates one address, or the bins of a histogram");
+      copy_.launch.mismatch("no atomic updates a single address or the bins of a histogram");
     for (const MemoryAccess *access : chosen)
       requireOneOperation(*access);
     requireIndependence(nest_);
@@ -83,7 +83,7 @@ public:
     const int blocks = context_.parameter("blocks").value_or(1024);
     copy_.finish(
         {"aggregated",
-         "Few blocks each combine many threads' updates, and make one atomic for each address.",
+         "Each block aggregates many threads' updates, then issues one atomic per address.",
          code_.block(),
          {kThreads},
          {{.grid = gridOf(blocks), .block = {kThreads}}}},
@@ -131,7 +131,8 @@ private:
       if (!other.isAtomic() || !findNode(nest_.body, [&](const Ref &each) {
             return each->is(Kind::Evaluate) && each->operand(0) == other.node;
           }))
-        refuse(other.site, "what ", other.quoted(), " gives depends on the order of the threads");
+        refuse(other.site, "the result of ", other.quoted(),
+               " depends on the order of the threads");
       if (!operationOf(other) || operationOf(other)->merge != operationOf(access)->merge ||
           !isSame(other.type, access.type))
         refuse(other.site, other.quoted(), " and ", access.quoted(), " do not commute");
@@ -340,13 +341,17 @@ const Registered<Rewriter> rewriter{{
     "aggregate-atomics",
     "cuda-atomic-contention",
     "Combines atomic updates within a block, and keeps histograms private in shared memory.",
-    R"(A few blocks run all of the original's threads. Updates of one address add up in registers, and each block makes one
-atomic. A histogram's first bins live in shared memory; any index beyond them goes to global memory as before, so the number of
-bins need not be known. It handles `atomicAdd`, `Sub`, `Min`, `Max`, `And`, `Or` and `Xor`. Floating-point sums make the level
-`reorder`.
+    R"(A small grid runs all of the original's threads. Updates of a single address accumulate in
+registers, and each block issues one atomic. The first bins of a histogram are kept in shared
+memory. Any higher index goes to global memory as before, so the number of bins need not be
+known.
 
-Beyond what [all second kernels need](../rewrites.md#second-kernels), it refuses where an atomic's result is used, where the same
-buffer is also read or written plainly, and where two kinds of atomic that do not commute may meet on an address.)",
+It handles `atomicAdd`, `Sub`, `Min`, `Max`, `And`, `Or` and `Xor`. Floating-point sums need
+`--allow reorder`.
+
+It has the [requirements of all generated kernels](../rewrites.md#generated-kernels). It also
+refuses if an atomic's result is used, if the same buffer is also read or written without
+atomics, or if two kinds of atomic that do not commute may update the same address.)",
     R"(static __global__ void histogram(const unsigned char *bytes, unsigned *bins, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n)
@@ -359,9 +364,9 @@ void run(const unsigned char *bytes, unsigned *bins, int n) {
     7,
     nullptr,
     run,
-    {{"blocks", "Blocks in the grid, at most", {128, 256, 512, 1024, 2048, 4096}},
-     {"items", "Original threads that a thread runs at a time", {1, 2, 4, 8, 16}},
-     {"bins", "Bins kept in shared memory, at most", {64, 256, 1024, 4096}}},
+    {{"blocks", "Maximum blocks in the grid", {128, 256, 512, 1024, 2048, 4096}},
+     {"items", "Original threads that each new thread handles per iteration", {1, 2, 4, 8, 16}},
+     {"bins", "Maximum bins kept in shared memory", {64, 256, 1024, 4096}}},
     isPromising,
     Rewriter::AddsKernel,
 }};

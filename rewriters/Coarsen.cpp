@@ -34,7 +34,8 @@ void mergeThreads(RewriteContext &context, Attempt &attempt, bool reshapes) {
     ir::separateBuffers(nest, ir::Separation::Needed);
   const int outputs = context.parameter("outputs").value_or(4);
   ir::SpecialisedKernel kernel{
-      "coarse", "Each thread does the work of several, whose loads it shares and overlaps."};
+      "coarse",
+      "Each thread computes several outputs, which share loads and keep more of them in flight."};
   ir::remapThreads(nest, context.parameter("threads").value_or(256), outputs, areSeparate, kernel);
   copy.finish(kernel, concat("give each thread ", outputs, " outputs"));
 }
@@ -70,22 +71,31 @@ const Registered<Rewriter> rewriter{{
     "coarsen",
     "",
     "Gives each thread several outputs, so that loads are shared and more of them are in flight.",
-    R"(Along one axis, a block does the work of several blocks and keeps its shape. What each thread loads first is loaded for all of them
-at once, and the kernel's text then runs for one block after another. That is right for every launch, so the kernel can be
-[changed in place](../rewrites.md#in-place).
+    R"(It takes one of three forms.
 
-Where threads work alone along two or three axes, in a grid-stride loop, or in a loop over data that all of them read, the body runs for several
-threads, with `__restrict__` pointers if those can be shown to be apart. The compiler then keeps what neighbouring rows have in common in
-registers, and such a loop is shared. Setting `threads` asks for this form.
+**Merged blocks.** One block does the work of several along one axis, and keeps its shape. Each
+thread issues the first loads of all the merged blocks together, and then runs the kernel's body
+for one block after another. That is correct for every launch, so the kernel can be [changed in
+place](../rewrites.md#in-place).
 
-Where threads work together, each of the merged blocks gets a copy of the shared
-arrays that it fills differently, and they pass each barrier together. So a tiled matrix product gets several outputs a thread. With dynamic
-shared memory, or that of a library, the blocks run one after another. It refuses where a block may wait for another, or where only
-some of its threads reach a barrier, or a shuffle whose mask names the others.
+**Merged threads.** One thread runs the body for several. This form is used if threads do not
+cooperate, and have two or three index dimensions, a grid-stride loop, or a loop over data that
+they all read. Pointers become `__restrict__` if they provably do not overlap. The compiler then
+keeps the values that neighbouring rows share in registers, and a loop over common data runs
+once for all outputs. Setting `threads` selects this form.
 
-It is proposed for tiled products, for stencils where the host code shows 2^22 threads or more, and for any kernel on
-request. [`tile-shared`](tile-shared.md) and [`tile-stencil`](tile-stencil.md) coarsen by themselves. See what
-[all second kernels need](../rewrites.md#second-kernels).)",
+**Cooperating threads.** Each merged block gets its own copy of the shared arrays whose contents
+differ, and all of them pass each barrier together. This gives a tiled matrix product several
+outputs per thread. With dynamic shared memory, or a library's, the blocks run one after
+another.
+
+It is proposed for tiled products, and for stencils that the host code launches with 2^22
+threads or more. `--only coarsen` tries it on any kernel. [`tile-shared`](tile-shared.md) and
+[`tile-stencil`](tile-stencil.md) include their own coarsening.
+
+It has the [requirements of all generated kernels](../rewrites.md#generated-kernels). It also
+refuses if a block may wait for another block, or if only some threads reach a barrier, or a
+shuffle whose mask names the others.)",
     R"(static __global__ void relax(const float *__restrict__ in, float *__restrict__ out, int n) {
   int x = blockIdx.x * blockDim.x + threadIdx.x;
   int y = blockIdx.y * blockDim.y + threadIdx.y;
@@ -97,8 +107,10 @@ void run(const float *in, float *out) { relax<<<dim3(128, 512), dim3(32, 8)>>>(i
     9,
     nullptr,
     run,
-    {{"outputs", "Outputs of one thread, or blocks in one", {2, 4, 8, 16}},
-     {"threads", "Threads in a block, where they work alone", {64, 128, 256, 512}}},
+    {{"outputs", "Outputs per thread, or original blocks per new block", {2, 4, 8, 16}},
+     {"threads",
+      "Threads per block, for kernels whose threads do not cooperate",
+      {64, 128, 256, 512}}},
     isPromising,
     Rewriter::AddsKernel,
 }};

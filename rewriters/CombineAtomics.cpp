@@ -57,7 +57,8 @@ Closure addCombiner(Code &prologue, const Ref &statement) {
   const Ref key = convert(address, sizeType());
   code.add(ifThen(binary("!=", from(next, key), key), assign(next, lane)));
   const Ref isLinked = binary("!=", next, lane);
-  code.comment("A carry takes each linked lane's bit to the next active lane.");
+  code.comment(
+      "The addition carries each linked lane's bit past inactive lanes to the next active one.");
   const Ref followers = code.let("followers",
                                  binary("<<", vote("__ballot_sync", unsignedType(), isLinked), 1) +
                                      unary("~", active),
@@ -106,12 +107,11 @@ std::string refine(Specialisation &copy, const RewriteContext &own, SpecialisedK
   const Ref body = exposing(kernel.body, isChosen);
   const Refs statements = findOpen(body, isChosen);
   if (statements.empty())
-    copy.launch.mismatch(
-        "no lanes of a warp meet in an atomic sum, minimum or maximum whose result "
-        "is unused");
+    copy.launch.mismatch("the kernel has no atomic add, min or max with an unused result whose "
+                         "lanes share an address");
   Code prologue;
   std::map<std::pair<std::string, std::string>, Closure> combiners;
-  prologue.comment("Neighbouring lanes with one address make one atomic between them.");
+  prologue.comment("Adjacent lanes with the same address combine their values into one atomic.");
   const Ref changed = replaceNested(body, statements, [&](const Ref &, const Ref &statement) {
     const Ref &atomic = statement->operand(0);
     Closure &combiner = combiners[{atomic->identity, atomic->type->spelling}];
@@ -127,7 +127,7 @@ std::string refine(Specialisation &copy, const RewriteContext &own, SpecialisedK
 
 void run(RewriteContext &context) {
   refineAlone(context, "combined",
-              "A warp makes one atomic where its lanes would queue for an address.",
+              "Warp-aggregated atomics: lanes that would contend for an address issue one atomic.",
               findingIn(context, isCrowded));
 }
 
@@ -135,13 +135,17 @@ const Registered<Rewriter> rewriter{{
     "combine-atomics",
     "cuda-atomic-contention",
     "Combines the atomics of neighbouring lanes that update one address.",
-    R"(Whichever lanes reach the atomic together find the runs among them that have one address, combine their values by shuffles, and let the
-first of each run update memory. So it works under any condition, in any loop and beside barriers, for one address and for sorted keys. It takes
-`atomicAdd`, `atomicMin` and `atomicMax` whose results are not used, and helpers that make a sum, `fminf` or `fmaxf` of floats by the usual
-`do … atomicCAS … while` loop. Floating-point sums make the level `reorder`.
+    R"(The lanes that reach an atomic together find the groups of adjacent lanes with the same address.
+Each group combines its values with shuffles, and its first lane issues the atomic. This works
+under any condition, in any loop and next to barriers, for a single address and for sorted keys.
 
-It is proposed where eight or more lanes update one float, and [`aggregate-atomics`](aggregate-atomics.md) does not apply. It
-[combines](../rewrites.md#combining-rewrites) with other rewrites.)",
+It handles `atomicAdd`, `atomicMin` and `atomicMax` whose results are unused, and device
+functions that implement a float sum, `fminf` or `fmaxf` with the usual `do … atomicCAS … while`
+loop. Floating-point sums need `--allow reorder`.
+
+It is proposed if eight or more lanes update one float and
+[`aggregate-atomics`](aggregate-atomics.md) does not apply. It can be
+[combined](../rewrites.md#combining-rewrites) with other rewrites.)",
     R"(// cuda-rewrite --allow reorder
 static __global__ void scatter(const int *targets, const float *weights, float *sums, int n) {
   float weight = weights[blockIdx.x * blockDim.x + threadIdx.x];

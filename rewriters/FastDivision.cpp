@@ -54,7 +54,8 @@ public:
     }
     if (!launch_.tryToRequire(needs))
       launch_.mismatch("a divisor is not between 0 and 2^31");
-    prologue_.comment("These divide by multiplying with what the launcher has worked out.");
+    prologue_.comment(
+        "Division by a multiply and a shift, with magic numbers that the launcher computes.");
     const Ref body = replaceNested(body_, nodes_, [&](const Ref &old, const Ref &node) {
       const Type type = divisionTypeOf(old);
       const Ref result =
@@ -156,28 +157,31 @@ std::string refine(Specialisation &copy, const RewriteContext &own, SpecialisedK
                     }));
   Divisions &divisions = inlined.count() > written.count() ? inlined : written;
   if (divisions.count() == 0)
-    copy.launch.mismatch("the kernel divides no integer by what the launcher can compute");
+    copy.launch.mismatch(
+        "the kernel has no integer division whose divisor the launcher can compute");
   if (!own.isRequested() &&
       (divisions.weight() < 4 || divisions.weight() * kInstructionsSaved < own.models.front().work))
     copy.launch.mismatch("the divisions are a small part of the work");
   kernel.body = divisions.replaced();
-  return concat("make multiplications of ", counted(divisions.count(), "division"));
+  return concat("replace ", counted(divisions.count(), "division"), " with multiplications");
 }
 
 void run(RewriteContext &context) {
-  refineAlone(context, "fastdiv", "A multiplication and a shift stand for each division.");
+  refineAlone(context, "fastdiv", "Each integer division is replaced by a multiply and a shift.");
 }
 
 const Registered<Rewriter> rewriter{{
     "fast-division",
     "",
-    "Divides integers by arguments through a multiplier that the launcher prepares.",
-    R"(A GPU has no instruction for `/` or `%`, and takes some twenty for each, or many more in 64 bits. Where the divisor follows from the
-arguments, the launcher works out a multiplier and a shift that give the same quotient for every dividend, negative ones too. A dividend of
-64 bits takes the short way when it fits in 32. A launch with a divisor below 0 or from 2^31 on runs the original.
+    "Replaces integer division by a kernel argument with a multiply and a shift.",
+    R"(A GPU has no instruction for integer `/` or `%`. Each takes about twenty instructions, and many
+more in 64 bits. If the divisor can be computed from the kernel's arguments, the launcher
+precomputes a magic number and a shift that give the same quotient for every dividend, including
+negative ones. A 64-bit dividend takes the fast path when it fits in 32 bits. A launch whose
+divisor is negative, or 2^31 or more, runs the original.
 
-It is proposed where four or more such divisions are a large part of a kernel's work. It [combines](../rewrites.md#combining-rewrites)
-with other rewrites.)",
+It is proposed if four or more such divisions are a large part of a kernel's work. It can be
+[combined](../rewrites.md#combining-rewrites) with other rewrites.)",
     R"(static __global__ void addPlanes(float *image, const float *plane, int width, int height, int depth) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   int x = i % width, y = i / width % height, z = i / (width * height) % depth;

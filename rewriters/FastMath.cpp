@@ -100,7 +100,7 @@ std::string refine(Specialisation &copy, const RewriteContext &own, SpecialisedK
     return !group.empty() && own.parameter(group) != 0;
   };
   if (!own.allows(SafetyLevel::Approximate) && &own.rewriter() != &copy.context.rewriter())
-    copy.launch.mismatch("the level is not allowed");
+    copy.launch.mismatch("it needs --allow approximate");
   const Ref body = exposing(kernel.body, isChosen);
   const Refs nodes = findOpen(body, isChosen);
   if (nodes.empty())
@@ -124,14 +124,20 @@ const Registered<Rewriter> rewriter{{
     "fast-math",
     "",
     "Uses the hardware's approximate division, roots and transcendental functions.",
-    R"(In single precision, `/` becomes `__fdividef`, `sqrtf` comes from `rsqrtf`, and `expf`, `logf`, `sinf`, `powf` and their kin become
-`__expf` and so on. In either precision `pow(x, 2)` becomes a product, and a double is divided by a literal through its reciprocal.
-Unlike `--use_fast_math`, it touches one kernel, and leaves `powf` of a negative base alone.
+    R"(In single precision, `/` becomes `__fdividef`, `sqrtf` is computed from `rsqrtf`, and `expf`,
+`logf`, `sinf`, `powf` and related functions become `__expf` and so on. In either precision,
+`pow(x, 2)` becomes a product. Division of a double by a literal becomes multiplication by its
+reciprocal. Unlike `--use_fast_math`, it affects one kernel only, and leaves `powf` of a
+negative base alone.
 
-The level is `approximate`. The errors are those that the CUDA Programming Guide lists for the intrinsics: a few units in the last
-place for small arguments, and growing with large ones, most of all for `__sinf` and `__cosf` outside -π to π. `__fdividef` gives 0 for a
-divisor above 2^126. [`optimize`](../optimize.md) turns each kind of operation off in turn, keeps what pays within `--tolerance`, and reports
-the error. It [combines](../rewrites.md#combining-rewrites) with other rewrites.)",
+It needs `--allow approximate`. The errors are those that the CUDA Programming Guide lists for
+the intrinsics: a few units in the last place for small arguments, and more for large ones,
+above all for `__sinf` and `__cosf` outside -π to π. `__fdividef` gives 0 for a divisor above
+2^126.
+
+[`optimize`](../optimize.md) tries turning off each kind of operation, keeps those that are
+faster and within `--tolerance`, and reports the error. It can be
+[combined](../rewrites.md#combining-rewrites) with other rewrites.)",
     R"(// cuda-rewrite --allow approximate
 static __global__ void sigmoid(float *x) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;

@@ -31,7 +31,7 @@ void requireSeparateArguments(const Specialisation &copy, const Nest &nest,
     if (const Symbol other = bufferAt.try_emplace(root, *access.buffer).first->second;
         other != access.buffer &&
         (nest.execution.isWritten(other) || nest.execution.isWritten(access.buffer)))
-      copy.context.refuse(*argument, "one step may read through ", copy.context.quote(*argument),
+      copy.context.refuse(*argument, "one launch may read through ", copy.context.quote(*argument),
                           " what other threads wrote in another");
   }
 }
@@ -68,7 +68,8 @@ void loopInThreads(Specialisation &copy, Nest &nest) {
   for (const MemoryAccess &access : nest.execution.accesses)
     if (access.node->is(Kind::Load, "__ldg") && nest.execution.isWritten(access.buffer))
       refuse(access.site, access.quoted(),
-             " is read through a cache that would miss what earlier steps of one launch store");
+             " is read through the read-only cache, which would miss the stores of earlier "
+             "iterations");
   const int count = copy.context.parameter("threads").value_or(64);
   const Axis &steps = nest.axes.back();
   const Var &index = nest.axes.front().variable;
@@ -84,18 +85,19 @@ void loopInThreads(Specialisation &copy, Nest &nest) {
   code.add(
       withUnroll(forLoop(counter, nest.inKernel(steps.begin), nest.inKernel(steps.end), 1, work),
                  concat(copy.context.parameter("outputs").value_or(8))));
-  copy.finish({"folded",
-               "A thread needs only its own earlier results, so one launch runs all the steps.",
-               code.block(),
-               {count},
-               {{.grid = nest.gridOf({{0, count}}), .block = {count}}}},
-              "run the steps of a loop of launches within each thread");
+  copy.finish(
+      {"folded",
+       "Each thread reads only its own earlier results, so the host loop runs inside the kernel.",
+       code.block(),
+       {count},
+       {{.grid = nest.gridOf({{0, count}}), .block = {count}}}},
+      "move a host loop of launches into the kernel");
 }
 
 void fold(Specialisation &copy, const LaunchLoop &loop) {
   if (const Ref effect =
           findEffect(copy.body, kObservable | kAborts | kReadsAnything | kWritesAnything))
-    refuse(effect, quote(effect), " may depend on the order of the steps");
+    refuse(effect, quote(effect), " may depend on the order of the launches");
   const Var step = newVariable("step", intType());
   const Ref body = withSteppedArguments(copy, stepsOf(loop), step);
   Nest nest(copy.launch, body,
@@ -112,11 +114,11 @@ void fold(Specialisation &copy, const LaunchLoop &loop) {
   nest.preferSize(nest.axes.size() - 1, 2);
   if (nest.axes.back().isOrdered)
     return loopInThreads(copy, nest);
-  SpecialisedKernel kernel{"folded",
-                           "The steps do not depend on one another, so one launch runs them all."};
+  SpecialisedKernel kernel{
+      "folded", "The host loop's iterations are independent, so one launch runs them all."};
   remapThreads(nest, copy.context.parameter("threads").value_or(256),
                copy.context.parameter("outputs").value_or(4), true, kernel);
-  copy.finish(kernel, "make the steps of a loop of launches an axis of one grid");
+  copy.finish(kernel, "turn a host loop of launches into a grid dimension");
 }
 
 bool isPromising(const KernelModel &model) {
@@ -128,7 +130,7 @@ void run(RewriteContext &context) {
   if (!context.isRequested() && llvm::none_of(context.models, isPromising))
     return;
   const Location &kernel = context.models.front().where;
-  Remark obstacle{kernel, "this unit does not launch the kernel"};
+  Remark obstacle{kernel, "this translation unit does not launch the kernel"};
   for (const RewriteContext &instance : context.instantiations())
     for (const UnitIndex::Reference &reference : context.index.referencesTo(instance.kernel)) {
       const auto found = launchLoopOf(reference, context.index);
@@ -145,17 +147,20 @@ const Registered<Rewriter> rewriter{{
     "fold-launches",
     "",
     "Runs a host loop of small launches as one launch.",
-    R"(It serves loops over the slices of a volume, the items of a batch, or the rows of a sweep. Where the steps are independent,
-they become one more axis of the grid. Where a thread reads only what it wrote itself in earlier steps, the loop moves into the
-thread. The host loop stays: its first turn runs all the steps, and moves the counter to the last.
+    R"(It applies to loops over the slices of a volume, the items of a batch, or the rows of a sweep.
+Independent iterations become one more dimension of the grid. If each thread reads only what it
+wrote itself in earlier iterations, the loop moves into the kernel. The host loop stays in the
+source: its first iteration does all the work, and advances the counter to the last.
 
-The `for` loop must count up or down by one, and do nothing but launch the kernel in one shape, synchronise and check for errors,
-which then show after the last step. Each argument must stay the same or grow by the same amount in each step, as `i`, `n - i` and
-`a + i * n` do. A loop whose arguments all stay the same is taken to be a benchmark's, and left alone. Launches of more than 2^18
-threads keep the original.
+The `for` loop must count up or down by one. It may only launch the kernel, always in the same
+shape, synchronise, and check for errors, which are then reported after the last iteration. Each
+argument must be constant or change by a fixed amount per iteration, as `i`, `n - i` and
+`a + i * n` do. A loop whose arguments never change is treated as a benchmark loop, and left
+alone. Launches of more than 2^18 threads run the original.
 
-Beyond what [all second kernels need](../rewrites.md#second-kernels), it refuses where a step may read what another thread wrote
-in an earlier one, as in a Jacobi iteration.)",
+It has the [requirements of all generated kernels](../rewrites.md#generated-kernels). It also
+refuses if one iteration may read what another thread wrote in an earlier one, as in a Jacobi
+iteration.)",
     R"(static __global__ void integrate(const float *rate, float *amount, int cells, int t) {
   int cell = blockIdx.x * blockDim.x + threadIdx.x;
   if (cell < cells)
@@ -169,8 +174,10 @@ void run(const float *rate, float *amount, int cells, int times) {
     8,
     nullptr,
     run,
-    {{"outputs", "Outputs or steps whose loads a thread has in flight together", {2, 4, 8, 16}},
-     {"threads", "Threads in a block", {64, 128, 256}}},
+    {{"outputs",
+      "Outputs or iterations whose loads a thread keeps in flight together",
+      {2, 4, 8, 16}},
+     {"threads", "Threads per block", {64, 128, 256}}},
     isPromising,
     Rewriter::AddsKernel,
 }};

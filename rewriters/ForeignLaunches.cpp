@@ -54,7 +54,7 @@ EditSet declarationAfter(const FunctionDecl &kernel, const SourceMap &source) {
       kernel.getSourceRange(),
       declarationText(std::string(kOpenName),
                       concat("// Launches a faster kernel in place of ", kernel.getNameAsString(),
-                             ", and runs a faster kernel where it can.\nvoid ", kOpenName,
+                             ", or the original if a precondition fails.\nvoid ", kOpenName,
                              "(\n    ", parameters.front(), parameters.size() > 1 ? ",\n    " : "",
                              join(Strings(parameters.begin() + 1, parameters.end()), ", "),
                              ");\n")));

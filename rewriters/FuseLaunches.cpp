@@ -17,7 +17,7 @@ void requireStreaming(const Nest &nest) {
       llvm::any_of(nest.execution.accesses, [&](const MemoryAccess &access) {
         return access.writes && !nest.hasUnitStride(access, along);
       }))
-    nest.launch.mismatch("the kernels do more than stream through memory");
+    nest.launch.mismatch("the kernels are not elementwise");
 }
 
 void fuseChain(RewriteContext &context, Attempt &attempt, const LaunchChain &chain) {
@@ -25,7 +25,7 @@ void fuseChain(RewriteContext &context, Attempt &attempt, const LaunchChain &cha
   for (const clang::FunctionDecl *kernel : llvm::drop_begin(fusion.kernels)) {
     const KernelModel &model = context.contextOf(*kernel).models.front();
     if (!model.takesRewrites())
-      throw Refusal(model.where, "`", model.name, "` has a second kernel already");
+      throw Refusal(model.where, "`", model.name, "` already has a generated kernel");
     if (kernel != &context.kernel)
       attempt.followers[model.where] = model.name;
   }
@@ -48,7 +48,8 @@ void fuseChain(RewriteContext &context, Attempt &attempt, const LaunchChain &cha
   requireIndependence(nest);
   separateBuffers(nest, Separation::Needed);
   SpecialisedKernel kernel{
-      "fused", "A thread needs only what it wrote itself, so one launch does the work of all."};
+      "fused",
+      "Each thread reads only its own results of the earlier kernels, so they are fused into one."};
   remapThreads(nest, context.parameter("threads").value_or(256),
                context.parameter("outputs").value_or(1), true, kernel);
   copy.finish(kernel, concat("run ", chain.size(), " launches as one"));
@@ -89,15 +90,22 @@ const Registered<Rewriter> rewriter{{
     "fuse-launches",
     "",
     "Runs consecutive launches over the same elements as one.",
-    R"(What one kernel stores and the next loads then stays in a register, though it is still stored. Up to six launches are fused. They
-must have the same shape and stream, the same threads must pass their guards, and each thread may use only the elements of a written buffer
-that it has in the other kernels too. Arguments that are written alike become one parameter, and the launcher tests that the other buffers do not overlap.
+    R"(A value that one kernel stores and the next loads is then reused from a register. The store is
+kept. Up to six launches are fused, under these conditions:
 
-Between the launches there may be checks of `cudaGetLastError` that end the program, which then follow the one launch, but no waits. nvcc
-could fuse a stored product with a sum of the next kernel. So a plain product gets `__fmul_rn`, and any other value that may end in one
-makes the level `reorder`. The kernels must be defined in one file and namespace, and not be templates.
+- They have the same shape and stream, and the same threads pass their bounds checks.
+- In a buffer that is written, each thread uses the same elements in every kernel.
+- The kernels are defined in one file and namespace, and are not templates.
+- Nothing synchronises between them. Checks of `cudaGetLastError` that end the program are
+  allowed, and move after the fused launch.
 
-It is proposed for kernels without loops, whose stores coalesce. See what [all second kernels need](../rewrites.md#second-kernels).)",
+Arguments with the same text become one parameter, and the launcher checks that the other
+buffers do not overlap. nvcc could turn one kernel's multiply and the next one's add into an
+FMA, which rounds differently. So a stored product is written with `__fmul_rn`, and any other
+value that may end in a product needs `--allow reorder`.
+
+It is proposed for kernels without loops whose stores coalesce. It has the [requirements of all
+generated kernels](../rewrites.md#generated-kernels).)",
     R"(static __global__ void scale(float *x, float a, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n)
@@ -117,8 +125,8 @@ void run(float *x, float *y, int n) {
     7,
     nullptr,
     run,
-    {{"outputs", "Outputs of one thread", {1, 2, 4, 8}},
-     {"threads", "Threads in a block", {128, 256, 512}}},
+    {{"outputs", "Outputs per thread", {1, 2, 4, 8}},
+     {"threads", "Threads per block", {128, 256, 512}}},
     [](const KernelModel &model) { return model.leadsLaunchChain && mayBeGridKernel(model); },
     Rewriter::AddsKernel,
 }};

@@ -43,7 +43,8 @@ size_t decidingAxis(const Nest &nest, int depth) {
   });
   const auto most = llvm::max_element(decided);
   if (most == decided.end() || *most < depth || nest.triangle)
-    nest.launch.mismatch("no part of the thread's index alone chooses among loops");
+    nest.launch.mismatch(
+        "no branch between loops depends on just one component of the thread index");
   return most - decided.begin();
 }
 
@@ -82,7 +83,7 @@ void groupThreads(Specialisation &copy) {
   }
   code.addAll(nest.body);
   copy.finish({"grouped",
-               "The threads of a block all take the same branch, so that no lane waits.",
+               "All threads of a block take the same branch, so that warps do not diverge.",
                code.block(),
                {count},
                {{.grid = {copy.launch.onHost(alike + (count - 1)) / constant(count),
@@ -104,9 +105,13 @@ const Registered<Rewriter> rewriter{{
     "group-threads",
     "cuda-divergent-branch",
     "Puts the threads that take the same branch in the same blocks.",
-    R"(Where a part of the thread's index chooses among long arms, as in `switch (i / width % 3)`, each warp runs one arm after another. The new
-kernel takes that part from the block's index, and numbers the threads by the other parts. It is proposed where an arm takes a thousand
-instructions or more, or where several arms hold nests of loops. See what [all second kernels need](../rewrites.md#second-kernels).)",
+    R"(If one component of the thread index selects among long branches, as in
+`switch (i / width % 3)`, each warp runs those branches one after another. The new kernel takes
+that component from the block index, and numbers the threads by the other components.
+
+It is proposed if a branch has a thousand instructions or more, or if several branches hold
+nested loops. It has the [requirements of all generated
+kernels](../rewrites.md#generated-kernels).)",
     R"(static __global__ void margins(const float *table, float *sums, int n, int kinds) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   int kind = i % kinds, line = i / kinds;
@@ -124,7 +129,7 @@ void run(const float *table, float *sums, int n) { margins<<<n / 128, 256>>>(tab
     6,
     nullptr,
     run,
-    {{"threads", "Threads in a block", {64, 128, 256, 512}}},
+    {{"threads", "Threads per block", {64, 128, 256, 512}}},
     isPromising,
     Rewriter::AddsKernel,
 }};

@@ -86,7 +86,7 @@ private:
       context_.refuse(accumulator_, name_,
                       " is not reached through one pointer argument of the kernel");
     if (!accumulator_.getType()->isArithmeticType() || accumulator_.refersToBitField())
-      context_.refuse(accumulator_, name_, " is not a plain number");
+      context_.refuse(accumulator_, name_, " is not of an arithmetic type");
     pointer_ = provenance.parameters[0];
     if (const auto hidden = macroHiding(pointer_->getName(), context_.kernel, context_.source))
       throw Refusal(*hidden, "this macro may use `", pointer_->getNameAsString(),
@@ -347,7 +347,7 @@ private:
     } else {
       if (typeName() == "auto" &&
           (isTemplate() || sizeOf(accumulator_.getType(), index_.context()) < 4))
-        context_.refuse(accumulator_, "the type of ", name_, " cannot be spelled here");
+        context_.refuse(accumulator_, "the type of ", name_, " cannot be named here");
       const std::string runs = editor.freshName("loopRuns", context_.kernel);
       before.push_back(concat("const bool ", runs, " = ", entryTest, ";"));
       // A type that is a name may be a class, such as __half, in another instantiation or build.
@@ -439,16 +439,16 @@ const Registered<Rewriter> rewriter{{
     "keep-in-register",
     "cuda-global-accumulator",
     "Holds a global accumulator in a local variable across its loop.",
-    R"(It loads the element before the loop and stores it after, with the same operations in the same order in
-between. A loop that runs zero times still touches nothing.
+    R"(It loads the element before the loop and stores it after, with the same operations in the same
+order in between. A loop that runs zero times still accesses no memory.
 
-Every other pointer in the loop must be proven distinct: by `__restrict__`, or by tracing the arguments
-of all launches to separate allocations. If that cannot be proven, the level is `assume`; if a launch may
-pass the same buffer twice, the rewrite is refused.
+No other pointer in the loop may alias the element. That is proven by `__restrict__`, or by
+tracing the arguments of all launches to separate allocations. Without a proof, the rewrite
+needs `--allow assume`. If a launch may pass the same buffer twice, it is refused.
 
-It also refuses where the loop has a barrier, a fence, an atomic, a volatile access, a `return`, a call
-that may touch memory or another element of the same buffer, where an iteration may skip the update, and
-where threads race on the element.)",
+It also refuses if the loop has a barrier, a fence, an atomic, a volatile access, a `return`, a
+call that may access memory, or an access to another element of the same buffer; if an iteration
+may skip the update; or if threads race on the element.)",
     R"(__global__ void columnSums(const float *__restrict__ matrix, float *sums, int rows, int columns) {
   int column = blockIdx.x * blockDim.x + threadIdx.x;
   for (int row = 0; row < rows; ++row)

@@ -58,14 +58,14 @@ const Registered<Rewriter> rewriter{{
     "",
     "Declares the largest block that the kernel is launched with, and how many blocks should fit "
     "at once.",
-    R"(With `__launch_bounds__`, ptxas keeps to the registers that such a block can have; with `min-blocks`, to those
-that leave room for that many blocks, if need be by spilling. Whether that pays has to be measured, so the
-rewrite is made only on request.
+    R"(With `__launch_bounds__`, ptxas uses no more registers than a block of that size can have. With
+`min-blocks`, it leaves room for that many blocks on an SM, and spills if it must. Only a
+measurement shows whether that helps, so the rewrite needs `--only launch-bounds`.
 
-The bound is written with the macros, constants or template parameters that the launches use, so it follows
-them when they change. A launch with a larger block fails. So where the launches are not all known, or their
-sizes cannot be written at the kernel, the bound is the largest block that was seen, and the level is
-`assume`. It refuses where the size of a block is not known at all.)",
+The bound is written with the macros, constants or template parameters that the launches use, so
+it follows them when they change. A launch with a larger block fails. So if not all launches are
+known, or their sizes cannot be named at the kernel, the bound is the largest block seen, and
+the rewrite needs `--allow assume`. It refuses if a block's size is not known at all.)",
     R"(// cuda-rewrite --only launch-bounds
 constexpr int kThreads = 256;
 

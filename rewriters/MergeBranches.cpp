@@ -49,16 +49,17 @@ public:
     for (const auto &[own, other] : likeness_.operands)
       saving -= workOf(own) + 1;
     if (likeness_.operands.empty() && middleOf(first_).empty() && middleOf(second_).empty())
-      throw Mismatch(context_.source.locate(choice_.getBeginLoc()), "the arms are the same");
+      throw Mismatch(context_.source.locate(choice_.getBeginLoc()),
+                     "both sides of the branch are the same");
     if (saving < kMinSaving)
       throw Mismatch(context_.source.locate(choice_.getBeginLoc()),
-                     "the arms have too little in common");
+                     "the two sides of the branch have too little in common");
     requireMovable();
     requireOneMeaning();
     requireDistinctNames();
     noteFusion();
     edit();
-    attempt_.summary = concat("run what the arms of ", context_.quote(*choice_.getCond()),
+    attempt_.summary = concat("run what both sides of ", context_.quote(*choice_.getCond()),
                               " have in common once, for all lanes");
   }
 
@@ -177,8 +178,7 @@ private:
         const auto *declarations = dyn_cast<DeclStmt>(&part);
         if (fixed || (declarations && !llvm::all_of(declarations->decls(), llvm::IsaPred<VarDecl>)))
           context_.refuse(
-              part,
-              "what this code does may depend on its place, or on the lanes that run it together");
+              part, "this code may depend on where it is written, or on which lanes are active");
       });
   }
 
@@ -188,7 +188,7 @@ private:
       for (const auto &[other, own] : likeness_.names)
         if (own->getDeclName() == named.getDeclName() && !likeness_.names.contains(&named))
           context_.refuse(where, "`", own->getNameAsString(),
-                          "` is not the same variable in both arms");
+                          "` is not the same variable on both sides of the branch");
     };
     forEach<Stmt>(choice_.getElse(), [&](const Stmt &part) {
       if (const auto *name = dyn_cast<DeclRefExpr>(&part))
@@ -254,8 +254,8 @@ private:
     const auto *comma = dyn_cast<BinaryOperator>(choice_.getCond()->IgnoreImplicit());
     const std::string condition = excerptOf(*choice_.getCond(), {}, source);
     code_.nest("{", [&] {
-      code_.addAll(attempt_.comments(
-          "All lanes do the common work together, each with the operands of its case."));
+      code_.addAll(attempt_.comments("The code common to both branches runs without divergence; "
+                                     "each lane selects its operands."));
       code_.add("const bool ", flag, " = ",
                 comma && comma->isCommaOp() ? "(" + condition + ")" : condition, ";");
       for (size_t index = 0; index < leading_; ++index)
@@ -317,15 +317,16 @@ void run(RewriteContext &context) {
 const Registered<Rewriter> rewriter{{
     "merge-branches",
     "cuda-divergent-branch",
-    "Runs the work that both arms of a divergent branch have in common once, for all lanes.",
-    R"(Statements at the start and at the end of the two arms are merged if they differ only in operands or in the
-names of their own variables. Each lane selects its operands, and evaluates none of the other arm's. What
-is left in between stays a branch. Where a floating-point product may feed a sum, the compiler may fuse
-the two in one version and not in the other, so the level is `reorder`.
+    "Runs the code that both sides of a divergent branch have in common once, for all lanes.",
+    R"(Statements at the start and the end of the `if` and the `else` are merged if they differ only in
+their operands or in the names of their local variables. Each lane selects its own operands, and
+does not evaluate the other side's. The code in between stays a branch. If a floating-point
+product may feed a sum, the compiler may form an FMA in one version and not in the other, so the
+rewrite then needs `--allow reorder`.
 
-It refuses where an arm has a barrier, a warp-level operation, an atomic, a volatile access, output, a label
-or an `#if`, and where a name means one variable in one arm and another in the other. Unless it is asked for,
-it leaves alone branches that depend on data, whose lanes may well agree.)",
+It refuses if either side has a barrier, a warp-level operation, an atomic, a volatile access,
+output, a label or an `#if`, or if a name refers to different variables on the two sides. A
+branch on loaded data may not diverge at all, so it is merged only with `--only merge-branches`.)",
     R"(__global__ void alternate(float *x, float even, float odd) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i % 2 == 0)

@@ -277,18 +277,21 @@ const Registered<Rewriter> rewriter{{
     "pad-shared",
     "cuda-bank-conflict",
     "Lengthens the rows of a shared array, so that its columns spread over the banks.",
-    R"(It prices every access to the array, for every launch, under each padding, and takes the smallest of the
-best. Rows that are read as vectors keep their alignment, and the block stays within 48 KiB. Where a size
-rests on a template argument or on the configuration, the padding is written under a test of `sizeof`.
+    R"(It predicts the bank conflicts of every access to the array, in every launch, for each amount of
+padding, and takes the smallest padding with the fewest conflicts. Rows that are read as vectors
+keep their alignment, and the block stays within 48 KiB. If a size depends on a template
+argument or on the build configuration, the padding is conditional on a `sizeof` check.
 
-It refuses where the layout can be observed: `sizeof`, a pointer to a row or an element, or a use under
-`#if`. It refuses for flat and dynamic arrays, and for arrays declared outside the kernel, by a macro or
-with a typedef.
+It refuses if code can observe the layout, through `sizeof`, a pointer to a row or an element,
+or a use under `#if`. It also refuses flat and dynamic arrays, and arrays declared outside the
+kernel, by a macro or with a typedef.
 
-C++ gives no meaning to a subscript past the end of its row, yet kernels use `tile[0][i]` as a flat index.
-So the last subscript must be bounded, by constants, loop headers, guards and the block shapes of the
-launches (or, without one, by the same thread index selecting a row; with a constant row, all launches
-must be known). If it may overrun, the rewrite is refused; if nothing bounds it, the level is `assume`.)",
+A subscript past the end of its row is undefined in C++, yet some kernels use `tile[0][i]` as a
+flat index, which padding would break. So the last subscript must be bounded by constants, loop
+headers, guards or the launches' block shapes. Without a known launch, it is enough that the
+same thread index also selects a row; with a constant row, all launches must be known. If the
+subscript may overrun, the rewrite is refused. If nothing bounds it, the rewrite needs
+`--allow assume`.)",
     R"(__global__ void flip(float *data) {
   __shared__ float tile[32][32];
   tile[threadIdx.y][threadIdx.x] = data[threadIdx.y * 32 + threadIdx.x];

@@ -27,9 +27,9 @@ void prefetch(Specialisation &copy) {
   const int threads = context.parameter("threads").value_or(
       thinBlockFor(context).value_or(threadsOf(context) ? 128 : kWarpSize));
   SpecialisedKernel kernel{"prefetching",
-                           "Each thread has the loads of many iterations in flight at once."};
+                           "Each thread prefetches the operands of many iterations at once."};
   remapThreads(nest, threads, 1, true, kernel);
-  copy.finish(kernel, concat("load ahead in ", counted(ahead.loops, "loop")));
+  copy.finish(kernel, concat("prefetch in ", counted(ahead.loops, "loop")));
 }
 
 bool isPromising(const KernelModel &model) {
@@ -49,14 +49,19 @@ const Registered<Rewriter> rewriter{{
     "prefetch",
     "cuda-occupancy",
     "Loads the operands of many iterations of a serial loop at once.",
-    R"(A recurrence along a line, such as a recursive filter or a sweep of a tridiagonal solver, waits for memory in each iteration: the
-compiler moves no load past the store before it. Here the loop runs in batches. Each first steps the addresses ahead and loads, and then does the
-iterations in their order. The loops may be in helpers, step pointers by bytes, and run either way. Small blocks spread the threads over all SMs.
+    R"(A recurrence along a line, such as a recursive filter or a sweep of a tridiagonal solver, waits
+for memory in every iteration, because the compiler cannot move a load above the previous store.
+This rewrite runs the loop in batches. Each batch first issues all its loads, and then runs the
+iterations in their original order. Small blocks spread the threads over all SMs. The loops may
+be in device functions, advance pointers by bytes, and count up or down.
 
-It takes the loads that every iteration makes, from a buffer that the loop does not write, or where each iteration writes only the element that it
-loads. A line of consecutive elements that is updated so moves 16 bytes at a time. Where the loop also stores elsewhere in the buffer, as a
-selection of the smallest elements does, each such store is compared with the batch's addresses. It is proposed for loops that write memory, in
-launches of up to 32,768 threads. See what [all second kernels need](../rewrites.md#second-kernels).)",
+A load is prefetched if every iteration makes it, and either the loop does not write its buffer
+or each iteration writes only the element that it loads. Consecutive elements that are updated
+in place move 16 bytes at a time. If the loop also stores elsewhere in the buffer, as when it
+selects the smallest elements, each such store is checked against the batch's addresses.
+
+It is proposed for loops that write memory, in launches of up to 32,768 threads. It has the
+[requirements of all generated kernels](../rewrites.md#generated-kernels).)",
     R"(// cuda-rewrite --only prefetch
 static __device__ void smoothLine(float *at, int length, int stride) {
   float last = *at;
@@ -82,8 +87,8 @@ void run(float *image, int width, int height) {
     7,
     nullptr,
     run,
-    {{"depth", "Iterations in a batch, at most", {4, 8, 16, 32, 64}},
-     {"threads", "Threads in a block", {1, 4, 8, 16, 32, 64, 256}}},
+    {{"depth", "Maximum iterations per batch", {4, 8, 16, 32, 64}},
+     {"threads", "Threads per block", {1, 4, 8, 16, 32, 64, 256}}},
     isPromising,
     Rewriter::AddsKernel,
 }};

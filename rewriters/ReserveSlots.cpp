@@ -81,11 +81,11 @@ void reserveSlots(Specialisation &copy) {
   code.add(
       unrolledLoop(item, items, forThread(withOwnReturns(replace(nest.body, counter.node, slot)))));
   copy.finish({"reserving",
-               "A block takes the slots of all its threads with one atomic.",
+               "Each block reserves the slots of all its threads with one atomic.",
                code.block(),
                {kThreads},
                {{.grid = nest.gridOf({{0, kThreads * count}}), .block = {kThreads}}}},
-              concat("take the slots of ", kThreads * count, " threads with one atomic"));
+              concat("reserve the slots of ", kThreads * count, " threads with one atomic"));
 }
 
 bool isPromising(const KernelModel &model) {
@@ -105,14 +105,16 @@ void run(RewriteContext &context) {
 const Registered<Rewriter> rewriter{{
     "reserve-slots",
     "cuda-atomic-contention",
-    "Takes the slots of a whole block from a counter with one atomic.",
-    R"(It serves filters and queues, where a thread that passes a test adds a constant to one counter and uses the result as an index. Each thread
-of the new kernel stands for several. The block first finds which of them pass, takes all their slots at once, and then runs their code. A
-helper that aggregates such a counter over `coalesced_threads()` counts as the plain atomic. The level is `reorder`, since the threads get
-other slots.
+    "Reserves the output slots of a whole block with one atomic on the counter.",
+    R"(It applies to stream compaction and queues, where a thread that passes a test adds a constant to
+one counter and uses the result as an index. Each new thread does the work of several. The block
+first finds which of them pass, reserves all their slots at once, and then runs their code. A
+device function that aggregates the counter over `coalesced_threads()` is treated as the plain
+atomic. The elements end up in another order, so the rewrite needs `--allow reorder`.
 
-Beyond what [all second kernels need](../rewrites.md#second-kernels), it refuses where the atomic is in a loop, follows a store, or has
-company on its buffer.)",
+It has the [requirements of all generated kernels](../rewrites.md#generated-kernels). It also
+refuses if the atomic is in a loop or follows a store, or if other code accesses the counter's
+buffer.)",
     R"(// cuda-rewrite --allow reorder
 static __global__ void keepPositive(const int *values, int *kept, int *count, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -126,7 +128,7 @@ void run(const int *values, int *kept, int *count, int n) {
     7,
     nullptr,
     run,
-    {{"items", "Original threads that one thread stands for", {2, 4, 8, 16}}},
+    {{"items", "Original threads per new thread", {2, 4, 8, 16}}},
     isPromising,
     Rewriter::AddsKernel,
 }};

@@ -21,14 +21,14 @@ void resize(RewriteContext &context, Attempt &attempt) {
   int threads = context.parameter("threads").value_or(blockFor(context));
   if (threads < kWarpSize && !context.recordedLaunches().empty() &&
       threadsOf(context) > ir::kSmallGrid)
-    copy.launch.mismatch("the launch has too many threads to leave lanes idle");
+    copy.launch.mismatch("the launch has too many threads to gain from blocks smaller than a warp");
   ir::SpecialisedKernel kernel{"resized",
                                threads > 2 * kWarpSize
                                    ? "Blocks of whole warps keep every lane and every SM busy."
                                    : "Small blocks spread the threads evenly over all SMs."};
   if (ir::cooperates(copy.body)) {
     if (largestBlockOf(context) != kWarpSize)
-      copy.launch.mismatch("the threads of a block work together, and are not one warp");
+      copy.launch.mismatch("the threads of a block cooperate, and the block is not a single warp");
     threads = ir::packBlocks(copy.launch, copy.body, threads, kernel);
   } else {
     ir::Nest nest(copy.launch, copy.body,
@@ -76,11 +76,14 @@ const Registered<Rewriter> rewriter{{
     "resize-block",
     "cuda-occupancy",
     "Runs the same threads in blocks of another size.",
-    R"(It is proposed for blocks of one warp or less, `<<<n, 1>>>` among them, and for any kernel on request. A launch of a few large
-blocks with long loops is spread over all SMs, in blocks of a warp, or of four threads where data make their loops diverge. Exactly the original's
-threads run, so a kernel without a guard, or a grid that covers only part of the data, keeps its meaning. Blocks of one warp
-that use barriers, shuffles or shared memory become the warps of a larger block, on request. See what
-[all second kernels need](../rewrites.md#second-kernels).)",
+    R"(It is proposed for blocks of one warp or less, such as `<<<n, 1>>>`. A launch of a few large
+blocks with long loops is spread over all SMs, in blocks of one warp, or of four threads if the
+loops diverge on data. Exactly the original's threads run, so a kernel without a bounds check,
+or a grid that covers only part of the data, behaves as before.
+
+`--only resize-block` tries it on any kernel. Single-warp blocks that use barriers, shuffles or
+shared memory then become the warps of a larger block. It has the [requirements of all generated
+kernels](../rewrites.md#generated-kernels).)",
     R"(static __global__ void add(const float *a, const float *b, float *sum) {
   sum[blockIdx.x] = a[blockIdx.x] + b[blockIdx.x];
 }
@@ -89,7 +92,7 @@ void run(const float *a, const float *b, float *sum, int n) { add<<<n, 1>>>(a, b
     14,
     nullptr,
     run,
-    {{"threads", "Threads in a block", {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024}}},
+    {{"threads", "Threads per block", {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024}}},
     isPromising,
     Rewriter::AddsKernel,
 }};

@@ -59,7 +59,7 @@ public:
     const PointerFlow &own = flow(position);
     if (own.escape)
       context_.refuse(*own.escape, "the address in `", name,
-                      "` is handed to code that was not followed");
+                      "` is passed to code that was not analysed");
     if (const Stmt *between = own.write ? synchronisationWithin(own) : nullptr)
       context_.refuse(*between, "threads may pass data through `", name,
                       "` here, which `__restrict__` would let the compiler ignore");
@@ -224,7 +224,7 @@ void restrictPointers(RewriteContext &context, Attempt &attempt) {
   const std::vector<Pointers> all(instantiations.begin(), instantiations.end());
   if (llvm::any_of(written.parameters(),
                    [](const ParmVarDecl *parameter) { return parameter->isParameterPack(); }))
-    throw Refusal(context.models.front().where, "the kernel takes a pack of parameters");
+    throw Refusal(context.models.front().where, "the kernel has a parameter pack");
   for (const RewriteContext &instantiation : instantiations)
     for (const KernelModel &model : instantiation.models)
       for (const Access &access : model.accesses)
@@ -248,7 +248,7 @@ void restrictPointers(RewriteContext &context, Attempt &attempt) {
         throw Refusal(
             context.source.locate(parameter->getLocation()), "a load chooses between `",
             parameter->getNameAsString(),
-            "` and memory that the kernel writes, which nvcc would then take for read-only");
+            "` and memory that the kernel writes, which nvcc would then treat as read-only");
     } catch (const Refusal &refusal) {
       obstacle = obstacle.value_or(refusal.reason);
       continue;
@@ -256,7 +256,8 @@ void restrictPointers(RewriteContext &context, Attempt &attempt) {
     if (!trial.assumptions.empty() && !context.allows(SafetyLevel::Assume)) {
       const auto &[condition, doubt] = trial.assumptions.front();
       obstacle = obstacle.value_or(Remark{
-          doubt.where, concat(doubt.text, "; --allow assume takes it on trust that ", condition)});
+          doubt.where,
+          concat(doubt.text, "; --allow assume rewrites it anyway, assuming that ", condition)});
       continue;
     }
     for (const auto &[condition, doubt] : trial.assumptions)
@@ -304,18 +305,22 @@ void run(RewriteContext &context) {
 const Registered<Rewriter> rewriter{{
     "restrict",
     "cuda-global-accumulator",
-    "Declares pointer parameters `__restrict__`, and `const`, where every launch proves it.",
-    R"(The compiler may then keep values in registers across stores, and load through the read-only path. A
-parameter qualifies if all launches give it another allocation than every parameter that is written to
-or, if it is written to itself, than all the others. Buffers that are only read may be one and the same.
-If the launches are not all known, the level is `assume`. `const` is added where a kernel that is no
-template only loads elements, and all of its declarations and launches are in its file.
+    "Declares pointer parameters `__restrict__` and `const`, if the launches prove that they do "
+    "not alias.",
+    R"(The compiler can then keep values in registers across stores, and load through the read-only
+cache. A parameter qualifies if, in every launch, it shares its allocation with no parameter
+that is written. One that is itself written must share it with no parameter at all. Read-only
+buffers may alias each other. If not all launches are known, the rewrite needs `--allow assume`.
+`const` is added if the kernel only loads elements through the pointer, is not a template, and
+has all its declarations and launches in one file.
 
-It passes over a parameter whose address is stored or handed to a library, and one that is written with
-a barrier, a fence or an atomic between its accesses. It refuses for kernels that have assembly, an `#if`,
-a pointer that comes from memory, a struct or a library's view, or a running result that threads race on.
+It skips a parameter whose address is stored or passed to a library, and a written one with a
+barrier, a fence or an atomic between its accesses. It refuses kernels with inline assembly, an
+`#if`, an accumulator that threads race on, or a pointer that comes from memory, a struct or a
+library's view.
 
-Unless it is asked for, it only answers a running result in global memory that `keep-in-register` left.)",
+By default it is proposed only for an accumulator in global memory that `keep-in-register` could
+not fix. `--only restrict` tries it on any kernel.)",
     R"(// cuda-rewrite --only restrict
 static __global__ void positives(float *values, float *sums, int count) {
   for (int k = 0; k < count; ++k)

@@ -42,9 +42,9 @@ Proposal consensusOn(Proposal proposal, const Opinions &opinions) {
     if (other && other->refusal)
       return *other;
     if (!other || kernelEditsOf(*other) != kernelEditsOf(proposal)) {
-      proposal.refusal = proposal.refusal.value_or(
-          Remark{proposal.kernelLocation,
-                 "its instantiations, units or targets do not all want the same change"});
+      proposal.refusal = proposal.refusal.value_or(Remark{
+          proposal.kernelLocation,
+          "its instantiations, translation units or targets do not all want the same change"});
       continue;
     }
     proposal.level = std::max(proposal.level, other->level);
@@ -123,9 +123,9 @@ void explainSilence(const std::vector<const Rewriter *> &rewriters, const UnitMo
                           .kernelLocation = answer.kernelLocation,
                           .subject = answer.subject,
                           .finding = answer.finding,
-                          .refusal = answer.refusal.value_or(Remark{
-                              answer.subject, concat("the gain is in doubt here; --only ",
-                                                     rewriter->name, " asks for it all the same")}),
+                          .refusal = answer.refusal.value_or(
+                              Remark{answer.subject, concat("it may not be faster here; --only ",
+                                                            rewriter->name, " applies it anyway")}),
                           .isExplanation = true}};
     }
   }
@@ -330,8 +330,8 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
                     "; --allow approximate accepts that");
     if (!attempt.assumptions.empty() && !allows(SafetyLevel::Assume)) {
       const auto &[condition, obstacle] = attempt.assumptions.front();
-      throw Refusal(obstacle.where, obstacle.text, "; --allow assume takes it on trust that ",
-                    condition);
+      throw Refusal(obstacle.where, obstacle.text,
+                    "; --allow assume rewrites it anyway, assuming that ", condition);
     }
     proposal.summary = attempt.summary;
     for (const auto &[condition, obstacle] : attempt.assumptions)

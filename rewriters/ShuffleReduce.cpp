@@ -253,13 +253,13 @@ void fold(const Scope &scope, const TreeCandidate &candidate, const RewriteConte
   const std::string text = printer.statement(choice);
   requireOwnText(tree, text);
   attempt.regrouped = tree.regrouped;
-  attempt.summary = concat("fold the tree over `", printer.expression(tree.arrays.front().base),
+  attempt.summary = concat("reduce `", printer.expression(tree.arrays.front().base),
                            "` in one warp's registers and shuffles");
-  surround(candidate,
-           "// One warp folds the tree in registers and shuffles, in the same order as the loop "
-           "below.\n" +
-               text,
-           attempt, scope.function);
+  surround(
+      candidate,
+      "// One warp reduces with registers and shuffles, in the same order as the loop below.\n" +
+          text,
+      attempt, scope.function);
 }
 
 /// The other instantiations of a device function share its text, whichever kernels call them.
@@ -274,7 +274,7 @@ void foldInAllInstantiations(const Scope &scope, const TreeCandidate &candidate,
     const auto trees = treesIn(context, *other, sibling.lowered.body);
     const auto same = std::ranges::find(trees, candidate.first, &TreeCandidate::first);
     if (same == trees.end())
-      refuse(candidate.loop, "in `", fullName(*other), "`, the loop is no tree");
+      refuse(candidate.loop, "in `", fullName(*other), "`, the loop is not a reduction tree");
     fold(sibling, *same, context, trials.emplace_back(SourceEditor(context.source)));
   }
   fold(scope, candidate, context, attempt);
@@ -338,27 +338,35 @@ void run(RewriteContext &context) {
 const Registered<Rewriter> rewriter{{
     "shuffle-reduce",
     "cuda-divergent-branch",
-    "Folds a block's reduction tree in one warp's registers and shuffles, with the same result to "
-    "the bit.",
-    R"(It runs the loop's index arithmetic for every thread, and accepts any spelling that pairs neighbours
-(`tid % (2 * s) == 0`, `2 * s * tid`) or halves (`tid < s`) down to element 0. The statement that combines
-two elements is kept, as a lambda: any operator or function, several arrays, structs, and bounds such as
-`i + s < n`. One warp then does the same operations on the same operands, without a barrier for each level.
-The array may be shared or global, or one row for each `threadIdx.y`.
+    "Runs a block's reduction tree in one warp, with registers and shuffles, and with a "
+    "bit-identical result.",
+    R"(It evaluates the loop's index arithmetic for every thread, and accepts any form that reduces to
+element 0 by interleaved addressing (`tid % (2 * s) == 0`, `2 * s * tid`) or sequential
+addressing (`tid < s`). The statement that combines two elements is kept as a lambda, so it may
+use any operator or function, several arrays, structs, and bounds such as `i + s < n`. One warp
+then does the same operations on the same operands, without a barrier at each level. The array
+may be shared or global, or have one row for each `threadIdx.y`.
 
-The new code runs under a test of the block's shape and of the named constants that the loop uses, with
-the loop as the other arm, so it stays right when those change. After an early `return`, the test also
-counts the threads. If later code may read more than element 0, every element is left as the loop leaves it.
+The new code is guarded by a check of the block's shape and of the named constants that the loop
+uses. The original loop is the `else`, so the kernel stays correct when those change. After an
+early `return`, the check also counts the threads. If later code may read more than element 0,
+every element is left as the original loop leaves it.
 
-A step that both multiplies and adds floating-point numbers may be fused in other ways, so its level is `reorder`.
-It refuses where the step has another effect or depends on its thread in other ways, where only part of a
-block may reach the loop, where the tree is not a power of two of at least 32 elements, where the loop
-has an `#if`, where the elements have a default or copy constructor of their own, and where the function has a `goto`, a
-`static` variable or one with a destructor. Unless it is asked for, it leaves alone a tree without findings in a
-kernel that spends its time elsewhere.
+A step that both multiplies and adds floating-point numbers may form different FMAs, so it needs
+`--allow reorder`. The rewrite refuses if:
 
-The tree may be in a device function that the kernel calls directly, in the same file. If the array is a
-parameter, all calls of the function must be known, and pass the same address in every thread.)",
+- the step has another side effect, or depends on its thread in another way;
+- only part of a block may reach the loop, or the loop has an `#if`;
+- the tree's size is not a power of two of at least 32;
+- the elements have a user-defined default or copy constructor;
+- the function has a `goto`, a `static` variable or a variable with a destructor.
+
+A tree without findings, in a kernel that spends its time elsewhere, is rewritten only with
+`--only shuffle-reduce`.
+
+The tree may be in a device function that the kernel calls directly, in the same file. If the
+array is a parameter, all calls of the function must be known, and must pass the same address in
+every thread.)",
     R"(__global__ void blockSums(const float *values, float *sums) {
   __shared__ float partial[256];
   unsigned tid = threadIdx.x;

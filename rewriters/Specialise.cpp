@@ -96,7 +96,8 @@ public:
         arguments, [&](const auto &each) { return own.givenArguments().contains(each.first); });
     const Values values = isGiven ? own.givenArguments() : recordedValues(own);
     if (values.empty())
-      launch_.mismatch("no value is known of an argument that ends a loop, divides or chooses; "
+      launch_.mismatch("no value is known for any argument that is a loop bound, a divisor or a "
+                       "branch condition; "
                        "give --capture DIR, or --param specialise.NAME=VALUE");
     // Validation could not reach the general kernel behind each of those.
     if (kernel_.variants.back().condition)
@@ -115,7 +116,8 @@ public:
       }
     }
     if (settings.empty())
-      launch_.mismatch("no argument that ends a loop, divides or chooses has one usable value");
+      launch_.mismatch("no argument that is a loop bound, a divisor or a branch condition has a "
+                       "single usable value");
     kernel_.body = withPrologue(body, prologue_);
     isAlone_ ? requireValues() : addVariants();
     for (const std::string &setting : settings)
@@ -160,7 +162,8 @@ private:
 
   void define(const Var &variable, const Ref &number, const Ref &inKernel, const Ref &onHost) {
     if (tests_.empty())
-      prologue_.comment("The launcher has tested these values, which the compiler can now use.");
+      prologue_.comment(
+          "The launcher has checked these values, so they are compile-time constants here.");
     prologue_.add(declare(variable, isAlone_ ? number : select(isKnown_, number, inKernel)));
     tests_.push_back(!number->type->isBool() ? equal(onHost, number)
                      : number->value         ? valueOf(onHost)
@@ -213,14 +216,18 @@ void run(RewriteContext &context) {
 const Registered<Rewriter> rewriter{{
     kSpecialise,
     "",
-    "Makes constants of the arguments that a program always passes, behind a test.",
-    R"(The compiler can then unroll loops, divide by multiplying, and drop the modes that are not used. It takes parameters, their
-members, `blockDim` and `gridDim`, where those end a loop, step an index in one, divide, or decide a branch. Floats count as divisors, in `pow`,
-and in divisions and slow functions of nothing but arguments.
+    "Compiles a kernel for the argument values that a program always passes, behind a run-time "
+    "check.",
+    R"(The compiler can then unroll loops, replace divisions with multiplications, and drop unused
+modes. It applies to parameters, their members, `blockDim` and `gridDim`, where they are a loop
+bound, a stride in a loop, a divisor or a branch condition. A float qualifies as a divisor, in
+`pow`, and in a division or slow function of arguments alone.
 
-The values come from `--param specialise.NAME=VALUE`, as in `specialise.n=4096` or `specialise.shape.width=64`. With `--only specialise --capture DIR`
-they are those on which all launches of a [capture](../capture.md) agree, and [`optimize`](../optimize.md) takes them from its own run.
-Launches with other values run the original, or, [together with another rewrite](../rewrites.md#combining-rewrites), what that makes.)",
+Give the values with `--param specialise.NAME=VALUE`, as in `specialise.n=4096` or
+`specialise.shape.width=64`. `--only specialise --capture DIR` takes those on which all launches
+of a [capture](../capture.md) agree, and [`optimize`](../optimize.md) takes them from its own
+run. A launch with other values runs the original or, [in combination with another
+rewrite](../rewrites.md#combining-rewrites), that rewrite's kernel.)",
     R"(// cuda-rewrite --only specialise --param specialise.width=640 --param specialise.taps=9
 static __global__ void smooth(const float *in, float *out, int width, int taps) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;

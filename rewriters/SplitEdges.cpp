@@ -27,27 +27,30 @@ std::string refine(Specialisation &copy, const RewriteContext &, SpecialisedKern
     decided += interior.decided;
     return withComment(ifThen(interior.condition, duplicate(withComment(interior.loop, "")),
                               withComment(node, "")),
-                       node->comment + "// Away from the edges, no iteration needs its tests.\n");
+                       node->comment + "// In the interior, no iteration needs bounds checks.\n");
   });
   if (decided == 0)
-    copy.launch.mismatch("no loop tests or clamps an index that only the edges of the data exceed");
+    copy.launch.mismatch(
+        "no loop has a bounds check or a clamp that matters only at the edges of the data");
   kernel.body = body;
-  return concat("spare the interior ", counted(decided, "test"));
+  return concat("remove ", counted(decided, "bounds check"), " from the interior");
 }
 
 void run(RewriteContext &context) {
-  refineAlone(context, "interior", "Threads away from the edges run a loop without tests.");
+  refineAlone(context, "interior", "Interior threads run the loop without bounds checks.");
 }
 
 const Registered<Rewriter> rewriter{{
     "split-edges",
     "",
-    "Gives the threads away from the edges of the data a loop without bounds tests.",
-    R"(A window that is clamped, mirrored or cut off at the edges tests its indexes in each iteration. Where a test, a `min` or a `max` is linear in
-the loop's counters, one test ahead of the loop shows whether it comes out the same in all iterations, and those threads run a copy without it.
-The compiler can then make constant offsets of the indexes.
+    "Gives interior threads a copy of the loop without bounds checks.",
+    R"(A window that is clamped, mirrored or cut off at the edges checks its indexes in every
+iteration. If a comparison, `min` or `max` is linear in the loop counters, one check before the
+loop shows whether it has the same outcome in all iterations. The threads for which it does run
+a copy of the loop without it, where the compiler can use constant offsets.
 
-It is made on request, and [combines](../rewrites.md#combining-rewrites) with other rewrites. It leaves loops with barriers or shuffles alone.)",
+It needs `--only split-edges`, and leaves loops with barriers or shuffles alone. It can be
+[combined](../rewrites.md#combining-rewrites) with other rewrites.)",
     R"(// cuda-rewrite --only split-edges
 static __global__ void rank(const float *in, float *out, int n, int radius) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;

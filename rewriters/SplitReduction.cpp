@@ -36,7 +36,8 @@ void splitLoops(Specialisation &copy) {
   const int enoughBlocks = serial.isCommon ? 4 * kEnoughBlocks : kEnoughBlocks;
 
   SpecialisedKernel kernel{
-      "split", "Too few threads cannot hide the memory's latency, so many share each one's loop."};
+      "split",
+      "The original has too few threads to hide memory latency, so each loop is split among many."};
   const Ref width = kernel.addTemplateParameter("kWidth", widths.front());
   Code code;
   const Ref threads = code.constant("kThreads", count);
@@ -67,7 +68,7 @@ void splitLoops(Specialisation &copy) {
                                    ? nullptr
                                    : atLeast(copy.launch.onHost(axis.size()),
                                              each == widths.front() ? each * enoughBlocks : each)});
-  copy.finish(kernel, concat("share each thread's loop among ", count / widths.front(),
+  copy.finish(kernel, concat("split each thread's loop among ", count / widths.front(),
                              " threads or more"));
 }
 
@@ -83,15 +84,16 @@ void run(RewriteContext &context) {
 const Registered<Rewriter> rewriter{{
     "split-reduction",
     "cuda-occupancy",
-    "Shares the loops of a grid that is too small among many more threads and blocks.",
-    R"(It serves column sums, transposed matrix-vector products, a single thread that sums an array, and a few threads that each
-sum over all particles. Neighbouring
-lanes keep neighbouring columns, a block's other threads share the iterations, and shared memory combines their results. The
-launch chooses how many columns a block takes, and keeps the original above 32,768 threads. One output's loop stays within
-one block, since the code after the loop needs the whole sum.
+    "Splits the loops of a grid that is too small among many more threads and blocks.",
+    R"(It applies to column sums, transposed matrix-vector products, a single thread that sums an
+array, and a few threads that each sum over all particles. Adjacent lanes keep adjacent columns.
+The block's other threads split the iterations, and combine their results in shared memory. The
+launcher chooses how many columns a block takes, and runs the original above 32,768 threads. One
+output's loop stays within one block, since the code after the loop needs the whole sum.
 
-It takes the loops of [`warp-per-row`](warp-per-row.md), at the same levels, and refuses for the same reasons. Where there is none, it
-takes a loop over memory that all threads read, or the outermost of a nest.)",
+It accepts the same loops as [`warp-per-row`](warp-per-row.md), at the same safety levels, and
+refuses for the same reasons. If there is no such loop, it splits a loop over memory that all
+threads read, or the outermost loop of a nest.)",
     R"(static __global__ void columnMaxima(const float *matrix, float *maxima, int rows, int columns) {
   int column = blockIdx.x * blockDim.x + threadIdx.x;
   if (column >= columns)
@@ -108,8 +110,8 @@ void run(const float *matrix, float *maxima, int rows) {
     5,
     nullptr,
     run,
-    {{"width", "Original threads that one block stands for", {1, 8, 16, 32}},
-     {"threads", "Threads in a block", {256, 512, 1024}},
+    {{"width", "Original threads per new block", {1, 8, 16, 32}},
+     {"threads", "Threads per block", {256, 512, 1024}},
      {"unroll", "Iterations whose loads are in flight together", {1, 4, 8, 16}}},
     loopsOverMemory,
     Rewriter::AddsKernel,

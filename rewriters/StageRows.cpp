@@ -64,8 +64,8 @@ public:
     const int depth = chooseDepth();
     copy_.finish(
         {"staged",
-         "The whole block loads the operands, coalesced and ahead of time; one warp runs the loops "
-         "in their own order.",
+         "The whole block prefetches the operands with coalesced loads; one warp runs the loops in "
+         "their original order.",
          body(depth),
          {kThreads, kResidentBlocks},
          {{.grid = nest_.gridOf({{serial_.axis, kRows}}), .block = {kThreads}}}},
@@ -99,7 +99,7 @@ private:
         else if (llvm::none_of(staged.operands, [&](const Operand &operand) {
                    return operand.isCertain() && llvm::is_contained(operand.accesses, &access);
                  }))
-          launch_.mismatch(access.quoted(), " cannot be loaded ahead");
+          launch_.mismatch(access.quoted(), " cannot be prefetched");
       }
       for (const Symbol buffer : written)
         addResults(staged, buffer);
@@ -130,7 +130,7 @@ private:
           !isReplaceable(nest_, *access) || !isSame(access->type, (*store)->type) ||
           access->loops.size() != 1 || (*offset != 0 && access->writes) ||
           !launch_.tryToRequire(access->needs))
-        launch_.mismatch(access->quoted(), " cannot go through a tile with ", (*store)->quoted());
+        launch_.mismatch(access->quoted(), " cannot share a tile with ", (*store)->quoted());
       std::vector<const MemoryAccess *> &alike = byOffset[*offset].accesses;
       if (access != *store)
         alike.insert(*offset != 0 && access->conditions.empty() ? alike.begin() : alike.end(),
@@ -140,7 +140,7 @@ private:
     ResultStream &stream = staged.results.emplace_back();
     for (const auto &[offset, operand] : byOffset) {
       if (!operand.isCertain())
-        launch_.mismatch(operand.access().quoted(), " cannot be loaded ahead");
+        launch_.mismatch(operand.access().quoted(), " cannot be prefetched");
       (offset == 0  ? stream.own
        : offset > 0 ? staged.operands.emplace_back()
                     : stream.behind[-offset]) = operand;
@@ -273,15 +273,18 @@ void run(RewriteContext &context) {
 const Registered<Rewriter> rewriter{{
     "stage-rows",
     "cuda-uncoalesced-access",
-    "Feeds each thread's serial loop from shared memory, without changing the order of anything.",
-    R"(Where each thread walks a row, or where a small grid walks columns, eight warps load tiles for the one warp
-that computes. The loop itself is untouched, so this serves floating-point sums at level `exact`, and loops that are no
-reductions at all: recurrences, scans, running maxima with their index, hashes. What a loop stores along its row goes back
-through a tile too, and a kernel may have several such loops, as a softmax does.
+    "Feeds each thread's serial loop from shared memory, and keeps the order of its operations.",
+    R"(It applies if each thread walks a row, or a small grid walks columns. Eight warps load tiles for
+the one warp that computes. The loop itself is unchanged, so floating-point sums stay
+bit-identical. It also suits loops that are not reductions, such as recurrences, scans, argmax
+and hashes. Stores along the row go through a tile too. A kernel may have several such loops, as
+a softmax does.
 
-Beyond what [all second kernels need](../rewrites.md#second-kernels), each long loop must count up by one to the same end in all
-threads, and read its operands unconditionally. A store must keep its address as the loop runs, or happen in every iteration; the
-loop may then also read the elements of the four iterations before and after.)",
+It has the [requirements of all generated kernels](../rewrites.md#generated-kernels). In
+addition, each long loop must count up by one to the same bound in all threads, and read its
+operands unconditionally. A store must either keep one address throughout the loop, or happen in
+every iteration. The loop may then also read the elements of the four iterations before and
+after.)",
     R"(static __global__ void smooth(const float *samples, float *last, int series, int length) {
   int row = blockIdx.x * blockDim.x + threadIdx.x;
   if (row >= series)
@@ -298,7 +301,7 @@ void run(const float *samples, float *last, int series, int length) {
     6,
     nullptr,
     run,
-    {{"depth", "Iterations staged at a time, at most", {32, 64, 128}}},
+    {{"depth", "Maximum iterations staged at a time", {32, 64, 128}}},
     loopsOverMemory,
     Rewriter::AddsKernel,
 }};

@@ -79,13 +79,14 @@ void stageTranspose(Specialisation &copy, const Ref &body) {
   code.add(forEachElement(line, lane, addressing.at({}, loads.block())));
   code.add(barrier());
   code.add(forEachElement(lane, line, withOwnReturns(replace(nest.body, replacements))));
-  copy.finish({"staged",
-               "A tile turns in shared memory, so that both the loads and the stores coalesce.",
-               code.block(),
-               {kThreads},
-               {{.grid = nest.gridOf({{lanes, size}, {across, size}}), .block = {kThreads}}}},
-              concat("turn ", counted(operands.size(), "operand"), " in padded ", size, "x", size,
-                     " tiles"));
+  copy.finish(
+      {"staged",
+       "Each tile is transposed in shared memory, so that both the loads and the stores coalesce.",
+       code.block(),
+       {kThreads},
+       {{.grid = nest.gridOf({{lanes, size}, {across, size}}), .block = {kThreads}}}},
+      concat("transpose ", counted(operands.size(), "operand"), " in padded ", size, "x", size,
+             " tiles"));
 }
 
 bool isTurned(const Access &access) { return access.pattern == AccessPattern::Transpose; }
@@ -107,9 +108,13 @@ const Registered<Rewriter> rewriter{{
     "stage-transpose",
     "cuda-uncoalesced-access",
     "Routes the strided side of a transpose through a padded tile.",
-    R"(It applies where the stores are contiguous along one of the thread's indexes and some loads along another: transposes,
-batched or with any arithmetic, and changes of layout. Strides may be arguments, where the host code shows which of them is one element. The loads must be unconditional, apart from the guards on the indexes. A
-transpose in place is refused. See also what [all second kernels need](../rewrites.md#second-kernels).)",
+    R"(It applies if the stores are contiguous along one thread index and some loads along another:
+transposes, also batched or with any arithmetic, and layout changes. Strides may be arguments,
+if the host code shows which of them is 1.
+
+It has the [requirements of all generated kernels](../rewrites.md#generated-kernels). In
+addition, the loads must be unconditional apart from bounds checks. An in-place transpose is
+refused.)",
     R"(static __global__ void transpose(const float *in, float *out, int rows, int columns) {
   int column = blockIdx.x * blockDim.x + threadIdx.x;
   int row = blockIdx.y * blockDim.y + threadIdx.y;

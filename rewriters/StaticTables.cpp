@@ -31,7 +31,7 @@ void requireOnlyReads(const VarDecl &table, const FunctionDecl &owner,
         (cast<Expr>(outer)->isPRValue() ||
          useOf(*cast<Expr>(outer), owner, context.index).kind != Use::Kind::Read))
       context.refuse(*use.lvalue, "`", table.getNameAsString(),
-                     "` is used in another way than by reading an element");
+                     "` is used other than by reading an element");
   }
 }
 
@@ -68,11 +68,11 @@ void makeStatic(const VarDecl &table, const RewriteContext &context, Attempt &at
     throw Refusal(where, name, " may be static in another configuration");
   const QualType element = context.index.context().getBaseElementType(table.getType());
   if (!element->isArithmeticType() || element.isVolatileQualified())
-    throw Refusal(where, "the elements of ", name, " are not plain numbers");
+    throw Refusal(where, "the elements of ", name, " are not of an arithmetic type");
   // A static variable's initialiser must be a constant in every configuration.
   const Dependencies dependencies = dependenciesOf(*statement, owner, context.index);
   if (!dependencies.variations.empty())
-    throw Refusal(dependencies.variations.front().remark("in which the table may be no constant"));
+    throw Refusal(dependencies.variations.front().remark("in which the table may not be constant"));
   if (const auto hidden = unseenUseOf(table.getName(), owner, context.source))
     throw Refusal(*hidden, "this use of ", name, " was not analysed");
   requireOnlyReads(table, owner, context);
@@ -93,11 +93,13 @@ const Registered<Rewriter> rewriter{{
     "static-tables",
     "",
     "Makes a constant lookup table `static`, so that threads do not each write their own.",
-    R"(Where a `const` or `constexpr` array in a kernel or a helper is indexed at run time, nvcc has every thread fill a copy in local memory.
-A `static` one is made once, and read through the cache. Tables of up to 32 bytes, and those that only loops of a fixed length index, stay as they are.
+    R"(If a `const` or `constexpr` array in a kernel or device function is indexed at run time, nvcc
+makes every thread fill its own copy in local memory. A `static` array exists once, and is read
+through the cache. Tables of up to 32 bytes, and those indexed only by loops with a fixed trip
+count, are left alone.
 
-It refuses where the table's address is used, where its values or its type depend on the [configuration](../rewrites.md#other-configurations),
-and in `constexpr` functions and lambdas.)",
+It refuses if the table's address is used, if its values or type depend on the [build
+configuration](../rewrites.md#other-configurations), and in `constexpr` functions and lambdas.)",
     R"(__global__ void toHex(const unsigned char *bytes, int *digits) {
   const int codes[] = {48, 49, 50, 51, 52, 53, 54, 55, 56, 57, 97, 98, 99, 100, 101, 102};
   digits[threadIdx.x] = codes[bytes[threadIdx.x] & 15];

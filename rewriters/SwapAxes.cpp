@@ -76,7 +76,7 @@ private:
     if (const auto *value = dyn_cast<Expr>(&statement);
         value && value->isGLValue() && value->getType().isVolatileQualified())
       context_.refuse(statement,
-                      "a volatile access may rely on the lanes of a warp running in step");
+                      "a volatile access may rely on the lanes of a warp running in lockstep");
     if (const VarDecl *variable =
             isa<DeclRefExpr>(statement) ? variableOf(cast<Expr>(&statement)) : nullptr) {
       if (simpleName(*variable) == "warpSize")
@@ -159,7 +159,7 @@ private:
     for (const auto &[otherArray, other, otherWrites] : sinceBarrier_)
       if (otherArray == array && writes != otherWrites &&
           (isa<DeclRefExpr>(access) || !isSameExpression(*other, access, context_.index.context())))
-        context_.refuse(access, "no barrier parts ", context_.quote(access), " from ",
+        context_.refuse(access, "no barrier separates ", context_.quote(access), " from ",
                         context_.quote(*other), ", so the lanes of a warp may be exchanging data");
     sinceBarrier_.emplace_back(array, &access, writes);
   }
@@ -342,17 +342,18 @@ const Registered<Rewriter> rewriter{{
     "swap-axes",
     "cuda-uncoalesced-access",
     "Renumbers a block's threads, so that the lanes of a warp walk the contiguous dimension.",
-    R"(Each block keeps exactly its set of indexes and the grid stays as it is, so ragged edges and the grid's
-limits need no thought. It applies where the model predicts at least a fifth fewer sectors and wavefronts,
-and no launch gets worse.
+    R"(Each block keeps exactly its set of indexes and the grid is unchanged, so partial blocks and the
+grid's limits are not affected. It applies if the model predicts at least 20% fewer sectors and
+wavefronts, and no launch gets worse.
 
-Where all launches are known, it exchanges `x` and `y` of `threadIdx` and `blockDim` in the kernel, and
-of the block in every launch. Otherwise it leaves the launches alone and computes the new indexes at the
-top of the kernel, which is right for any launch.
+If all launches are known, it swaps `x` and `y` of `threadIdx` and `blockDim` in the kernel, and
+of the block in every launch. Otherwise it leaves the launches alone and computes the new
+indexes at the top of the kernel, which is correct for any launch.
 
-It refuses where warp membership may matter: shuffles, votes, tiles, `warpSize`, `volatile`, inline
-assembly, shared data exchanged without a barrier, and atomics whose order shows. It also refuses where
-a helper function or a macro reads `threadIdx`, and where the kernel has code under `#if`.)",
+It refuses if it may matter which threads share a warp: with shuffles, votes, cooperative-groups
+tiles, `warpSize`, `volatile`, inline assembly, shared data exchanged without a barrier, or
+atomics whose order affects the result. It also refuses if a device function or a macro reads
+`threadIdx`, or if the kernel has code under `#if`.)",
     R"(static __global__ void scale(float *image, int width) {
   int row = blockIdx.x * blockDim.x + threadIdx.x;
   int column = blockIdx.y * blockDim.y + threadIdx.y;

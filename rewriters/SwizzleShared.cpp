@@ -46,14 +46,15 @@ public:
       // Only a vector that is aligned to its size is sure to stay within one unit.
       if (element.width > 1 && !isAlignedVector(*element.subscript, bytes))
         context.refuse(*element.subscript, "the elements that are read together at ",
-                       context.quote(*element.subscript), " could be parted");
+                       context.quote(*element.subscript), " could be separated");
       width_ = std::max(width_, element.width);
       if (rank_ > 1 && rowOf(element).HasSideEffects(context.index.context()))
         context.refuse(rowOf(element), context.quote(rowOf(element)), " cannot be evaluated twice");
     }
     if (const Variation *variation =
             width_ > 1 ? context.dependencies().find({Variation::Kind::Type}) : nullptr)
-      throw Refusal(variation->remark("where the elements that are read together could be parted"));
+      throw Refusal(
+          variation->remark("where the elements that are read together could be separated"));
     if (array_->hasExternalStorage()) {
       requireSoleView();
       context.requireOneMeaning({Variation::Kind::Code});
@@ -208,7 +209,7 @@ private:
       row += "[0]";
     Strings lines = attempt_.comments(
         concat("Each group of ", swizzle.group(), " elements of ", array,
-               " has an order of its own, which spreads strided accesses over the banks."));
+               " is permuted by an XOR, which spreads strided accesses over the banks."));
     if (rowLength_ == 0 && attempt_.assumptions.empty())
       lines.emplace_back("// Launches must allocate whole groups.");
     // With a length that is no longer whole groups, the swizzle turns itself off.
@@ -283,16 +284,17 @@ const Registered<Rewriter> rewriter{{
     "cuda-bank-conflict",
     "Reorders the elements of a shared array by an XOR, where padding cannot spread them over the "
     "banks.",
-    R"(It serves flat and dynamic arrays, rows whose length is part of a type, and tiles that have no room for
-padding. Every last subscript goes through one small function, which swaps elements within aligned groups,
-so the array keeps its size. It prices all accesses under each choice of bits, and takes the best if that
-saves three tenths of the wavefronts. Vectors stay whole. If a fixed length later stops being a multiple
-of the group, the function becomes the identity.
+    R"(It applies to flat and dynamic arrays, rows whose length is part of a type, and tiles with no
+room for padding. Every last subscript goes through one small function that permutes elements
+within aligned groups, so the array keeps its size. The rewrite predicts the conflicts of all
+accesses for each choice of bits, and takes the best if that saves 30% of the wavefronts. Vector
+accesses stay contiguous. If a fixed length later stops being a multiple of the group size, the
+function becomes the identity.
 
-It refuses where the layout can be observed, as `pad-shared` does, and where an access is inside a macro.
-Rows need the same proof that subscripts stay within them; flat arrays need none. A dynamic array must be
-the kernel's only one, and every launch must allocate whole groups; unless its bytes are one constant in
-every configuration, the level is `assume`.)",
+Like `pad-shared`, it refuses if code can observe the layout, and needs proof that subscripts
+stay within their rows; flat arrays need none. It also refuses if an access is inside a macro. A
+dynamic array must be the kernel's only one, and every launch must allocate whole groups. Unless
+its size is the same constant in every build configuration, the rewrite needs `--allow assume`.)",
     R"(__global__ void flip(float *data) {
   __shared__ float tile[32 * 32];
   tile[threadIdx.y * 32 + threadIdx.x] = data[threadIdx.y * 32 + threadIdx.x];

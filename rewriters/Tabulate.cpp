@@ -47,7 +47,7 @@ public:
       launch_.mismatch("the loop is too long for a table");
     Code prologue;
     Replacements replacements;
-    prologue.comment("What all threads would compute in each iteration, the block computes once.");
+    prologue.comment("These values are the same in all threads, so the block computes them once.");
     for (const Table &table : tables_) {
       const Ref &value = table.uses.front();
       const Ref array = prologue.shared(
@@ -196,17 +196,21 @@ std::string refine(Specialisation &copy, const RewriteContext &own, SpecialisedK
 }
 
 void run(RewriteContext &context) {
-  refineAlone(context, "tabulated", "The threads of a block share what they would all compute.");
+  refineAlone(context, "tabulated",
+              "Values that all threads would compute come from a table in shared memory.");
 }
 
 const Registered<Rewriter> rewriter{{
     "tabulate",
     "",
-    "Computes once for a block what all its threads compute in each iteration of a loop.",
-    R"(It takes powers, exponentials, roots, divisions and the like that depend only on the kernel's arguments and on the counters of loops, as a
-filter's weights do. The block fills a table in shared memory, and the loop reads that. The loops must count up by one, between ends
-that the launcher can compute; where they are longer than the table, the original runs. It [combines](../rewrites.md#combining-rewrites)
-with other rewrites.)",
+    "Computes a table once per block for values that every thread computes in each iteration of a "
+    "loop.",
+    R"(It applies to powers, exponentials, roots, divisions and the like that depend only on kernel
+arguments and loop counters, such as a filter's weights. The block fills a table in shared
+memory, and the loop reads it. The loops must count up by one, between bounds that the launcher
+can compute. If they are longer than the table, the original runs.
+
+It can be [combined](../rewrites.md#combining-rewrites) with other rewrites.)",
     R"(static __global__ void discount(float *values, float rate, int years) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   float value = values[i];
@@ -219,9 +223,7 @@ void run(float *values, int blocks, int years) { discount<<<blocks, 256>>>(value
     52,
     nullptr,
     run,
-    {{"entries",
-      "Iterations that a table has room for, unless their number is known",
-      {256, 1024, 4096}}},
+    {{"entries", "Size of a table, if the loop's trip count is not known", {256, 1024, 4096}}},
     [](const KernelModel &model) {
       return model.launch.isSeen() && model.slowArithmetic.callsInLoops > 0;
     },

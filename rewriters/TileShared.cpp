@@ -59,7 +59,7 @@ public:
     addVariants(kernel, alignment);
     copy_.finish(kernel, concat("stage ", counted(operands_.size(), "operand"),
                                 " in shared memory, with up to ", shapes_.front().outputs, "x",
-                                shapes_.front().outputs, " outputs a thread"));
+                                shapes_.front().outputs, " outputs per thread"));
   }
 
 private:
@@ -111,9 +111,8 @@ private:
       if (statement == loop().node)
         break;
       if (const Ref jump = jumpOutOf(statement))
-        refuse(
-            jump,
-            "some threads leave before the loop, by a test that is not a bound on their indexes");
+        refuse(jump,
+               "some threads return before the loop, on a condition that is not a bounds check");
     }
     if (const auto &triangle = nest_.triangle;
         triangle && std::minmax(triangle->high, triangle->low) != std::minmax(rows_, columns_))
@@ -153,7 +152,8 @@ private:
              shape.threads() < kWarpSize || shape.tile * depth_ % shape.threads() != 0;
     });
     if (shapes_.empty() || stateBytes_ > kMaxStateBytes)
-      throw Refusal(copy_.original.where, "no tile of that size fits the operands and the state");
+      throw Refusal(copy_.original.where,
+                    "no tile of that size has room for the operands and the accumulators");
   }
 
   void addVariants(SpecialisedKernel &kernel, const Refs &alignment) {
@@ -192,8 +192,8 @@ private:
     const Ref depth = code.constant("kDepth", depth_);
     const Ref side = code.constant("kSide", tile / outputs);
     const Ref threads = code.constant("kThreads", side * side);
-    code.comment(
-        "A thread's outputs come in runs, so that it reads the tiles several elements at a time.");
+    code.comment("A thread's outputs are in contiguous groups, so that it reads the tiles with "
+                 "vector loads.");
     const Ref run = code.constant("kRun", run_);
     const Ref stride = code.constant("kStride", side * run);
     code.addAll(scope(nest_.preamble));
@@ -266,18 +266,19 @@ void run(RewriteContext &context) {
 const Registered<Rewriter> rewriter{{
     "tile-shared",
     "",
-    "Stages the operands that threads share in shared memory, with several outputs a thread.",
-    R"(It applies to any loop that reads one operand which a row of threads shares and another which a column
-shares: matrix products in any layout, batched or triangular, distance matrices, min-plus products, convolution layers without padding. The
-loop's body, the element types and the code before and after the loop pass through as written. A kernel
-with one thread for each row of the result, and a loop over the columns, is tiled too if its iterations are
-independent.
+    "Tiles a loop's common operands in shared memory, and computes several outputs per thread.",
+    R"(It applies to any loop that reads one operand shared by a row of threads and another shared by a
+column: matrix products in any layout, batched or triangular, distance matrices, min-plus
+products, and convolution layers without padding. The loop's body, the element types and the
+code around the loop are kept as written. A kernel with one thread per output row and a loop
+over the columns is also tiled, if those iterations are independent.
 
-The tile is chosen at each launch from the sizes. Operands are loaded one step ahead, and 16 bytes at a
-time where the launch finds them aligned.
+The launcher chooses the tile from the sizes at each launch. Operands are prefetched one step
+ahead, 16 bytes at a time if they are aligned.
 
-Beyond what [all second kernels need](../rewrites.md#second-kernels), it refuses where the loop does not count up by one to
-the same end in all threads, or writes to an address that changes as it runs.)",
+It has the [requirements of all generated kernels](../rewrites.md#generated-kernels). It also
+refuses if the loop does not count up by one to the same bound in all threads, or writes to an
+address that changes between iterations.)",
     R"(static __global__ void multiply(const float *a, const float *b, float *c, int n) {
   int row = blockIdx.y * blockDim.y + threadIdx.y;
   int column = blockIdx.x * blockDim.x + threadIdx.x;
@@ -296,7 +297,7 @@ void run(const float *a, const float *b, float *c, int n) {
     nullptr,
     run,
     {{"tile", "Outputs along each side of a block's tile", {32, 64, 128}},
-     {"outputs", "Outputs along each side of a thread's share", {4, 8}},
+     {"outputs", "Outputs along each side of a thread's register tile", {4, 8}},
      {"depth", "Iterations staged at a time", {8, 16, 32}},
      {"width", "Elements in one load, where aligned", {1, 2, 4}}},
     loopsOverMemory,

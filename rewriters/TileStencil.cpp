@@ -121,7 +121,7 @@ public:
                   {kThreads},
                   {{.grid = nest_.gridOf(shares), .block = {kThreads}}}},
                  concat("stage a window of ", taps_, " taps in shared memory, with ", outputs_,
-                        " outputs a thread"));
+                        " outputs per thread"));
   }
 
 private:
@@ -278,7 +278,7 @@ private:
           pass, passes,
           Nest::at(cells, ifThen(less(sides_.back().cell, sides_.back().cells), work)));
     };
-    code.comment("All loads are on their way before the first is needed.");
+    code.comment("All loads are issued before the first is used.");
     code.add(ifThen(isWhole, scope({forEachCell(addressing.at(loader, loads.block())),
                                     forEachCell(stores.block())})));
     return isComplete;
@@ -317,7 +317,7 @@ private:
     const Ref plain =
         forLoop(output, 0, outputs, 1,
                 Nest::at(own, ifThen(nest_.isInside(indexes), withOwnReturns(nest_.body))));
-    code.comment("A tile at an edge does as the original does.");
+    code.comment("Tiles at an edge run the original code.");
     code.add(ifThen(unary("!", libraryCall(Kind::Barrier, "__syncthreads_and", intType(),
                                            {convert(isComplete, intType())})),
                     scope({withUnroll(plain, "1"), jump(Kind::Return)})));
@@ -362,14 +362,17 @@ void run(RewriteContext &context) {
 const Registered<Rewriter> rewriter{{
     "tile-stencil",
     "",
-    "Stages a sliding window's input in a tile with a halo, with several outputs a thread.",
-    R"(It applies where one or two loops slide a window over the thread's indexes: the address, and every test on the way
-to the load, depend only on sums such as `x + dx`. That covers clamped, wrapped, mirrored and zero-padded borders, with any
-operation on the taps. Tiles that reach past the data, or where a test fails, run the original code.
+    "Loads a sliding window's input into a tile with a halo, and computes several outputs per "
+    "thread.",
+    R"(It applies if one or two loops slide a window over the thread's indexes. The address, and every
+condition that guards the load, may depend only on sums such as `x + dx`. That covers clamped,
+wrapped, mirrored and zero-padded borders, with any operation on the taps. Tiles that reach past
+the data, or in which a condition fails, run the original code.
 
-The window's size must be a constant. If it is an argument for which the host code shows a value, the new kernel is made for that
-value, and the launch tests for it. Taps that are written out one by one are for [`coarsen`](coarsen.md). See also what
-[all second kernels need](../rewrites.md#second-kernels).)",
+The window's size must be a constant. If it is an argument whose value the host code shows, the
+new kernel is made for that value, and the launcher checks it. For taps that are written out one
+by one, use [`coarsen`](coarsen.md). It has the [requirements of all generated
+kernels](../rewrites.md#generated-kernels).)",
     R"(static __global__ void dilate(const float *in, float *out, int width, int height) {
   int x = blockIdx.x * blockDim.x + threadIdx.x;
   int y = blockIdx.y * blockDim.y + threadIdx.y;
@@ -389,7 +392,7 @@ void run(const float *in, float *out, int width, int height) {
     nullptr,
     run,
     {{"width", "Outputs across a tile of two dimensions", {32, 64, 128}},
-     {"outputs", "Outputs of one thread, at most", {1, 2, 4, 8, 16}}},
+     {"outputs", "Maximum outputs per thread", {1, 2, 4, 8, 16}}},
     loopsOverMemory,
     Rewriter::AddsKernel,
 }};

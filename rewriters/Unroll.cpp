@@ -88,11 +88,12 @@ const Registered<Rewriter> rewriter{{
     "unroll",
     "",
     "Puts `#pragma unroll` with a factor on innermost loops that access memory.",
-    R"(More loads are then in flight at once, at a cost in registers. Whether that pays has to be measured, so the
-rewrite is made only on request. It passes over loops that have a pragma, a barrier or a long body and,
-unless a factor is given, over those with constant bounds, which nvcc unrolls by itself.
+    R"(More loads are then in flight at once, at a cost in registers. Only a measurement shows whether
+that helps, so the rewrite needs `--only unroll`. It skips loops that have a pragma, a barrier
+or a long body. Unless a factor is given, it also skips loops with constant bounds, which nvcc
+unrolls by itself.
 
-It refuses for a loop that comes from a macro, or does not start a line.)",
+It refuses a loop that comes from a macro, or does not start a line.)",
     R"(// cuda-rewrite --only unroll
 __global__ void columnSums(const float *matrix, float *sums, int rows) {
   float sum = 0;
@@ -103,9 +104,7 @@ __global__ void columnSums(const float *matrix, float *sums, int rows) {
     41,
     nullptr,
     run,
-    {{"factor",
-      "How many iterations make one; 1 keeps nvcc from unrolling.",
-      {1, 2, 4, 8, 16, 32}}},
+    {{"factor", "The unroll factor; 1 keeps nvcc from unrolling.", {1, 2, 4, 8, 16, 32}}},
 }};
 
 } // namespace

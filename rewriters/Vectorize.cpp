@@ -39,7 +39,7 @@ bool streamsNarrowly(const KernelModel &model) {
 void vectorize(Specialisation &copy, const Ref &body) {
   Nest nest(copy.launch, body, {.splitsFlatAxis = false});
   if (nest.axes.empty())
-    copy.launch.mismatch("the kernel does not stream through memory");
+    copy.launch.mismatch("the kernel is not elementwise");
   const size_t axis = nest.contiguousAxis();
   const std::vector<Stream> streams = streamsOf(nest, axis);
   int64_t largest = 1;
@@ -88,19 +88,19 @@ void vectorize(Specialisation &copy, const Ref &body) {
     const int own = stream.packetWidth(width);
     const Refs alignment = alignmentOf(nest, access, nest.axes[axis].symbol, own);
     if (alignment.empty())
-      refuse(access.site, access.quoted(), " cannot be aligned to a packet");
+      refuse(access.site, access.quoted(), " cannot be aligned for a vector access");
     for (const Ref &test : alignment)
       copy.launch.require(test);
     const std::pair key(stream.type()->spelling, own);
     if (!packets.contains(key)) {
       const std::string name =
-          copy.freshName(packets.empty() ? "Packet" : nameFor(nest, access, "PacketType"));
+          copy.freshName(packets.empty() ? "Vector" : nameFor(nest, access, "VectorType"));
       code.add(packets.emplace(key, Packet(name, stream.type(), own == width ? items : own))
                    .first->second.declaration);
     }
     const Ref place = substitute(addressing.placeOf(access, [](const Var &) { return false; }),
                                  {{index, valueOf(first)}});
-    stream.hold({nameFor(nest, access, "Packet"), packets.at(key), place, width, item}, code,
+    stream.hold({nameFor(nest, access, "Vector"), packets.at(key), place, width, item}, code,
                 stores, replacements);
   }
   code.add(unrolledLoop(
@@ -108,11 +108,11 @@ void vectorize(Specialisation &copy, const Ref &body) {
       Nest::at({{index, first + item}}, withOwnReturns(replace(nest.body, replacements)))));
   code.addAll(stores.block());
   copy.finish({"vectorized",
-               "Each thread moves several neighbouring elements with one access.",
+               "Each thread loads and stores several adjacent elements as one vector.",
                code.block(),
                {kThreads},
                {{.grid = nest.gridOf({{axis, kThreads * width}}), .block = {kThreads}}}},
-              width == 1 ? "access each record as a whole"
+              width == 1 ? "access each struct as one vector"
                          : concat("access ", width, " elements at a time"));
 }
 
@@ -128,13 +128,16 @@ void run(RewriteContext &context) {
 const Registered<Rewriter> rewriter{{
     "vectorize",
     "",
-    "Gives each thread several neighbouring elements, moved 16 bytes at a time.",
-    R"(It applies to kernels whose threads each write one element next to their neighbours', or all members of a small record of one type, as
-in `pixels[i].r` or `points[3 * i + 1]`. The last elements run one by one, and
-a launch whose pointers or pitches are not aligned runs the original. It is proposed for elements of one or two bytes. For wider ones the gain is
-small, so it is proposed only on request, or where the host code shows 2^25 threads or more.
+    "Gives each thread several adjacent elements, loaded and stored as 16-byte vectors.",
+    R"(It applies to elementwise kernels: adjacent threads write adjacent elements, or all members of a
+small struct of one type, as in `pixels[i].r` or `points[3 * i + 1]`. The last few elements are
+handled one by one. A launch whose pointers or pitches are not aligned runs the original.
 
-Beyond what [all second kernels need](../rewrites.md#second-kernels), it refuses where a thread may skip an element altogether.)",
+It is proposed for elements of one or two bytes. Wider ones gain little, so they need
+`--only vectorize`, unless the host code launches 2^25 threads or more.
+
+It has the [requirements of all generated kernels](../rewrites.md#generated-kernels). It also
+refuses if a thread may skip an element altogether.)",
     R"(static __global__ void saxpy(int n, float a, const float *x, float *y) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n)
@@ -145,7 +148,7 @@ void run(const float *x, float *y) { saxpy<<<1 << 18, 256>>>(1 << 26, 2.0f, x, y
     8,
     nullptr,
     run,
-    {{"width", "Elements, or records, of one thread", {1, 2, 4, 8, 16}}},
+    {{"width", "Elements, or structs, per thread", {1, 2, 4, 8, 16}}},
     isPromising,
     Rewriter::AddsKernel,
 }};

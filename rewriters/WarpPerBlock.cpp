@@ -113,16 +113,18 @@ void run(RewriteContext &context) {
 const Registered<Rewriter> rewriter{{
     "warp-per-block",
     "cuda-divergent-branch",
-    "Lets one warp do a whole block's reduction in registers, with the same result to the bit.",
-    R"(It takes kernels in which each thread computes one element, the block combines them in a tree that
-`shuffle-reduce` accepts, and the first thread alone goes on with the result. Such a kernel is bound by
-the rate at which blocks start, not by memory. In a second kernel, each lane plays every 32nd thread of
-one block, with the user's code as it is; there is no barrier and no shared memory, and far fewer blocks.
-A host function takes the place of the launches, and runs the original for other block shapes and small grids.
+    "Gives a whole block's reduction to one warp, in registers, with a bit-identical result.",
+    R"(It applies to kernels in which each thread computes one element, the block combines them in a
+tree that `shuffle-reduce` accepts, and only the first thread uses the result. Such a kernel is
+bound by the rate at which blocks start, not by memory. In the new kernel, each lane runs your
+code unchanged for every 32nd thread of one original block. There is no barrier and no shared
+memory, and there are far fewer blocks. The launcher runs the original for other block shapes
+and for small grids.
 
-It refuses where threads write to memory or return unevenly ahead of the tree, or use other shared memory or
-warp-level operations. Unless it is asked for, it also leaves kernels whose threads loop over many elements.
-`shuffle-reduce` then edits the tree in place. See what [all second kernels need](../rewrites.md#second-kernels).)",
+It has the [requirements of all generated kernels](../rewrites.md#generated-kernels). It also
+refuses if, before the tree, threads write to memory or only some of them return, or if they use
+other shared memory or warp-level operations. Kernels whose threads loop over many elements need
+`--only warp-per-block`. `shuffle-reduce` edits the tree in place in those cases.)",
     R"(__global__ void blockSums(const float *values, float *sums, int count) {
   __shared__ float partial[256];
   int tid = threadIdx.x, i = blockIdx.x * blockDim.x + tid;
@@ -143,7 +145,7 @@ void run(const float *values, float *sums, int count) {
     19,
     nullptr,
     run,
-    {{"warps", "The warps of a new block, each of which stands for an old one.", {2, 4, 8}},
+    {{"warps", "Warps per new block; each replaces one original block.", {2, 4, 8}},
      {"min-blocks", "Smaller grids run the original.", {1, 256, 1024, 4096}}},
     mayHaveTree,
 }};

@@ -46,7 +46,7 @@ void shareRows(Specialisation &copy) {
                code.block(),
                {kThreads},
                {{.grid = nest.gridOf({{serial.axis, kThreads / lanes}}), .block = {kThreads}}}},
-              concat("share each thread's row among ", lanes, " lanes"));
+              concat("split each thread's row among ", lanes, " lanes"));
 }
 
 void run(RewriteContext &context) {
@@ -57,14 +57,18 @@ void run(RewriteContext &context) {
 const Registered<Rewriter> rewriter{{
     "warp-per-row",
     "cuda-uncoalesced-access",
-    "Shares the loops of a thread that walks a row among the lanes of a warp.",
-    R"(Each long loop may update any number of variables or elements by `+`, `-`, `*`, `&`, `|`, `^`, `fma`, a
-minimum or a maximum, and may write elements of its own. So it serves matrix-vector products, dense or sparse, and
-kernels of several passes such as a softmax. Floating-point sums make the level `reorder`; all else is `exact`. Floating-point products are
-left to [`stage-rows`](stage-rows.md), and so are floating-point maxima that are written with `>` rather than `fmaxf`.
+    "Splits the loops of a thread that walks a row among the lanes of a warp.",
+    R"(It applies to matrix-vector products, dense or sparse, and to kernels with several passes, such
+as a softmax. Each long loop may update any number of variables or elements with `+`, `-`, `*`,
+`&`, `|`, `^`, `fma`, a minimum or a maximum, and each iteration may write its own elements.
 
-Beyond what [all second kernels need](../rewrites.md#second-kernels), it refuses where an iteration needs the one before
-in any other way, where a loop may stop early, and where an integer sums floating-point terms.)",
+Floating-point sums need `--allow reorder`; everything else is `exact`. Floating-point products,
+and floating-point maxima written with `>` rather than `fmaxf`, are left to
+[`stage-rows`](stage-rows.md).
+
+It has the [requirements of all generated kernels](../rewrites.md#generated-kernels). It also
+refuses if an iteration depends on the previous one in any other way, if a loop may exit early,
+or if an integer accumulates floating-point terms.)",
     R"(static __global__ void countAbove(const float *matrix, int *counts, int rows, int columns) {
   int row = blockIdx.x * blockDim.x + threadIdx.x;
   if (row >= rows)

@@ -308,7 +308,7 @@ std::string Printer::declarator(const Type &type, const std::string &name, const
   if (!type->spelling.empty())
     return concat(qualifiers, type->spelling, name.empty() ? "" : " ", name);
   if (!type->isPointer())
-    refuse(user, "the type of ", quote(user), " has no name that a copy could use");
+    refuse(user, "the type of ", quote(user), " has no name that a generated kernel could use");
   return declarator(type->element, concat("*", qualifiers, name), user);
 }
 

@@ -34,7 +34,7 @@ std::string Printer::statement(const Ref &code) {
     return code->operand(0) ? concat("return ", operand(code, 0), ";") : "return;";
   default:
     if (!code->variable)
-      refuse(code, quote(code), " cannot be repeated in a copy");
+      refuse(code, quote(code), " cannot be copied into a generated kernel");
     // A packet: a struct of one array, aligned to its size.
     return concat("struct alignas(sizeof(", declarator(code->variable->type, "", code), ")) ",
                   code->name, " { ", declaration(code->variable), "; };");

@@ -76,7 +76,7 @@ Comparison compare(const ComparisonRequest &request) {
           request.patch.empty() ? Strings() : filesLeftOut(request.patch, changes.files);
       !others.empty())
     result.notes.push_back(concat("the patch's changes to ", join(others, ", "),
-                                  " are no part of this program, and were not validated"));
+                                  " are not part of this program, and were not validated"));
   return result;
 }
 

@@ -180,7 +180,7 @@ Ref Lowering::leaf(const Expr &written) {
   } else if (isa<CXXNullPtrLiteralExpr, GNUNullExpr>(written)) {
     literal.identity = literal.name = "nullptr";
   } else if (isa<PredefinedExpr>(written)) {
-    obstruct(written.getBeginLoc(), "a second kernel would have another name");
+    obstruct(written.getBeginLoc(), "a generated kernel would have another name");
   } else if (isa<IntegerLiteral, CharacterLiteral, CXXBoolLiteralExpr, UnaryExprOrTypeTraitExpr,
                  TypeTraitExpr, SizeOfPackExpr, OffsetOfExpr, CXXNoexceptExpr,
                  SubstNonTypeTemplateParmExpr>(written)) {
@@ -191,7 +191,8 @@ Ref Lowering::leaf(const Expr &written) {
       if (const StringRef macro =
               Lexer::getImmediateMacroName(token, source_.sources(), ast_.getLangOpts());
           isOneOf(macro, {"__LINE__", "__COUNTER__"}))
-        obstruct(token, concat("`", macro.str(), "` would be another number in a second kernel"));
+        obstruct(token,
+                 concat("`", macro.str(), "` would have another value in a generated kernel"));
     Node constant = *ir::constant(*number, typeOf(written.getType()));
     // What another instantiation or a macro may change is known by its name.
     if (const std::string_view text = textOf(written.getSourceRange());

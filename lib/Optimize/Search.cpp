@@ -256,7 +256,7 @@ private:
           picks.push_back(*best);
           break;
         }
-        drop(*best, {"collides", "it changes a line that a costlier kernel's winner changes"});
+        drop(*best, {"collides", "it conflicts with the best variant of a slower kernel"});
       }
     return picks;
   }
@@ -390,7 +390,7 @@ Budget parseBudget(const std::string &text) {
             text.ends_with(unit) ? parseReal(text.substr(0, text.size() - 1)) : std::nullopt;
         count && *count > 0)
       return {.seconds = *count * seconds};
-  throw UserError("'", text, "' is no budget; give trials, such as 40, or a time: 90s, 10m, 1h");
+  throw UserError("'", text, "' is not a budget; give trials, such as 40, or a time: 90s, 10m, 1h");
 }
 
 Outcome search(Bundle &bundle, Lab &lab, Journal &journal, const Budget &budget,

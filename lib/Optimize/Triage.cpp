@@ -67,9 +67,9 @@ public:
       return stage == Stage::Parameters ? std::optional("only a GPU can tell parameters apart")
                                         : std::nullopt;
     if (isNegligible(kernel))
-      return "the kernel takes next to none of the time that is left";
+      return "the kernel takes a negligible share of the remaining time";
     if (pick.variant > 0 && isAllOverhead(kernel))
-      return "each launch takes little more than an empty one";
+      return "the kernel's time is mostly launch overhead";
     if (stage == Stage::InPlace && best >= kOutOfReach)
       return concat("another variant gains ", formatNumber(best, 1), "x already");
     return stage == Stage::Parameters ? whyNotTune(pick) : std::nullopt;

@@ -322,7 +322,7 @@ Ref canonicalise(const Kernel &kernel, Algebra &algebra) {
   Ref body = inlineCalls(kernel.body, readsPosition, true);
   if (const Ref left = findNode(body, readsPosition))
     refuse(left, quote(left),
-           " reads the thread's position, and its code cannot be repeated in a copy");
+           " reads the thread or block index, and cannot be inlined into a generated kernel");
   body = inlineCalls(body, [](const Ref &call) { return call->is(Kind::Invoke); });
   const std::set<Var> changed = execute(body, algebra).changed;
   Refs copies;

@@ -42,12 +42,12 @@ struct Meetings {
         const Ref skipped =
             findIn(block({statement->operand(kThen), statement->operand(kElse), later}));
         if (skipped && !(number && isCommon(number->value)))
-          refuse(statement, "some threads may leave at ", quote(test), ", while others go on to ",
+          refuse(statement, "some threads may exit at ", quote(test), ", while others go on to ",
                  quote(skipped));
         for (const size_t arm : {kThen, kElse})
           check(statement->operand(arm), later, isLast);
       } else if (exit && exit != statement) {
-        refuse(exit, "some threads may leave here, while others go on to ",
+        refuse(exit, "some threads may exit here, while others go on to ",
                quote(within ? within : later));
       }
     }

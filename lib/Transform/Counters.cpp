@@ -86,14 +86,15 @@ const MemoryAccess &findCounter(Nest &nest) {
 Ref codeThatReaches(const Nest &nest, const MemoryAccess &access, const Ref &mark) {
   const auto requireRepeatable = [&](const Ref &code) {
     if (const Ref obstacle = jumpOutOf(code) ? jumpOutOf(code) : findEffect(code, ~0u))
-      refuse(obstacle, quote(obstacle), " cannot run twice, ahead of ", access.quoted());
+      refuse(obstacle, quote(obstacle), " cannot be run twice, and comes before ", access.quoted());
     for (const MemoryAccess *each : nest.execution.accessesIn(code))
       if (nest.execution.isWritten(each->buffer))
-        refuse(each->site, each->quoted(), " cannot run twice, ahead of ", access.quoted());
+        refuse(each->site, each->quoted(), " cannot be run twice, and comes before ",
+               access.quoted());
   };
   const Refs path = pathTo(nest.body, access.node);
   if (path.empty())
-    refuse(access.site, access.quoted(), " is made ahead of the threads' own work");
+    refuse(access.site, access.quoted(), " is outside the per-thread part of the kernel");
   Ref code = mark;
   for (size_t depth = path.size() - 1; depth-- > 0;) {
     const Ref &node = path[depth];
@@ -111,7 +112,8 @@ Ref codeThatReaches(const Nest &nest, const MemoryAccess &access, const Ref &mar
                node->is(Kind::Opaque) ||
                ((node->is(Kind::Select) || isOneOf(node->name, {"&&", "||"})) &&
                 part != node->operand(0))) {
-      refuse(node, "whether ", access.quoted(), " runs cannot be told elsewhere");
+      refuse(node, "the condition that guards ", access.quoted(),
+             " cannot be evaluated in advance");
     }
   }
   return simplify(code);

@@ -64,11 +64,11 @@ void Flattening::run() {
 
 void Flattening::requireLoneThreads() const {
   const std::pair<unsigned, const char *> obstacles[] = {
-      {kBlockBarrier, " makes the threads of a block wait for one another"},
-      {kWarpCollective, " needs the lanes of the warp as they are"},
+      {kBlockBarrier, " synchronises the threads of a block"},
+      {kWarpCollective, " depends on which threads share a warp"},
       {kHasShared, " uses shared memory"},
       {kFence, " orders memory for other threads"},
-      {kTiedToThread | kTiedToBlock, " depends on the thread's place in the launch"}};
+      {kTiedToThread | kTiedToBlock, " depends on the thread or block index"}};
   for (const auto &[effects, reason] : obstacles)
     if (const Ref node = findEffect(nest_.body, effects))
       refuse(node, quote(node), reason);
@@ -81,7 +81,7 @@ void Flattening::requireLoneThreads() const {
         return each->isPlace() && each->type->isVolatile &&
                (!holder || !holder->isPrivate() || holder->isReference);
       }))
-    refuse(node, quote(node), " is volatile, so threads may talk through it");
+    refuse(node, quote(node), " is volatile, so threads may communicate through it");
 }
 
 Axis Flattening::newAxis(const std::string &name, const Polynomial &size) {

@@ -263,7 +263,7 @@ Ref requireOneWarpSuffices(ReductionTree &tree) {
   if (shape[1] * shape[2] != 1 || tree.worksOnRows || tree.largest != shape[0])
     refuse(tree.loop, "the tree does not have one element for each thread of a row");
   if (!tree.endsWithFirstThread())
-    refuse(tree.loop, "other threads than the first go on after the tree");
+    refuse(tree.loop, "threads other than the first have work after the reduction tree");
   for (const ReductionTree::Array &array : tree.arrays)
     if (const Var name = variableOf(array.base);
         !name || (name->isPrivate() && mayChange(tree.site.body, name)) || !array.storage ||
@@ -284,7 +284,7 @@ Ref requireOneWarpSuffices(ReductionTree &tree) {
   for (const MemoryAccess &access : execute(before, algebra).accesses)
     if (const Var owner = access.buffer ? algebra[*access.buffer].variable : nullptr;
         (access.writes || access.type->isVolatile) && !(owner && owner->isShared()))
-      refuse(access.site, quote(access.site), " may write to memory ahead of the tree");
+      refuse(access.site, quote(access.site), " may write to memory before the reduction tree");
   return before;
 }
 
@@ -342,8 +342,8 @@ Ref playBlockInOneWarp(ReductionTree &tree, const Ref &threads, const Launch &la
     });
     if (moves->operands.empty())
       return;
-    fold.comment(
-        "As the trip through memory did, this keeps a product from being fused with a sum.");
+    fold.comment("Like the original's store to memory, this keeps a multiply and an add from "
+                 "becoming an FMA.");
     fold.add(forLoop(each, 0, count, 1, moves));
   };
   const auto ifNeeded = [&](const Ref &test) { return tree.isHarmless ? nullptr : test; };
@@ -382,7 +382,8 @@ Ref playBlockInOneWarp(ReductionTree &tree, const Ref &threads, const Launch &la
     refuse(shared, quote(shared), " may depend on the block that really runs it");
 
   Code turn;
-  turn.comment("Each lane plays every 32nd thread. The first 32 come last, and go on to the tree.");
+  turn.comment(
+      "Each lane does the work of every 32nd thread. Threads 0 to 31 run last, and then reduce.");
   const Ref thread = turn.let("threadIndex", Ref(part) * kLanesOfWarp + lane, unsignedType());
   turn.addAll(rewrite(whole, [&](const Ref &node) -> Ref {
     if (!node->is(Kind::Coordinate))

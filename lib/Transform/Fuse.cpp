@@ -127,9 +127,10 @@ Ref withRoundedProducts(const Nest &nest, const Nest &next) {
     if (const Ref store = rounding.ofStore(access))
       replacements[access.node.get()] = store;
     else
-      nest.launch.reorder({whereIs(access.site),
-                           access.quoted() + " may get a product that the compiler would fuse with "
-                                             "a sum of the next kernel, and round differently"});
+      nest.launch.reorder(
+          {whereIs(access.site),
+           access.quoted() + " may store a product that the compiler would fuse with an add of the "
+                             "next kernel into an FMA, which rounds differently"});
   }
   return replace(nest.body, replacements);
 }
@@ -141,14 +142,14 @@ void fuse(Nest &nest, const Nest &next) {
     return one.begin == other.begin && one.end == other.end;
   };
   if (nest.triangle || next.triangle || !std::ranges::equal(nest.axes, next.axes, areAlike))
-    nest.launch.mismatch("the next kernel does not have the same threads at work");
+    nest.launch.mismatch("the next kernel does not have the same active threads");
   Bindings indexes;
   for (size_t axis = 0; axis < nest.axes.size(); ++axis)
     indexes[next.axes[axis].variable] = nest.axes[axis].variable;
   for (const Nest *each : {&std::as_const(nest), &next})
     for (const MemoryAccess &access : each->execution.accesses)
       if (!access.buffer)
-        refuse(access.site, access.quoted(), " may reach any memory");
+        refuse(access.site, access.quoted(), " may access any memory");
   Refs later = next.preamble;
   std::ranges::copy(statementsOf(next.body), std::back_inserter(later));
   nest.needsProof = true;
@@ -157,7 +158,7 @@ void fuse(Nest &nest, const Nest &next) {
   for (const MemoryAccess &access : nest.execution.accesses)
     if (access.node->is(Kind::Load, "__ldg") && nest.execution.isWritten(access.buffer))
       refuse(access.site, access.quoted(),
-             " is read through a cache that would miss what the same launch stores");
+             " is read through the read-only cache, which would miss the fused kernel's stores");
 }
 
 } // namespace cuperf::ir

@@ -30,7 +30,7 @@ public:
     checkAtomics();
     for (const auto &[buffer, accesses] : byBuffer_) {
       if (!buffer && nest_.needsProof && nest_.execution.isWritten(buffer))
-        refuse(accesses.front()->site, accesses.front()->quoted(), " may reach any memory");
+        refuse(accesses.front()->site, accesses.front()->quoted(), " may access any memory");
       if (buffer && std::ranges::none_of(accesses, &MemoryAccess::isAtomic) &&
           std::ranges::any_of(accesses, &MemoryAccess::writes))
         nest_.needsProof ? prove(accesses) : findRace(accesses);
@@ -77,11 +77,11 @@ private:
                " is atomic only within a block, and the blocks would change");
       if (!access->isAtomic() || !isUnused(*access)) {
         if (nest_.needsProof)
-          refuse(access->site, "what ", access->quoted(),
-                 " gives depends on the order of the iterations");
+          refuse(access->site, "the result of ", access->quoted(),
+                 " depends on the order of the iterations");
         launch_.reorder({whereIs(access->site),
-                         concat("what ", access->quoted(),
-                                " gives depends on the order of the threads, which would change")});
+                         concat("the result of ", access->quoted(),
+                                " depends on the order of the threads, which would change")});
       }
       if (!nest_.needsProof)
         continue;
@@ -140,7 +140,7 @@ private:
     for (const MemoryAccess *access : accesses)
       if (!algebra_.isKnown(access->offset) || !access->index() ||
           access->type->bytes != write.type->bytes || !launch_.tryToRequire(access->needs))
-        refuse(access->site, "threads may meet on ", access->quoted(),
+        refuse(access->site, "several threads may access ", access->quoted(),
                ", whose address is not a linear function of their indexes");
     if (isMirrored(accesses))
       return;
@@ -246,7 +246,7 @@ private:
         launch_.require(1 - size, write.site, reason);
     }
     if (!algebra_.isUniform(rest))
-      refuse(write.site, "threads may meet on ", write.quoted(),
+      refuse(write.site, "several threads may access ", write.quoted(),
              ", whose address is not a linear function of their indexes");
     std::ranges::stable_sort(dimensions, {}, [&](const Dimension &each) {
       const auto value = algebra_.valueOf(each.stride);

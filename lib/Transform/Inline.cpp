@@ -44,7 +44,8 @@ public:
       return body;
     if (const Ref rival = otherUserOfShared(body)) {
       if (isNeeded_)
-        refuse(rival, quote(rival), " may use shared memory of a helper whose code a copy repeats");
+        refuse(rival, quote(rival),
+               " may use the shared memory of a device function that the generated kernel inlines");
       return original;
     }
     std::ranges::copy(statementsOf(body), std::back_inserter(shared_));

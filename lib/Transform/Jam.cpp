@@ -200,7 +200,7 @@ Ref underCondition(const Ref &condition, const Ref &earlier, const Refs &stateme
     const Var &variable = statement->variable;
     if (const Ref jump = jumpOutOf(statement))
       refuse(jump,
-             "some threads leave before the loop, by a test that is not a bound on their indexes");
+             "some threads return before the loop, on a condition that is not a bounds check");
     const Ref value = statement->is(Kind::Let) ? statement->operand(0) : nullptr;
     const bool isFree = statement->is(Kind::Let) &&
                         (!value || (isArithmetic(value) &&
@@ -211,7 +211,7 @@ Ref underCondition(const Ref &condition, const Ref &earlier, const Refs &stateme
                (!uses(later, variable) && !isAddressTaken(scope(statements), variable))) {
       inside.push_back(statement);
     } else if (variable->isReference || !variable->type->isPlain || variable->type->isArray()) {
-      refuse(statement, "`", variable->name, "` cannot be declared ahead of its value");
+      refuse(statement, "`", variable->name, "` cannot be declared apart from its initialiser");
     } else {
       const Var own = withType(variable, withConst(variable->type, false));
       ahead.push_back(declare(own, zeroOf(own->type)));

@@ -194,7 +194,7 @@ void lacksLoop(const Nest &nest, std::string_view reason) {
                           [](const Ref &each) { return each->is(Kind::Loop); }))
     throw Mismatch(
         whereIs(guard->operand(kCondition)),
-        "some threads leave before the loop, by a test that is not a bound on their indexes");
+        "some threads return before the loop, on a condition that is not a bounds check");
   nest.launch.mismatch(reason);
 }
 
@@ -211,7 +211,7 @@ void requireTrips(Nest &nest, const LoopFacts &loop, int least, int gainful) {
   launch.prefer(loop.end - loop.begin - gainful, loop.node, kTooShort);
   launch.require(kLargestIndex - loop.end, loop.node, "the loop is too long");
   if (!launch.tryToRequire(loop.needs))
-    refuse(loop.node, "the loop's ends may wrap around");
+    refuse(loop.node, "the loop's bounds may wrap around");
 }
 
 void requireOwnCounter(const LoopFacts &loop) {

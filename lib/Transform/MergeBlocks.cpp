@@ -21,7 +21,7 @@ constexpr int kWarp = 32;
 void requireSeparateBlocks(const Ref &body, const Execution &execution, const Algebra &algebra,
                            Launch &launch) {
   if (const Ref node = findEffect(body, kTiedToBlock))
-    refuse(node, quote(node), " may depend on the block's place in the grid");
+    refuse(node, quote(node), " may depend on the block index");
   for (const MemoryAccess &access : execution.accesses) {
     const Var variable = access.buffer ? algebra[*access.buffer].variable : nullptr;
     const bool isUnused = findReachable(body, [&](const Ref &each) {
@@ -32,9 +32,9 @@ void requireSeparateBlocks(const Ref &body, const Execution &execution, const Al
       continue;
     if (std::ranges::any_of(access.loops, [](const LoopFacts *loop) { return !loop->isRegular; }))
       refuse(access.site, access.quoted(), " may wait for another block");
-    launch.reorder({whereIs(access.site),
-                    concat("what ", access.quoted(),
-                           " gives depends on the order of the blocks, which would change")});
+    launch.reorder(
+        {whereIs(access.site), concat("the result of ", access.quoted(),
+                                      " depends on the order of the blocks, which would change")});
   }
   for (const auto &loop : execution.loops)
     if (const Ref node = loop->isRegular ? nullptr : findEffect(loop->node, kFence))
@@ -154,7 +154,7 @@ void addInTurn(const Ref &canonical, const Ref &written, const std::vector<Repli
   if (keepsText)
     batch = other;
   if (batch.loads) {
-    code.comment("The loads of all parts are in flight at once.");
+    code.comment("The loads of all merged blocks are in flight at once.");
     code.addAll(scope(batch.arrays));
     code.add(inTurn(asIteration(batch.loads), dimensions, ""));
   }

@@ -45,7 +45,7 @@ const LoopFacts &Nest::loopOf(const Var &counter) const {
   for (const Ref &statement : statementsOf(body))
     if (const LoopFacts *loop = execution.loopOf(statement); loop && loop->counter == counter)
       return *loop;
-  launch.mismatch("the loop of `", counter->name, "` no longer counts");
+  launch.mismatch("the loop of `", counter->name, "` is no longer a counted loop");
 }
 
 bool Nest::hasUnitStride(const MemoryAccess &access, Symbol symbol) const {

@@ -86,7 +86,7 @@ Ref Addressing::placeOf(const MemoryAccess &access) const {
       offset,
       algebra.toFit(offset, intType()).empty() && offset.degree() < 2 ? intType() : longType());
   if (!start || !distance || !nest_.launch.tryToRequire(access.needs))
-    refuse(access.site, "the address of ", access.quoted(), " cannot be computed elsewhere");
+    refuse(access.site, "the address of ", access.quoted(), " cannot be computed in advance");
   const Type bytes = withConst(charType(), start->type->element->isConst);
   return isOfElements ? start[distance]
                       : dereference(convert(convert(start, pointerTo(bytes)) + distance,
@@ -101,7 +101,8 @@ Ref Addressing::placeOf(const MemoryAccess &access,
 Ref Addressing::guarded(const MemoryAccess &access, Ref code) const {
   for (const Condition &condition : access.conditions | std::views::reverse) {
     if (!condition.test || !computing_.canRepeat(condition.test))
-      refuse(access.site, "whether ", access.quoted(), " runs cannot be told elsewhere");
+      refuse(access.site, "the condition that guards ", access.quoted(),
+             " cannot be evaluated in advance");
     code = ifThen(condition.holds ? condition.test : negated(condition.test), code);
   }
   return code;

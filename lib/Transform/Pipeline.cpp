@@ -47,7 +47,7 @@ const Packet &Pipeline::packetOf(const Operand &operand) {
   const std::string &element = operand.type()->spelling;
   if (!packets_.contains(element)) {
     const std::string name =
-        nameType_(packets_.empty() ? "Packet" : nameFor(nest_, operand.access(), "Packet"));
+        nameType_(packets_.empty() ? "Vector" : nameFor(nest_, operand.access(), "Vector"));
     declarations_.add(packets_.emplace(element, Packet(name, operand.type(), sizes_.width))
                           .first->second.declaration);
   }

@@ -41,7 +41,7 @@ bool promoteToRegisters(Nest &nest, const Refs &statements, const std::set<Var> 
         refuse((*stranger)->site, (*stranger)->quoted(), " may be the same memory as ", quoted);
       if (const Ref jump =
               first < body.size() || !uses.empty() ? jumpOutOf(body[position]) : nullptr)
-        refuse(jump, "a thread may leave here before ", quoted, " is stored");
+        refuse(jump, "a thread may exit here before ", quoted, " is stored");
       if (!uses.empty())
         std::tie(first, end) = std::pair(std::min(first, position), position);
       element.accesses.insert(element.accesses.end(), uses.begin(), uses.end());

@@ -175,7 +175,7 @@ private:
   void addLine(const MemoryAccess &first, const Accesses &line) {
     const Type type = withConst(first.type, false);
     const Ref width = all_.constant("kWidth", constant(kPacketBytes / type->mostBytes));
-    const Packet packet(options_.nameType("Packet"), type, width);
+    const Packet packet(options_.nameType("Vector"), type, width);
     all_.add(packet.declaration);
     const bool ascends = algebra_.valueOf(first.offset.factorOf(loop_.symbol) * loop_.step) > 0;
     const Ref position = ascends ? Ref(turn_) : count_ - 1 - turn_;
@@ -183,8 +183,8 @@ private:
         batch_.variable(nameFor(nest_, first, "Line"), pointerTo(type), zeroOf(pointerTo(type)));
     scout_.add(ifThen(equal(position, 0), assign(lowest, addressOf(first.place()))));
     const Ref held =
-        batch_.variable(nameFor(nest_, first, "Packets"), arrayOf(packet.type, count_ / width));
-    const Var each = newVariable("packet", intType());
+        batch_.variable(nameFor(nest_, first, "Vectors"), arrayOf(packet.type, count_ / width));
+    const Var each = newVariable("chunk", intType());
     const Ref stored = convert(lowest, pointerTo(packet.type))[each];
     isAligned_ = equal(convert(lowest, sizeType()) % (width * bytesOf(type)), 0);
     fetch_ = unrolledLoop(each, count_ / width, assign(held[each], stored));
@@ -250,7 +250,8 @@ private:
     batch_.add(withUnroll(forLoop(turn_, 0, count_, 1, duplicate(block({withLoaded(body_), step}))),
                           isInnermost_ ? "" : "1"));
     batch_.add(writeBack_);
-    all_.comment("Whole batches load first; the last iterations run as they were written.");
+    all_.comment(
+        "Each full batch prefetches its operands; the remaining iterations run the original code.");
     all_.add(whileLoop(boolean(true), batch_.block()));
     Node tail = copyOf(loop_.node);
     tail.operands[kLoopStart] = block({});
@@ -306,7 +307,8 @@ ReadAhead readAhead(Nest &nest, const ReadAheadOptions &options) {
     return node->isStatement() ? batched : node;
   });
   if (result.loops == 0)
-    nest.launch.mismatch("no long loop loads what its earlier iterations are sure to leave alone");
+    nest.launch.mismatch(
+        "no long loop has a load that is provably independent of its earlier iterations' stores");
   return result;
 }
 

@@ -123,12 +123,12 @@ void ReductionTree::split() {
     const Ref formula = arithmetic_.formulaOf(integer, ThreadArithmetic::Arguments);
     const Ref obstacle = arithmetic_.obstacle;
     if (!formula)
-      refuse(obstacle, "the levels of the tree rest on ", quote(obstacle),
+      refuse(obstacle, "the levels of the tree depend on ", quote(obstacle),
              ", whose value is not known");
     return formula;
   };
   if (!loop->operand(kLoopCondition))
-    refuse(loop, "the loop has no condition to tell its levels by");
+    refuse(loop, "the loop has no condition that gives its number of levels");
   for (const Ref &first : statementsOf(loop->operand(kLoopStart))) {
     if (!(first->is(Kind::Let) ? first->variable->type : first->operand(0)->type)->isInteger())
       refuse(first, "the loop's header does more than count its levels");
@@ -194,7 +194,7 @@ void ReductionTree::collectElements() {
     const Ref formula =
         isPure(index) ? arithmetic_.formulaOf(index, ThreadArithmetic::Constants) : nullptr;
     if (!formula)
-      refuse(element, "which element ", quote(element), " is cannot be computed");
+      refuse(element, "the index of ", quote(element), " cannot be computed");
     elements.push_back(element);
     watched_.push_back(
         {element, formula, isWrittenIn(code, element, site.body) ? Own : Own | Partner});
@@ -293,7 +293,8 @@ void ReductionTree::findSize() {
     for (const auto &[form, symbol, mayBeLoose] : arithmetic_.inputs) {
       const auto given = guess.arguments.find(form->variable);
       if (form->variable && given == guess.arguments.end() && !site.guessesArguments)
-        refuse(loop, "the levels of the tree rest on ", quote(form), ", whose value is not known");
+        refuse(loop, "the levels of the tree depend on ", quote(form),
+               ", whose value is not known");
       const int64_t value = guess.arguments[symbol] =
           wrapped(!form->variable                  ? form->value
                   : given != guess.arguments.end() ? given->second
@@ -318,7 +319,7 @@ void ReductionTree::findSize() {
   }
   const auto [x, y, z] = site.guesses.front().block;
   refuse(loop, "in a block of ", x, y * z > 1 ? concat("x", y) : "", z > 1 ? concat("x", z) : "",
-         " threads, the loop is no whole tree that pairs neighbours or halves");
+         " threads, the loop is not a complete reduction tree that pairs neighbours or halves");
 }
 
 /// Tries all powers of two, with the `following` inputs equal to the number of threads.

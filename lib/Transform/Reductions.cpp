@@ -140,7 +140,7 @@ Reduction requireReduction(const Ref &code, const Var &variable) {
     return false;
   });
   if (!reduction.update)
-    refuse(code, "the loop changes `", variable->name, "` by another name");
+    refuse(code, "the loop changes `", variable->name, "` through an alias");
   return reduction;
 }
 

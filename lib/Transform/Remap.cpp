@@ -38,7 +38,7 @@ void addWholeAndEdge(Nest &nest, const Positions &firsts, const Replicas &output
   nest.triangle = triangle;
   const Ref edge = withUnroll(
       forLoop(outputs.counter, 0, outputs.count, 1, ifThen(nest.isInside(own), one)), "1");
-  code.comment("Without tests between them, the outputs can share their loads.");
+  code.comment("With no bounds checks between them, the outputs can share their loads.");
   code.add(triangle ? edge
                     : ifThen(isWhole, unrolledLoop(outputs.counter, outputs.count, one), edge));
 }

@@ -100,12 +100,13 @@ std::vector<Doubt> doubtsAbout(Nest &nest, const std::set<Symbol> &buffers) {
         continue;
       const bool isTraced = (isParameter(one) || first->storage == Storage::Global) &&
                             (isParameter(other) || second->storage == Storage::Global);
-      const auto overlap = !isTraced
-                               ? Callers::Overlap{false,
-                                                  {nest.launch.kernel.where,
-                                                   "the pointers in a struct were not traced"}}
-                           : isParameter(one) ? nest.launch.callers.findOverlap(first, second)
-                                              : nest.launch.callers.findOverlap(second, first);
+      const auto overlap =
+          !isTraced
+              ? Callers::Overlap{false,
+                                 {nest.launch.kernel.where,
+                                  "the pointers in a struct could not be traced to allocations"}}
+          : isParameter(one) ? nest.launch.callers.findOverlap(first, second)
+                             : nest.launch.callers.findOverlap(second, first);
       if (overlap)
         doubts.push_back({one, other, *overlap});
     }
@@ -132,7 +133,7 @@ bool separateBuffers(Nest &nest, Separation need, const std::set<Symbol> &passed
   for (const MemoryAccess &access : nest.execution.accesses) {
     if (!access.buffer && nest.execution.isWritten(access.buffer)) {
       if (need == Separation::Needed)
-        refuse(access.site, access.quoted(), " may reach any memory");
+        refuse(access.site, access.quoted(), " may access any memory");
       return false;
     }
     if (const Var variable = access.buffer ? nest.algebra[*access.buffer].variable : nullptr;

@@ -76,7 +76,7 @@ void requireStorable(Nest &nest, const Stream &stream) {
         std::ranges::none_of(stream.fields, [&](const Operand &field) {
           return std::ranges::count(field.accesses, &other) > 0;
         }))
-      refuse(other.site, other.quoted(), " may be in a packet that is not yet stored");
+      refuse(other.site, other.quoted(), " may be part of a vector that is not yet stored");
   requireOwnElements(nest, *access.buffer);
 }
 
@@ -162,13 +162,13 @@ std::vector<Stream> streamsOf(Nest &nest, size_t axis) {
       continue;
     if (skipped != stream.fields.end())
       refuse(skipped->access().site, "a thread may skip ", skipped->access().quoted(),
-             ", which a packet cannot");
+             ", which a vector access cannot");
     if (isWritten)
       requireStorable(nest, stream);
     streams.push_back(std::move(stream));
   }
   if (streams.empty() || nest.triangle)
-    nest.launch.mismatch("the kernel does not stream through memory");
+    nest.launch.mismatch("the kernel is not elementwise");
   return streams;
 }
 

@@ -70,8 +70,8 @@ void ThreadGroup::requireRoomPastEnd(const LoopFacts &loop) {
       });
   if (!((isExact || loop.end.symbol()) && nest_.launch.tryToRequire({kLargestIndex - loop.end})) &&
       !isSubscript && nest_.algebra.valueOf(loop.begin).value_or(kLargestIndex) >= kLargestIndex)
-    refuse(loop.node, "the counter is no subscript, and may come so near the end of its type that "
-                      "a longer step would wrap around");
+    refuse(loop.node, "the counter is not used as an index, and may come so near its type's "
+                      "maximum that a larger stride would overflow");
 }
 
 const LoopFacts *ThreadGroup::sharedLoopOf(const Ref &statement) const {
@@ -125,8 +125,7 @@ std::set<Symbol> ThreadGroup::requireOwnIterations() {
 /// All threads run it, also those of a group past the end, whose sums are not real ones.
 void ThreadGroup::requireRepeatable(const Ref &statement) const {
   if (const Ref jump = jumpOutOf(statement))
-    refuse(jump,
-           "some threads leave before the loop, by a test that is not a bound on their indexes");
+    refuse(jump, "some threads return before the loop, on a condition that is not a bounds check");
   if (const Ref effect = findEffect(statement, ~0u))
     refuse(effect, quote(effect), " cannot be repeated by every thread of a group");
   const Algebra &algebra = nest_.algebra;
@@ -152,14 +151,14 @@ void ThreadGroup::findCarried(const LoopFacts &loop) {
   for (const Ref &let : findAll(nest_.body, Kind::Let))
     if (nest_.execution.changed.contains(let->variable) && !contains(body, let) &&
         isAddressTaken(nest_.body, let->variable))
-      refuse(let, "the loop may change `", let->variable->name, "` by another name");
+      refuse(let, "the loop may change `", let->variable->name, "` through an alias");
   for (const Var &variable : freeVariablesOf(body)) {
     if (variable == loop.counter || !nest_.execution.changed.contains(variable) ||
         !mayChange(body, variable))
       continue;
     const Reduction reduction = requireReduction(body, variable);
     if (uses(loop.node->operand(kLoopStart), variable))
-      refuse(loop.node, "the loop starts from what it sums");
+      refuse(loop.node, "the loop's start depends on its own accumulator");
     if (reduction.regroups(variable->type))
       nest_.launch.reorder(regrouping(reduction.update));
     carried_[loop.counter].emplace_back(variable, reduction);
@@ -180,7 +179,7 @@ Ref ThreadGroup::sharedLoop(const LoopFacts &loop, const Shape &shape) const {
     refuse(test, "the loop's test is not a comparison");
   else if (variableOf(test->operand(0)) != counter && variableOf(test->operand(1)) != counter &&
            (test->name == "!=" || !test->operand(0)->type->isSigned))
-    refuse(test, quote(test), " may hold again past the end, where a longer step leads");
+    refuse(test, quote(test), " may become true again if a larger stride steps past the end");
   else if (test->name == "!=")
     test = uses(test->operand(0), counter) ? less(test->operand(0), test->operand(1))
                                            : less(test->operand(1), test->operand(0));

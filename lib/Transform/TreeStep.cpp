@@ -241,7 +241,7 @@ void ReductionTree::inspectStep() {
       return true;
     if (variable && variable->isPrivate() && mayChange(code, variable) &&
         execution_.changed.contains(variable))
-      refuse(node, "the step may change ", quote(node), ", which is no element of the tree");
+      refuse(node, "the step may change ", quote(node), ", which is not an element of the tree");
     if (node->type->isArithmetic() || (node->type->isRecord() && node->type->bytes > 1))
       outsideCondition = node;
     if (arithmetic_.counters.contains(variable) || uniformity->varyingPartOf(node))
@@ -296,7 +296,8 @@ void ReductionTree::requireRoles() {
   if (copyOfOwn && (!(watched_.back().roles & Own) ||
                     !holdsForThreads(assignmentIn(copyStore_)->operand(0)->operand(1), copyStore_,
                                      std::equal_to<>())))
-    refuse(step[0], "the step may change `", copyOfOwn->name, "`, which is no element of the tree");
+    refuse(step[0], "the step may change `", copyOfOwn->name,
+           "`, which is not an element of the tree");
 }
 
 ReductionTree::Operations ReductionTree::declareOperations(Code &code,

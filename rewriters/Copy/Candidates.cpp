@@ -44,7 +44,7 @@ void requireFewThreads(const RewriteContext &context, int64_t most) {
   if (!context.isRequested() && llvm::all_of(context.models, [&](const KernelModel &model) {
         return threadsOf(model) > kFarMore * most;
       }))
-    throw Mismatch(context.models.front().where, "the launch has threads enough");
+    throw Mismatch(context.models.front().where, "the launch already has enough threads");
 }
 
 bool isTiledProduct(const KernelModel &model) {

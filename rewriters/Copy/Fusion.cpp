@@ -67,7 +67,8 @@ Fusion fusionOf(const LaunchChain &chain, const UnitIndex &index) {
   for (const CUDAKernelCallExpr *launch : chain) {
     const FunctionDecl *kernel = launch->getDirectCallee()->getDefinition();
     if (!kernel)
-      throw Refusal(source.locate(launch->getBeginLoc()), "another unit defines this kernel");
+      throw Refusal(source.locate(launch->getBeginLoc()),
+                    "another translation unit defines this kernel");
     fusion.kernels.push_back(kernel);
     requireBeside(*kernel, *fusion.kernels.front(), *chain.front(), index);
     std::vector<unsigned> &positions = fusion.arguments.emplace_back();

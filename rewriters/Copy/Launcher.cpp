@@ -83,7 +83,7 @@ std::string Launcher::parameterText(unsigned position, bool forKernel) const {
     // The promise was for threads that work alone. It lets accesses move across a new barrier.
     const size_t star = text.rfind('*', name);
     if (star == std::string::npos || context_.program.restrictsArguments)
-      throw Refusal(owner_.original.where, "threads would hand one another elements of `",
+      throw Refusal(owner_.original.where, "threads would exchange elements of `",
                     parameter.getNameAsString(),
                     "`, which its type or `--restrict` makes `__restrict__`");
     text.replace(star + 1, name - star - 1, type.isConstQualified() ? "const " : "");
@@ -363,7 +363,7 @@ std::string Launcher::choiceText(const std::string &name, const Strings &argumen
                          names_(variant_), " = ", choice, ";\n");
     owner_.attempt.tests.push_back("Variant chosen for speed, where 0 is the original: " + choice);
   }
-  owner_.attempt.tests.push_back("Tested at each launch: " + join(tests, " && "));
+  owner_.attempt.tests.push_back("Checked at each launch: " + join(tests, " && "));
   if (weighs)
     tests.insert(tests.begin(), names_(variant_) + " != 0");
   const std::string exit = runsSteps_
@@ -446,12 +446,13 @@ std::string Launcher::write() {
   const GeneratedRegion region = regionOf(launcher);
   const std::string text = formatLike(
       example,
-      concat(whereChecked(definition), "\n// Launches that kernel, or ", region.kernel,
-             region.followers.empty() ? "" : " and " + join(region.followers, " and "),
-             " where a test fails.\n",
-             runsSteps_ ? "// Returns how many of the loop's later steps it has run as well.\n"
-                        : "",
-             signature(launcher), " {\n", whereChecked(choice), fallbackText(), "}\n"));
+      concat(
+          whereChecked(definition), "\n// Launches the kernel above, or falls back to ",
+          region.kernel, region.followers.empty() ? "" : " and " + join(region.followers, " and "),
+          " if a precondition fails.\n",
+          runsSteps_ ? "// Returns the number of later loop iterations that this launch also ran.\n"
+                     : "",
+          signature(launcher), " {\n", whereChecked(choice), fallbackText(), "}\n"));
   const auto *linkage = dyn_cast<LinkageSpecDecl>(owner_.lastWritten().getLexicalDeclContext());
   Attempt &attempt = owner_.attempt;
   attempt.editor.appendLines(

@@ -50,7 +50,7 @@ void Launches::requirePlainDeclaration() const {
       llvm::any_of(written_.parameters(), isUnnamedOrPack) ||
       (generic && (generic->getTemplateParameters()->getRequiresClause() ||
                    llvm::any_of(*generic->getTemplateParameters(), isUnnamedOrPack))))
-    throw Refusal(where, "the kernel's declaration cannot be repeated for a second kernel");
+    throw Refusal(where, "the kernel's declaration cannot be copied for a generated kernel");
   if (written_.isFunctionTemplateSpecialization() ||
       (generic && llvm::any_of(generic->specializations(), [](const FunctionDecl *instance) {
          return instance->getTemplateSpecializationKind() == TSK_ExplicitSpecialization;
@@ -72,7 +72,8 @@ void Launches::requireCopyable() const {
         record && record->hasDefinition() && !context_.source.isLibrary(*record) &&
         (record->hasNonTrivialCopyConstructor() || record->hasNonTrivialDestructor()))
       throw Refusal(context_.source.locate(parameter->getLocation()), "a launcher would copy `",
-                    parameter->getNameAsString(), "` once more, which runs code of its class");
+                    parameter->getNameAsString(),
+                    "` again, which runs its copy constructor or destructor");
 }
 
 void Launches::readConfiguration() {
@@ -192,8 +193,9 @@ void Launches::redirect(const UnitIndex::Reference &reference, const std::string
     if (chain.empty() || fusionOf(chain, context_.index) != fusion_ ||
         !llvm::all_of(llvm::drop_begin(chain),
                       [&](const CallExpr *each) { return followers_.contains(each); }))
-      throw Refusal(context_.source.locate(launch.getBeginLoc()),
-                    "the launch starts no such chain");
+      throw Refusal(
+          context_.source.locate(launch.getBeginLoc()),
+          "this launch is not followed by the same launches as the others that would be fused");
     return redirectChain(chain, fusion_, name, passesStream, editor);
   }
   Redirection redirection{name, passesStream};
@@ -201,7 +203,9 @@ void Launches::redirect(const UnitIndex::Reference &reference, const std::string
     const auto found = launchLoopOf(reference, context_.index);
     const auto *loop = std::get_if<LaunchLoop>(&found);
     if (!loop || stepsOf(*loop) != *steps_)
-      throw Refusal(context_.source.locate(launch.getBeginLoc()), "the launch is in no such loop");
+      throw Refusal(
+          context_.source.locate(launch.getBeginLoc()),
+          "this launch is not in the same kind of host loop as the kernel's other launches");
     redirection.moreArguments = stepArguments(*loop, editor);
     redirection.prefix = concat(loop->counter->getNameAsString(), loop->descends ? " -= " : " += ");
   }

@@ -92,7 +92,8 @@ std::optional<ir::Callers::Overlap> Specialisation::findOverlap(const ir::Var &p
         global = named;
     });
   if (!isParameter && !global)
-    return Overlap{false, {other->where, concat("`", other->name, "` was not traced")}};
+    return Overlap{
+        false, {other->where, concat("`", other->name, "` could not be traced to an allocation")}};
   // Each instantiation must come to the same text.
   const auto otherIn = [&](const FunctionDecl &instance) {
     return isParameter ? instance.getParamDecl(positionOf(other)) : global;

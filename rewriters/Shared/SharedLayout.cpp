@@ -105,7 +105,7 @@ void SharedLayout::collectElements() {
       if (!isa_and_nonnull<ArraySubscriptExpr>(level))
         context_.refuse(
             name, isa_and_nonnull<UnaryExprOrTypeTraitExpr>(level) ? "sizeof" : "a pointer into it",
-            " shows the layout of ", name_);
+            " exposes the layout of ", name_);
     }
     elements_.push_back(
         {cast<ArraySubscriptExpr>(level), widthOfAccess(*cast<ArraySubscriptExpr>(level))});
@@ -142,7 +142,7 @@ int64_t SharedLayout::widthOfAccess(const ArraySubscriptExpr &element) {
                  : nullptr;
   if (!access || !isPlainUse(*access))
     context_.refuse(element, "the address of ", context_.quote(element),
-                    " is taken, which shows the layout of ", name_);
+                    " is taken, which exposes the layout of ", name_);
   const int64_t bytes = sizeOf(access->getType(), context_.index.context());
   alignment_ = std::max(alignment_, std::min(bytes, kVectorAlignment));
   return ceilDivide(bytes, elementBytes_);

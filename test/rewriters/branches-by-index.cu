@@ -2,7 +2,7 @@
 #include <cstdio>
 
 // CHECK-LABEL: mirrored_interior(
-// CHECK: // Away from the edges
+// CHECK: // In the interior
 // CHECK-NOT: column = -column
 // CHECK: } else {
 // CHECK: column = -column
@@ -52,7 +52,7 @@ __global__ void kinds(const int *in, int *out, int total, int channels) {
 }
 
 // The index moves, so what held at the start does not hold later.
-// CHECK: :[[@LINE+1]]: refused: no loop tests or clamps an index
+// CHECK: :[[@LINE+1]]: refused: no loop has a bounds check or a clamp
 __global__ void drifting(const int *in, int *out, int n) {
   int i = threadIdx.x;
   int *alias = &i;

@@ -44,7 +44,7 @@ __global__ void guarded(long long *out, int d) {
     out[threadIdx.x] = out[threadIdx.x] % d;
 }
 
-// CHECK: :[[@LINE+1]]: refused: the kernel divides no integer by what the launcher can compute
+// CHECK: :[[@LINE+1]]: refused: the kernel has no integer division whose divisor the launcher can compute
 __global__ void loaded(long long *out, const long long *d) { out[threadIdx.x] /= d[3]; }
 
 int main() {

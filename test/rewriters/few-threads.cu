@@ -27,7 +27,7 @@ __global__ void lines(float *image, int count, int length, int bytes) {
 }
 
 // CHECK-LABEL: rows_prefetching(
-// CHECK-COUNT-2: reinterpret_cast<Packet{{2?}} *>(imageLine)[packet] = imagePackets[packet];
+// CHECK-COUNT-2: reinterpret_cast<Vector{{2?}} *>(imageLine)[chunk] = imageVectors[chunk];
 __global__ void rows(float *image, int count, int length, int pitch) {
   int y = blockIdx.x * blockDim.x + threadIdx.x;
   if (y < count)
@@ -73,7 +73,7 @@ __global__ void scan(float *rows, const float *terms, float *totals, int count, 
     }
 }
 
-// CHECK: :[[@LINE+1]]: refused: no long loop loads what its earlier iterations are sure to leave alone
+// CHECK: :[[@LINE+1]]: refused: no long loop has a load that is provably independent
 __global__ void chase(const int *links, int *ends, int length) {
   int at = threadIdx.x;
   for (int k = 0; k < length; ++k)

@@ -13,7 +13,7 @@ void countWait(cudaError_t) { ++waits; }
 // CHECK: one launch runs them all
 // CHECK: slices_folded(
 __global__ void slices(const int *a, int *out, int n, int z) { if (CELL < n) out[z * n + CELL] = a[z * n + CELL] + z; }
-// CHECK: needs only its own earlier results
+// CHECK: reads only its own earlier results
 // CHECK: sweepBackFolded(
 __global__ void sweepBack(const int *a, int *out, int n, size_t z) { if (CELL < n) out[z * n + CELL] = 3 * out[(z + 1) * n + CELL] + a[CELL]; }
 // CHECK: = a + {{.*}}aStride
@@ -35,7 +35,7 @@ __global__ void overlaps(int *out, int z) { out[CELL] = z; }
 
 // CHECK: :[[#@LINE+1]]: refused: `out[z * n + (CELL + 1) % n]` may be another thread's
 __global__ void diffuses(int *out, int n, int z) { if (CELL < n) out[(z + 1) * n + CELL] = out[z * n + (CELL + 1) % n] + CELL; }
-// CHECK: :[[#@LINE+1]]: refused: {{.*}} is read through a cache
+// CHECK: :[[#@LINE+1]]: refused: {{.*}} is read through the read-only cache
 __global__ void cached(int *out, int n, int z) { if (CELL < n) out[(z + 1) * n + CELL] = __ldg(&out[z * n + CELL]) + z; }
 __global__ void movesPointer(int *out) { out += CELL; *out++ += 1; }
 __global__ void twoRows(const int *from, int *to) { to[CELL] = from[49 - CELL] + CELL; }
@@ -89,7 +89,7 @@ void refusing(int *out, int n) {
   for (int z = 0; z < 9; ++z) diffuses<<<2, 64>>>(out, n, z);
   for (int z = 0; z < 9; ++z) cached<<<2, 64>>>(out, n, z);
   for (int z = 0; z < 9; ++z) movesPointer<<<1, 50>>>(out + z * n);
-  // CHECK: :[[#@LINE+1]]: refused: one step may read through
+  // CHECK: :[[#@LINE+1]]: refused: one launch may read through
   for (int z = 0; z < 9; ++z) twoRows<<<1, 50>>>(out + z * n, out + (z + 1) * n);
   show(out);
   // CHECK: :[[#@LINE+1]]: refused: each step has the same arguments

@@ -26,7 +26,7 @@ __global__ void first(float *x, int n) { if (CELL < n) x[CELL] += 1; }
 // CHECK: :[[@LINE+1]]: refused: `x[n - 1 - CELL]` may be another thread's
 __global__ void mirror(const float *x, float *y, int n) { if (CELL < n) y[CELL] = x[n - 1 - CELL]; }
 __global__ void second(float *x, int n) { if (CELL < n) x[CELL] += 2; }
-// CHECK: refused: the next kernel does not have the same threads at work
+// CHECK: refused: the next kernel does not have the same active threads
 __global__ void half(float *x, int n) { if (CELL < n / 2) x[CELL] *= 2; }
 // CHECK: refused: no launch of the kernel is followed at once
 __global__ void third(float *x, int n) { if (CELL < n) x[CELL] += 3; }
@@ -36,7 +36,7 @@ __global__ void waits(float *x, int n) { if (CELL < n) x[CELL] += 4; }
 __global__ void dumps(float *x, int n) { if (CELL < n) x[CELL] += 5; }
 // CHECK: refused: no launch of the kernel is followed at once
 __global__ void clears(float *x, int n) { if (CELL < n) x[CELL] += 6; }
-// CHECK: :[[@LINE+1]]: refused: `x[CELL]` may get a product
+// CHECK: :[[@LINE+1]]: refused: `x[CELL]` may store a product
 __global__ void widens(float *x, int n) { if (CELL < n) x[CELL] *= 3.0; }
 #ifdef DEBUG
 #define DUMP(x) (cudaDeviceSynchronize(), printf("%g\n", x[0]))

@@ -256,8 +256,8 @@ int main() {
   throughConstant<<<9, 60>>>(n), show("throughConstant");
 }
 // CHECK: refused: `size` refers to the device's memory
-// CHECK: refused: {{.*}}reads the thread's position, and its code cannot be repeated
-// CHECK: refused: {{.*}}may use shared memory of a helper whose code a copy repeats
+// CHECK: refused: {{.*}}reads the thread or block index, and cannot be inlined
+// CHECK: refused: {{.*}}may use the shared memory of a device function
 // CHECK: refused: the carry from one `asm` statement to another is not followed
 // CHECK: refused: the destructor of `last` is not followed
 // CHECK: ran []: aggregateDestructor binding boundAssignment boundComma castsArgument closureOfClosure

@@ -56,7 +56,7 @@ __global__ void fused(const float *a, const float *b, float *out) {
 }
 
 __global__ void different(float *out) {
-  // CHECK: :[[@LINE+1]]: refused: the arms have too little in common
+  // CHECK: :[[@LINE+1]]: refused: the two sides of the branch have too little in common
   if (threadIdx.x % 2)
     out[0] = sinf(out[1]);
   else
@@ -64,7 +64,7 @@ __global__ void different(float *out) {
 }
 __global__ void votes(float *out) {
   if (threadIdx.x % 2)
-    // CHECK: :[[@LINE+1]]: refused: what this code does may depend on its place
+    // CHECK: :[[@LINE+1]]: refused: this code may depend on where it is written
     out[0] = sinf(__activemask()) + 1;
   else
     out[0] = sinf(__activemask()) + 2;
@@ -86,7 +86,7 @@ __global__ void captures(float *out, float x) {
     out[0] = x;
   } else {
     float y = sinf(out[1]);
-    // CHECK: :[[@LINE+1]]: refused: `x` is not the same variable in both arms
+    // CHECK: :[[@LINE+1]]: refused: `x` is not the same variable on both sides
     out[0] = y + x;
   }
 }

@@ -46,7 +46,7 @@ __global__ void pointsToZeros(const int *a, int *out, int n) {
 __global__ void leavesWithinBranch(const int *a, int *out, int n) {
   extern __shared__ int dynamic[];
   if (n > 0) {
-    // CHECK-DAG: :[[#@LINE+1]]: refused: some threads may leave {{.*}} go on to `__syncthreads()`
+    // CHECK-DAG: :[[#@LINE+1]]: refused: some threads may exit {{.*}} go on to `__syncthreads()`
     if (threadIdx.x >= 32)
       return;
     out[blockIdx.x * 64 + 32 + threadIdx.x] = n;
@@ -58,7 +58,7 @@ __global__ void leavesWithinBranch(const int *a, int *out, int n) {
 
 // A full mask may name lanes that have left, but not lanes that have gone on to other work.
 __global__ void votesAfterLeaving(const int *a, int *out, int n) {
-  // CHECK-DAG: :[[#@LINE+1]]: refused: some threads may leave {{.*}} go on to `__ballot_sync
+  // CHECK-DAG: :[[#@LINE+1]]: refused: some threads may exit {{.*}} go on to `__ballot_sync
   if (threadIdx.x > a[blockIdx.x] % 32)
     return;
   out[blockIdx.x * 64 + threadIdx.x] = __ballot_sync(~0u, a[blockIdx.x + threadIdx.x] > 9 * n);

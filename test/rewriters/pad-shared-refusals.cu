@@ -12,13 +12,13 @@ static __global__ void flatPointer(float *a) {
 }
 static __global__ void rowPointer(float *a) {
   __shared__ float tile[32][32];
-  // CHECK: :[[@LINE+1]]: refused: a pointer into it shows the layout
+  // CHECK: :[[@LINE+1]]: refused: a pointer into it exposes the layout
   consume(tile[1]);
   COLUMN;
 }
 static __global__ void measured(float *a) {
   __shared__ float tile[32][32];
-  // CHECK: :[[@LINE+1]]: refused: sizeof shows the layout
+  // CHECK: :[[@LINE+1]]: refused: sizeof exposes the layout
   a[1] = sizeof(tile);
   COLUMN;
 }

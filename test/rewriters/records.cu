@@ -1,4 +1,4 @@
-// Small records move in packets, and constant tables stop being copied.
+// Small records move as vectors, and constant tables stop being copied.
 // RUN: %rewritten %s --only=vectorize,static-tables --build=-DOTHER '--build=-Werror all-warnings -Xcompiler -Wall,-Wextra,-Werror' | FileCheck %s
 #include <cstdio>
 #define CELL int(blockIdx.x * blockDim.x + threadIdx.x)
@@ -19,7 +19,7 @@ __global__ void brighten(Pixel *pixels, int n) {
   if (CELL < n) pixels[CELL].set(pixels[CELL].r / 2 + pixels[CELL].b);
 }
 // CHECK-LABEL: gray_vectorized(
-// CHECK: rgbPacket[3];
+// CHECK: rgbVector[3];
 __global__ void gray(const unsigned char *rgb, unsigned char *out, int n) {
   if (CELL < n) out[CELL] = (rgb[3 * CELL + 2] + 2 * rgb[3 * CELL] + rgb[3 * CELL + 1]) / 4;
 }
@@ -84,7 +84,7 @@ __global__ void kept(int *out) {
   // CHECK: :[[@LINE+1]]: refused: `LAST` may be something else in another configuration
   const int sizes[] = {1, 2, 3, 4, 5, 6, 7, 8, LAST};
   const int steps[] = {1, 2, 3, 4, 5, 6, 7, 8, 9};
-  // CHECK: :[[@LINE+1]]: refused: `steps` is used in another way
+  // CHECK: :[[@LINE+1]]: refused: `steps` is used other than by reading
   atomicAdd(out, sizes[threadIdx.x % 9] + steps[threadIdx.x % 9] + second(steps));
 }
 #ifdef OTHER

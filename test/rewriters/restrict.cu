@@ -55,7 +55,7 @@ __global__ void races(const float *__restrict__ in, float *out, int n) {
     out[threadIdx.x / 2] += in[k];
 }
 static __global__ void publishes(float *data) {
-  // CHECK: :[[@LINE+1]]: refused: the address in `data` is handed to code that was not followed
+  // CHECK: :[[@LINE+1]]: refused: the address in `data` is passed to code that was not analysed
   kept = data;
 }
 static __global__ void inStruct(View view, float *out) {
@@ -82,7 +82,7 @@ static __global__ void otherBuilds(float *in, float *out) {
 // CHECK: :[[@LINE+1]]: refused: no parameter has anything to gain
 static __global__ void alone(float *out) { out[0] = 1; }
 template <class... Rest>
-// CHECK: :[[@LINE+1]]: refused: the kernel takes a pack
+// CHECK: :[[@LINE+1]]: refused: the kernel has a parameter pack
 static __global__ void packed(float *out, Rest... rest) { out[0] = 1; }
 
 void run() {

@@ -76,7 +76,7 @@ __global__ void countsOwnDistance(const int *a, int *out, int n, int depth) {
   if (column >= n)
     return;
   int sum = 0;
-  // SPLIT: :[[#@LINE+1]]: refused: `depth - k != 0` may hold again past the end
+  // SPLIT: :[[#@LINE+1]]: refused: `depth - k != 0` may become true again
   for (int k = column; depth - k != 0; ++k)
     sum += a[k * n + column];
   out[column] = sum;

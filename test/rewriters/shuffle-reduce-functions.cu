@@ -53,7 +53,7 @@ __device__ void leavesEarly(int count) {
 
 template <bool Adds> __device__ void sometimes() {
   __shared__ float s[256];
-  // CHECK: :[[@LINE+1]]: refused: in `sometimes<false>`, the loop is no tree
+  // CHECK: :[[@LINE+1]]: refused: in `sometimes<false>`, the loop is not a reduction tree
   for (int d = blockDim.x / 2; d > 0; d /= 2) {
     if constexpr (Adds)
       s[threadIdx.x] += s[threadIdx.x + d];

@@ -9,7 +9,7 @@ __device__ float tagged(float x) { return x + threadIdx.x; }
 
 __global__ void scan(float *a, int n) {
   START;
-  // CHECK: :[[@LINE+1]]: refused: in a block of 256 threads, the loop is no whole tree
+  // CHECK: :[[@LINE+1]]: refused: in a block of 256 threads, the loop is not a complete reduction tree
   for (int d = 1; d < 256; d *= 2) {
     if ((t + 1) % (2 * d) == 0)
       s[t] += s[t - d];
@@ -19,7 +19,7 @@ __global__ void scan(float *a, int n) {
 }
 __global__ void stopsEarly(float *a, int n) {
   START;
-  // CHECK: :[[@LINE+1]]: refused: in a block of 256 threads, the loop is no whole tree
+  // CHECK: :[[@LINE+1]]: refused: in a block of 256 threads, the loop is not a complete reduction tree
   for (int d = 128; d > 32; d /= 2) {
     STEP;
   }
@@ -65,7 +65,7 @@ __global__ void busyHeader(float *a, int n) {
 }
 __global__ void loadedSize(float *a, int n) {
   START;
-  // CHECK: :[[@LINE+1]]: refused: the levels of the tree rest on `a[1]`
+  // CHECK: :[[@LINE+1]]: refused: the levels of the tree depend on `a[1]`
   for (int d = (int)a[1]; d > 0; d /= 2) {
     STEP;
   }
@@ -73,7 +73,7 @@ __global__ void loadedSize(float *a, int n) {
 }
 __global__ void partOfMacro(float *a, int n) {
   START;
-  // CHECK: :[[@LINE+1]]: refused: the levels of the tree rest on
+  // CHECK: :[[@LINE+1]]: refused: the levels of the tree depend on
   for (int d = HALF_BLOCK; d > 0; d /= 2) {
     STEP;
   }
@@ -102,7 +102,7 @@ __global__ void loadedPartner(float *a, int n) {
   START;
   for (int d = 128; d > 0; d /= 2) {
     if (t < d)
-      // CHECK: :[[@LINE+1]]: refused: which element `s[(int)a[t]{{]}}` is cannot be computed
+      // CHECK: :[[@LINE+1]]: refused: the index of `s[(int)a[t]{{]}}` cannot be computed
       s[t] += s[(int)a[t]];
     __syncthreads();
   }

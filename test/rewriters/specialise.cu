@@ -54,7 +54,7 @@ __global__ void drain(float *out, unsigned left) {
 // CHECK: T scale = (T)-0.3;
 template <class T> __global__ void halve(T *out, T scale) { out[threadIdx.x] /= 2 * scale; }
 
-// CHECK: :[[@LINE+1]]: refused: no value is known of an argument
+// CHECK: :[[@LINE+1]]: refused: no value is known for any argument
 __global__ void copy(const float *in, float *out) { out[threadIdx.x] += in[threadIdx.x]; }
 
 int main() {

@@ -22,7 +22,7 @@ __global__ void inStep(volatile float *a, int n) {
 __global__ void exchanges(float *a, int n) {
   __shared__ float cells[32][33];
   cells[threadIdx.y][threadIdx.x] = a[0];
-  // CHECK: :[[@LINE+1]]: refused: no barrier parts
+  // CHECK: :[[@LINE+1]]: refused: no barrier separates
   a[threadIdx.x * n + threadIdx.y] = cells[threadIdx.y][31 - threadIdx.x];
 }
 __global__ void assembles(float *a, int n) {
@@ -64,7 +64,7 @@ __global__ void defaulted(float *a, int n) { a[orLane() * n + threadIdx.y] = 0; 
 #define EDGE 0
 #endif
 __global__ void otherMacro(float *a, int n) { a[threadIdx.x * n + threadIdx.y] = EDGE; }
-// CHECK: :[[@LINE+1]]: refused: its instantiations, units or targets do not all want the same change
+// CHECK: :[[@LINE+1]]: refused: its instantiations, translation units or targets do not all want the same change
 template <int X, int Y> __global__ void mixed(float *a) { a[threadIdx.x * X + threadIdx.y * Y] = 0; }
 template __global__ void mixed<1, 1024>(float *);
 template __global__ void mixed<1024, 1>(float *);

@@ -82,7 +82,7 @@ static __global__ void oddLength(float *a) {
 }
 static __global__ void triple(float *a) {
   __shared__ float tile[1024];
-  // CHECK: :[[@LINE+1]]: refused: the elements that are read together at `tile[3]` could be parted
+  // CHECK: :[[@LINE+1]]: refused: the elements that are read together at `tile[3]` could be separated
   *(float3 *)a = *(float3 *)&tile[3];
   a[0] = tile[threadIdx.x * 32 + threadIdx.y];
 }
@@ -94,7 +94,7 @@ static __global__ void movingRow(float *a) {
 }
 static __global__ void pointer(float *a) {
   __shared__ float tile[1024];
-  // CHECK: :[[@LINE+1]]: refused: a pointer into it shows the layout
+  // CHECK: :[[@LINE+1]]: refused: a pointer into it exposes the layout
   *(tile + 1) = 0;
   a[0] = tile[threadIdx.x * 32 + threadIdx.y];
 }

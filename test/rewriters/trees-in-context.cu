@@ -121,8 +121,8 @@ __global__ void byReference(In in, float *out) {
   onReference(s, cooperative_groups::this_thread_block());
   FINISH;
 }
-// CHECK-COUNT-9: {{One}} warp folds the tree
-// CHECK-NOT: {{One}} warp folds the tree
+// CHECK-COUNT-9: {{One}} warp reduces with registers
+// CHECK-NOT: {{One}} warp reduces with registers
 
 __global__ void otherThread(In in, float *out) {
   START(float);
@@ -132,7 +132,7 @@ __global__ void otherThread(In in, float *out) {
 #endif
   for (int d = 64; d > 0; d /= 2) {
     if (own < d)
-      // CHECK: :[[@LINE+1]]: refused: which element `s[own]` is cannot be computed
+      // CHECK: :[[@LINE+1]]: refused: the index of `s[own]` cannot be computed
       s[own] -= s[own + d];
     __syncthreads();
   }
@@ -220,7 +220,7 @@ __global__ void nextRound(In in, float *out) {
 }
 __global__ void effectFirst(In in, float *out) {
   START(float);
-  // CHECK: :[[@LINE+1]]: refused: in a block of 128 threads, the loop is no whole tree
+  // CHECK: :[[@LINE+1]]: refused: in a block of 128 threads, the loop is not a complete reduction tree
   for (int d = 64; d > 0; d /= 2) {
     if ((t < d || t >= 2 * d) && (s[t] += 1) > 0 && t < d)
       s[t] -= s[t + d] > -1e9F;

@@ -67,7 +67,7 @@ __global__ void gather(const int *keys, int *kept, int *count, int n) {
 }
 
 __global__ void marks(int *seen, int *kept, int *count) {
-  // CHECK: :[[@LINE+1]]: refused: `seen[threadIdx.x]` cannot run twice
+  // CHECK: :[[@LINE+1]]: refused: `seen[threadIdx.x]` cannot be run twice
   if (seen[threadIdx.x]++ > 2)
     kept[atomicAdd(count, 1)] = threadIdx.x;
 }

@@ -45,7 +45,7 @@ __global__ void allRead(float *a, int n) {
   START;
   s[t] = a[t];
   __syncthreads();
-  // CHECK: :[[@LINE+1]]: refused: other threads than the first go on
+  // CHECK: :[[@LINE+1]]: refused: threads other than the first have work
   for (int d = 64; d > 0; d /= 2) {
     if (t < d)
       s[t] += s[t + d];
@@ -137,7 +137,7 @@ __global__ void calls(float *a, int n) {
 __global__ void stores(float *a, int n) {
   START;
   s[t] = a[t];
-  // CHECK: :[[@LINE+1]]: refused: `a[t] = 0` may write to memory ahead of the tree
+  // CHECK: :[[@LINE+1]]: refused: `a[t] = 0` may write to memory before the reduction tree
   a[t] = 0;
   __syncthreads();
   for (int d = 64; d > 0; d /= 2) {

@@ -390,7 +390,7 @@ class Case:
         parameters = ", ".join([f"{self.t} *{array}" for array in arrays] + ["int m, int n, int k"])
         parameters += ", int slice" * self.has_steps
         header = ("template <class T> " if self.t == "T" else "") + self.pick("static ", "")
-        shift = self.pick(0, 0, 0, 1)  # Off the alignment that packets need.
+        shift = self.pick(0, 0, 0, 1)  # Off the alignment that vectors need.
         wrap = self.pick("{}", "{}", "hidden({})").format
         host = [f"const int {name} = {size};" for name, size in self.sizes.items()]
         for array in arrays:

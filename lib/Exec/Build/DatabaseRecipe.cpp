@@ -89,7 +89,8 @@ public:
     // A database says nothing of which objects make a program, and may describe many programs.
     const ScratchDirectory objects;
     std::vector<ProcessResult> results;
-    ProcessResult last{ProcessResult::End::Exited, 1, "no unit of the database defines main()"};
+    ProcessResult last{ProcessResult::End::Exited, 1,
+                       "no file in the compilation database defines main()"};
     std::optional<size_t> main;
     while (results.size() < units_.size()) {
       const size_t begin = results.size();

@@ -26,7 +26,7 @@ std::vector<fs::path> partsOfCapture(const std::string &folder) {
   const auto require = [&](bool isPart, const fs::path &path) {
     if (!isPart)
       throw UserError(displayPath(folder), " holds ", path.lexically_relative(folder).native(),
-                      ", which is no part of a capture; name a new or empty folder");
+                      ", which is not part of a capture; name a new or empty folder");
   };
   std::vector<fs::path> parts;
   for (const fs::directory_entry &entry : fs::directory_iterator(folder)) {

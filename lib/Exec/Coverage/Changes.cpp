@@ -191,8 +191,8 @@ Strings gapsIn(const DeviceCodes &codes, const std::vector<Revision> &revisions,
   for (const std::string &what : data)
     gaps.push_back(unreadData(what));
   if (losesFence(codes, changed))
-    gaps.emplace_back("the candidate drops or narrows a memory fence, though its blocks still hand "
-                      "one another values; no run can show that to be safe");
+    gaps.emplace_back("the candidate drops or narrows a memory fence, though its blocks still "
+                      "exchange values; no run can show that to be safe");
   std::vector<RevisedText> texts;
   texts.reserve(revisions.size());
   for (const Revision &revision : revisions)
@@ -225,7 +225,7 @@ std::optional<std::string> findChangedApproximation(const DeviceCodes &codes) {
     return std::nullopt;
   return concat(
       "the use of ", listOf(changed),
-      " has changed, which a GPU rounds otherwise than the CPU backend; give --level reorder, or "
+      " has changed, which a GPU rounds differently from the CPU backend; give --level reorder, or "
       "validate on a GPU");
 }
 

@@ -100,8 +100,9 @@ std::optional<std::string> findUnfollowedChange(const std::vector<Revision> &rev
                                     RevisedText(revision.before, revision.after)})
       for (const DeviceFunction &function : deviceFunctionsIn(text))
         if (const auto line = findChangeInBranch(text, function))
-          return concat("nothing shows that the change at ", text.placeOf(*line),
-                        " ran, as its branch could not be followed; --compare line does without");
+          return concat(
+              "nothing shows that the change at ", text.placeOf(*line),
+              " ran, as its branch could not be followed; --compare line skips this check");
   return std::nullopt;
 }
 

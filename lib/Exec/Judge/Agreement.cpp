@@ -54,7 +54,7 @@ public:
     if (standard_.checks.scope == Checks::Scope::Buffers && result_.incomparable.empty())
       compareBuffers();
     if (expected_.given.size() != actual_.given.size())
-      complain("the kernels that race are launched otherwise");
+      complain("the kernels that race are launched differently");
     for (size_t index = 0; index < std::min(expected_.given.size(), actual_.given.size()); ++index)
       take(compare(&Outcome::given, index, actual_.given[index]),
            expected_.script->buffers[expected_.given[index].place.buffer].label);

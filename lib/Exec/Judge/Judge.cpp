@@ -25,7 +25,7 @@ using Blame = Step::Blame;
 using Doubt = record::Hazards::Doubt;
 using Values = Inputs::Values;
 
-constexpr const char *kNudged = "on nudged inputs";
+constexpr const char *kNudged = "on perturbed inputs";
 constexpr int kJitteredRuns = 3;
 /// An error that nudged inputs shrink by so much was not one of rounding.
 constexpr double kTieMargin = 32;
@@ -463,8 +463,8 @@ private:
     } catch (const Decision &decision) {
       if (decision.verdict == Verdict::Mismatch && choosesAmongEquals(recorded, player))
         throw Decision{Verdict::Inconclusive,
-                       decision.reason + ", and none once the inputs are nudged, as where ties "
-                                         "fall another way"};
+                       decision.reason + ", and none once the inputs are slightly perturbed, as "
+                                         "when ties are broken differently"};
       // The programs' own lines may yet decide, and say nothing of branches or races.
       if (ruling_.undecidable && !case_.timing.screens) {
         agreed.trials.push_back({inputsOf(recorded)});
@@ -564,14 +564,14 @@ private:
   void checkExcuses(Trial &trial, Player &player, const Outcome &outcome,
                     const Agreement &agreement) {
     if (differsAtTies(trial, player, outcome, agreement))
-      result_.coverage.gaps.push_back(
-          concat("the results differ ", trial.name,
-                 ", and far less once those are nudged, as where ties fall another way"));
+      result_.coverage.gaps.push_back(concat(
+          "the results differ ", trial.name,
+          ", and far less once those are slightly perturbed, as when ties are broken differently"));
     else if (agreement.undetermined > 0 && 2 * countErratic(trial) >= agreement.undetermined)
       result_.coverage.gaps.push_back(
           concat("the results differ by over 1% ", trial.name,
-                 ", where the least nudge makes the baseline jump; give it inputs that are better "
-                 "conditioned and free of ties"));
+                 ", where the smallest perturbation makes the baseline's results jump; give it "
+                 "inputs that are better conditioned and free of ties"));
   }
 
   /// Whether only integers differ, such as the indexes of nearest points, and a nudge mends them.

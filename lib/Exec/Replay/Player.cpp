@@ -247,7 +247,8 @@ Observation Player::observe(record::Place place, size_t bytes, record::Rows rows
     contents.bytes = {storage.get(), bytes};
     contents.owner = storage;
     if (fingerprintOfAll(contents.bytes) != survey.fingerprint)
-      throw record::DeviceError("the device's memory does not have its own fingerprint");
+      throw record::DeviceError(
+          "the memory read from the device does not match the checksum computed on it");
   }
   return {place, shareContents(std::move(contents)), untouched};
 }
