@@ -1,5 +1,5 @@
 // The CPU backend's speed, beside the same work as a plain loop on one core of the host.
-// It is a benchmark, which no test runs: see docs/cpu-backend.md.
+// It is a benchmark, which no test runs: see docs/measurements.md.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
