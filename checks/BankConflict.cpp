@@ -4,18 +4,27 @@ namespace cuperf {
 namespace {
 
 void run(const KernelModel &kernel, CheckContext &context) {
-  for (const Access &access : kernel.accesses) {
-    if (access.space != Space::Shared || access.certainty == Certainty::Unknown ||
-        access.alignedCost < context.option("MinRatio") * access.ideal)
-      continue;
+  AccessGroup conflicting;
+  for (const Access &access : kernel.accesses)
+    if (access.space == Space::Shared && access.certainty != Certainty::Unknown &&
+        access.alignedCost >= context.option("MinRatio") * access.ideal)
+      conflicting.push_back(&access);
+  for (const AccessGroup &group : groupAccesses(conflicting, [](const Access &a, const Access &b) {
+         return a.declaration == b.declaration && a.spacing == b.spacing;
+       })) {
+    const Access &first = *group.front();
+    Tally removed;
+    removed[Tally::SharedPasses] = tallyOf(group)[Tally::WastedSharedPasses];
     context.report(
-        access,
-        concat(describe(access), " has a ", access.alignedCost / access.ideal,
-               "-way bank conflict, taking ", counted(access.cost, "wavefront"), " per warp where ",
-               access.ideal, " would do", access.spacing.empty() ? "" : ": ", access.spacing),
-        access.waste(),
-        concat("pad or swizzle ", access.array.empty() ? "the array" : "`" + access.array + "`",
-               ", or change the indexing, so that the lanes of a warp fall in different banks"));
+        group,
+        concat(describe(first), " has a ", first.alignedCost / first.ideal,
+               "-way bank conflict, taking ", counted(first.cost, "wavefront"), " per warp where ",
+               first.ideal, " would do", first.spacing.empty() ? "" : ": ", first.spacing),
+        removed[Tally::SharedPasses] / kernel.warpsPerBlock(),
+        {concat("pad or swizzle ", first.array.empty() ? "the array" : "`" + first.array + "`",
+                ", or change the indexing, so that the lanes of a warp fall in different banks"),
+         "pad-shared,swizzle-shared"});
+    context.removes(removed);
   }
 }
 
@@ -34,7 +43,7 @@ the compiler loads as one vector, and where the index is loaded data or has a st
   __syncthreads();
   data[threadIdx.y * 32 + threadIdx.x] = tile[threadIdx.x][threadIdx.y];
 })",
-    {{"MinRatio", 1.9, "Report from this ratio of cost to ideal."}},
+    {{"MinRatio", 1.9, "Report from this ratio of cost to ideal."}, minSaving()},
     run,
 }};
 

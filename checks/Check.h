@@ -4,6 +4,7 @@
 #include "Core/Text.h"
 #include "Kernel/Model.h"
 
+#include <functional>
 #include <map>
 
 namespace cuperf {
@@ -16,6 +17,11 @@ struct CheckOption {
   double byDefault;
   std::string_view help;
 };
+
+/// Every check about speed has it.
+constexpr CheckOption minSaving(double share = 0.05) {
+  return {"MinSaving", share, "Report from this share of the kernel's predicted time."};
+}
 
 class CheckContext;
 
@@ -34,20 +40,48 @@ struct Check {
 /// Option values by "check-name.OptionName".
 using CheckSettings = std::map<std::string, double>;
 
+/// What to do about a finding.
+struct Advice {
+  std::string text;
+  /// The rewrite that may do it, and the level that this needs beyond `exact`.
+  std::string_view rewrite = {}, level = {};
+};
+
+/// Accesses with one cause. The first is where it is reported.
+using AccessGroup = std::vector<const Access *>;
+
 class CheckContext {
 public:
   CheckContext(const Check &check, const KernelModel &kernel, const CheckSettings &settings)
       : check_(check), kernel_(kernel), settings_(settings) {}
 
   double option(std::string_view name) const;
-  /// Adds a finding with a note on the launch, and then one with `advice`.
-  Finding &report(const Location &where, std::string message, double estimatedCost,
-                  std::string advice);
-  /// The same for an access, whose assumption it states.
-  Finding &report(const Access &access, std::string message, double estimatedCost,
-                  std::string advice);
+  /// Adds a finding with a note on the launch.
+  Finding &report(const Location &where, std::string message, double estimatedCost, Advice advice);
+  /// The same for accesses, with the first's assumption and a note on the others.
+  Finding &report(const AccessGroup &accesses, std::string message, double estimatedCost,
+                  Advice advice);
+  /// The same for operations, on the line that costs most. Their share of the work would go.
+  Finding &report(const std::vector<const SlowOperation *> &operations, double share,
+                  const std::function<std::string(const SlowOperation &)> &describe, Advice advice);
 
+  /// These speak of the latest finding. A fix removes some of a block's work, or else takes the
+  /// first of two times to the second, given that work.
+  using Times = std::function<std::pair<double, double>(const BlockWork &)>;
+  void removes(const Tally &work);
+  void shortens(Times times) { gains.back().times = std::move(times); }
+  void assumes(const std::string &assumption);
+  /// The places, with their text, that have the same cause.
+  void addRelated(const std::vector<Remark> &others);
+
+  struct Gain {
+    Tally removed;
+    /// Empty for a finding that is not about speed.
+    Times times;
+  };
   std::vector<Finding> findings;
+  /// One for each of them.
+  std::vector<Gain> gains;
 
 private:
   const Check &check_;
@@ -55,11 +89,20 @@ private:
   const CheckSettings &settings_;
 };
 
-std::vector<Finding> runCheck(const Check &check, const KernelModel &kernel,
-                              const CheckSettings &settings);
+/// The findings of all checks, which are weighed against each other.
+std::vector<Finding> runChecks(const KernelModel &kernel, const CheckSettings &settings);
 
-/// Keeps the costliest finding of each check at each place, and orders them by cost.
+/// Keeps the gravest finding of each check at each place. Those about correctness come first, and
+/// the others by their saving, with those of kernels that nothing launches last.
 void rankFindings(std::vector<Finding> &findings);
+
+/// Joins the accesses that `belong` together, directly or through others. Each group starts with
+/// the first in the source of those that run about as often as any.
+std::vector<AccessGroup> groupAccesses(const AccessGroup &accesses,
+                                       bool (*belong)(const Access &, const Access &));
+Tally tallyOf(const AccessGroup &accesses);
+/// Of work in a block: the instructions of one warp.
+double slotsOf(const Tally &work, const KernelModel &kernel);
 
 /// Reads "true", "false" or a number.
 std::optional<double> parseOptionValue(std::string_view text);

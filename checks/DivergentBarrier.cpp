@@ -16,7 +16,7 @@ void run(const KernelModel &kernel, CheckContext &context) {
         concat("only the threads that pass `", barrier.conditionText,
                "` reach this barrier, which ", certain ? "is" : "may be", " part of the block"),
         kCost,
-        "every thread of the block must reach the same barrier: move it out of the condition");
+        {"every thread of the block must reach the same barrier: move it out of the condition"});
     finding.certainty = std::max(finding.certainty, barrier.certainty);
     finding.notes.insert(finding.notes.begin(),
                          {barrier.condition, "this condition differs between threads"});
@@ -31,7 +31,7 @@ the kernel may hang or read stale data. The check covers branches and loops, wit
 warps, through helper functions and cooperative groups.
 
 It stays silent on conditions that the whole block agrees on, on guards that the launch shows every
-thread to pass, and after an early `return`, because threads that have exited count as arrived.)",
+thread to pass, on a bound that is a multiple of the block's size, and after an early `return`, because threads that have exited count as arrived.)",
     R"(__global__ void share(float *data) {
   __shared__ float first;
   if (threadIdx.x == 0) {

@@ -69,24 +69,82 @@ std::pair<std::string, std::string> explainLimiter(const KernelModel &kernel,
           "use a block size that divides the SM's threads"};
 }
 
+/// The same threads' work in whole warps, in blocks that nothing keeps from filling an SM.
+BlockWork inFullBlocks(const BlockWork &work) {
+  constexpr int64_t kThreads = 256;
+  const int64_t threads = work.resources.threads;
+  BlockWork full{(1.0 * kThreads / roundUp(threads, kWarpSize)) * work.tally,
+                 work.imbalance,
+                 {kThreads},
+                 work.gpu};
+  full.tally[Tally::DramBytes] = work.tally[Tally::DramBytes] * kThreads / threads;
+  return full;
+}
+
+std::pair<double, double> timesWithFullBlocks(const BlockWork &work) {
+  return {work.millisecondsPerThread(), inFullBlocks(work).millisecondsPerThread()};
+}
+
+/// Too few threads for the work that each has.
+bool reportSmallGrid(const KernelModel &kernel, CheckContext &context) {
+  const std::optional<int64_t> blocks = kernel.launch.blockCount();
+  if (!blocks || !kernel.gpu || kernel.work < context.option("MinWorkForSmallGrid"))
+    return false;
+  const int64_t sms = kernel.gpu->multiprocessors;
+  const int64_t threads = *blocks * volumeOf(kernel.launch.block);
+  const int64_t room = sms * limitsOf(kernel.arch).maxThreadsPerSm;
+  const bool leavesSms = 2 * *blocks <= sms;
+  if (!leavesSms && (8 * threads > room || kernel.longestLoop < kWarpSize))
+    return false;
+  context.report(
+      kernel.launch.call.where,
+      leavesSms
+          ? concat("a grid of ", counted(*blocks, "block"), " leaves ", sms - *blocks, " of the ",
+                   kernel.gpu->name, "'s ", sms, " SMs idle while `", kernel.name, "` runs")
+          : concat("`", kernel.name, "` has only ", threads, " threads where the ",
+                   kernel.gpu->name, " runs ", room,
+                   " at once, and each works through a long loop alone"),
+      kernel.work,
+      {"spread the work over more blocks, or give each thread's loop to a warp or a block",
+       "split-reduction,warp-per-row,prefetch", "reorder"});
+  if (kernel.isLongestLoopGuessed)
+    context.assumes("its loops run for hundreds of iterations or more");
+  // Against loops that may be of any length, the launch itself is not counted.
+  const double start = kernel.isLongestLoopGuessed ? 0 : kLaunchMilliseconds;
+  context.shortens([=](const BlockWork &work) {
+    return std::pair(work.onGrid(*blocks).milliseconds - kLaunchMilliseconds + start,
+                     start + threads * inFullBlocks(work).millisecondsPerThread());
+  });
+  return true;
+}
+
 void inspect(const KernelModel &kernel, CheckContext &context) {
   const Launch &launch = kernel.launch;
   const Location &where = launch.isSeen() ? launch.call.where : kernel.where;
   if (const std::string failure = whyItFails(kernel); !failure.empty()) {
     Finding &finding = context.report(
         where, concat("this launch of `", kernel.name, "` cannot succeed: ", failure), kFailureCost,
-        "it returns an error, and the kernel does not run");
+        {"it returns an error, and the kernel does not run"});
     finding.certainty = Certainty::Exact;
     finding.notes.erase(finding.notes.begin());
     return;
   }
-  if (kernel.resources && kernel.resources->spillBytes >= context.option("MinSpillBytes"))
+  if (kernel.resources && kernel.resources->spillBytes >= context.option("MinSpillBytes")) {
     context.report(kernel.where,
                    concat("`", kernel.name, "` spills ", kernel.resources->spillBytes,
                           " bytes a thread to local memory, with ", kernel.resources->registers,
                           " registers on ", kernel.arch.name()),
                    kernel.work / 2,
-                   "relax __launch_bounds__ or --maxrregcount, or keep fewer values live");
+                   {"relax __launch_bounds__ or --maxrregcount, or keep fewer values live"});
+    // How often the spilled values move is not known: once for each iteration of the longest loop.
+    const double passes = std::max(1.0, kernel.longestLoop) * kernel.warpsPerBlock() *
+                          kernel.resources->spillBytes / kBankBytes;
+    context.shortens([passes](const BlockWork &work) {
+      BlockWork spilling = work;
+      spilling.tally[Tally::GlobalPasses] += passes;
+      return std::pair(spilling.milliseconds(), work.milliseconds());
+    });
+  }
   // The rest depends on the block, and a guess at that would be no reason to warn.
   if (!launch.isBlockExact() && kernel.maxThreadsPerBlock != volumeOf(launch.block))
     return;
@@ -100,32 +158,32 @@ void inspect(const KernelModel &kernel, CheckContext &context) {
   const bool fillsTheGpu = !blocks || *blocks > 1;
   const bool chosenByAuthor =
       kernel.minBlocksPerSm > 0 && occupancy.blocksPerSm >= kernel.minBlocksPerSm;
-  if (blocks && kernel.gpu && 2 * *blocks <= kernel.gpu->multiprocessors &&
-      kernel.work >= context.option("MinWorkForSmallGrid"))
-    context.report(where,
-                   concat("a grid of ", counted(*blocks, "block"), " leaves ",
-                          kernel.gpu->multiprocessors - *blocks, " of the ", kernel.gpu->name,
-                          "'s ", kernel.gpu->multiprocessors, " SMs idle while `", kernel.name,
-                          "` runs"),
-                   kernel.work, "spread the work over more blocks");
-  else if (idleLanes >= context.option("MinIdleLaneShare") && (fillsTheGpu || threads > kWarpSize))
+  if (reportSmallGrid(kernel, context))
+    return;
+  if (idleLanes >= context.option("MinIdleLaneShare") && (fillsTheGpu || threads > kWarpSize)) {
     context.report(where,
                    concat("`", kernel.name, "`'s blocks of ", counted(threads, "thread"),
                           " end in a partial warp: ", percent(idleLanes),
                           " of the lanes are always idle"),
-                   kernel.work * idleLanes, "use a multiple of 32 threads");
-  else if (occupancy.blocksPerSm > 0 &&
-           occupancy.share() < context.option(occupancy.limiter == Occupancy::Limiter::Registers
-                                                  ? "MinOccupancyByRegisters"
-                                                  : "MinOccupancy") &&
-           !chosenByAuthor && (fillsTheGpu || occupancy.limiter != Occupancy::Limiter::Blocks)) {
+                   kernel.work * idleLanes, {"use a multiple of 32 threads", "resize-block"});
+    context.shortens(timesWithFullBlocks);
+  } else if (occupancy.blocksPerSm > 0 &&
+             occupancy.share() < context.option(occupancy.limiter == Occupancy::Limiter::Registers
+                                                    ? "MinOccupancyByRegisters"
+                                                    : "MinOccupancy") &&
+             !chosenByAuthor && (fillsTheGpu || occupancy.limiter != Occupancy::Limiter::Blocks)) {
     const auto [cause, advice] = explainLimiter(kernel, occupancy);
     context.report(where,
                    concat("`", kernel.name, "` reaches ", percent(occupancy.share()),
                           " occupancy on ", kernel.arch.name(), " (", occupancy.warpsPerSm, " of ",
                           occupancy.maxWarpsPerSm, " warps), limited by ",
                           nameOf(occupancy.limiter), ": ", cause),
-                   kernel.work * (1 - occupancy.share()) / 4, advice);
+                   kernel.work * (1 - occupancy.share()) / 4,
+                   {advice, occupancy.limiter == Occupancy::Limiter::Blocks ||
+                                    occupancy.limiter == Occupancy::Limiter::Warps
+                                ? "resize-block"
+                                : ""});
+    context.shortens(timesWithFullBlocks);
   }
 }
 
@@ -142,8 +200,8 @@ const Registered<Check> check{{
 
 - a launch that cannot succeed: too many threads, an empty or oversized grid, too much shared memory,
   too many registers, or a block beyond `__launch_bounds__`;
-- a grid that leaves at least half of the SMs idle while each thread has much to do (the GPU is the one
-  named by `--gpu`, or the smallest known one of the architecture);
+- too little parallelism: a grid that leaves half of the SMs idle, or fills under an eighth of the GPU, while
+  each thread has much to do (the GPU is the one named by `--gpu`, or the smallest known one of the architecture);
 - a block that ends in a partial warp;
 - low theoretical occupancy and its limiter, computed as the toolkit's `cuda_occupancy.h` does.
 
@@ -158,7 +216,8 @@ void run(float *out, int blocks) { fill<<<blocks, 40>>>(out); })",
       "The same where registers are the limit, as they often are by design."},
      {"MinIdleLaneShare", 0.1, "Report partial warps from this share of idle lanes."},
      {"MinWorkForSmallGrid", 2000, "Report a small grid from this many instructions a warp."},
-     {"MinSpillBytes", 32, "Report spills from this many bytes a thread."}},
+     {"MinSpillBytes", 32, "Report spills from this many bytes a thread."},
+     minSaving()},
     run,
 }};
 

@@ -18,14 +18,14 @@ void run(const KernelModel &kernel, CheckContext &context) {
     return;
   const int64_t copies = kernel.launch.block[*axis];
   const char name = "xyz"[*axis];
-  context.report(store->where,
-                 concat(copies, " threads race on each `", store->text, "`: the block is ", copies,
-                        " threads along ", name, ", but the kernel never reads threadIdx.", name),
-                 kernel.work * static_cast<double>(copies - 1),
-                 concat(store->updatesInPlace
-                            ? "they update it in place, so the result depends on timing"
-                            : "they all do the same work",
-                        "; make the block's ", name, " size 1, or use the index"));
+  context.report(
+      store->where,
+      concat(copies, " threads race on each `", store->text, "`: the block is ", copies,
+             " threads along ", name, ", but the kernel never reads threadIdx.", name),
+      kernel.work * static_cast<double>(copies - 1),
+      {concat(store->updatesInPlace ? "they update it in place, so the result depends on timing"
+                                    : "they all do the same work",
+              "; make the block's ", name, " size 1, or use the index")});
 }
 
 const Registered<Check> check{{

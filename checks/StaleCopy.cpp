@@ -13,7 +13,7 @@ void run(const KernelModel &kernel, CheckContext &context) {
       kernel.where,
       concat("`", kernel.name, "` or something that it uses has changed, and `",
              kernel.copy->launcher, "` still runs a copy of the old code"),
-      kCost, "run `cuda-rewrite --in-place` on this file, which makes the copy again");
+      kCost, {"run `cuda-rewrite --in-place` on this file, which makes the copy again"});
   finding.notes.front() = {kernel.copy->where, "the copy begins here"};
   finding.certainty = Certainty::Exact;
   finding.isError = true;
@@ -22,7 +22,7 @@ void run(const KernelModel &kernel, CheckContext &context) {
 const Registered<Check> check{{
     kStaleCopyCheck,
     "A kernel has changed since a rewrite made a faster copy of it.",
-    R"(A rewrite that adds a [second kernel](../rewrites.md#second-kernels) marks it with a digest of the original, and of the
+    R"(A rewrite that adds a [generated kernel](../rewrites.md#generated-kernels) marks it with a digest of the original, and of the
 functions, types, constants and macros that the original uses. Spacing and comments do not count. When the digest no longer
 holds, the copy may compute something else than the original now says.
 

@@ -146,7 +146,7 @@ private:
 
 bool isPromising(const KernelModel &model) {
   constexpr int64_t kManyThreads = int64_t{1} << 18;
-  return model.launch.isSeen() && model.slowArithmetic.divisions >= 2 &&
+  return model.launch.isSeen() && model.countOf(SlowOperation::Kind::IntegerDivision) >= 2 &&
          threadsOf(model).value_or(kManyThreads) >= kManyThreads;
 }
 
@@ -172,7 +172,7 @@ void run(RewriteContext &context) {
 
 const Registered<Rewriter> rewriter{{
     "fast-division",
-    "",
+    "cuda-integer-division",
     "Replaces integer division by a kernel argument with a multiply and a shift.",
     R"(A GPU has no instruction for integer `/` or `%`. Each takes about twenty instructions, and many
 more in 64 bits. If the divisor can be computed from the kernel's arguments, the launcher

@@ -122,7 +122,7 @@ void run(RewriteContext &context) {
 
 const Registered<Rewriter> rewriter{{
     "fast-math",
-    "",
+    "cuda-slow-math",
     "Uses the hardware's approximate division, roots and transcendental functions.",
     R"(In single precision, `/` becomes `__fdividef`, `sqrtf` is computed from `rsqrtf`, and `expf`,
 `logf`, `sinf`, `powf` and related functions become `__expf` and so on. In either precision,
@@ -154,7 +154,7 @@ void run(float *x, int blocks) { sigmoid<<<blocks, 256>>>(x); })",
      {"sin", "0 keeps sines, cosines and tangents accurate", {0, 1}},
      {"pow", "0 keeps powers accurate", {0, 1}}},
     [](const KernelModel &model) {
-      return model.launch.isSeen() && model.slowArithmetic.calls > 0;
+      return model.launch.isSeen() && model.countOf(SlowOperation::Kind::Function) > 0;
     },
     Rewriter::AddsKernel,
     refine,

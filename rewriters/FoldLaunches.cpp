@@ -145,7 +145,7 @@ void run(RewriteContext &context) {
 
 const Registered<Rewriter> rewriter{{
     "fold-launches",
-    "",
+    "cuda-host-loop",
     "Runs a host loop of small launches as one launch.",
     R"(It applies to loops over the slices of a volume, the items of a batch, or the rows of a sweep.
 Independent iterations become one more dimension of the grid. If each thread reads only what it

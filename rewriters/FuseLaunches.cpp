@@ -88,7 +88,7 @@ void run(RewriteContext &context) {
 
 const Registered<Rewriter> rewriter{{
     "fuse-launches",
-    "",
+    "cuda-fusable-launches",
     "Runs consecutive launches over the same elements as one.",
     R"(A value that one kernel stores and the next loads is then reused from a register. The store is
 kept. Up to six launches are fused, under these conditions:

@@ -93,7 +93,8 @@ void groupThreads(Specialisation &copy) {
 }
 
 bool isPromising(const KernelModel &model) {
-  return loopsOverMemory(model) && (model.slowArithmetic.divisions > 0 || divergesForLong(model));
+  return loopsOverMemory(model) &&
+         (model.countOf(SlowOperation::Kind::IntegerDivision) > 0 || divergesForLong(model));
 }
 
 void run(RewriteContext &context) {

@@ -202,7 +202,7 @@ void run(RewriteContext &context) {
 
 const Registered<Rewriter> rewriter{{
     "tabulate",
-    "",
+    "cuda-repeated-work",
     "Computes a table once per block for values that every thread computes in each iteration of a "
     "loop.",
     R"(It applies to powers, exponentials, roots, divisions and the like that depend only on kernel
@@ -225,7 +225,7 @@ void run(float *values, int blocks, int years) { discount<<<blocks, 256>>>(value
     run,
     {{"entries", "Size of a table, if the loop's trip count is not known", {256, 1024, 4096}}},
     [](const KernelModel &model) {
-      return model.launch.isSeen() && model.slowArithmetic.callsInLoops > 0;
+      return model.launch.isSeen() && model.countOf(SlowOperation::Kind::Function, true) > 0;
     },
     Rewriter::AddsKernel,
     refine,

@@ -265,7 +265,7 @@ void run(RewriteContext &context) {
 
 const Registered<Rewriter> rewriter{{
     "tile-shared",
-    "",
+    "cuda-repeated-loads",
     "Tiles a loop's common operands in shared memory, and computes several outputs per thread.",
     R"(It applies to any loop that reads one operand shared by a row of threads and another shared by a
 column: matrix products in any layout, batched or triangular, distance matrices, min-plus

@@ -127,7 +127,7 @@ void run(RewriteContext &context) {
 
 const Registered<Rewriter> rewriter{{
     "vectorize",
-    "",
+    "cuda-narrow-access",
     "Gives each thread several adjacent elements, loaded and stored as 16-byte vectors.",
     R"(It applies to elementwise kernels: adjacent threads write adjacent elements, or all members of a
 small struct of one type, as in `pixels[i].r` or `points[3 * i + 1]`. The last few elements are

@@ -3,6 +3,7 @@ cuperf_library(CommandLine FOLDER common USES Core HEADERS checks/Check.h)
 file(GLOB commands CONFIGURE_DEPENDS cuda-rewrite/*.cpp)
 add_executable(cuda-rewrite ${commands} programs/Main.cpp
   cuda-tidy/Main.cpp cuda-tidy/CudaPass.cpp cuda-clangd/Main.cpp cuda-clangd/Commands.cpp
+  cuda-clangd/Transport.cpp
   "${PROJECT_BINARY_DIR}/generated/OtherTargets.cpp")
 cuperf_compile_apart(cuda-tidy/*.cpp)
 cuperf_compile_apart(cuda-clangd/*.cpp)
@@ -48,6 +49,8 @@ target_link_options(cuda-rewrite PRIVATE
   "LINKER:--whole-archive,${llvm_libdir}/libclangDaemonTweaks.a,--no-whole-archive")
 cuperf_wrap(cuda-rewrite MANGLE_COMMAND
   _ZNK5clang6clangd14CommandManglerclERNS_7tooling14CompileCommandEN4llvm9StringRefE)
+cuperf_wrap(cuda-rewrite NEW_TRANSPORT
+  _ZN5clang6clangd16newJSONTransportEP8_IO_FILERN4llvm11raw_ostreamEPS4_bNS0_15JSONStreamStyleE)
 cuperf_wrap(cuda-rewrite IS_FAST_CHECK _ZN5clang6clangd15isFastTidyCheckEN4llvm9StringRefE)
 cuperf_wrap(cuda-rewrite PARSE_CONFIG
   _ZN5clang4tidy27parseConfigurationWithDiagsEN4llvm15MemoryBufferRefENS1_12function_refIFvRKNS1_12SMDiagnosticEEEE)

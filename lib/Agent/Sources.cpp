@@ -76,6 +76,7 @@ Analysis Sources::confined(Analysis analysis) const {
   for (KernelReport &kernel : analysis.kernels)
     std::erase_if(kernel.model.accesses, isOutside);
   std::erase_if(analysis.findings, isOutside);
+  std::erase_if(analysis.minor, isOutside);
   for (Finding &finding : analysis.findings)
     std::erase_if(finding.notes, isOutside);
   for (UnitReport &unit : analysis.units) {

@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -47,7 +48,7 @@ struct Finding {
   std::string kernel;
   std::vector<Remark> notes;
   Certainty certainty = Certainty::Exact;
-  /// Estimated waste per warp in instruction slots, loops included. It only orders findings.
+  /// Estimated waste per warp in instruction slots, loops included.
   double estimatedCost = 0;
   /// Kernels that share a launch site each get their own finding there.
   bool isAboutKernel = false;
@@ -55,6 +56,17 @@ struct Finding {
   bool isError = false;
   /// Only where fix-its were asked for.
   std::shared_ptr<const FixIt> fix;
+  /// The other places that have the same cause.
+  std::vector<Location> related;
+  /// What to do, which the notes also say; and the rewrite that may do it, with its level if that
+  /// is not `exact`.
+  std::string advice, rewrite, level;
+  /// The share of the kernel's predicted time that a fix would save. None where it is not about
+  /// speed.
+  std::optional<double> saving;
+  /// That is too little to show unless asked for.
+  bool isMinor = false;
+  bool isLaunched = false;
 };
 
 } // namespace cuperf

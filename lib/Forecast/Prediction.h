@@ -72,6 +72,9 @@ double readingMilliseconds(const BufferTraffic &buffer, const GpuSpec &gpu);
 /// What any launch takes, and a copy between the host and the GPU.
 constexpr double kLaunchMilliseconds = 0.004;
 double copyMilliseconds(double bytes);
+/// What remains of a launch's cost in a graph, and what an allocation with its release takes.
+constexpr double kShareLeftInGraph = 0.25;
+constexpr double kAllocationMilliseconds = 0.1;
 
 /// A kernel over all of its launches.
 struct Forecast {

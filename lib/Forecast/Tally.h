@@ -34,6 +34,9 @@ struct Tally {
     WastedL2Sectors,
     /// Of stores in loops, to what the block has written before.
     RepeatedL2Sectors,
+    /// Bytes that no other block asks for, and those of them that this one leaves unused.
+    DramBytes,
+    WastedDramBytes,
     /// Atomics that go to one address in the whole grid, and to addresses that data choose.
     SerialAtomics,
     ScatteredAtomics,
@@ -51,6 +54,16 @@ struct Tally {
   void add(const Tally &other, double times = 1) {
     for (size_t item = 0; item < kItems; ++item)
       counts[item] += times * other.counts[item];
+  }
+  Tally operator-(const Tally &other) const {
+    Tally difference = *this;
+    difference.add(other, -1);
+    return difference;
+  }
+  friend Tally operator*(double times, const Tally &tally) {
+    Tally product;
+    product.add(tally, times);
+    return product;
   }
   double operations() const {
     return counts[SingleOperations] + counts[DoubleOperations] + counts[IntegerOperations];

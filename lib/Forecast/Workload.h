@@ -86,6 +86,20 @@ struct RepeatedCall {
   double count = 0;
   bool isCountKnown = true;
   std::optional<int64_t> bytes;
+  /// Of that loop alone, where that is known.
+  std::optional<double> turns;
+  /// It uploads the same data each time, which nothing copies back.
+  bool restoresInput = false;
+  std::set<Location> launches;
+};
+
+/// A launch in a host loop that does no other CUDA work, with arguments that change.
+struct RepeatedLaunch {
+  /// In the loop's own function, which may call another to launch.
+  Location where;
+  Location loop, site;
+  std::optional<double> turns;
+  bool stepsThroughBuffer = false;
 };
 
 /// A buffer that one launch is given, and the very next launch too.
@@ -100,10 +114,15 @@ struct Handover {
   double count = 0;
 };
 
+struct HostPatterns {
+  std::vector<RepeatedCall> repeatedCalls;
+  std::vector<RepeatedLaunch> repeatedLaunches;
+  std::vector<Handover> handovers;
+};
+
 struct ProgramWork {
   std::vector<Workload> launches;
-  std::vector<RepeatedCall> repeatedCalls;
-  std::vector<Handover> handovers;
+  HostPatterns patterns;
   /// Those of `Sizes::values` that something read.
   std::set<std::string> usedSizes;
   bool usedRecorded = false;

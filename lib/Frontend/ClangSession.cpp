@@ -1,5 +1,6 @@
 #include "Frontend/ClangSession.h"
 
+#include "Core/Files.h"
 #include "Core/Installation.h"
 #include "Core/LineEnds.h"
 #include "Frontend/Dialect.h"
@@ -38,8 +39,9 @@ bool isBodyIrrelevant(const Decl &function) {
   if (!sources.isInSystemHeader(location))
     return false;
   const auto [folder, name] = sources.getFilename(location).rsplit('/');
+  // The built-in declarations do not mark their device functions.
   if (!folder.contains("/c++/"))
-    return isHostPlumbing(function);
+    return !isWithin(folder.str(), std::string(kEmbeddedRoot)) && isHostPlumbing(function);
   // Streams, locales, strings, packed booleans and the special functions of <cmath>.
   return (name.contains("stream") && !name.contains("iterator")) || name.starts_with("locale_") ||
          name.starts_with("basic_string.") || name.starts_with("basic_ios.") ||

@@ -15,6 +15,7 @@ namespace {
 using Step = HeaderPlan::Step;
 
 constexpr size_t kMaxSharedLayers = 3;
+constexpr std::string_view kLayerFolder = "/cuda-rewrite-headers/";
 
 /// The compiler's and the toolkit's own headers are many, and each is soon read.
 bool isThirdParty(const std::string &folder) {
@@ -174,7 +175,9 @@ private:
         !isWritten(name.getLocation()))
       return;
     SourceLocation root = macro->getDefinitionLoc();
-    while (sources.isLoadedSourceLocation(sources.getIncludeLoc(sources.getFileID(root))))
+    // A layer counts as included by the one above it.
+    while (!sources.getFilename(root).starts_with(kLayerFolder) &&
+           sources.isLoadedSourceLocation(sources.getIncludeLoc(sources.getFileID(root))))
       root = sources.getIncludeLoc(sources.getFileID(root));
     // What the command line and the prelude define has its root in no file.
     if (!sources.getFileEntryForID(sources.getFileID(root)))
@@ -267,9 +270,7 @@ private:
 
 } // namespace
 
-std::string HeaderPlan::pathOfLayer(size_t layer) {
-  return concat("/cuda-rewrite-headers/", layer, ".cu");
-}
+std::string HeaderPlan::pathOfLayer(size_t layer) { return concat(kLayerFolder, layer, ".cu"); }
 
 std::string HeaderPlan::text() const {
   std::string save, body, restore;

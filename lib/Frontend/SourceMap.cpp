@@ -118,12 +118,20 @@ bool SourceMap::isPlatform(SourceLocation location) const {
          path.contains("/c++/") || path.contains("/clang/") || path.contains("/cccl/");
 }
 
+CharSourceRange SourceMap::charactersOf(SourceRange range) const {
+  const CharSourceRange characters = Lexer::makeFileCharRange(CharSourceRange::getTokenRange(range),
+                                                              sources(), context_.getLangOpts());
+  return characters.isValid() ? characters
+                              : Lexer::getAsCharRange(sources().getExpansionRange(range), sources(),
+                                                      context_.getLangOpts());
+}
+
 std::string SourceMap::textOf(SourceRange range) const {
-  CharSourceRange characters = Lexer::makeFileCharRange(CharSourceRange::getTokenRange(range),
-                                                        sources(), context_.getLangOpts());
-  if (characters.isInvalid())
-    characters = sources().getExpansionRange(range);
-  return Lexer::getSourceText(characters, sources(), context_.getLangOpts()).str();
+  return Lexer::getSourceText(charactersOf(range), sources(), context_.getLangOpts()).str();
+}
+
+Location SourceMap::locateEnd(SourceRange range) const {
+  return locate(charactersOf(range).getEnd());
 }
 
 bool SourceMap::contains(SourceRange range, SourceLocation location) const {

@@ -22,6 +22,8 @@ public:
 
   /// Where the user wrote it: for code from a macro, at the macro's use.
   Location locate(clang::SourceLocation location) const;
+  /// Just past what `textOf` gives.
+  Location locateEnd(clang::SourceRange range) const;
   const std::string &pathOf(clang::FileID file) const;
   /// In the toolkit or another system header.
   bool isLibrary(clang::SourceLocation location) const;
@@ -57,6 +59,8 @@ public:
   const std::vector<clang::FileID> &userFiles() const;
 
 private:
+  clang::CharSourceRange charactersOf(clang::SourceRange range) const;
+
   clang::ASTContext &context_;
   Preprocessing preprocessing_;
   std::vector<clang::SourceLocation> errors_;

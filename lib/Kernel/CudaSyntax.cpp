@@ -32,6 +32,14 @@ void walk(const Stmt *root, llvm::function_ref<bool(const Stmt &)> visit) {
     walk(child, visit);
 }
 
+std::string excerptOf(const Stmt &code, const SourceMap &source) {
+  constexpr size_t kMaxLength = 60;
+  std::string text = source.textOf(code.getSourceRange());
+  std::ranges::replace_if(text, [](char c) { return c == '\n' || c == '\r' || c == '\t'; }, ' ');
+  text = join(split(text, ' '), " ");
+  return text.size() <= kMaxLength ? text : text.substr(0, kMaxLength - 3) + "...";
+}
+
 bool isKernel(const FunctionDecl &function) { return function.hasAttr<CUDAGlobalAttr>(); }
 
 std::optional<Space> spaceOf(const VarDecl &variable) {
@@ -121,6 +129,12 @@ std::optional<int64_t> constantOf(const Expr *expression, const ASTContext &cont
       !expression->EvaluateAsInt(result, context))
     return std::nullopt;
   return result.Val.getInt().extOrTrunc(64).getSExtValue();
+}
+
+const Expr *selectorOf(const Expr &condition, const ASTContext &context) {
+  const auto *test = dyn_cast<BinaryOperator>(condition.IgnoreParens());
+  return test && test->getOpcode() == BO_EQ && constantOf(test->getRHS(), context) ? test->getLHS()
+                                                                                   : nullptr;
 }
 
 int64_t sizeOf(QualType type, const ASTContext &context) {

@@ -20,6 +20,9 @@ template <class Node, class Visit> void forEach(const clang::Stmt *root, Visit v
   });
 }
 
+/// Its text on one line, cut short for a message.
+std::string excerptOf(const clang::Stmt &code, const SourceMap &source);
+
 bool isKernel(const clang::FunctionDecl &function);
 /// The memory that a variable lives in; nothing for registers and host memory.
 std::optional<Space> spaceOf(const clang::VarDecl &variable);
@@ -41,6 +44,8 @@ const clang::VarDecl *rootVariableOf(const clang::Expr *expression);
 /// What an assignment, increment or decrement writes to.
 const clang::Expr *targetOf(const clang::Stmt &statement);
 std::optional<int64_t> constantOf(const clang::Expr *expression, const clang::ASTContext &context);
+/// The `x` of `x == 3`, or null.
+const clang::Expr *selectorOf(const clang::Expr &condition, const clang::ASTContext &context);
 /// 0 for a type without a fixed size.
 int64_t sizeOf(clang::QualType type, const clang::ASTContext &context);
 

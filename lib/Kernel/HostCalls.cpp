@@ -1,6 +1,7 @@
 #include "Kernel/HostCalls.h"
 
 #include "Kernel/Facts/Copies.h"
+#include "Kernel/HostPatterns.h"
 #include "Kernel/HostSteps.h"
 
 using namespace clang;
@@ -31,6 +32,8 @@ void widen(HostCall &call, const HostCall &other) {
       return candidate.parameter == part.parameter && candidate.offset == part.offset;
     });
     widen(part.value, match == other.arguments.end() ? HostValue() : match->value);
+    if (match == other.arguments.end() || match->product != part.product)
+      part.product = {};
   }
 }
 
@@ -103,6 +106,8 @@ public:
         runFrom(*site.user, {}, true);
     for (HostInterpreter::Step &step : llvm::drop_begin(steps_, reachedSteps))
       step.isBypassed = true;
+    if (!counting_)
+      result_.patterns = findHostPatterns(steps_, index_);
     return std::move(result_);
   }
 
@@ -143,7 +148,7 @@ private:
     missedCode_ |= interpreter.trace().exceededBudget;
     entered_.insert_range(interpreter.trace().functions);
     bool startsRun = true;
-    for (HostInterpreter::Step &step : interpreter.countedSteps())
+    for (HostInterpreter::Step &step : interpreter.hostSteps())
       if (!onlyUnreached || !reached_.contains(step.site)) {
         step.startsRun = std::exchange(startsRun, false);
         step.isGuess = onlyUnreached;

@@ -14,9 +14,11 @@ class UnitIndex;
 
 /// Launches and calls by the link name of what they call.
 using CallsByName = std::map<std::string, std::vector<HostCall>>;
+using CallsByKernel = std::map<const clang::FunctionDecl *, std::vector<HostCall>>;
 
 struct HostCalls {
-  std::map<const clang::FunctionDecl *, std::vector<HostCall>> launches;
+  CallsByKernel launches;
+  HostPatterns patterns;
   /// Launches and calls of functions that another unit defines.
   CallsByName outgoing;
   /// Link names of the kernels, and of the functions that lead to launches, that others can call.

@@ -2,6 +2,7 @@
 
 #include "Kernel/Summary/AccessSummary.h"
 #include "Kernel/Summary/ControlSummary.h"
+#include "Kernel/Summary/Operations.h"
 #include "Kernel/Summary/Precision.h"
 #include "Kernel/Summary/Shape.h"
 
@@ -41,6 +42,48 @@ void addArrays(const llvm::SetVector<const VarDecl *> &arrays, const SourceMap &
   }
 }
 
+void addTraffic(const std::vector<BlockTraffic::Warp> &priced, AccessSummary &accesses,
+                KernelModel &model) {
+  const auto warps = static_cast<double>(model.warpsPerBlock());
+  double most = 0;
+  // The first warp is like no other: it finds the cache empty, and often has tasks of its own.
+  for (const BlockTraffic::Warp &warp : priced) {
+    const double times = priced.size() == 1       ? warps
+                         : &warp == priced.data() ? 1
+                                                  : (warps - 1) / (priced.size() - 1);
+    model.tally.add(warp.tally, times);
+    accesses.add(warp, times);
+    most = std::max(most, warp.tally[Tally::Instructions]);
+  }
+  if (most > 0)
+    model.imbalance = most * warps / model.tally[Tally::Instructions];
+}
+
+/// What a thread writes to local memory reaches L2 in the end: all of a parameter that is copied
+/// there, and as much of an array as is used.
+void addLocalWrites(KernelModel &model) {
+  std::set<Location> arrays;
+  for (Access &access : model.accesses)
+    if (access.space == Space::Local && arrays.insert(access.declaration).second) {
+      const auto whole = static_cast<double>(access.arrayBytes);
+      const double bytes =
+          access.isInParameter ? whole : std::min(whole, access.executions * access.bytes);
+      Tally writes;
+      writes[Tally::L2Sectors] = bytes * volumeOf(model.launch.block) / kSectorBytes;
+      writes[Tally::GlobalPasses] = bytes / kBankBytes * model.warpsPerBlock();
+      access.tally.add(writes);
+      model.tally.add(writes);
+    }
+}
+
+/// The way to double precision and back goes through the unit for special functions.
+void addConversions(DoublePromotion &promotion, KernelModel &model) {
+  const double times = promotion.executions * model.warpsPerBlock();
+  promotion.tally[Tally::Instructions] = promotion.tally[Tally::SpecialInstructions] = 2 * times;
+  model.tally.add(promotion.tally);
+  promotion.tally[Tally::DoubleInstructions] = times * promotion.operations;
+}
+
 } // namespace
 
 std::optional<KernelModel> evaluateKernel(const UnitIndex &index, const FunctionDecl &kernel,
@@ -53,6 +96,9 @@ std::optional<KernelModel> evaluateKernel(const UnitIndex &index, const Function
   ControlSummary control(source);
   llvm::SetVector<const VarDecl *> arrays;
   llvm::MapVector<const Expr *, double> narrowings;
+  OperationSummary operations(index);
+  BlockTraffic traffic;
+  std::vector<BlockTraffic::Warp> priced;
   int warps = 0;
   int64_t steps = 0;
   for (const int number :
@@ -66,12 +112,29 @@ std::optional<KernelModel> evaluateKernel(const UnitIndex &index, const Function
           return hasErrors(*function, source);
         }))
       return std::nullopt;
+    if (const std::vector<ArgumentPart> likely =
+            warps == 0 ? warp.likelySteps() : std::vector<ArgumentPart>();
+        !likely.empty()) {
+      Launch guessed = launch;
+      llvm::append_range(guessed.call.arguments, likely);
+      std::optional<KernelModel> better = evaluateKernel(index, kernel, guessed, order);
+      if (better)
+        better->launch = launch;
+      return better;
+    }
     if (model.shape == KernelShape::Other && warps < 3)
       model.shape = recogniseShape(warp);
     ++warps;
     steps += warp.steps();
     accesses.add(warp);
     control.add(trace);
+    operations.add(trace);
+    priced.push_back(traffic.add(warp));
+    for (const Trace::LoopRun &loop : trace.loops)
+      if (loop.sampledTurns > model.longestLoop) {
+        model.longestLoop = loop.sampledTurns;
+        model.isLongestLoopGuessed = !loop.turns;
+      }
     arrays.insert_range(trace.arrays);
     for (const Trace::NarrowingEvent &event : trace.narrowings)
       narrowings[event.site] += event.weight;
@@ -84,12 +147,16 @@ std::optional<KernelModel> evaluateKernel(const UnitIndex &index, const Function
     model.work += trace.work;
   }
   model.work /= warps;
+  addTraffic(priced, accesses, model);
+  model.slowOperations = operations.finish(1.0 * model.warpsPerBlock() / warps);
   model.accesses = accesses.finish(warps, launch);
+  addLocalWrites(model);
   model.branches = control.branches();
   model.divergentBarriers = control.divergentBarriers();
   for (const auto &[site, weight] : narrowings)
     if (auto promotion = findPromotion(*site, source)) {
       promotion->executions = weight / warps;
+      addConversions(*promotion, model);
       model.doublePromotions.push_back(*promotion);
     }
   addArrays(arrays, source, model);

@@ -2,11 +2,13 @@
 
 #include "Core/Finding.h"
 #include "Core/PtxasReport.h"
+#include "Forecast/BlockWork.h"
 #include "Gpus/Gpu.h"
 #include "Warp/Extent.h"
 #include "Warp/MemoryCost.h"
 #include "Warp/Occupancy.h"
 
+#include <algorithm>
 #include <optional>
 
 // What the warp model concluded about a kernel. Plain data: checks and reports need no AST.
@@ -36,12 +38,21 @@ struct HostValue {
 
 /// A scalar argument, or one member of a struct or closure that is an argument.
 struct ArgumentPart {
+  /// A constant times other arguments, as a stride in bytes is. No factor means none.
+  struct Product {
+    int64_t factor = 0;
+    std::vector<unsigned> parameters;
+
+    bool operator==(const Product &) const = default;
+  };
+
   unsigned parameter = 0;
   int64_t offset = 0;
   int bytes = 0;
   /// For a pointer, `value` is its distance from the start of its buffer.
   bool isPointer = false;
   HostValue value;
+  Product product;
 
   bool operator==(const ArgumentPart &) const = default;
 };
@@ -75,7 +86,7 @@ struct Launch {
   }
 };
 
-enum class AccessPattern { Other, SwappedAxes, Transpose, RowPerThread, ArrayOfStructs };
+enum class AccessPattern { Other, SwappedAxes, Transpose, RowPerThread, ArrayOfStructs, Gather };
 
 struct WeightedRequest {
   WarpRequest request;
@@ -92,6 +103,8 @@ struct Access {
   Location declaration;
   /// For local memory: the size of the array.
   int64_t arrayBytes = 0;
+  /// That variable is the kernel's parameter.
+  bool isInParameter = false;
   Space space = Space::Global;
   AccessKind kind = AccessKind::Load;
   int bytes = 0;
@@ -99,6 +112,8 @@ struct Access {
   Certainty certainty = Certainty::Exact;
   /// The assumption, or why the figures are unknown.
   std::string caveat;
+  /// They are unknown for want of a stride's value.
+  bool needsSize = false;
   /// Sectors for global and local memory, wavefronts for shared, addresses for constant.
   double cost = 0;
   double ideal = 0;
@@ -122,9 +137,23 @@ struct Access {
   double lanesOnOneAddress = 0;
   bool sameAddressInAllBlocks = false;
   bool isInteger = false;
+  /// In most requests, most lanes take part and each follows its neighbour.
+  bool isContiguous = false;
   /// Whether it runs depends on each thread's data.
   bool dependsOnData = false;
   bool isInLoop = false;
+  /// Just past its text.
+  Location end;
+  /// The innermost loop around it.
+  Location loop;
+  /// For an atomic: the toolkit's function.
+  std::string atomic;
+  /// A loop tries it again on the same address.
+  bool isRetried = false;
+  /// Where each thread's data choose the address: how many it can be, if that is few.
+  int64_t choices = 0;
+  /// What it adds to the work of a block.
+  Tally tally;
   /// For shared memory: the distinct requests, so that other layouts can be priced. For global
   /// memory: the most wasteful one.
   std::vector<WeightedRequest> requests;
@@ -137,6 +166,8 @@ struct Branch {
   enum class Kind { If, Switch, Loop, EarlyExit };
   Location where;
   std::string condition;
+  /// What it compares with a constant, where it picks one case of many.
+  std::string selector;
   Kind kind = Kind::If;
   /// Lane-instructions lost, as a share of all that the construct issues.
   double idleShare = 0;
@@ -168,6 +199,7 @@ struct DoublePromotion {
   std::string cause;
   int operations = 0;
   double executions = 0;
+  Tally tally;
 };
 
 struct SharedArray {
@@ -195,12 +227,40 @@ struct KernelCopy {
   bool isStale = false;
 };
 
-/// Slow operations in the text of a kernel and its helpers, however often each runs.
-struct SlowArithmetic {
-  /// Of integers, by what is no constant.
-  int divisions = 0;
-  /// Powers, roots, logarithms and the like.
-  int calls = 0, callsInLoops = 0;
+/// A division by what is no constant, or a call of a math function.
+struct SlowOperation {
+  enum class Kind { IntegerDivision, Division, Function };
+  enum class Sharing { Thread, Block, Grid };
+  Kind kind = Kind::Function;
+  Location where;
+  /// As written, and its divisor or exponent.
+  std::string text, operand;
+  /// "exp" for `expf`.
+  std::string function;
+  int bits = 32;
+  /// The value of that operand, where the compiler knows it.
+  std::optional<double> constant;
+  /// The threads for which it gives the same result.
+  Sharing sharedBy = Sharing::Thread;
+  std::optional<Location> loop;
+  /// That loop changes none of it, so the compiler moves it out; or just not that operand.
+  bool isHoisted = false, hasFixedOperand = false;
+  Tally tally;
+};
+
+/// The launch before this one, where it writes what this kernel reads and the two could be one.
+struct Producer {
+  std::string kernel;
+  Location site;
+  /// This kernel's parameter.
+  std::string buffer;
+};
+
+/// What the host code does around a launch.
+struct HostContext {
+  std::vector<RepeatedCall> repeatedCalls;
+  std::optional<RepeatedLaunch> repeatedLaunch;
+  std::optional<Producer> producer;
 };
 
 struct KernelModel {
@@ -213,8 +273,10 @@ struct KernelModel {
   Arch arch;
   /// The newest target that the build names. A program may never launch the kernel on another.
   bool isMainTarget = false;
+  bool hasFastMath = false;
   /// The GPU to fill, where one was named or the architecture suggests one.
   const Gpu *gpu = nullptr;
+  bool isGpuNamed = false;
   Launch launch;
 
   std::vector<Access> accesses;
@@ -231,7 +293,8 @@ struct KernelModel {
   bool leadsLaunchChain = false;
   /// Each thread copies a constant array to local memory.
   bool hasLocalTable = false;
-  SlowArithmetic slowArithmetic;
+  std::vector<SlowOperation> slowOperations;
+  HostContext host;
 
   /// Which axes of threadIdx and blockIdx it reads.
   std::array<bool, 3> readsThreadAxis{};
@@ -241,6 +304,12 @@ struct KernelModel {
   bool exceededBudget = false;
   /// Estimated instructions per warp.
   double work = 0;
+  /// What one block asks of the hardware, and its slowest warp's work over the mean.
+  Tally tally;
+  double imbalance = 1;
+  /// The most turns of a loop that a thread runs alone, and whether that is only a stand-in.
+  double longestLoop = 0;
+  bool isLongestLoopGuessed = false;
   /// The size of the per-thread arrays, which take registers or local memory.
   int64_t threadArrayBytes = 0;
 
@@ -265,6 +334,15 @@ struct KernelModel {
             resources ? resources->registers : 0};
   }
   Occupancy occupancy() const { return computeOccupancy(limitsOf(arch), resourcesPerBlock()); }
+  BlockWork blockWork() const {
+    return {tally, imbalance, resourcesPerBlock(), &targetGpu(gpu, arch)};
+  }
+  int64_t warpsPerBlock() const { return ceilDivide(volumeOf(launch.block), kWarpSize); }
+  int64_t countOf(SlowOperation::Kind kind, bool onlyInLoops = false) const {
+    return std::ranges::count_if(slowOperations, [&](const SlowOperation &operation) {
+      return operation.kind == kind && (operation.loop || !onlyInLoops);
+    });
+  }
   /// An axis along which the block has several threads that the kernel cannot tell apart.
   std::optional<size_t> ignoredThreadAxis() const {
     for (size_t axis = 0; axis < 3 && !hasUnseenCode && !exceededBudget; ++axis)

@@ -63,7 +63,8 @@ bool isLaunchFunction(const FunctionDecl &function) {
                                         "cudaLaunchKernelEx", "cudaLaunchKernelExC"});
 }
 
-UnitIndex::UnitIndex(const SourceMap &source) : source_(source) {
+UnitIndex::UnitIndex(const SourceMap &source, bool hasFastMath)
+    : source_(source), hasFastMath_(hasFastMath) {
   Collector(*this).TraverseDecl(context().getTranslationUnitDecl());
   llvm::DenseSet<const Decl *> instantiated;
   for (const FunctionDecl *kernel : kernels_)

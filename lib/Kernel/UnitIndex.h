@@ -25,11 +25,13 @@ public:
     const clang::FunctionDecl *user;
   };
 
-  explicit UnitIndex(const SourceMap &source);
+  UnitIndex(const SourceMap &source, bool hasFastMath);
 
   const SourceMap &source() const { return source_; }
   clang::ASTContext &context() const { return source_.context(); }
   const Directives &directives() const;
+  /// The unit is compiled with --use_fast_math.
+  bool hasFastMath() const { return hasFastMath_; }
 
   /// Definitions in source order: instantiations and lambdas, but no templates.
   const std::vector<const clang::FunctionDecl *> &functions() const { return functions_; }
@@ -65,6 +67,7 @@ private:
   void addReference(const clang::FunctionDecl &target, const Reference &reference);
 
   const SourceMap &source_;
+  bool hasFastMath_;
   std::vector<const clang::FunctionDecl *> functions_, kernels_, unusedKernelTemplates_, undefined_;
   std::vector<LaunchSite> launchSites_;
   std::vector<const clang::Expr *> initializers_;

@@ -5,8 +5,9 @@
 #include "Kernel/Facts/LaunchChains.h"
 #include "Kernel/Facts/LaunchLoops.h"
 #include "Kernel/Facts/LocalTables.h"
+#include "Kernel/Facts/Uses.h"
+#include "Kernel/Fusion.h"
 #include "Kernel/KernelEvaluation.h"
-#include "Kernel/SlowArithmetic.h"
 
 #include <clang/AST/Mangle.h>
 
@@ -65,10 +66,20 @@ std::optional<double> compareWithOtherLaneOrder(const UnitIndex &index, const Fu
 } // namespace
 
 UnitModel::UnitModel(const SourceMap &source, const ModelOptions &options)
-    : index_(std::make_unique<UnitIndex>(source)),
+    : options_(options), index_(std::make_unique<UnitIndex>(source, options.hasFastMath)),
       hostCalls_(findHostCalls(*index_, options.incoming, options.followOutgoing)) {
-  for (const FunctionDecl *kernel : index_->kernels())
-    addKernel(*kernel, options);
+  for (const FunctionDecl *kernel : index_->kernels()) {
+    const auto launches = hostCalls_.launches.find(kernel);
+    if (auto modelled =
+            modelKernel(*kernel, launches == hostCalls_.launches.end() ? std::vector<HostCall>(1)
+                                                                       : launches->second))
+      kernels_.push_back(std::move(*modelled));
+    else
+      broken_.push_back(
+          {source.locate(writtenForm(*kernel).getLocation()),
+           concat("kernel `", kernel->getNameAsString(), "` has errors, so it was not analysed")});
+  }
+  addHostContexts(kernels_);
   for (const FunctionDecl *pattern : index_->unusedKernelTemplates())
     unused_.push_back({source.locate(pattern->getLocation()),
                        concat("kernel template `", pattern->getNameAsString(),
@@ -77,27 +88,75 @@ UnitModel::UnitModel(const SourceMap &source, const ModelOptions &options)
 
 UnitModel::~UnitModel() = default;
 
-void UnitModel::addKernel(const FunctionDecl &declaration, const ModelOptions &options) {
+std::vector<KernelModel> UnitModel::modelsFor(const CallsByKernel &launches) const {
+  std::vector<Kernel> kernels;
+  for (const Kernel &kernel : kernels_) {
+    const auto calls = launches.find(kernel.declaration);
+    const std::optional<Kernel> sized =
+        calls == launches.end() ? std::nullopt : modelKernel(*kernel.declaration, calls->second);
+    kernels.push_back(sized.value_or(kernel));
+  }
+  addHostContexts(kernels);
+  std::vector<KernelModel> models;
+  for (const Kernel &kernel : kernels)
+    llvm::append_range(models, kernel.models);
+  return models;
+}
+
+void UnitModel::addHostContexts(std::vector<Kernel> &kernels) const {
+  const HostPatterns &patterns = hostCalls_.patterns;
+  std::vector<KernelModel *> models;
+  for (Kernel &kernel : kernels)
+    for (KernelModel &model : kernel.models) {
+      model.host = {};
+      models.push_back(&model);
+    }
+  // The kernel that does most of a loop's work is the one to compare the host's with.
+  std::ranges::stable_sort(models, std::greater(), &KernelModel::work);
+  const auto modelWhere = [&](const auto &test) {
+    const auto found =
+        llvm::find_if(models, [&](const KernelModel *model) { return test(*model); });
+    return found == models.end() ? nullptr : *found;
+  };
+  for (const RepeatedCall &call : patterns.repeatedCalls)
+    if (KernelModel *model = modelWhere([&](const KernelModel &each) {
+          return call.launches.contains(each.launch.call.where);
+        }))
+      model->host.repeatedCalls.push_back(call);
+  std::set<Location> loops;
+  for (KernelModel *model : models)
+    for (const RepeatedLaunch &launch : patterns.repeatedLaunches)
+      if (launch.site == model->launch.call.where && loops.insert(launch.loop).second)
+        model->host.repeatedLaunch = launch;
+  for (const Handover &handover : patterns.handovers) {
+    const auto modelAt = [&](const Handover::End &end) {
+      return modelWhere([&](const KernelModel &each) {
+        return each.instantiation == end.instantiation && each.launch.call.where == end.site;
+      });
+    };
+    const KernelModel *first = modelAt(handover.first);
+    KernelModel *second = modelAt(handover.second);
+    if (first && second && looksFusable(handover, *first, *second, patterns.handovers))
+      second->host.producer = {first->name, handover.first.site, handover.second.parameterName};
+  }
+}
+
+std::optional<UnitModel::Kernel> UnitModel::modelKernel(const FunctionDecl &declaration,
+                                                        const std::vector<HostCall> &calls) const {
   const SourceMap &source = index_->source();
-  const FunctionDecl *pattern = declaration.getTemplateInstantiationPattern();
-  const Location where = source.locate((pattern ? pattern : &declaration)->getLocation());
-  const auto launches = hostCalls_.launches.find(&declaration);
+  const Location where = source.locate(writtenForm(declaration).getLocation());
   const std::vector<int64_t> bounds = launchBoundsOf(declaration);
   Kernel kernel{&declaration};
   KernelModel described;
   describeCopy(declaration, *index_, described);
-  for (const HostCall &call :
-       launches == hostCalls_.launches.end() ? std::vector<HostCall>(1) : launches->second) {
-    described.launch = chooseBlock(call, declaration, source, options.fallbackBlock);
-    const bool isSkipped = options.isForRewrites && !described.takesRewrites() &&
+  for (const HostCall &call : calls) {
+    described.launch = chooseBlock(call, declaration, source, options_.fallbackBlock);
+    const bool isSkipped = options_.isForRewrites && !described.takesRewrites() &&
                            !source.hasErrorIn(declaration.getSourceRange());
     std::optional<KernelModel> model =
         isSkipped ? described : evaluateKernel(*index_, declaration, described.launch);
-    if (!model) {
-      broken_.push_back({where, concat("kernel `", declaration.getNameAsString(),
-                                       "` has errors, so it was not analysed")});
-      return;
-    }
+    if (!model)
+      return std::nullopt;
     model->name = declaration.getNameAsString();
     model->instantiation = fullName(declaration);
     model->mangledName = mangledName(declaration);
@@ -107,10 +166,11 @@ void UnitModel::addKernel(const FunctionDecl &declaration, const ModelOptions &o
     model->hasLaunchLoop = hasLaunchLoop(declaration, *index_);
     model->leadsLaunchChain = leadsLaunchChain(declaration, *index_);
     model->hasLocalTable = !localTablesOf(declaration, *index_).empty();
-    model->slowArithmetic = slowArithmeticOf(declaration, source);
-    model->arch = options.arch;
-    model->isMainTarget = options.isMainTarget;
-    model->gpu = options.gpu ? options.gpu : smallestGpuOf(options.arch);
+    model->arch = options_.arch;
+    model->hasFastMath = options_.hasFastMath;
+    model->isMainTarget = options_.isMainTarget;
+    model->gpu = options_.gpu ? options_.gpu : smallestGpuOf(options_.arch);
+    model->isGpuNamed = options_.gpu != nullptr;
     model->maxThreadsPerBlock = bounds.empty() ? 0 : bounds[0];
     model->minBlocksPerSm = bounds.size() < 2 ? 0 : bounds[1];
     model->mayRaiseSharedLimit =
@@ -121,7 +181,7 @@ void UnitModel::addKernel(const FunctionDecl &declaration, const ModelOptions &o
     kernel.costAlongY.push_back(compareWithOtherLaneOrder(*index_, declaration, *model));
     kernel.models.push_back(std::move(*model));
   }
-  kernels_.push_back(std::move(kernel));
+  return kernel;
 }
 
 std::set<std::string> UnitModel::definedNames() const {

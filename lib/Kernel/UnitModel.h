@@ -20,6 +20,7 @@ struct ModelOptions {
   bool followOutgoing = false;
   /// Leaves the costs out for kernels that take no rewrites.
   bool isForRewrites = false;
+  bool hasFastMath = false;
 };
 
 /// The models of all kernels in the user's files of one translation unit.
@@ -38,6 +39,8 @@ public:
 
   const UnitIndex &index() const { return *index_; }
   const std::vector<Kernel> &kernels() const { return kernels_; }
+  /// The models of all kernels, for these launches in place of those that the source shows.
+  std::vector<KernelModel> modelsFor(const CallsByKernel &launches) const;
   const HostCalls &hostCalls() const { return hostCalls_; }
   /// Kernels that have no model: because of errors, or because they are never instantiated.
   const std::vector<Remark> &brokenKernels() const { return broken_; }
@@ -47,8 +50,12 @@ public:
   std::set<std::string> undefinedNames() const;
 
 private:
-  void addKernel(const clang::FunctionDecl &declaration, const ModelOptions &options);
+  /// Nothing where it has errors.
+  std::optional<Kernel> modelKernel(const clang::FunctionDecl &declaration,
+                                    const std::vector<HostCall> &calls) const;
+  void addHostContexts(std::vector<Kernel> &kernels) const;
 
+  ModelOptions options_;
   std::unique_ptr<UnitIndex> index_;
   HostCalls hostCalls_;
   std::vector<Kernel> kernels_;

@@ -1,5 +1,6 @@
 #include "Pipeline/Advice.h"
 
+#include "Kernel/Fusion.h"
 #include "Report/ForecastText.h"
 
 #include <algorithm>
@@ -18,9 +19,6 @@ constexpr double kFewestRepeatedLaunches = 16;
 constexpr double kTurnsInFlight = 4;
 constexpr int64_t kFullBlock = 256;
 constexpr double kMostTaps = 1024;
-/// What remains of a launch's cost in a graph, and what an allocation with its release takes.
-constexpr double kShareLeftInGraph = 0.25;
-constexpr double kAllocationMilliseconds = 0.1;
 
 bool hasAccess(const KernelModel &model, const std::function<bool(const Access &)> &test) {
   return std::ranges::any_of(model.accesses, [&](const Access &access) {
@@ -61,7 +59,8 @@ std::optional<std::pair<std::string, std::string>> libraryFor(const KernelModel 
 }
 
 /// The time of a launch once all that the check finds is gone, where the model can tell.
-std::optional<double> millisecondsWithout(const std::string &check, const Forecast &forecast) {
+std::optional<double> millisecondsWithout(const Finding &finding, const Forecast &forecast) {
+  const std::string &check = finding.check;
   Workload workload = forecast.workload;
   Tally &total = workload.total;
   if (check == "cuda-uncoalesced-access") {
@@ -97,6 +96,9 @@ std::optional<double> millisecondsWithout(const std::string &check, const Foreca
     workload.block = {kFullBlock, 1, 1};
     workload.grid = {static_cast<int64_t>(warps * kWarpSize / kFullBlock), 1, 1};
     workload.sharedBytes = workload.registers = 0;
+  } else if (finding.saving) {
+    const double running = forecast.prediction->milliseconds - kLaunchMilliseconds;
+    return kLaunchMilliseconds + running * (1 - *finding.saving);
   } else {
     return std::nullopt;
   }
@@ -123,13 +125,6 @@ bool asksForLayout(const Finding &finding, const KernelModel &model) {
          });
 }
 
-std::string adviceIn(const Finding &finding) {
-  const auto note =
-      std::find_if(finding.notes.rbegin(), finding.notes.rend(),
-                   [&](const Remark &remark) { return remark.where == finding.where; });
-  return note == finding.notes.rend() ? finding.message : note->text;
-}
-
 const KernelReport *kernelAt(const Analysis &analysis, const Handover::End &end) {
   const auto found = std::ranges::find_if(analysis.kernels, [&](const KernelReport &kernel) {
     return kernel.model.where == end.kernel && kernel.model.instantiation == end.instantiation;
@@ -141,34 +136,12 @@ const std::optional<Forecast> &latestOf(const KernelReport &kernel) {
   return predictionOf(kernel.rewritten) ? kernel.rewritten : kernel.forecast;
 }
 
-/// One thread of an elementwise kernel needs one element, so it can go where that is made or used.
 std::optional<Opportunity> fusionOf(const Handover &handover, const Analysis &analysis) {
   const KernelReport *first = kernelAt(analysis, handover.first);
   const KernelReport *second = kernelAt(analysis, handover.second);
-  const auto touches = [](const KernelReport &kernel, const Handover::End &end, AccessKind kind) {
-    return hasAccess(kernel.model, [&](const Access &access) {
-      return access.kind == kind && access.array == end.parameterName &&
-             !access.sameAddressInAllBlocks && access.certainty != Certainty::Unknown;
-    });
-  };
-  if (!first || !second || !touches(*first, handover.first, AccessKind::Store) ||
-      !touches(*second, handover.second, AccessKind::Load))
+  if (!first || !second || !looksFusable(handover, first->model, second->model, analysis.handovers))
     return std::nullopt;
-  const bool isEpilogue =
-      second->model.shape == KernelShape::Elementwise && first->model.launch.blockCount() != 1;
-  if (!isEpilogue && (first->model.shape != KernelShape::Elementwise ||
-                      second->model.shape != KernelShape::Reduction))
-    return std::nullopt;
-  // In one kernel, a thread would overwrite what its neighbours have yet to read.
-  if (first->model.shape != KernelShape::Elementwise &&
-      std::ranges::any_of(analysis.handovers, [&](const Handover &other) {
-        return other.first.site == handover.first.site &&
-               other.second.site == handover.second.site &&
-               touches(*first, other.first, AccessKind::Load) &&
-               !touches(*first, other.first, AccessKind::Store) &&
-               touches(*second, other.second, AccessKind::Store);
-      }))
-    return std::nullopt;
+  const bool isEpilogue = second->model.shape == KernelShape::Elementwise;
   Opportunity item{
       AdviceKind::Fusion,
       second->model.instantiation,
@@ -282,19 +255,21 @@ std::vector<Opportunity> adviseOnKernel(const RankedKernel &ranked,
 
   std::map<std::string, std::vector<const Finding *>> byCheck;
   for (const Finding *finding : ranked.findings)
-    if (!answered.contains(finding->check))
+    // Those about host code have their own items, with counted sizes.
+    if (!answered.contains(finding->check) &&
+        !isOneOf(finding->check, {"cuda-host-loop", "cuda-fusable-launches"}))
       byCheck[finding->check].push_back(finding);
   for (const auto &[check, findings] : byCheck) {
     const Finding &first = *findings.front();
     Opportunity item{asksForLayout(first, model) ? AdviceKind::Layout : AdviceKind::Finding,
                      model.instantiation,
                      first.where,
-                     concat("In `", model.instantiation, "`: ", adviceIn(first)),
+                     concat("In `", model.instantiation, "`: ", first.advice),
                      evidenceOf(findings),
                      "cuda-rewrite explain " + check};
     for (const Finding *finding : findings)
       item.estimatedWaste += finding->estimatedCost;
-    if (const auto without = predicted ? millisecondsWithout(check, *forecast) : std::nullopt) {
+    if (const auto without = predicted ? millisecondsWithout(first, *forecast) : std::nullopt) {
       item.gain = atMost(*forecast, *without);
       item.evidence.push_back((isRewritten ? "once rewritten, " : "") + evidenceOf(*forecast));
     } else {

@@ -1,9 +1,11 @@
 #include "Pipeline/Analyze.h"
 
 #include "Core/Error.h"
+#include "Core/Symbol.h"
 #include "Pipeline/KernelStrings.h"
 #include "Pipeline/Suppression.h"
 #include "Pipeline/Survey.h"
+#include "Pipeline/TracedCosts.h"
 
 #include <algorithm>
 #include <deque>
@@ -74,23 +76,20 @@ UnitRules rulesFor(const Project::Member &member, const Request &request,
   return rules;
 }
 
-void runChecks(const KernelModel &model, const UnitRules &rules, const Request &request,
-               Analysis &analysis) {
+void addFindings(const KernelModel &model, const UnitRules &rules, const Request &request,
+                 Analysis &analysis) {
   const Project::Member &member = *rules.member;
-  for (const Check &check : Registered<Check>::all()) {
-    if (request.disabledChecks.contains(std::string(check.name)))
+  for (Finding &finding : runChecks(model, rules.settings)) {
+    const std::string &file = finding.where.file;
+    if (request.disabledChecks.contains(finding.check) ||
+        (!member.reportsOn(file) && !member.reportsOn(model.where.file)))
       continue;
-    for (Finding &finding : runCheck(check, model, rules.settings)) {
-      const std::string &file = finding.where.file;
-      if (!member.reportsOn(file) && !member.reportsOn(model.where.file))
-        continue;
-      const bool isShown = check.name == kStaleCopyCheck ||
-                           (rules.enabled.contains(check.name) &&
-                            (file == member.unit.file || member.headers.contains(file) ||
-                             rules.config.showsHeader(file)));
-      finding.isError |= rules.errors.contains(check.name);
-      (isShown ? analysis.findings : analysis.hidden).push_back(std::move(finding));
-    }
+    const bool isShown = finding.check == kStaleCopyCheck ||
+                         (rules.enabled.contains(finding.check) &&
+                          (file == member.unit.file || member.headers.contains(file) ||
+                           rules.config.showsHeader(file)));
+    finding.isError |= rules.errors.contains(finding.check);
+    (isShown ? analysis.findings : analysis.hidden).push_back(std::move(finding));
   }
 }
 
@@ -111,9 +110,9 @@ void addForecasts(const Survey &survey, const Request &request, Analysis &analys
     usedRecorded |= work->usedRecorded;
     const Project::Member &member = survey.project.members[index];
     std::ranges::copy_if(
-        work->repeatedCalls, std::back_inserter(analysis.repeatedCalls),
+        work->patterns.repeatedCalls, std::back_inserter(analysis.repeatedCalls),
         [&](const RepeatedCall &call) { return member.reportsOn(call.where.file); });
-    std::ranges::copy(work->handovers, std::back_inserter(analysis.handovers));
+    std::ranges::copy(work->patterns.handovers, std::back_inserter(analysis.handovers));
   }
   if (!usedRecorded && analysis.isComplete())
     throw UserError("--capture: it holds no launch of these kernels");
@@ -124,9 +123,33 @@ void addForecasts(const Survey &survey, const Request &request, Analysis &analys
                       value, " after --");
 }
 
+void addTraces(Survey &survey, const Request &request) {
+  std::set<std::string> kernels;
+  UnitReport *report = nullptr;
+  for (Survey::Unit &unit : survey.units)
+    for (const KernelModel &model : unit.models)
+      if (std::ranges::count(model.accesses, Certainty::Unknown, &Access::certainty) > 0) {
+        kernels.insert(readableSymbol(model.mangledName));
+        report = &unit.run.report;
+      }
+  if (!report)
+    return;
+  const Traces traces = request.trace(kernels);
+  if (!traces.obstacle.empty())
+    report->notes.push_back({{report->file}, "not all addresses were traced: " + traces.obstacle});
+  for (Survey::Unit &unit : survey.units)
+    for (KernelModel &model : unit.models)
+      addTracedCosts(model, traces.accesses);
+}
+
 } // namespace
 
-Analysis analyze(const Request &request) { return analyze(surveyProject(request), request); }
+Analysis analyze(const Request &request) {
+  Survey survey = surveyProject(request);
+  if (request.trace)
+    addTraces(survey, request);
+  return analyze(survey, request);
+}
 
 Analysis analyze(const Survey &survey, const Request &request) {
   Analysis analysis;
@@ -165,7 +188,7 @@ Analysis analyze(const Survey &survey, const Request &request) {
     modelled.insert(key.first);
     analysis.kernels.push_back(combine(models));
     for (const KernelModel *model : models)
-      runChecks(*model, *rulesOf[model], request, analysis);
+      addFindings(*model, *rulesOf[model], request, analysis);
   }
   for (UnitReport &unit : analysis.units)
     std::erase_if(unit.notes, [&](const Remark &note) {
@@ -177,6 +200,9 @@ Analysis analyze(const Survey &survey, const Request &request) {
   rankFindings(analysis.hidden);
   analysis.problems.assign(problems.begin(), problems.end());
   suppressFindings(analysis, request);
+  std::ranges::copy_if(analysis.findings, std::back_inserter(analysis.minor), &Finding::isMinor);
+  for (std::vector<Finding> *findings : {&analysis.findings, &analysis.hidden})
+    std::erase_if(*findings, std::mem_fn(&Finding::isMinor));
   return analysis;
 }
 

@@ -56,8 +56,10 @@ void Baseline::write(const std::string &path, const Analysis &analysis) {
   for (const KernelReport &kernel : analysis.kernels)
     fresh[baseline.nameOf(kernel.model.where.file)].kernels.insert(kernel.model.name);
   SourceLines sources;
-  for (const Finding &finding : analysis.findings)
-    fresh[baseline.nameOf(finding.where.file)].findings.insert(identify(finding, sources));
+  // A minor finding is not new on the day that it passes the threshold.
+  for (const std::vector<Finding> *findings : {&analysis.findings, &analysis.minor})
+    for (const Finding &finding : *findings)
+      fresh[baseline.nameOf(finding.where.file)].findings.insert(identify(finding, sources));
   fresh.merge(baseline.files_);
 
   Json files = Json::object();

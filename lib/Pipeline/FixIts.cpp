@@ -15,7 +15,8 @@ Finding *findingFor(const Proposal &proposal, std::vector<Finding> &findings) {
   for (Finding &finding : findings)
     if (finding.check == check && finding.kernel == proposal.kernel &&
         finding.where.file == proposal.finding.file &&
-        (!found || finding.where == proposal.finding))
+        (!found || finding.where == proposal.finding ||
+         std::ranges::count(finding.related, proposal.finding) > 0))
       found = &finding;
   return found;
 }

@@ -4,6 +4,7 @@
 #include "Forecast/Workload.h"
 #include "Frontend/CompileUnit.h"
 #include "Frontend/TidyConfig.h"
+#include "Warp/TracedAccess.h"
 #include "checks/Check.h"
 
 #include <functional>
@@ -55,6 +56,9 @@ struct Request {
   std::function<void(size_t done, size_t total, const std::string &file)> onProgress;
   /// Of `files`, takes only .cu and .cuh, and those that the database compiles as CUDA.
   bool skipsHostCode = false;
+  /// Traces the kernels, named by `readableSymbol`, that have accesses of unknown cost. May be
+  /// empty.
+  std::function<Traces(const std::set<std::string> &kernels)> trace;
 
   std::string read(const std::string &file) const {
     const FileContents &texts = unsaved.empty() ? overlay : unsaved;

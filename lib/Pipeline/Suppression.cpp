@@ -99,8 +99,13 @@ void suppressFindings(Analysis &analysis, const Request &request) {
       return known[index];
     });
   if (request.changes)
-    hideWhere(
-        [&](size_t index) { return !request.changes->contains(analysis.findings[index].where); });
+    hideWhere([&](size_t index) {
+      const auto isChanged = [&](const Location &where) {
+        return request.changes->contains(where);
+      };
+      return !isChanged(analysis.findings[index].where) &&
+             std::ranges::none_of(analysis.findings[index].related, isChanged);
+    });
 }
 
 void suppressRewrites(RewritePolicy &policy, const Request &request) {

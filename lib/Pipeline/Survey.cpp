@@ -13,6 +13,7 @@ namespace {
 
 /// A constant is followed through this many units on its way to a launch.
 constexpr int kMaxUnitHops = 3;
+constexpr size_t kMaxLaunchersInEditor = 8;
 
 /// Requests are most of a model's size. Only the rewriters need them all; a report draws one.
 void keepCostliestRequest(Access &access) {
@@ -24,14 +25,27 @@ void keepCostliestRequest(Access &access) {
   access.requests = std::move(kept);
 }
 
-ProgramWork workOf(const UnitModel &unit, const std::vector<KernelModel> &models,
-                   const Request &request, const UnitInputs &inputs) {
-  ProgramWork work = countWork(unit, inputs.incoming, *request.sizes,
-                               targetGpu(request.gpu, models.front().arch).gpu.multiprocessors);
+/// Where the user gave sizes, this also replaces the models by ones for those.
+ProgramWork workOf(const UnitModel &unit, std::vector<KernelModel> &models, const Request &request,
+                   const UnitInputs &inputs) {
+  const Sizes &sizes = *request.sizes;
+  CallsByKernel sized;
+  ProgramWork work =
+      countWork(unit, inputs.incoming, sizes,
+                targetGpu(request.gpu, models.front().arch).gpu.multiprocessors, sized);
+  std::map<std::string, Resources> resources;
+  for (const KernelModel &model : models)
+    if (model.resources)
+      resources.emplace(model.mangledName, *model.resources);
   for (Workload &launch : work.launches)
-    for (const KernelModel &model : models)
-      if (model.resources && model.mangledName == launch.mangledName)
-        launch.registers = model.resources->registers;
+    if (resources.contains(launch.mangledName))
+      launch.registers = resources.at(launch.mangledName).registers;
+  if (sizes.values.empty() && !sizes.grid && sizes.recorded.empty())
+    return work;
+  models = unit.modelsFor(sized);
+  for (KernelModel &model : models)
+    if (resources.contains(model.mangledName))
+      model.resources = resources.at(model.mangledName);
   return work;
 }
 
@@ -192,7 +206,11 @@ Survey surveyProject(const Request &request) {
       wanted.push_back(index);
   runMembers(survey, wanted, request);
   for (int hop = 0; hop < kMaxUnitHops; ++hop) {
-    runMembers(survey, likelyLaunchers(survey), request);
+    std::vector<size_t> launchers = likelyLaunchers(survey);
+    // A name that many units mention is a common word, and an editor cannot wait for them all.
+    if (!request.unsaved.empty() && launchers.size() > kMaxLaunchersInEditor)
+      launchers.clear();
+    runMembers(survey, launchers, request);
     runMembers(survey, passCallsOn(survey), request);
   }
   return survey;

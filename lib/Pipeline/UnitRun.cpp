@@ -50,11 +50,11 @@ UnitRun runUnit(const CompileUnit &unit, const Request &request, const UnitInput
     run.differsFromText |= parsed->differsFromText;
     if (!parsed->sourceMap())
       return false;
-    const UnitModel model(*parsed->sourceMap(),
-                          {hardware,
-                           !unit.architectures.empty() && target.arch == targetsOf(unit).front(),
-                           request.gpu, request.fallbackBlock, inputs.incoming,
-                           inputs.followOutgoing, inputs.isForRewrites});
+    const UnitModel model(
+        *parsed->sourceMap(),
+        {hardware, !unit.architectures.empty() && target.arch == targetsOf(unit).front(),
+         request.gpu, request.fallbackBlock, inputs.incoming, inputs.followOutgoing,
+         inputs.isForRewrites, std::ranges::count(unit.codegenFlags, "--use_fast_math") > 0});
     addOnce(parsed->errors.empty() ? run.report.errors : run.report.notes, model.brokenKernels());
     addOnce(run.report.notes, model.unusedTemplates());
     modelledKernels |= !model.kernels().empty();

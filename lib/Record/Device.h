@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <stdexcept>
@@ -68,6 +69,22 @@ struct Hazards {
   std::optional<std::string> interruption;
 };
 
+/// One memory instruction of one warp.
+struct TracedRequest {
+  /// The same for each run of one instruction.
+  const void *instruction = nullptr;
+  /// Empty without line information.
+  std::string_view file;
+  int line = 0;
+  /// Else it is to global memory.
+  bool isShared = false;
+  /// "load", "store" or "atomic".
+  std::string_view kind;
+  int bytes = 0;
+  uint32_t lanes = 0;
+  std::array<int64_t, 32> addresses{};
+};
+
 /// How much of a launch ran.
 enum class Progress { Unfinished, SomeBlocks, AllBlocks };
 
@@ -119,6 +136,10 @@ public:
   virtual Progress launchSample(Module, const Launch &, uint64_t /*threads*/, double /*seconds*/) {
     return Progress::Unfinished;
   }
+  /// Where that can be done: later launches show `tracer` the requests of a few of their blocks, if
+  /// there is one, and throw once they have run for `seconds`.
+  virtual void trace(const std::function<void(const TracedRequest &)> & /*tracer*/,
+                     double /*seconds*/) {}
   /// What unwritten shared memory and absent lanes yield, where that can be chosen.
   virtual void setUndefinedByte(uint8_t) {}
   /// Whether the last blocks and warps run first, where that can be chosen.

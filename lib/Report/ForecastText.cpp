@@ -34,9 +34,11 @@ Strings figuresOf(const Forecast &forecast) {
 } // namespace
 
 std::string describeTime(double milliseconds) {
-  return milliseconds >= 1000  ? threeDigits(milliseconds / 1000) + " s"
-         : milliseconds >= 0.1 ? threeDigits(milliseconds) + " ms"
-                               : threeDigits(milliseconds * 1000) + " us";
+  return milliseconds >= 1000                        ? threeDigits(milliseconds / 1000) + " s"
+         : milliseconds >= 0.1                       ? threeDigits(milliseconds) + " ms"
+         : milliseconds >= 1e-4 || milliseconds == 0 ? threeDigits(milliseconds * 1e3) + " us"
+         : milliseconds >= 1e-7                      ? threeDigits(milliseconds * 1e6) + " ns"
+                                                     : threeDigits(milliseconds * 1e9) + " ps";
 }
 
 std::string describeAmount(double amount, std::string_view unit) {
@@ -87,8 +89,9 @@ std::string describeGain(const Opportunity &opportunity) {
 Strings forecastCells(const KernelReport &kernel) {
   const Prediction *before = predictionOf(kernel.forecast);
   const Prediction *after = predictionOf(kernel.rewritten);
-  if (!before)
-    return {kernel.forecast ? "unknown" : "", "", ""};
+  if (const BlockWork work = kernel.model.blockWork(); !before)
+    return {describeTime(work.millisecondsPerThread()) + " a thread",
+            std::string(namesOf(work.onFullGpu().limiter).bound), ""};
   return {describeTime(before->milliseconds), std::string(namesOf(before->limiter).bound),
           after ? describeTime(after->milliseconds) : ""};
 }

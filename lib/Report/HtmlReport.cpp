@@ -47,17 +47,21 @@ std::string ranking(const std::vector<RankedKernel> &kernels, bool hasRewrites) 
     return ranked.kernel->forecast ? ranked.kernel->forecast->runMilliseconds : 0;
   };
   const double longest = runTimeOf(std::ranges::max(kernels, {}, runTimeOf));
-  std::string html = concat(
-      "<table class=ranking><tr><th><th>Kernel<th>Place<th>Findings<th>Costliest"
-      "<th>Predicted<th>Bound by",
-      hasRewrites ? "<th>Rewritten" : "", "<th>", longest > 0 ? "Time in a run" : "Waste", "\n");
+  const auto perThreadOf = [](const RankedKernel &ranked) {
+    return ranked.kernel->model.blockWork().millisecondsPerThread();
+  };
+  const double slowest = perThreadOf(std::ranges::max(kernels, {}, perThreadOf));
+  std::string html =
+      concat("<table class=ranking><tr><th><th>Kernel<th>Place<th>Findings<th>Costliest"
+             "<th>Predicted<th>Bound by",
+             hasRewrites ? "<th>Rewritten" : "", "<th>",
+             longest > 0 ? "Time in a run" : "Time a thread", "\n");
   for (size_t rank = 0; rank < kernels.size(); ++rank) {
     const auto &[kernel, findings, waste] = kernels[rank];
     Strings cells = forecastCells(*kernel);
     cells.resize(cells.size() - (hasRewrites ? 0 : 1));
-    const double length = longest > 0 ? runTimeOf(kernels[rank]) / longest
-                          : waste > 0 ? waste / kernels[0].estimatedWaste
-                                      : 0;
+    const double length =
+        longest > 0 ? runTimeOf(kernels[rank]) / longest : perThreadOf(kernels[rank]) / slowest;
     html +=
         concat("<tr><td class=faint>", rank + 1, "<td><a href=#k", rank, "><code>",
                escaped(kernel->model.instantiation), "</code></a><td>",
@@ -128,14 +132,14 @@ private:
 
   std::string costOf(const Access &access) const {
     const MeasuredCost *measured = analysis_.measuredCostOf(access);
-    return concat("<div class=",
-                  access.certainty == Certainty::Unknown ? "faint"
-                  : access.cost > access.ideal           ? "costly"
-                                                         : "ideal",
-                  " title=\"", escaped(access.text), "\">", nameOf(access.space), " ",
-                  nameOf(access.kind), " ", describeCost(access),
-                  measured ? concat(", measured ", measured->cost, " / ", measured->ideal) : "",
-                  "</div>");
+    return concat(
+        "<div class=",
+        access.certainty == Certainty::Unknown ? "faint"
+        : access.cost > access.ideal           ? "costly"
+                                               : "ideal",
+        " title=\"", escaped(access.caveat), "\"><code>", escaped(access.text), "</code> ",
+        nameOf(access.space), " ", nameOf(access.kind), " ", describeCost(access),
+        measured ? concat(", measured ", measured->cost, " / ", measured->ideal) : "", "</div>");
   }
 
   std::string source() {

@@ -115,12 +115,17 @@ Json kernelJson(const KernelReport &kernel, const Analysis &analysis) {
 
 Json findingJson(const Finding &finding) {
   Json json = {{"check", finding.check}};
-  json.update(at(finding.where, {{"message", finding.message},
-                                 {"kernel", finding.kernel},
-                                 {"level", finding.isError ? "error" : "warning"},
-                                 {"certainty", nameOf(finding.certainty)},
-                                 {"estimated_cost", number(finding.estimatedCost)},
-                                 {"notes", listOf(finding.notes, remarkJson)}}));
+  json.update(
+      at(finding.where,
+         {{"message", finding.message},
+          {"kernel", finding.kernel},
+          {"level", finding.isError ? "error" : "warning"},
+          {"certainty", nameOf(finding.certainty)},
+          {"estimated_cost", number(finding.estimatedCost)},
+          {"predicted_saving", finding.saving ? number(*finding.saving) : Json()},
+          {"related", listOf(finding.related,
+                             [](const Location &where) { return at(where, Json::object()); })},
+          {"notes", listOf(finding.notes, remarkJson)}}));
   return json;
 }
 
@@ -142,6 +147,7 @@ std::string renderJson(const Analysis &analysis) {
                   listOf(analysis.kernels,
                          [&](const KernelReport &kernel) { return kernelJson(kernel, analysis); })},
                  {"findings", listOf(analysis.findings, findingJson)},
+                 {"minor", analysis.minor.size()},
                  {"suppressed", analysis.hidden.size()}});
 }
 

@@ -43,7 +43,8 @@ std::vector<RankedKernel> rankKernels(const Analysis &analysis) {
   std::ranges::stable_sort(ranked, std::greater(), [](const RankedKernel &kernel) {
     const std::optional<Forecast> &forecast = kernel.kernel->forecast;
     return std::tuple(!kernel.findings.empty(), forecast ? forecast->runMilliseconds : 0,
-                      kernel.estimatedWaste, kernel.findings.size());
+                      kernel.kernel->model.blockWork().millisecondsPerThread(),
+                      kernel.estimatedWaste);
   });
   return ranked;
 }
@@ -61,6 +62,30 @@ std::string describeTotals(const Analysis &analysis) {
                 gpus.empty() ? ""
                              : concat(" Times are predicted for the ",
                                       join(Strings(gpus.begin(), gpus.end()), " and the "), "."));
+}
+
+std::string describeOmissions(const Analysis &analysis) {
+  std::map<std::pair<Location, AccessKind>, const Access *> unknown;
+  for (const KernelReport &kernel : analysis.kernels)
+    for (const Access &access : kernel.model.accesses)
+      if (access.certainty == Certainty::Unknown && access.space != Space::Local)
+        unknown[{access.where, access.kind}] = &access;
+  const auto bySize =
+      std::ranges::count_if(unknown, [](const auto &entry) { return entry.second->needsSize; });
+  const auto others = std::ssize(unknown) - bySize;
+  Strings remedies;
+  if (bySize > 0)
+    remedies.push_back(concat("--set or --capture gives the strides of ", bySize));
+  if (others > 0)
+    remedies.push_back(concat("--capture traces the addresses of ", others));
+  return concat(analysis.minor.empty()
+                    ? ""
+                    : concat(" ", analysis.minor.size(), " more would save little (--all shows ",
+                             analysis.minor.size() == 1 ? "it)." : "them)."),
+                unknown.empty() ? ""
+                                : concat(" The cost of ", unknown.size(),
+                                         unknown.size() == 1 ? " access" : " accesses",
+                                         " is unknown: ", join(remedies, ", and "), "."));
 }
 
 std::string describeLaunch(const KernelModel &model) {

@@ -12,12 +12,14 @@ struct RankedKernel {
   double estimatedWaste = 0;
 };
 
-/// Kernels with findings come first: by their predicted time, then by what the findings waste. Each
-/// finding goes with one instantiation.
+/// Kernels with findings come first: by their predicted time, and where sizes are not known, by
+/// that for each thread. Each finding goes with one instantiation.
 std::vector<RankedKernel> rankKernels(const Analysis &analysis);
 
 /// "3 findings in 2 kernels, from 1 unit."
 std::string describeTotals(const Analysis &analysis);
+/// Sentences, each after a space, on the minor findings and on the accesses whose cost is unknown.
+std::string describeOmissions(const Analysis &analysis);
 /// "blocks of 32x8, 4096 bytes of shared memory, occupancy at most 100% on sm_90".
 std::string describeLaunch(const KernelModel &model);
 /// "32 / 4 assumed", or "unknown".

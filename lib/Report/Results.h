@@ -45,8 +45,10 @@ struct MeasuredCost {
 struct Analysis {
   std::vector<UnitReport> units;
   std::vector<KernelReport> kernels;
-  /// Costliest first.
+  /// As `rankFindings` orders them.
   std::vector<Finding> findings;
+  /// Those whose fix would save too little to show.
+  std::vector<Finding> minor;
   /// Left out by the configuration, NOLINT, a baseline or the diff's base.
   std::vector<Finding> hidden;
   /// Mistakes in the configuration or in NOLINT comments.

@@ -103,7 +103,7 @@ std::string renderFindings(const Analysis &analysis, bool colour) {
       counted(analysis.kernels.size(), "kernel"),
       analysis.hidden.empty() ? "" : concat(", and ", analysis.hidden.size(), " suppressed"),
       incomplete ? concat("; ", counted(incomplete, "unit"), " could not be fully analysed") : "",
-      ".\n");
+      ".", describeOmissions(analysis), "\n");
 }
 
 std::string renderKernelSummaries(const Analysis &analysis, bool colour) {

@@ -243,6 +243,10 @@ LaneValue Arithmetic::fromSamples(IntOp op, const LaneValue &a, const LaneValue 
   Symbol anchor{likely ? Symbol::Kind::Likely : Symbol::Kind::Derived, "",
                 samples[firstLane(active_)]};
   const bool uniform = a.isUniform(active_) && b.isUniform(active_);
+  // A size over a step is another size, though both have the same sample.
+  if (op == IntOp::Divide && uniform && !likely && !b.terms.empty() &&
+      (a.origins | b.origins) == FromLaunch)
+    anchor.sample = std::max(anchor.sample, Symbol::kSampleSize);
   if (const auto bound = b.asInteger(active_); uniform && bound && *bound > 0) {
     const auto [low, high] = rangeOf(a, firstLane(active_), symbols_);
     const auto limit = static_cast<double>(*bound);
@@ -265,7 +269,8 @@ NoteId Arithmetic::sampleAssumption(const LaneValue &a, const LaneValue &b) cons
     for (const LaneValue::Term &term : operand->terms)
       if (const Symbols::Product &product = symbols_[term.monomial]; !product.isIndex)
         if (const std::string name = symbols_.nameOf(term.monomial); !name.empty())
-          return symbols_.note(concat("`", name, "` is ", product.sample));
+          return symbols_.note(
+              concat("`", name, "` is ", product.isLikely ? concat(product.sample) : "large"));
   return symbols_.note(b.terms.empty() ? "one block stands for all"
                                        : "sizes set at run time are large");
 }

@@ -74,6 +74,8 @@ enum Origin : uint16_t {
   FromLoop = 1 << 8,
   /// Passed between lanes, which may have made it uniform.
   FromOtherLanes = 1 << 9,
+  /// The remainder of an index by a size: a coordinate.
+  FromRemainder = 1 << 10,
   FromThread = FromThreadX | FromThreadY | FromThreadZ,
   FromBlock = FromBlockX | FromBlockY | FromBlockZ,
 };

@@ -53,3 +53,9 @@ __global__ void silent(const float *a, int n, int mode) {
 }
 
 void run(float *a, int mode) { silent<<<4, 256>>>(a, 1024, mode); }
+
+__global__ void roundsItsBound(float *a, int n) {
+  const int rounded = (n + blockDim.x - 1) / blockDim.x * blockDim.x;
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < rounded; i += gridDim.x * blockDim.x)
+    __syncthreads();
+}

@@ -61,3 +61,13 @@ __global__ void silent(float *x, int n, int mode) {
   // DATA: :[[@LINE+1]]: warning: `x[i] > 0` may split a warp
   x[i] = x[i] > 0 ? heavy(x[i]) : heavy(-x[i]);
 }
+
+__global__ void picksCases(float *a, int n) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x, kind = i % 54 / 18;
+  // CHECK: :[[@LINE+2]]: warning: `kind == 0` splits a warp: {{.*}} over a long loop
+  // CHECK: the same goes for `kind == 1`
+  if (kind == 0)
+    for (int k = 0; k < n; ++k) a[i] += a[k];
+  if (kind == 1)
+    for (int k = 0; k < n; ++k) a[i] *= a[k];
+}

@@ -29,3 +29,9 @@ extern "C" __global__ void deliberate(float *x, double *wide, double scale) {
   x[1] = x[1] * scale + 0.1;
   x[2] = static_cast<double>(x[2]) * 0.1;
 }
+
+__global__ void choosesZero(float *sum, const float *x, const int *hit) {
+  // CHECK: :[[@LINE+1]]: warning: `0.0` is a double
+  *sum += hit[threadIdx.x] ? x[threadIdx.x] : 0.0;
+  sum[1] = hit[threadIdx.x] ? x[threadIdx.x] : 0.0;
+}

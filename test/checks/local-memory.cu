@@ -30,3 +30,18 @@ __global__ void silent(const float *in, float *out, int n) {
 }
 
 void run(int *a) { spills<<<1, 64>>>(a, a, 8); }
+
+struct Layout { int sizes[16], rank; };
+
+__global__ void walksAParameter(const Layout layout, int *out) {
+  for (int axis = 0; axis < layout.rank; ++axis)
+    // CHECK: :[[@LINE+2]]: warning: {{.*}} each thread copies the 68 bytes of `layout` to local memory
+    // CHECK: __grid_constant__
+    out[threadIdx.x] *= layout.sizes[axis];
+}
+
+__global__ void readsParametersInPlace(const __grid_constant__ Layout layout, Layout other, int *out) {
+  for (int axis = 0; axis < layout.rank; ++axis)
+    out[threadIdx.x] *= layout.sizes[axis];
+  *out = other.sizes[blockIdx.x];
+}

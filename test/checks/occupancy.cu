@@ -35,3 +35,16 @@ void run(float *a, int n) {
   fine<3><<<n, n>>>(a);
   fine<4><<<n, 1000>>>(a);
 }
+
+__global__ void longRows(const float *a, float *sums) {
+  const int row = blockIdx.x * blockDim.x + threadIdx.x;
+  float sum = 0;
+  for (int k = 0; k < 100000; ++k)
+    sum += a[k * 8192 + row];
+  sums[row] = sum;
+}
+
+void tooFewThreads(const float *a, float *sums) {
+  // CHECK: :[[@LINE+1]]: warning: `longRows` has only 8192 threads where the {{.*}} at once
+  longRows<<<128, 64>>>(a, sums);
+}

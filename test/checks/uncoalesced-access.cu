@@ -5,7 +5,7 @@ __global__ void swapped(float *a, int n) {
   int row = blockIdx.x * blockDim.x + threadIdx.x, column = blockIdx.y * blockDim.y + threadIdx.y;
   // CHECK: :[[@LINE+4]]: warning: store to `a[row * n + column]` touches 32 sectors per warp where 4 would do: neighbouring threads are `n` floats apart
   // CHECK-NEXT: launched here with blocks of 32x8 threads
-  // CHECK-NEXT: assuming that `n` is large
+  // CHECK-NEXT: assuming that `n` is 8 or more
   // CHECK-NEXT: swapped axes
   a[row * n + column] = 0;
 }
@@ -30,8 +30,35 @@ __global__ void fields(Particle *p, const Particle *q, float *out) {
   // CHECK: :[[@LINE+2]]: warning: {{.*}} 12 sectors per warp where 4 would do: neighbouring threads are 3 floats apart{{$}}
   // CHECK: array of structs
   p[threadIdx.x].y = 0;
-  // CHECK-COUNT-2: :[[@LINE+1]]: warning: {{.*}} the cache softens it
+  // CHECK: :[[@LINE+2]]: warning: load of `q[threadIdx.x].x`
+  // CHECK: the same goes for `q[threadIdx.x].y`
   out[threadIdx.x] = q[threadIdx.x].x * q[threadIdx.x].y;
+}
+
+__global__ void walksThreeRows(const float *a, const float *b, float *c, int n) {
+  for (int k = 0; k < n; ++k) {
+    // CHECK: :[[@LINE+2]]: warning: load of `a[
+    // CHECK: the same goes for `c[{{.*}}` (line [[@LINE+2]]), `b[
+    const float x = a[threadIdx.x * n + k];
+    c[threadIdx.x * n + k] = x * b[threadIdx.x * 2 * n + k];
+  }
+}
+
+__global__ void stridedInBytes(const char *from, float *to, int columns, int pitch) {
+  // CHECK: :[[@LINE+1]]: warning: {{.*}} `columns` floats apart
+  to[threadIdx.x] = *(const float *)(from + threadIdx.x * pitch + blockIdx.x * 4);
+}
+
+__global__ void hasAnIncrement(float *x, int n, int increment) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n)
+    x[i * increment] *= 2;
+}
+
+__global__ void poolsByAStep(const float *in, float *out, int width, int step) {
+  const int columns = width / step, i = blockIdx.x * blockDim.x + threadIdx.x;
+  const int x = i % columns, y = i / columns;
+  out[y * columns + x] = in[y * step * width + x * step];
 }
 
 __global__ void silent(float *a, const int *index, const float4 *v, char *bytes) {
@@ -47,7 +74,10 @@ __global__ void silent(float *a, const int *index, const float4 *v, char *bytes)
 
 __global__ void shortRowsWithAnOffset(float *a) { a[threadIdx.y * 64 + threadIdx.x + 1] = 0; }
 
-void run(float *a, int n) {
+void run(float *a, int n, int step) {
+  stridedInBytes<<<n, 256>>>((const char *)a, a, n, n * sizeof(float));
+  hasAnIncrement<<<n, 256>>>(a, n, step);
+  poolsByAStep<<<n, 256>>>(a, a, n, step);
   swapped<<<n, dim3(32, 8)>>>(a, n);
   transposes<<<1, dim3(32, 32)>>>(a, a, 512);
   shortRowsWithAnOffset<<<1, dim3(8, 8)>>>(a);

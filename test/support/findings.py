@@ -9,7 +9,7 @@ import sys
 
 
 def findings(check, *arguments):
-    command = ["cuda-rewrite", "analyze", "--format=json", "--arch=sm_90", *arguments]
+    command = ["cuda-rewrite", "analyze", "--format=json", "--arch=sm_90", "--all", *arguments]
     report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     lines = []
     for finding in sorted(report["findings"], key=lambda f: (f["line"], f["column"])):
@@ -19,7 +19,7 @@ def findings(check, *arguments):
     return lines
 
 
-with_toolkit = findings(*sys.argv[1:], "--ptxas=never")
-built_in = findings(*sys.argv[1:], "--cuda-path=none")
+with_toolkit = findings(sys.argv[1], "--ptxas=never", *sys.argv[2:])
+built_in = findings(sys.argv[1], "--cuda-path=none", *sys.argv[2:])
 assert with_toolkit == built_in, set(with_toolkit) ^ set(built_in)
 print("\n".join(with_toolkit))

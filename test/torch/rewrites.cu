@@ -1,7 +1,7 @@
 // Accessors, dispatch macros, the current stream and new tensors, with flags from Python's torch.
 // RUN: export PYTHONPATH=%S/Inputs/site-packages NVCC_APPEND_FLAGS="-std=c++17 -isystem %S/Inputs/site-packages/torch/include"
 // RUN: cuda-rewrite doctor | grep "torch  *0.0.mock"
-// RUN: cuda-rewrite analyze --arch=sm_90 %s 2>&1 | grep -F 'store to `c[i][j]` touches 16 sectors'
+// RUN: cuda-rewrite analyze --arch=sm_90 %s 2>&1 | grep -E 'global store +16 / 4 .*c\[i\]\[j\]'
 // RUN: %rewritten %s --allow=reorder --only=tile-shared,warp-per-row,aggregate-atomics,keep-in-register | FileCheck %s
 // REQUIRES: nvcc
 #include <ATen/ATen.h>

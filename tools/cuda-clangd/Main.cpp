@@ -5,6 +5,7 @@
 #include "Pipeline/FixIts.h"
 #include "tools/common/TidyCheck.h"
 #include "tools/cuda-clangd/Commands.h"
+#include "tools/cuda-clangd/Transport.h"
 #include "tools/programs/Programs.h"
 
 #include <clang/Lex/Preprocessor.h>
@@ -62,6 +63,7 @@ public:
 private:
   void analyse(const TidyConfig &config) {
     path_ = canonicalPathOf(sources_, sources_.getMainFileID());
+    annotate(path_, {}, {});
     std::optional<Request> request = requestFor(path_);
     if (!request)
       return;
@@ -76,6 +78,7 @@ private:
     if (analysis_->isComplete() && (analysis_->units.front().file == path_ ||
                                     std::cmp_less_equal(cudaUnits, kMaxUnitsForHeaderFixes)))
       addFixIts(*analysis_, *request, path_);
+    annotate(path_, request->unsaved[path_], annotationsOf(*analysis_, path_));
   }
 
   const SourceManager &sources_;

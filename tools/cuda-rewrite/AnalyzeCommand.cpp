@@ -1,4 +1,5 @@
 #include "Exec/Profile/Profile.h"
+#include "Exec/Profile/Tracing.h"
 #include "Http/Download.h"
 #include "Pipeline/Analyze.h"
 #include "Pipeline/Baseline.h"
@@ -52,6 +53,7 @@ public:
   AnalyzeCommand() : ProjectCommand({"text", "json", "sarif", "markdown", "html"}) {
     add({"--disable", &disabled_, "Leave out these checks", "CHECK", registeredNames<Check>()});
     add({"--option", &settings_, "Set a check's option", "CHECK.OPTION=VALUE"});
+    add({"--all", &showsAll_, "Also show findings whose fix would save little"});
     add({"--ptxas",
          &ptxas_,
          "When to compile with nvcc for registers and spills",
@@ -92,6 +94,9 @@ public:
                    : ptxas_ == "always" ? PtxasUse::Always
                                         : PtxasUse::Never;
     wanted.disabledChecks.insert(disabled_.begin(), disabled_.end());
+    for (const Check &check : Registered<Check>::all())
+      if (showsAll_)
+        wanted.settings[concat(check.name, ".", minSaving().name)] = 0;
     for (const std::string &setting : settings_)
       applySetting(setting, wanted.settings);
     if (wanted.changes && !newBaseline_.empty())
@@ -100,6 +105,8 @@ public:
         profile_.empty() ? std::nullopt : std::optional(readMeasuredLines(profile_));
     if (roofline_ || hasSizes() || isOneOf(format, {"json", "markdown", "html"}))
       wanted.sizes = sizes();
+    if (!capture().empty())
+      wanted.trace = std::bind_front(traceCapture, capture());
     std::vector<Trials> results = trials();
     const Downloads downloads(wanted.files);
     // No compiler is started on code from elsewhere.
@@ -143,7 +150,7 @@ private:
 
   Strings disabled_, settings_;
   std::string ptxas_ = "auto", fixesFile_, newBaseline_, profile_;
-  bool brief_ = false, roofline_ = false, check_ = false, dumpsIr_ = false;
+  bool brief_ = false, roofline_ = false, check_ = false, dumpsIr_ = false, showsAll_ = false;
 };
 
 const Registered<Subcommand> command{{

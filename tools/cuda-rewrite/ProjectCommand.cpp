@@ -74,7 +74,7 @@ void ProjectCommand::addRewriteOptions() {
 }
 
 void ProjectCommand::addSizeOptions() {
-  add({"--set", &sizes_, "A size for the predictions, such as n=4096 or grid=128x128",
+  add({"--set", &sizes_, "A size for the findings and predictions, such as n=4096 or grid=128x128",
        "NAME=VALUE"});
   add({"--capture", &capture_, "Take sizes and launches from `cuda-bench capture -o DIR`", "DIR"});
 }

@@ -44,6 +44,7 @@ protected:
   void addResultsOption();
   Request request() const;
   Sizes sizes() const;
+  const std::string &capture() const { return capture_; }
   bool hasSizes() const { return !sizes_.empty() || !capture_.empty(); }
   std::vector<Trials> trials() const;
   /// It drops what NOLINT, .clang-tidy, --baseline and --diff-base leave out.

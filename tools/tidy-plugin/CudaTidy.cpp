@@ -90,10 +90,11 @@ public:
       std::vector<Finding> findings;
       for (const UnitModel::Kernel &kernel : unit_->model(*result.Context).kernels())
         for (const KernelModel &model : kernel.models)
-          llvm::append_range(findings, runCheck(check_, model, settings_));
+          llvm::append_range(findings, runChecks(model, settings_));
       rankFindings(findings);
       for (const Finding &finding : findings)
-        report(finding);
+        if (finding.check == check_.name && !finding.isMinor)
+          report(finding);
     } catch (const std::exception &error) {
       diag("the analysis failed: %0", DiagnosticIDs::Error) << error.what();
     }
@@ -103,7 +104,7 @@ private:
   void report(const Finding &finding) {
     std::vector<FixItHint> hints;
     for (const Proposal &fix : unit_->fixes())
-      if (fix.finding == finding.where &&
+      if ((fix.finding == finding.where || llvm::is_contained(finding.related, fix.finding)) &&
           Registered<Rewriter>::find(fix.rewrite)->check == check_.name)
         for (const TextEdit &edit : withoutAdjacentEdits(fix.edits))
           hints.push_back(hintOf(edit, unit_->startOf(edit.file)));

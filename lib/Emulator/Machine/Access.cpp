@@ -129,6 +129,8 @@ void Access::observe(Mask changed) const {
   }
   if (!warp.block.launch.options.tracePath.empty())
     traceAccess(*this);
+  if (warp.block.launch.onAccess)
+    warp.block.launch.onAccess(*this);
 }
 
 } // namespace cuperf::emulator

@@ -55,7 +55,7 @@ Block::Block(LaunchState &state) : state(state), launch(state.launch), races(*th
   watchesExits = launch.program.hasBarriers;
   if (options.checksGlobal)
     observedSpaces |= flagOf(Space::Global);
-  if (!options.tracePath.empty())
+  if (launch.isTraced())
     observedSpaces = ~flagOf(Space::Parameter);
 }
 

@@ -47,7 +47,7 @@ public:
   bool run() {
     const bool mayUseThreads = options.threads > 1 && !state.launch.program.dependsOnOrder &&
                                !options.checksGlobal && options.schedule == Settings::Forward &&
-                               options.tracePath.empty();
+                               !state.launch.isTraced();
     work(mayUseThreads);
     helpers.clear();
     if (failure)

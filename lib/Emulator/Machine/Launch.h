@@ -23,6 +23,8 @@ struct Race {
   bool isLostUpdate;
 };
 
+class Access;
+
 struct Launch {
   const Program &program;
   DeviceMemory &memory;
@@ -47,6 +49,9 @@ struct Launch {
   double timeLimitSeconds = INFINITY;
   /// Hears of hazards, one at a time. `race` is null for other hazards.
   std::function<void(const Problem &, const Race *race)> onHazard;
+  std::function<void(const Access &)> onAccess;
+
+  bool isTraced() const { return onAccess || !options.tracePath.empty(); }
 };
 
 /// Runs the whole grid. Returns false if time ran out. Throws Fault.

@@ -1,4 +1,5 @@
 // The device on which cuda-bench replays captures.
+#include "Emulator/Machine/Access.h"
 #include "Emulator/Machine/Races.h"
 #include "Emulator/Runtime/DirectMemory.h"
 #include "Emulator/Runtime/Emulator.h"
@@ -69,6 +70,33 @@ bool isOwnFault(const Problem &fault) {
                    fault.kind == "absent-lane";
 }
 
+using Tracer = std::function<void(const record::TracedRequest &)>;
+
+/// The first few, as the launch may be cut short, and some more that are spread over the grid.
+void traceFewBlocks(const Access &access, const Tracer &tracer) {
+  constexpr uint64_t kBlocks = 4;
+  const Block &block = access.warp.block;
+  if (block.index >= kBlocks && block.index % (block.launch.grid.count() / kBlocks + 1) != 0)
+    return;
+  const Instruction &instruction = access.instruction;
+  const SourceLine &source = access.warp.program.sources[instruction.source];
+  for (const Space space : {Space::Global, Space::Shared}) {
+    record::TracedRequest request{&instruction,
+                                  source.file,
+                                  source.line,
+                                  space == Space::Shared,
+                                  verbOf(instruction.access),
+                                  static_cast<int>(instruction.accessBytes)};
+    for (const int lane : LanesOf{access.lanes})
+      if (access.regionOf(lane).space == space) {
+        request.lanes |= bitOf(lane);
+        request.addresses[lane] = static_cast<int64_t>(access.addresses[lane] - windowOf(space));
+      }
+    if (request.lanes)
+      tracer(request);
+  }
+}
+
 class ReplayDevice : public DirectMemory<record::Device> {
 public:
   explicit ReplayDevice(std::unique_ptr<Emulator> owned)
@@ -110,8 +138,17 @@ public:
   void launch(Module module, const record::Launch &request) override {
     translatingFaults([&] {
       Launch launch = prepareUnwatched(module, request);
-      emulator->run(launch, request.shape.cooperative);
+      launch.timeLimitSeconds = secondsForLaunch;
+      if (tracer)
+        launch.onAccess = [this](const Access &access) { traceFewBlocks(access, tracer); };
+      if (!emulator->run(launch, request.shape.cooperative))
+        throw record::DeviceError("it would take too long to emulate");
     });
+  }
+
+  void trace(const Tracer &wanted, double seconds) override {
+    tracer = wanted;
+    secondsForLaunch = seconds;
   }
 
   record::Progress launchSample(Module module, const record::Launch &request, uint64_t threads,
@@ -216,6 +253,8 @@ private:
   std::unique_ptr<Emulator> emulator;
   uint8_t undefinedByte = 0xff;
   bool isReversed = false;
+  Tracer tracer;
+  double secondsForLaunch = INFINITY;
 };
 
 } // namespace

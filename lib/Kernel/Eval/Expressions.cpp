@@ -229,8 +229,7 @@ LaneValue Interpreter::evaluateBinary(const BinaryOperator &binary) {
     return right;
   if (binary.isComparisonOp())
     noteNarrowing(binary, binary.getLHS()->getType());
-  LaneValue result = operate(binary.getOpcode(), left, binary.getLHS()->getType(), right,
-                             binary.getRHS()->getType());
+  LaneValue result = operateAt(binary, left, binary.getLHS()->getType(), right);
   if (binary.getOpcode() == BO_Mul && binary.getType()->isIntegerType() &&
       !result.isUniform(path_.active)) {
     nameStride(result, *binary.getLHS(), left);
@@ -250,8 +249,7 @@ LaneValue Interpreter::evaluateAssignment(const BinaryOperator &assignment) {
       noteNarrowing(assignment, wide);
     const LaneValue before =
         convert(load(address, target->getType(), target), target->getType(), wide);
-    value = convert(operate(BinaryOperator::getOpForCompoundAssignment(assignment.getOpcode()),
-                            before, wide, value, assignment.getRHS()->getType()),
+    value = convert(operateAt(assignment, before, wide, value),
                     compound->getComputationResultType(), target->getType());
   }
   store(address, value, target->getType(), target);
@@ -260,8 +258,12 @@ LaneValue Interpreter::evaluateAssignment(const BinaryOperator &assignment) {
 
 Interpreter::Tested Interpreter::test(const Expr *expression) {
   const LaneValue value = evaluate(expression);
+  const auto *comparison =
+      dyn_cast_or_null<BinaryOperator>(expression ? expression->IgnoreParens() : nullptr);
   return {arithmetic().truth(value), expression, value.origins,
-          value.condition ? value.conditionAssumption : value.assumption};
+          value.condition ? value.conditionAssumption : value.assumption,
+          comparison && comparison->isRelationalOp() &&
+              comparison->getLHS()->getType()->isIntegerType() && lastTestSplitsNoBlock_};
 }
 
 LaneValue Interpreter::evaluateLogical(const BinaryOperator &logical) {

@@ -67,7 +67,7 @@ bool HostInterpreter::shouldEnter(const FunctionDecl &definition) {
 }
 
 std::optional<LaneValue> HostInterpreter::callIntrinsic(const Call &call) {
-  if (const auto answer = counting_ && call.callee ? callRuntime(call) : std::nullopt)
+  if (const auto answer = call.callee ? callRuntime(call) : std::nullopt)
     return answer;
   if (!call.callee || !isLaunchFunction(*call.callee) ||
       !isLibraryFunction(*call.callee, index_.source()))
@@ -117,6 +117,27 @@ std::array<HostValue, 3> HostInterpreter::describeExtent(const LaneValue &addres
   return extent;
 }
 
+ArgumentPart::Product HostInterpreter::productOf(const LaneValue &value,
+                                                 const Values &arguments) const {
+  const auto isOneTerm = [&](const LaneValue &each) {
+    return each.terms.size() == 1 && each.constant[0] == 0 && !each.base && each.isKnown(1) &&
+           !each.isLikely(symbols_, 1);
+  };
+  if (!isOneTerm(value) || value.terms[0].coefficient[0] < 2)
+    return {};
+  ArgumentPart::Product product{value.terms[0].coefficient[0]};
+  for (const uint32_t factor : symbols_[value.terms[0].monomial].factors) {
+    const auto same = llvm::find_if(arguments, [&](const LaneValue &other) {
+      return isOneTerm(other) && other.terms[0].coefficient[0] == 1 &&
+             symbols_[other.terms[0].monomial].factors == std::vector{factor};
+    });
+    if (same == arguments.end())
+      return {};
+    product.parameters.push_back(same - arguments.begin());
+  }
+  return product;
+}
+
 void HostInterpreter::describeArguments(const FunctionDecl &callee, const Values &arguments,
                                         HostCall &call) {
   for (const auto [parameter, argument] : llvm::zip(callee.parameters(), arguments)) {
@@ -130,7 +151,13 @@ void HostInterpreter::describeArguments(const FunctionDecl &callee, const Values
                                   static_cast<int>(bytes), value.base != 0, described});
     };
     const QualType type = parameter->getType();
-    if (!isAggregate(type) && !type->isReferenceType())
+    if (const auto product = isKernel(callee) && type->isIntegerType()
+                                 ? productOf(argument, arguments)
+                                 : ArgumentPart::Product();
+        product.factor)
+      call.arguments.push_back(
+          {.parameter = parameter->getFunctionScopeIndex(), .product = product});
+    else if (!isAggregate(type) && !type->isReferenceType())
       add(0, argument, sizeOf(type, context_));
     else if (const auto start = argument.asInteger(1))
       for (const auto &[offset, cell] : memory_[argument.base].contents.cells)
@@ -149,7 +176,7 @@ void HostInterpreter::observe(const FunctionDecl &callee, const Expr &site, Host
     callPath = mixHash(callPath, open.userCall ? open.userCall->getBeginLoc().getRawEncoding() : 0);
   call.isLaunch = isKernel(callee);
   call.where = index_.source().locate(site.getBeginLoc());
-  if (counting_ && call.isLaunch)
+  if (call.isLaunch)
     addStep({&callee, &site, call}, arguments);
   observed_.push_back({&callee, &site, callPath, std::move(call)});
 }
@@ -164,18 +191,31 @@ void HostInterpreter::addStep(Step step, const Values &arguments) {
     step.original = llvm::is_contained(fallbacks, step.site) ? step.callee
                                                              : fallbacks.front()->getDirectCallee();
   }
-  for (const LaneValue &argument : arguments)
-    step.buffers.push_back(argument.base);
-  step.loop = loops_.empty() ? nullptr : trace_.loops[loops_.back().first].site;
+  for (const auto [position, given] : llvm::enumerate(arguments)) {
+    LaneValue argument = given;
+    step.buffers.push_back(std::exchange(argument.base, 0));
+    const bool isReal = step.callee && position < step.callee->getNumParams() &&
+                        step.callee->getParamDecl(position)->getType()->isRealFloatingType();
+    step.offsets.push_back(isReal ? 0 : argument.hash(1));
+  }
+  if (!loops_.empty()) {
+    step.loopRun = loops_.back().first;
+    step.loop = trace_.loops[step.loopRun].site;
+    for (const Frame &open : llvm::drop_begin(frames_, 2))
+      if (open.userCall)
+        step.calls.push_back(open.userCall);
+  }
   step.usesDefaults = usesDefaults_;
   hostSteps_.push_back(std::move(step));
   trace_.hostEvents.emplace_back();
 }
 
-std::vector<HostInterpreter::Step> HostInterpreter::countedSteps() const {
+std::vector<HostInterpreter::Step> HostInterpreter::hostSteps() const {
   std::vector<Step> steps = hostSteps_;
-  for (const auto [step, event] : llvm::zip(steps, trace_.hostEvents))
+  for (const auto [step, event] : llvm::zip(steps, trace_.hostEvents)) {
     step.times = event;
+    step.turns = step.loop ? trace_.loops[step.loopRun].turns : std::nullopt;
+  }
   return steps;
 }
 
@@ -188,7 +228,8 @@ std::optional<LaneValue> HostInterpreter::callRuntime(const Call &call) {
   const auto argumentIs = [&](size_t index, int64_t value) {
     return index < call.arguments.size() && call.arguments[index].asInteger(1) == value;
   };
-  if (name == "cudaDeviceGetAttribute" && argumentIs(1, kMultiprocessorCountAttribute)) {
+  if (counting_ && name == "cudaDeviceGetAttribute" &&
+      argumentIs(1, kMultiprocessorCountAttribute)) {
     store(call.arguments[0], counting_->multiprocessors, context_.IntTy);
     return 0;
   }

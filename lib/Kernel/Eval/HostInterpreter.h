@@ -17,7 +17,7 @@ public:
     HostCall call;
   };
 
-  /// A launch, a copy or an allocation, in the order in which a counted run meets them.
+  /// A launch, a copy or an allocation, in the order in which a run meets them.
   struct Step {
     const clang::FunctionDecl *callee;
     const clang::Expr *site;
@@ -39,6 +39,13 @@ public:
     bool isGuess = false;
     /// Nor did one from a callback.
     bool isBypassed = false;
+    /// Equal for integers and pointers that are equal, whichever buffers they point into.
+    std::vector<uint64_t> offsets;
+    /// Which run of its loop it is in, and how many turns that takes, where that is known.
+    int loopRun = -1;
+    std::optional<double> turns;
+    /// In a loop: the calls that lead to it, the outermost first.
+    llvm::SmallVector<const clang::Expr *> calls;
   };
 
   /// `leading` holds the functions worth entering whatever their size.
@@ -47,7 +54,7 @@ public:
       : Interpreter(index, 1, kStepBudget, counting), leading_(leading) {}
   void run(const clang::FunctionDecl &root, const std::vector<ArgumentPart> &arguments);
   const std::vector<Observed> &observed() const { return observed_; }
-  std::vector<Step> countedSteps() const;
+  std::vector<Step> hostSteps() const;
 
 private:
   std::optional<LaneValue> callIntrinsic(const Call &call) override;
@@ -68,10 +75,11 @@ private:
   std::array<HostValue, 3> describeExtent(const LaneValue &address);
   void describeArguments(const clang::FunctionDecl &callee, const Values &arguments,
                          HostCall &call);
+  ArgumentPart::Product productOf(const LaneValue &value, const Values &arguments) const;
   void observe(const clang::FunctionDecl &callee, const clang::Expr &site, HostCall call,
                const Values &arguments);
   void addStep(Step step, const Values &arguments);
-  /// While counting: notes a copy or an allocation, and answers a query of the device.
+  /// Notes a copy or an allocation. While counting, it also answers a query of the device.
   std::optional<LaneValue> callRuntime(const Call &call);
 
   const llvm::DenseSet<const clang::Decl *> &leading_;

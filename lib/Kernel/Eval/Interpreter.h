@@ -90,6 +90,8 @@ protected:
     const clang::Expr *expression;
     uint16_t origins;
     NoteId assumption = 0;
+    /// It reads the thread's index, and yet a whole block agrees on it.
+    bool splitsNoBlock = false;
   };
 
   Interpreter(const UnitIndex &index, Mask lanes, int64_t stepBudget, Counting *counting);
@@ -115,6 +117,9 @@ protected:
   void countOperation(clang::BinaryOperatorKind kind, const LaneValue &a, const LaneValue &b,
                       clang::QualType type);
   void countCall(const Call &call);
+  /// `before` is the tally from before it was counted.
+  void noteSlowOperation(const clang::Expr &site, SlowOperation operation,
+                         llvm::ArrayRef<LaneValue> operands, const Tally &before);
   /// Counts a branch, and returns which way it goes if it checks that data lie within a bound.
   std::optional<bool> countBranch(const Tested &tested);
 
@@ -170,6 +175,9 @@ protected:
   clang::ASTContext &context_;
   /// Null unless work is counted.
   Counting *counting_;
+  bool isDeviceCode_ = false;
+  /// In device code: blockDim.x, and the first lane's place in the block.
+  int64_t blockWidth_ = 0, firstThread_ = 0;
   Symbols symbols_;
   Memory memory_;
   Trace trace_;
@@ -197,6 +205,11 @@ private:
   std::optional<int64_t> folded(const clang::Expr &expression);
 
   // Operators.cpp
+  /// Whether it is threadIdx.x plus a multiple of blockDim.x, and so has one sign in a block.
+  bool isSameInBlock(const LaneValue &gap) const;
+  /// `operate`, for an operator that the source has.
+  LaneValue operateAt(const clang::BinaryOperator &site, const LaneValue &a, clang::QualType aType,
+                      const LaneValue &b);
   LaneValue operateOnReals(clang::BinaryOperatorKind kind, const LaneValue &a, const LaneValue &b);
   LaneValue advance(const LaneValue &pointer, clang::QualType pointee, const LaneValue &count,
                     clang::QualType countType, bool backward = false);
@@ -249,6 +262,7 @@ private:
   uint64_t generation_ = 0;
   /// The sample of left minus right in the latest comparison, from which loops get their length.
   std::optional<Coefficient> lastGap_;
+  bool lastTestSplitsNoBlock_ = false;
   /// While counting: where a loop's condition leaves its gaps, and the indexes computed so far.
   Gaps *testedGaps_ = nullptr;
   /// Whether the latest comparison holds for data that are within its bound, if it has one.

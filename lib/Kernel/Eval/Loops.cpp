@@ -93,6 +93,9 @@ public:
     in_.frame().continued = outerContinued;
     if (!in_.counting_)
       weighSamples(start, firstLane(before.active), remaining);
+    trace_.loops[run].sampledTurns = std::ranges::max(tripsOfLane_);
+    if (!inDoubt_ && !in_.counting_)
+      trace_.loops[run].turns = trace_.loops[run].sampledTurns;
     if (cut_ || inDoubt_)
       forgetChanges(cut_);
     noteDivergence(before, trace_.work - start.work);
@@ -104,7 +107,7 @@ public:
 
 private:
   struct Marks {
-    size_t accesses, branches, narrowings, hostEvents;
+    size_t accesses, branches, narrowings, operations, hostEvents;
     double work;
     Tally tally;
   };
@@ -212,7 +215,8 @@ private:
       inDoubt_ = true;
       path_.doubt = std::max(path_.doubt, condition.doubt);
       endsOnData_ |= condition.doubt == Doubt::Data;
-      path_.lanesMayBeMissing |= dependsOnThread() && condition.doubt >= Doubt::Guard;
+      path_.lanesMayBeMissing |=
+          dependsOnThread() && condition.doubt >= Doubt::Guard && !tested.splitsNoBlock;
       const bool likely = condition.doubt != Doubt::Data && (goes & condition.typically);
       goes = in_.counting_ || likely || iterations_ < kMinIterations ? goes : 0;
     }
@@ -270,6 +274,7 @@ private:
     return {trace_.accesses.size(),
             trace_.branches.size(),
             trace_.narrowings.size(),
+            trace_.operations.size(),
             trace_.hostEvents.size(),
             trace_.work,
             trace_.tally};
@@ -279,6 +284,7 @@ private:
     scaleWeights(trace_.accesses, from.accesses, to.accesses, factor);
     scaleWeights(trace_.branches, from.branches, to.branches, factor);
     scaleWeights(trace_.narrowings, from.narrowings, to.narrowings, factor);
+    scaleWeights(trace_.operations, from.operations, to.operations, factor);
     trace_.work += (to.work - from.work) * (factor - 1);
     scaleWeights(trace_.hostEvents, from.hostEvents, to.hostEvents, factor);
     trace_.tally.add(to.tally, factor - 1);

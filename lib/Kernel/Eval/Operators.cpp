@@ -106,7 +106,7 @@ LaneValue Interpreter::operate(BinaryOperatorKind kind, const LaneValue &a, Qual
                                const LaneValue &b, QualType bType) {
   if (a.origins | b.origins)
     addWork((kind == BO_Div || kind == BO_Rem) && b.origins ? kDivisionInstructions : 1);
-  if (counting_)
+  if (counting_ || isDeviceCode_)
     countOperation(kind, a, b, aType);
   if (aType->isRealFloatingType())
     return operateOnReals(kind, a, b);
@@ -119,6 +119,9 @@ LaneValue Interpreter::operate(BinaryOperatorKind kind, const LaneValue &a, Qual
     for (const LaneValue::Term &term : gap.terms)
       if (!term.coefficient.isUniform(path_.active))
         trace_.testedStrides.insert(term.monomial);
+      else if (isDeviceCode_)
+        trace_.bounds.insert(term.monomial);
+    lastTestSplitsNoBlock_ = (kind == BO_LT || kind == BO_GE) && isSameInBlock(gap);
     return arithmetic().compare(relationOf(kind), a, b, intTypeOf(aType));
   }
   if (aType->isPointerType() && bType->isPointerType()) {
@@ -133,6 +136,51 @@ LaneValue Interpreter::operate(BinaryOperatorKind kind, const LaneValue &a, Qual
   if (bType->isPointerType())
     return advance(b, bType->getPointeeType(), a, aType);
   return arithmetic().apply(intOpOf(kind), a, b, intTypeOf(aType));
+}
+
+bool Interpreter::isSameInBlock(const LaneValue &gap) const {
+  const int first = firstLane(path_.active);
+  bool isSame = blockWidth_ > 0 && gap.isKnown(path_.active) &&
+                !(gap.origins & (FromThreadY | FromThreadZ)) &&
+                llvm::all_of(gap.terms, [&](const LaneValue::Term &term) {
+                  return term.coefficient.isUniform(path_.active) &&
+                         term.coefficient[first] % blockWidth_ == 0;
+                });
+  forEachLane(isSame ? path_.active : 0, [&](int lane) {
+    isSame &= (gap.constant[lane] - (firstThread_ + lane) % blockWidth_) % blockWidth_ == 0 &&
+              floorDivide(gap.constant[lane], blockWidth_) ==
+                  floorDivide(gap.constant[first], blockWidth_);
+  });
+  return isSame;
+}
+
+LaneValue Interpreter::operateAt(const BinaryOperator &site, const LaneValue &a, QualType aType,
+                                 const LaneValue &b) {
+  const BinaryOperatorKind kind = site.isCompoundAssignmentOp()
+                                      ? BinaryOperator::getOpForCompoundAssignment(site.getOpcode())
+                                      : site.getOpcode();
+  const QualType bType = site.getRHS()->getType();
+  if ((kind != BO_Div && kind != BO_Rem) || !isDeviceCode_ || counting_ || !b.origins)
+    return operate(kind, a, aType, b, bType);
+  const Tally before = trace_.tally;
+  LaneValue result = operate(kind, a, aType, b, bType);
+  noteSlowOperation(site,
+                    {.kind = aType->isIntegerType() ? SlowOperation::Kind::IntegerDivision
+                                                    : SlowOperation::Kind::Division,
+                     .bits = static_cast<int>(8 * sizeOf(aType, context_))},
+                    {a, b}, before);
+  if (b.terms.size() != 1 || !aType->isIntegerType())
+    return result;
+  const std::vector<uint32_t> &factors = symbols_[b.terms[0].monomial].factors;
+  const bool isOneSymbol = llvm::all_equal(factors);
+  if (kind == BO_Rem && (a.origins & FromThread))
+    result.origins |= FromRemainder;
+  if (isOneSymbol && kind == BO_Rem && !(a.origins & FromRemainder))
+    trace_.moduli.insert(factors[0]);
+  else if (isOneSymbol && kind == BO_Div &&
+           (a.origins == FromLaunch || (a.origins & FromRemainder)))
+    trace_.stepDivisors.insert(factors[0]);
+  return result;
 }
 
 LaneValue Interpreter::operateOnReals(BinaryOperatorKind kind, const LaneValue &a,

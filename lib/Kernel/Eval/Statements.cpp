@@ -8,6 +8,8 @@ namespace {
 /// What an elected lane does at most, and the arm of a guard that fills in for missing data.
 constexpr double kLeaderWork = 16;
 constexpr double kEdgeWork = 8;
+/// A run of lanes that `==` picks for this much work is no edge.
+constexpr double kCaseWork = 200;
 
 /// How often an arm is taken to run, for ranking and for means over requests.
 double weightOfArm(Doubt doubt, bool typical) {
@@ -125,7 +127,7 @@ void Interpreter::branch(const Tested &tested, Action ifHolds, Action ifFails) {
   const bool perThread =
       (tested.origins & FromThread) && !(tested.origins & FromOtherLanes) && !frame().isLibrary;
 
-  const std::optional<bool> holds = counting_ ? countBranch(tested) : std::nullopt;
+  const std::optional<bool> holds = countBranch(tested);
 
   struct Outcome {
     Path path;
@@ -147,7 +149,7 @@ void Interpreter::branch(const Tested &tested, Action ifHolds, Action ifFails) {
     path_.doubt = std::max(path_.doubt, doubt);
     if (perThread) {
       path_.threadCondition = tested.expression;
-      path_.lanesMayBeMissing |= doubt >= Doubt::Guard;
+      path_.lanesMayBeMissing |= doubt >= Doubt::Guard && !tested.splitsNoBlock;
     }
     if (tested.origins)
       startRegion();
@@ -183,7 +185,7 @@ void Interpreter::branch(const Tested &tested, Action ifHolds, Action ifFails) {
   // Lanes that broke or continued are missing from the rest of the loop.
   if (perThread && (first.jumped | second.jumped) && !loops_.empty()) {
     path_.threadCondition = tested.expression;
-    path_.lanesMayBeMissing |= doubt >= Doubt::Guard;
+    path_.lanesMayBeMissing |= doubt >= Doubt::Guard && !tested.splitsNoBlock;
   }
 
   std::set<ObjectId> written;
@@ -217,8 +219,9 @@ void Interpreter::noteSplit(const Tested &tested, const Path &before, double wor
   const Mask entered = before.active;
   const bool onData = (entered & condition.inDoubt()) && condition.doubt == Doubt::Data;
   // A guard that may go either way for every lane splits only the warps at an edge.
+  const bool picksCase = selectorOf(*tested.expression, context_) && workIfHolds >= kCaseWork;
   if (!onData && (entered & condition.inDoubt()) &&
-      (!(entered & ~condition.inDoubt()) || tested.assumption))
+      (!(entered & ~condition.inDoubt()) || (tested.assumption && !picksCase)))
     return;
   // Beside a test that does split the warp, as in `i < n && i % 2`, the guard is passed.
   const Mask taken =
@@ -240,7 +243,7 @@ void Interpreter::noteSplit(const Tested &tested, const Path &before, double wor
   trace_.branches.push_back({tested.expression, Branch::Kind::If, entered, taken, work,
                              std::max(workIfHolds, workIfFails),
                              workIfHolds * others + workIfFails * taking, before.weight,
-                             !onData && (elects || bounds), onData});
+                             !onData && (elects || (bounds && !picksCase)), onData});
   if (!onData && oneArmed && path_.active != entered)
     frame().pendingExits.push_back(
         {trace_.branches.size() - 1, trace_.work, entered & ~path_.active});

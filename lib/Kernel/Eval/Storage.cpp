@@ -1,5 +1,6 @@
 #include "Kernel/Eval/Interpreter.h"
 
+#include <clang/AST/Attr.h>
 #include <clang/AST/RecordLayout.h>
 
 using namespace clang;
@@ -67,6 +68,16 @@ const ValueDecl *namedBy(const Expr &site) {
   if (const auto *member = dyn_cast<MemberExpr>(site.IgnoreParens()))
     return member->getMemberDecl();
   return variableOf(&site);
+}
+
+/// A kernel's parameter is read in place at a run-time index, but copied if it is written so or a
+/// loop walks it.
+bool goesToLocalMemory(const VarDecl &aggregate, AccessKind kind, uint16_t indexOrigins) {
+  if (isa<ParmVarDecl>(aggregate))
+    return (kind != AccessKind::Load || (indexOrigins & FromLoop)) &&
+           !aggregate.hasAttr<CUDAGridConstantAttr>();
+  return aggregate.isLocalVarDecl() && aggregate.hasLocalStorage() &&
+         !aggregate.getType().isConstant(aggregate.getASTContext());
 }
 
 bool holdsAddress(QualType type) { return type->isPointerType() || type->isReferenceType(); }
@@ -348,9 +359,8 @@ void Interpreter::record(AccessKind kind, const LaneValue &address, QualType typ
   // A thread's own array leaves the registers when the compiler cannot know the index.
   const auto *variable = dyn_cast_or_null<VarDecl>(object.declaration);
   const bool isLocalMemory = !object.space && address.origins && variable &&
-                             variable->isLocalVarDecl() && variable->hasLocalStorage() &&
                              isAggregate(variable->getType()) &&
-                             !variable->getType().isConstant(context_);
+                             goesToLocalMemory(*variable, kind, address.origins);
   const int64_t size = sizeOf(type, context_);
   if ((!object.space && (!isLocalMemory || sizeOf(variable->getType(), context_) <= size)) ||
       size == 0 || !userSite(site))
@@ -448,7 +458,7 @@ Interpreter::Values Interpreter::outsideArguments(const FunctionDecl &function,
   for (const ParmVarDecl *parameter : function.parameters()) {
     const QualType type = parameter->getType();
     const bool indirect = type->isReferenceType() || isAggregate(type);
-    const LaneValue holder = newObject();
+    const LaneValue holder = newObject(isDeviceCode_ && isAggregate(type) ? parameter : nullptr);
     memory_.modify(holder.base) = {{}, Fill::Uniform, ++generation_, FromLaunch};
     for (const ArgumentPart &part : known) {
       if (part.parameter != parameter->getFunctionScopeIndex() ||
@@ -467,6 +477,12 @@ Interpreter::Values Interpreter::outsideArguments(const FunctionDecl &function,
     if (arguments.back().terms.size() == 1 && !type->isPointerType())
       symbols_.suggestName(arguments.back().terms[0].monomial, simpleName(*parameter));
   }
+  for (const ArgumentPart &part : known)
+    if (part.product.factor && part.parameter < arguments.size()) {
+      LaneValue &value = arguments[part.parameter] = part.product.factor;
+      for (const unsigned factor : part.product.parameters)
+        value = arithmetic().apply(IntOp::Multiply, value, arguments.at(factor), {64, true});
+    }
   return arguments;
 }
 

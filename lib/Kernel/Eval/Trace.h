@@ -31,6 +31,8 @@ struct Trace {
     int iteration;
     /// How many barriers and fences came before it.
     unsigned phase;
+    /// For an atomic: the toolkit's function.
+    llvm::StringRef atomic;
   };
 
   struct LoopRun {
@@ -38,6 +40,9 @@ struct Trace {
     bool hasBarrier = false;
     /// The compiler cannot unroll all of it.
     bool hasRunTimeLength = false;
+    /// Where the bound is known; and where it is not, for the symbols' samples.
+    std::optional<double> turns;
+    double sampledTurns = 0;
   };
 
   struct BranchEvent {
@@ -67,7 +72,14 @@ struct Trace {
     double weight;
   };
 
-  /// A launch, or a call of the runtime, in host code whose work is counted.
+  struct OperationEvent {
+    const clang::Expr *site;
+    SlowOperation operation;
+    int loop;
+    double weight = 1;
+  };
+
+  /// A launch, or a call of the runtime, in host code.
   struct HostEvent {
     double weight = 1;
     bool isWeightKnown = true;
@@ -78,12 +90,20 @@ struct Trace {
   std::vector<BranchEvent> branches;
   std::vector<BarrierEvent> barriers;
   std::vector<NarrowingEvent> narrowings;
+  std::vector<OperationEvent> operations;
+  std::vector<HostEvent> hostEvents;
+  /// All but what the memory events cost.
+  Tally tally;
   /// The user's functions that it entered.
   llvm::SetVector<const clang::FunctionDecl *> functions;
   llvm::SetVector<const clang::VarDecl *> arrays;
 
   /// Run-time strides by which a lane's position was scaled before it was tested against a bound.
   std::set<Monomial> testedStrides;
+  /// Run-time values that something was tested against.
+  std::set<Monomial> bounds;
+  /// The symbols that divide a size or a coordinate, and those by which a remainder is taken.
+  std::set<uint32_t> stepDivisors, moduli;
 
   /// The thread and block indexes read, as origins.
   uint16_t indexesRead = 0;
@@ -100,9 +120,6 @@ struct Trace {
   unsigned phase = 0;
 
   // Only where work is counted.
-  /// All but what the memory events cost.
-  Tally tally;
-  std::vector<HostEvent> hostEvents;
   /// The names, empty for none, of the arguments and of the loaded values that are not known and
   /// that bound an index or a loop.
   std::set<std::string> openBounds, loadedBounds;

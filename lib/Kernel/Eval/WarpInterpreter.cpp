@@ -41,6 +41,9 @@ WarpInterpreter::WarpInterpreter(const UnitIndex &index, const Launch &launch, i
     : Interpreter(index, firstLanes(volumeOf(launch.block) - int64_t{warp} * kWarpSize),
                   counting ? kCountingBudget : kStepBudget, counting),
       launch_(launch) {
+  isDeviceCode_ = true;
+  blockWidth_ = order == LaneOrder::AlongX ? launch.block[0] : 0;
+  firstThread_ = int64_t{warp} * kWarpSize;
   const Extent &block = launch.block;
   const Extent strides = order == LaneOrder::AlongX ? Extent{1, block[0], block[0] * block[1]}
                                                     : Extent{block[1], 1, block[0] * block[1]};
@@ -73,6 +76,7 @@ WarpInterpreter::WarpInterpreter(const UnitIndex &index, const Launch &launch, i
 
 void WarpInterpreter::run(const FunctionDecl &kernel) {
   const ImplicitValueInitExpr outside(context_.VoidTy);
+  kernel_ = &kernel;
   arguments_ = outsideArguments(kernel, launch_.call.arguments);
   for (const auto [parameter, argument] : llvm::zip(kernel.parameters(), arguments_))
     assumeContiguous(*parameter, argument);
@@ -96,6 +100,28 @@ void WarpInterpreter::assumeContiguous(const ParmVarDecl &parameter, const LaneV
     stride = axis + 1 == tensor->rank ? size
                                       : operate(BO_Mul, stride, tensor->index, size, tensor->index);
   }
+}
+
+std::vector<ArgumentPart> WarpInterpreter::likelySteps() const {
+  std::vector<ArgumentPart> steps;
+  for (const auto [parameter, argument] : llvm::zip(kernel_->parameters(), arguments_)) {
+    if (argument.terms.size() != 1 || !parameter->getType()->isIntegerType() ||
+        llvm::is_contained(
+            llvm::map_range(launch_.call.arguments, std::mem_fn(&ArgumentPart::parameter)),
+            parameter->getFunctionScopeIndex()))
+      continue;
+    const Symbols::Product &product = symbols_[argument.terms[0].monomial];
+    if (product.factors.size() == 1 && !product.isLikely &&
+        trace_.stepDivisors.contains(product.factors[0]) &&
+        !trace_.moduli.contains(product.factors[0]) &&
+        !trace_.bounds.contains(argument.terms[0].monomial))
+      steps.push_back({parameter->getFunctionScopeIndex(),
+                       0,
+                       static_cast<int>(sizeOf(parameter->getType(), context_)),
+                       false,
+                       {1, Certainty::Assumed}});
+  }
+  return steps;
 }
 
 int WarpInterpreter::parameterFor(ObjectId buffer) const {
@@ -250,8 +276,11 @@ std::optional<LaneValue> WarpInterpreter::accessMemory(const Call &call) {
   const LibraryRole role = roleOf(*call.callee);
   if (role == LibraryRole::Load)
     return load(address, type, &call.site);
+  const size_t earlier = trace_.accesses.size();
   record(role == LibraryRole::Store ? AccessKind::Store : AccessKind::Atomic, address, type,
          &call.site);
+  if (role == LibraryRole::Atomic && trace_.accesses.size() > earlier)
+    trace_.accesses.back().atomic = simpleName(*call.callee);
   // Lanes that meet on one address each get a different value back.
   LaneValue previous = anyValue(call.site.getType(), laneCount(path_.active) == 1);
   previous.origins |= isAggregate(call.site.getType()) ? 0 : FromMemory;
@@ -335,7 +364,6 @@ bool WarpInterpreter::shouldEnter(const FunctionDecl &definition) {
 }
 
 void WarpInterpreter::noteSkipped(const Call &call) {
-  countCall(call);
   const std::string name = call.callee ? call.callee->getNameAsString() : "a function pointer";
   const StringRef space = call.callee ? topNamespace(*call.callee) : "";
   if (space == "nvcuda")
@@ -347,6 +375,7 @@ void WarpInterpreter::noteSkipped(const Call &call) {
 }
 
 void WarpInterpreter::skipCall(const Call &call) {
+  countCall(call);
   if (counting_)
     noteSkipped(call);
   const bool isLibrary = call.callee && isLibraryFunction(*call.callee, index_.source());

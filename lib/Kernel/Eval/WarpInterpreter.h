@@ -18,6 +18,10 @@ public:
   WarpInterpreter(const UnitIndex &index, const Launch &launch, const Extent &blockIndex, int warp,
                   Counting &counting);
   void run(const clang::FunctionDecl &kernel);
+  const clang::FunctionDecl &kernel() const { return *kernel_; }
+  bool launchIsSeen() const { return launch_.isSeen(); }
+  /// The unknown arguments that were used as the stride of a convolution is, each with the value 1.
+  std::vector<ArgumentPart> likelySteps() const;
   /// The parameter that points to the buffer, or -1.
   int parameterFor(ObjectId buffer) const;
   /// While counting: the integers from outside that it read, and that are not known.
@@ -52,6 +56,7 @@ private:
   void noteSkipped(const Call &call);
 
   const Launch &launch_;
+  const clang::FunctionDecl *kernel_ = nullptr;
   Values arguments_;
   std::set<std::string> openSizes_;
   std::array<std::array<LaneValue, 3>, 4> coordinates_;

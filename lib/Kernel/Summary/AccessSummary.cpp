@@ -14,7 +14,6 @@ namespace {
 using Event = Trace::MemoryEvent;
 
 constexpr size_t kMaxRequestsKept = 256;
-constexpr size_t kMaxTextLength = 60;
 /// Fields further apart than this do not stay in the cache long enough to count as used together.
 constexpr int64_t kLargestSoftenedStride = 128;
 
@@ -69,13 +68,6 @@ Price priceOf(const PlacedRequest &placed, Space space) {
   return price;
 }
 
-std::string oneLine(std::string text) {
-  std::replace_if(
-      text.begin(), text.end(), [](char c) { return c == '\n' || c == '\r' || c == '\t'; }, ' ');
-  text = join(split(text, ' '), " ");
-  return text.size() <= kMaxTextLength ? text : text.substr(0, kMaxTextLength - 3) + "...";
-}
-
 /// The size of the struct that the lvalue is, or is a member of; 0 for anything else.
 int64_t structSizeOf(const Expr &site, const ASTContext &context) {
   QualType type = site.getType();
@@ -93,6 +85,33 @@ int64_t structSizeOf(const Expr &site, const ASTContext &context) {
       return type->isRecordType() ? sizeOf(type, context) : 0;
     }
   }
+}
+
+/// The expression, or what the variable that it names was set to once and for all.
+const Expr *definitionOf(const Expr &expression, const UnitIndex &index) {
+  const VarDecl *variable = variableOf(expression.IgnoreParenCasts());
+  const bool isFixed = variable && variable->isLocalVarDecl() && variable->getInit() &&
+                       ownerOf(*variable) &&
+                       !changeOf(*variable, *ownerOf(*variable)->getBody(), index);
+  return (isFixed ? variable->getInit() : &expression)->IgnoreParenCasts();
+}
+
+/// How many elements `&array[index]` or `array + index` can point to; 0 for any number.
+int64_t choicesOf(const Expr &address, const UnitIndex &index) {
+  const Expr *pointer = definitionOf(address, index);
+  const auto *unary = dyn_cast<UnaryOperator>(pointer);
+  const auto *element =
+      unary ? dyn_cast<ArraySubscriptExpr>(unary->getSubExpr()->IgnoreParens()) : nullptr;
+  const auto *sum = dyn_cast<BinaryOperator>(pointer);
+  if ((!element && !sum) || !variableOf(element ? element->getBase() : sum->getLHS()))
+    return 0;
+  const Expr *offset = definitionOf(*(element ? element->getIdx() : sum->getRHS()), index);
+  if (const auto *binary = dyn_cast<BinaryOperator>(offset);
+      binary && (binary->getOpcode() == BO_And || binary->getOpcode() == BO_Rem))
+    if (const auto limit = constantOf(binary->getRHS(), index.context());
+        limit && *limit > 0 && *limit < INT32_MAX)
+      return *limit + (binary->getOpcode() == BO_And);
+  return sizeOf(offset->getType(), index.context()) == 1 ? UINT8_MAX + 1 : 0;
 }
 
 int64_t firstStep(const WarpRequest &request) {
@@ -115,7 +134,7 @@ void keepRequest(std::vector<WeightedRequest> &kept, const WarpRequest &request,
 /// Adds one warp's events to the sites.
 class AccessSummary::WarpPass {
 public:
-  WarpPass(AccessSummary &summary, const Interpreter &warp)
+  WarpPass(AccessSummary &summary, const WarpInterpreter &warp)
       : summary_(summary), warp_(warp), trace_(warp.trace()) {
     for (const Event &event : trace_.accesses)
       if (event.space == Space::Global && event.loop >= 0)
@@ -135,7 +154,7 @@ private:
     access.dependsOnData |= event.dependsOnData;
     access.isInLoop |= event.loop >= 0;
     followAddress(event, access);
-    PlacedRequest placed = place(event, warp_);
+    PlacedRequest placed = place(event, warp_, warp_.launchIsSeen());
     if (!placed.unknownReason.empty()) {
       site.unknownWeight += event.weight;
       site.unknownReason = placed.unknownReason;
@@ -153,6 +172,8 @@ private:
     // Events that the compiler joins share one request.
     const double weight = event.weight * event.bytes / near.joinedBytes;
     site.knownWeight += weight;
+    if (2 * laneCount(request.active) >= kWarpSize && isContiguousOverLanes(request))
+      site.contiguousWeight += weight;
     access.bytes = std::max(access.bytes, request.bytes);
     access.cost += weight * price.cost;
     access.ideal += weight * price.ideal;
@@ -234,7 +255,7 @@ private:
   }
 
   AccessSummary &summary_;
-  const Interpreter &warp_;
+  const WarpInterpreter &warp_;
   const Trace &trace_;
   std::map<int, std::map<uint64_t, ObjectId>> addressesOfLoop_;
   std::map<const Expr *, bool> isFixedInLoop_;
@@ -242,7 +263,7 @@ private:
   std::map<std::pair<const Expr *, AccessKind>, const Event *> previousAt_;
 };
 
-AccessSummary::Site &AccessSummary::siteOf(const Event &event, const Interpreter &warp) {
+AccessSummary::Site &AccessSummary::siteOf(const Event &event, const WarpInterpreter &warp) {
   Site *&known = byExpression_[{event.site, event.kind, event.space}];
   if (known)
     return *known;
@@ -252,21 +273,45 @@ AccessSummary::Site &AccessSummary::siteOf(const Event &event, const Interpreter
   if (!isNew)
     return *known;
   Access &access = known->access;
-  access = {where,      oneLine(source_.textOf(event.site->getSourceRange())),
-            {},         {},
-            0,          event.space,
-            event.kind, event.bytes};
+  access = {.where = where,
+            .text = excerptOf(*event.site, source_),
+            .space = event.space,
+            .kind = event.kind,
+            .bytes = event.bytes};
   access.isInteger = event.isInteger;
+  access.end = source_.locateEnd(event.site->getSourceRange());
+  access.atomic = event.atomic.str();
+  if (event.loop >= 0)
+    access.loop = source_.locate(warp.trace().loops[event.loop].site->getBeginLoc());
+  if (const auto *call = dyn_cast<CallExpr>(event.site);
+      call && !event.atomic.empty() && call->getNumArgs() > 0) {
+    const Expr &address = *call->getArg(0);
+    const Stmt *loop = event.loop < 0 ? nullptr : warp.trace().loops[event.loop].site;
+    access.isRetried = event.atomic.starts_with("atomicCAS") &&
+                       isa_and_nonnull<DoStmt, WhileStmt>(loop) && isInside(address, *loop) &&
+                       !varyingPartOf(address, *loop, warp.index());
+    access.choices = event.address.isKnown(event.active) ? 0 : choicesOf(address, warp.index());
+  }
   const ValueDecl *array = warp.memory()[event.address.base].declaration;
-  if (const ValueDecl *named = array ? array : rootVariableOf(event.site)) {
+  const ValueDecl *parameter =
+      warp.parameterFor(event.address.base) < 0
+          ? nullptr
+          : warp.kernel().getParamDecl(warp.parameterFor(event.address.base));
+  if (const ValueDecl *named = array ? array : parameter ? parameter : rootVariableOf(event.site)) {
     access.array = named->getNameAsString();
     access.arrayBytes = sizeOf(named->getType(), source_.context());
+    access.isInParameter = named == parameter;
     access.declaration = source_.locate(named->getLocation());
   }
   return *known;
 }
 
-void AccessSummary::add(const Interpreter &warp) { WarpPass(*this, warp).run(); }
+void AccessSummary::add(const WarpInterpreter &warp) { WarpPass(*this, warp).run(); }
+
+void AccessSummary::add(const BlockTraffic::Warp &traffic, double times) {
+  for (const auto &[key, tally] : traffic.sites)
+    byExpression_.at(key)->access.tally.add(tally, times);
+}
 
 std::vector<Access> AccessSummary::finish(int warps, const Launch &launch) {
   constexpr double kNegligibleShare = 0.1;
@@ -275,11 +320,13 @@ std::vector<Access> AccessSummary::finish(int warps, const Launch &launch) {
     Access &access = accesses.emplace_back(std::move(site.access));
     const double weight = site.knownWeight + site.unknownWeight;
     access.executions = weight / warps;
+    access.isContiguous = 2 * site.contiguousWeight > weight;
     if (site.unknownWeight > kNegligibleShare * weight || !site.doubtfulStride.empty()) {
       access.certainty = Certainty::Unknown;
       access.caveat = site.doubtfulStride.empty()
                           ? site.unknownReason
                           : "the cost depends on the value of " + site.doubtfulStride;
+      access.needsSize = access.caveat.starts_with("the cost depends");
       access.pattern = AccessPattern::Other;
       continue;
     }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "Frontend/SourceMap.h"
-#include "Kernel/Eval/Interpreter.h"
+#include "Kernel/Work/BlockTraffic.h"
 
 namespace cuperf {
 
@@ -10,7 +10,9 @@ class AccessSummary {
 public:
   explicit AccessSummary(const SourceMap &source) : source_(source) {}
 
-  void add(const Interpreter &warp);
+  void add(const WarpInterpreter &warp);
+  /// For a warp that was added, and that stands for `times` of the block's.
+  void add(const BlockTraffic::Warp &traffic, double times);
   /// In source order.
   std::vector<Access> finish(int warps, const Launch &launch);
 
@@ -19,6 +21,7 @@ private:
     Access access;
     double knownWeight = 0;
     double unknownWeight = 0;
+    double contiguousWeight = 0;
     std::string unknownReason;
     /// Set while no event has shown the stride to be a row's length.
     std::string doubtfulStride;
@@ -27,7 +30,7 @@ private:
   };
   class WarpPass;
 
-  Site &siteOf(const Trace::MemoryEvent &event, const Interpreter &warp);
+  Site &siteOf(const Trace::MemoryEvent &event, const WarpInterpreter &warp);
 
   const SourceMap &source_;
   std::map<std::tuple<Location, AccessKind, Space>, Site> sites_;

@@ -48,6 +48,8 @@ std::vector<Branch> ControlSummary::branches() const {
     Branch &branch = found.emplace_back(site.branch);
     branch.where = source_.locate(condition->getBeginLoc());
     branch.condition = source_.textOf(condition->getSourceRange());
+    if (const clang::Expr *selector = selectorOf(*condition, source_.context()))
+      branch.selector = excerptOf(*selector, source_);
     branch.idleShare = site.idleLaneWork / site.laneWork;
     branch.work /= branch.executions;
     branch.executions /= static_cast<double>(stayed_.size());

@@ -44,6 +44,8 @@ struct DoubleTree {
                unary && unary->isArithmeticOp()) {
       visit(unary->getSubExpr());
     } else if (const auto *choice = dyn_cast<ConditionalOperator>(expression)) {
+      // The compiler does not look through a choice for floats in disguise.
+      needsDouble = true;
       visit(choice->getTrueExpr());
       visit(choice->getFalseExpr());
     } else {

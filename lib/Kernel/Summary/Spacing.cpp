@@ -14,12 +14,13 @@ std::string quoted(const std::string &name) {
 /// Whether a run-time stride looks less like the length of a row than like a step that is usually
 /// 1: the innermost stride of a tensor view, or the stride of a convolution.
 bool mayBeUnitStride(const Trace::MemoryEvent &event, const LaneValue::Term &stride,
-                     const Interpreter &warp) {
+                     const Interpreter &warp, bool comesFromCaller) {
   const Symbols &symbols = warp.symbols();
   const std::vector<uint32_t> &own = symbols[stride.monomial].factors;
   // Row-major indexing gives itself away by the column, which no stride multiplies.
   bool hasColumn = !event.address.constant.isZero();
   bool hasOtherStrides = false;
+  bool hasOtherIndexes = false;
   for (const LaneValue::Term &term : event.address.terms) {
     const Symbols::Product &product = symbols[term.monomial];
     // Another stride is known to be the innermost.
@@ -27,6 +28,7 @@ bool mayBeUnitStride(const Trace::MemoryEvent &event, const LaneValue::Term &str
       return false;
     const bool isBare = product.factors.size() == 1 && product.counts;
     hasColumn |= isBare && term.monomial != stride.monomial;
+    hasOtherIndexes |= product.counts && !std::ranges::includes(product.factors, own);
     hasOtherStrides |=
         !isBare && std::find_first_of(own.begin(), own.end(), product.factors.begin(),
                                       product.factors.end()) == own.end();
@@ -37,7 +39,11 @@ bool mayBeUnitStride(const Trace::MemoryEvent &event, const LaneValue::Term &str
                          symbols[tested].factors.end());
   });
   const bool isInBytes = !stride.coefficient.isMultipleOf(event.bytes, event.active);
-  return (isInBytes && !hasColumn) || (hasOtherStrides && (isCoordinate || !hasColumn));
+  // The increment of a BLAS routine, which a wrapper passes on.
+  const bool isIncrement = comesFromCaller && own.size() == 1 && !hasColumn && !hasOtherIndexes &&
+                           !warp.trace().bounds.contains(stride.monomial);
+  return isIncrement || (isInBytes && !hasColumn) ||
+         (hasOtherStrides && (isCoordinate || !hasColumn));
 }
 
 std::pair<std::string, int64_t> unitOf(const Trace::MemoryEvent &event, int64_t distance) {
@@ -73,7 +79,7 @@ std::string describeDistance(const Trace::MemoryEvent &event, int from, int to,
 
 } // namespace
 
-PlacedRequest place(const Trace::MemoryEvent &event, const Interpreter &warp) {
+PlacedRequest place(const Trace::MemoryEvent &event, const Interpreter &warp, bool isLaunchSeen) {
   const Symbols &symbols = warp.symbols();
   const LaneValue &address = event.address;
   PlacedRequest placed{{{}, event.active, event.bytes, event.kind == AccessKind::Load},
@@ -105,8 +111,8 @@ PlacedRequest place(const Trace::MemoryEvent &event, const Interpreter &warp) {
     } else if (event.space == Space::Shared) {
       placed.unknownReason = concat("the cost depends on the value of ", name);
     } else {
-      placed.assumption = concat(name, " is large");
-      if (mayBeUnitStride(event, term, warp))
+      placed.assumption = concat(name, " is ", ceilDivide(kSectorBytes, event.bytes), " or more");
+      if (mayBeUnitStride(event, term, warp, isLaunchSeen))
         placed.doubtfulStride = name;
       value = farApart;
       farApart = wrappingMultiply(farApart, 65) % (int64_t{1} << 40);

@@ -16,7 +16,8 @@ struct PlacedRequest {
   std::string doubtfulStride;
 };
 
-PlacedRequest place(const Trace::MemoryEvent &event, const Interpreter &warp);
+PlacedRequest place(const Trace::MemoryEvent &event, const Interpreter &warp,
+                    bool isLaunchSeen = false);
 
 /// "neighbouring threads are `n` floats apart", or empty where all lanes are adjacent.
 std::string describeSpacing(const Trace::MemoryEvent &event, const WarpRequest &request,

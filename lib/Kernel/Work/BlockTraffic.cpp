@@ -45,8 +45,13 @@ public:
     tally_[Tally::DoubleInstructions] -= fuse(Tally::DoubleAdds, Tally::DoubleMultiplies);
     const std::vector<Neighbourhood> neighbours = findNeighbours(warp_);
     for (const auto [event, near] : llvm::zip(warp_.trace().accesses, neighbours))
-      if (event.weight > 0 && !isInRegister(event))
+      if (event.weight > 0 && !isInRegister(event)) {
+        const Tally before = tally_;
         add(event, near.joinedBytes);
+        Tally &site = result_.sites[{event.site, event.kind, event.space}];
+        site.add(tally_ - before);
+        site[Tally::FarWaits] = site[Tally::NearWaits] = 0;
+      }
     closeBatch();
     return std::move(result_);
   }
@@ -182,6 +187,14 @@ private:
     return known != buffers_.end() ? known->second : buffers_[event.address.base] = bufferOf(event);
   }
 
+  /// What blocks share, they find in L2.
+  void addDram(const Event &event, double bytes, double needed) {
+    if (warp_.trace().indexesRead & FromBlock & ~event.address.origins)
+      return;
+    tally_[Tally::DramBytes] += event.weight * bytes;
+    tally_[Tally::WastedDramBytes] += event.weight * (bytes - needed);
+  }
+
   /// Returns whether the warp waits for memory beyond L1.
   bool addGathered(const Event &event, double weight) {
     const double lanes = laneCount(event.active);
@@ -192,6 +205,7 @@ private:
       return true;
     }
     const bool isLoad = event.kind == AccessKind::Load;
+    addDram(event, lanes * event.bytes, lanes * event.bytes);
     tally_[Tally::L2Sectors] += weight * sectors * (isLoad ? 1 : kSectorsPerWrittenLine);
     Use &use = result_.buffers[cachedBufferOf(event)];
     (isLoad ? use.read : use.written) += event.weight * lanes * event.bytes;
@@ -227,6 +241,8 @@ private:
       const bool isCombined = event.isInteger && !(event.address.origins & FromThread);
       tally_[Tally::SerialAtomics] += weight * (isCombined ? 1 : mostLanesOnOneAddress(request)) *
                                       (event.isInteger ? kIntegerAtomicShare : 1);
+    } else if (event.kind == AccessKind::Atomic && mostLanesOnOneAddress(request) > 1) {
+      tally_[Tally::ScatteredAtomics] += weight * mostLanesOnOneAddress(request);
     }
     return false;
   }
@@ -238,7 +254,7 @@ private:
     Use &use = result_.buffers[buffer];
     double newSectors = 0;
     double newBytes = 0;
-    bool isNewToWarp = false;
+    bool isNewToWarp = false, fillsItsOwn = false;
     forEachLane(request.active, [&](int lane) {
       const int64_t offset = request.offsets[lane];
       if (event.address.terms.empty()) {
@@ -249,6 +265,8 @@ private:
       uint32_t &touched = request.isLoad ? sector.readBytes : sector.writtenBytes;
       const uint32_t bytes = ((uint32_t{1} << request.bytes) - 1) << (offset & (kSectorBytes - 1));
       newSectors += !touched;
+      sector.firstSite = touched ? sector.firstSite : event.site;
+      fillsItsOwn |= sector.firstSite == event.site;
       newBytes += std::popcount(bytes & ~touched);
       touched |= bytes;
       isNewToWarp |=
@@ -256,12 +274,14 @@ private:
     });
     use.needed += request.isLoad ? event.weight * newBytes : 0;
     // Samples of a loop may begin at any place in a sector. Where a site fills up
-    // sectors that were met before, its bytes are the better measure.
-    if (newSectors == 0 && newBytes > 0)
+    // sectors that it has met before, its bytes are the better measure.
+    if (newSectors == 0 && newBytes > 0 && fillsItsOwn)
       block_.fillers_.insert(event.site);
-    return {event.loop >= 0 && block_.fillers_.contains(event.site) ? newBytes / kSectorBytes
-                                                                    : newSectors,
-            isNewToWarp};
+    const double fresh = event.loop >= 0 && block_.fillers_.contains(event.site)
+                             ? newBytes / kSectorBytes
+                             : newSectors;
+    addDram(event, fresh * kSectorBytes, newBytes);
+    return {fresh, isNewToWarp};
   }
 
   BlockTraffic &block_;

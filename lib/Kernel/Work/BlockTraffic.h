@@ -22,6 +22,8 @@ public:
     std::map<Buffer, Use> buffers;
     /// Accesses whose addresses depend on data, by their lines.
     std::set<unsigned> guessedLines;
+    /// The part of `tally` that each access adds, waits aside.
+    std::map<std::tuple<const clang::Expr *, AccessKind, Space>, Tally> sites;
   };
 
   Warp add(const WarpInterpreter &warp);
@@ -30,6 +32,7 @@ private:
   struct Sector {
     uint32_t readBytes = 0, writtenBytes = 0;
     int lastReader = -1;
+    const clang::Expr *firstSite = nullptr;
   };
   class Pass;
 

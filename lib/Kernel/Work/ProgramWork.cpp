@@ -3,6 +3,7 @@
 #include "Core/Symbol.h"
 #include "Kernel/BlockShape.h"
 #include "Kernel/Facts/Copies.h"
+#include "Kernel/HostPatterns.h"
 #include "Kernel/HostSteps.h"
 #include "Kernel/Work/LaunchWork.h"
 
@@ -19,11 +20,6 @@ constexpr size_t kMaxLaunchesOfKernel = 12;
 
 const FunctionDecl *definitionOf(const FunctionDecl *function) {
   return function ? function->getDefinition() : nullptr;
-}
-
-/// The kernel as the user launches it, or null for a step that is no launch of one defined here.
-const FunctionDecl *userKernelOf(const Step &step) {
-  return step.call.isLaunch ? definitionOf(step.original ? step.original : step.callee) : nullptr;
 }
 
 /// The integers among a recorded argument's bytes.
@@ -53,8 +49,8 @@ void addIntegers(QualType type, std::string_view bytes, ArgumentPart part,
 
 class WorkCounter {
 public:
-  WorkCounter(const UnitModel &unit, const Sizes &sizes, int multiprocessors)
-      : unit_(unit), index_(unit.index()), counting_{sizes, multiprocessors} {
+  WorkCounter(const UnitModel &unit, const Sizes &sizes, int multiprocessors, CallsByKernel &sized)
+      : unit_(unit), index_(unit.index()), counting_{sizes, multiprocessors}, sized_(sized) {
     for (const UnitModel::Kernel &kernel : unit.kernels())
       models_[kernel.declaration] = &kernel.models.front();
     for (const FunctionDecl *function : index_.functions())
@@ -72,8 +68,7 @@ public:
     for (const UnitModel::Kernel &kernel : unit_.kernels())
       if (kernel.models.front().role != KernelRole::Specialised)
         addKernel(*kernel.declaration, std::move(launches[kernel.declaration]));
-    findRepeatedCalls(steps);
-    findHandovers(steps);
+    work_.patterns = findHostPatterns(steps, index_);
     work_.usedSizes = counting_.used;
     return std::move(work_);
   }
@@ -128,7 +123,29 @@ private:
         launch.blockAssumption =
             modelled.isBlockExact() ? "as in another launch" : modelled.blockAssumption;
       countLaunch(index_, *runs, std::move(launch), counting_, workload);
+      sized_[runs].push_back(withSizes(step.call, *runs, workload));
     }
+  }
+
+  /// With what `--set` gave the kernel itself.
+  HostCall withSizes(HostCall call, const FunctionDecl &kernel, const Workload &workload) const {
+    for (size_t axis = 0; axis < 3 && workload.isCounted(); ++axis)
+      if (call.grid[axis].certainty == Certainty::Unknown)
+        call.grid[axis] = {workload.grid[axis], Certainty::Exact};
+    for (const ParmVarDecl *parameter : kernel.parameters())
+      for (const auto &[name, value] : workload.arguments)
+        if (const unsigned position = parameter->getFunctionScopeIndex();
+            name == simpleName(*parameter) &&
+            llvm::none_of(call.arguments, [&](const ArgumentPart &part) {
+              return part.parameter == position && part.value.certainty != Certainty::Unknown;
+            }))
+          call.arguments.push_back(
+              {position,
+               0,
+               static_cast<int>(sizeOf(parameter->getType(), index_.context())),
+               false,
+               {value, Certainty::Exact}});
+    return call;
   }
 
   /// Joins equal launches, and thins out those of a loop. The most frequent come first.
@@ -225,73 +242,16 @@ private:
     const llvm::DenseSet<const Decl *> leading;
     HostInterpreter host(index_, leading, &counting_);
     host.run(*reference->user, arguments);
-    if (const std::vector<Step> chosen = host.countedSteps(); !chosen.empty()) {
+    if (const std::vector<Step> chosen = host.hostSteps(); !chosen.empty()) {
       step.callee = chosen.front().callee;
       step.call = chosen.front().call;
-    }
-  }
-
-  void findRepeatedCalls(const std::vector<Step> &steps) {
-    std::set<const Stmt *> launching;
-    for (const Step &step : steps)
-      if (step.call.isLaunch)
-        launching.insert(step.loop);
-    llvm::MapVector<const Expr *, RepeatedCall> calls;
-    for (const Step &step : steps) {
-      const StringRef name = step.callee ? simpleName(*step.callee) : "";
-      // Asynchronous copies in a loop are how transfers are overlapped with kernels.
-      const bool isCopy = name == "cudaMemcpy";
-      if (!step.loop || !launching.contains(step.loop) ||
-          (!isCopy && !isOneOf(name, {"cudaMalloc", "cudaMallocManaged", "cudaMallocHost"})))
-        continue;
-      RepeatedCall &call = calls[step.site];
-      call = {locate(*step.site),
-              locate(*step.loop),
-              name.str(),
-              isCopy,
-              call.count + step.times.weight,
-              call.isCountKnown && step.times.isWeightKnown,
-              step.bytes.certainty == Certainty::Unknown ? std::nullopt
-                                                         : std::optional(step.bytes.value)};
-    }
-    for (const auto &[site, call] : calls)
-      work_.repeatedCalls.push_back(call);
-  }
-
-  void findHandovers(const std::vector<Step> &steps) {
-    const auto endOf = [&](const Step &step, size_t position) -> Handover::End {
-      const FunctionDecl &kernel = *userKernelOf(step);
-      const KernelModel &model = *models_.at(&kernel);
-      return {step.call.where, model.where, model.instantiation, static_cast<int>(position),
-              kernel.getParamDecl(position)->getNameAsString()};
-    };
-    const auto isPlain = [&](const Step &step) {
-      return !step.original && models_.contains(userKernelOf(step)) &&
-             step.buffers.size() == userKernelOf(step)->getNumParams();
-    };
-    std::map<std::tuple<const Expr *, size_t, const Expr *, size_t>, size_t> places;
-    for (const auto [first, second] : llvm::zip(steps, llvm::drop_begin(steps, !steps.empty()))) {
-      if (second.startsRun || !isPlain(first) || !isPlain(second) || first.loop != second.loop ||
-          userKernelOf(first) == userKernelOf(second) ||
-          (first.loop && second.call.where < first.call.where))
-        continue;
-      for (const auto [from, given] : llvm::enumerate(first.buffers))
-        for (const auto [to, taken] : llvm::enumerate(second.buffers)) {
-          if (!given || given != taken ||
-              !userKernelOf(first)->getParamDecl(from)->getType()->isPointerType())
-            continue;
-          const auto [place, isNew] =
-              places.try_emplace({first.site, from, second.site, to}, work_.handovers.size());
-          if (isNew)
-            work_.handovers.push_back({endOf(first, from), endOf(second, to)});
-          work_.handovers[place->second].count += second.times.weight;
-        }
     }
   }
 
   const UnitModel &unit_;
   const UnitIndex &index_;
   Counting counting_;
+  CallsByKernel &sized_;
   std::map<const FunctionDecl *, const KernelModel *> models_;
   ProgramWork work_;
 };
@@ -299,8 +259,8 @@ private:
 } // namespace
 
 ProgramWork countWork(const UnitModel &unit, const CallsByName &incoming, const Sizes &sizes,
-                      int multiprocessors) {
-  return WorkCounter(unit, sizes, multiprocessors).run(incoming);
+                      int multiprocessors, CallsByKernel &sized) {
+  return WorkCounter(unit, sizes, multiprocessors, sized).run(incoming);
 }
 
 } // namespace cuperf

@@ -1,7 +1,8 @@
-"""An editor for cuda-clangd: client.py FILE [OLD=NEW | fix]...
+"""An editor for cuda-clangd: client.py FILE [OLD=NEW | fix | hints | lenses | hover@TEXT]...
 
 Prints the diagnostics after opening the file and after each step, which types over some text or
-takes the first quick-fix. The file on disk never changes; the buffer ends up in FILE.buffer.
+takes the first quick-fix. The other steps print what the editor would show.
+The file on disk never changes; the buffer ends up in FILE.buffer.
 """
 
 import json
@@ -70,6 +71,25 @@ def quick_fixed(text, diagnostics):
     raise SystemExit("no quick-fix")
 
 
+def show(step, text):
+    lines = text.splitlines()
+    request = {"textDocument": document}
+    if step == "hints":
+        whole = {"start": {"line": 0, "character": 0}, "end": {"line": len(lines), "character": 0}}
+        for hint in ask("textDocument/inlayHint", {**request, "range": whole}):
+            line = lines[hint["position"]["line"]].encode("utf-16-le")
+            before = line[: 2 * hint["position"]["character"]].decode("utf-16-le")
+            print("hint:", before.strip(), hint["label"])
+    elif step == "lenses":
+        for lens in ask("textDocument/codeLens", request):
+            print(f"lens: {lens['range']['start']['line'] + 1}:", lens["command"]["title"])
+    else:
+        before = text[: text.index(step.removeprefix("hover@"))].split("\n")
+        position = {"line": len(before) - 1, "character": len(before[-1].encode("utf-16-le")) // 2}
+        hover = ask("textDocument/hover", {**request, "position": position})
+        print("hover:", hover["contents"]["value"])
+
+
 literals = {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": ["quickfix"]}}}
 abilities = {"codeAction": literals, "publishDiagnostics": {"relatedInformation": True}}
 ask("initialize", {"capabilities": {"textDocument": abilities}})
@@ -79,6 +99,9 @@ opened = {**document, "languageId": "cuda", "version": 1, "text": text}
 send("textDocument/didOpen", {"textDocument": opened})
 diagnostics = diagnostics_of(1)
 for version, step in enumerate(sys.argv[2:], 2):
+    if step in ("hints", "lenses") or step.startswith("hover@"):
+        show(step, text)
+        continue
     text = quick_fixed(text, diagnostics) if step == "fix" else text.replace(*step.split("=", 1))
     changed = {**document, "version": version}
     send("textDocument/didChange", {"textDocument": changed, "contentChanges": [{"text": text}]})

@@ -15,7 +15,7 @@
 #define __global__ __attribute__((global))
 #define __shared__ __attribute__((shared))
 #define __constant__ __attribute__((constant))
-#define __grid_constant__
+#define __grid_constant__ __attribute__((grid_constant))
 #define __maxnreg__(registers)
 #define __forceinline__ __inline__ __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
