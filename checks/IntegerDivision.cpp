@@ -47,7 +47,7 @@ hides the cost.)",
   int column = i % width, row = i / width % height, channel = i / width / height % channels;
   x[i] = bias[channel] * row + column;
 })",
-    {minSaving(0.1)},
+    {minSaving()},
     run,
 }};
 

@@ -76,12 +76,14 @@ void addLocalWrites(KernelModel &model) {
     }
 }
 
-/// The way to double precision and back goes through the unit for special functions.
+/// The conversions there and back are as slow as special functions, or as doubles where those are
+/// slower still.
 void addConversions(DoublePromotion &promotion, KernelModel &model) {
   const double times = promotion.executions * model.warpsPerBlock();
-  promotion.tally[Tally::Instructions] = promotion.tally[Tally::SpecialInstructions] = 2 * times;
+  for (const Tally::Item item : {Tally::Instructions, Tally::SpecialInstructions, Tally::DoubleInstructions})
+    promotion.tally[item] = 2 * times;
   model.tally.add(promotion.tally);
-  promotion.tally[Tally::DoubleInstructions] = times * promotion.operations;
+  promotion.tally[Tally::DoubleInstructions] += times * promotion.operations;
 }
 
 } // namespace

@@ -21,7 +21,7 @@ SlowOperation OperationSummary::describe(const Trace::OperationEvent &event,
   const SourceMap &source = index_.source();
   SlowOperation operation = event.operation;
   operation.tally = {};
-  operation.where = source.locate(event.site->getBeginLoc());
+  operation.where = source.locate(event.site->getExprLoc());
   operation.text = excerptOf(*event.site, source);
   const Expr *operand = secondOperandOf(*event.site);
   if (operand)
