@@ -48,7 +48,7 @@ Saving savingOf(const CheckContext::Gain &gain, BlockWork work, const KernelMode
 /// One cause may hide another, so a finding also counts by what it saves once the rest are fixed.
 void weigh(Finding &finding, Saving now, Saving later, double least) {
   finding.saving = now.share;
-  const bool isHidden = now.share < least && later.share >= std::max(least, kLeastLaterSaving);
+  const bool isHidden = later.share >= std::max({least, kLeastLaterSaving, 3 * now.share});
   finding.isMinor = now.share < least && !isHidden;
   const Saving &told = isHidden ? later : now;
   finding.notes.push_back(
@@ -57,7 +57,7 @@ void weigh(Finding &finding, Saving now, Saving later, double least) {
               isHidden ? ", once the kernel's other findings are fixed" : "",
               finding.rewrite.empty()
                   ? ""
-                  : concat("; try `cuda-rewrite --only ", finding.rewrite,
+                  : concat("; try `cuda-rewrite fix` with `--only ", finding.rewrite,
                            finding.level.empty() ? "" : " --allow ", finding.level, "`"))});
 }
 
@@ -86,7 +86,7 @@ Finding &CheckContext::report(const Location &where, std::string message, double
               .advice = std::move(advice.text),
               .rewrite = std::string(advice.rewrite),
               .level = std::string(advice.level),
-              .isLaunched = kernel_.launch.isSeen()});
+              .isLaunched = kernel_.launch.isSeen() && !kernel_.isAbsentFromCapture});
 }
 
 Finding &CheckContext::report(const AccessGroup &accesses, std::string message,

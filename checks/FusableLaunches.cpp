@@ -3,16 +3,13 @@
 namespace cuperf {
 namespace {
 
-void run(const KernelModel &kernel, CheckContext &context) {
-  if (!kernel.host.producer)
-    return;
-  const Producer &producer = *kernel.host.producer;
+void report(const KernelModel &kernel, const Producer &producer, CheckContext &context) {
   Tally reading;
   for (const Access &access : kernel.accesses)
     if (access.kind == AccessKind::Load && access.array == producer.buffer)
       reading.add(access.tally);
   Finding &finding = context.report(
-      kernel.launch.call.where,
+      producer.nextSite,
       concat("`", kernel.name, "` reads `", producer.buffer, "` back from memory straight after `",
              producer.kernel, "` has written it"),
       slotsOf(reading, kernel),
@@ -27,13 +24,18 @@ void run(const KernelModel &kernel, CheckContext &context) {
   });
 }
 
+void run(const KernelModel &kernel, CheckContext &context) {
+  for (const Producer &producer : kernel.host.producers)
+    report(kernel, producer, context);
+}
+
 const Registered<Check> check{{
     "cuda-fusable-launches",
     "A launch reads back what the one before it has just written.",
     R"(Where one of two consecutive kernels is elementwise, its work can be done where the value is made or used. That saves a
 launch and a trip through memory.
 
-It stays silent where a copy or a library call stands between the two, where the addresses depend on data, and where a
+It stays silent where a branch, or other work on the buffer, stands between the two, where the addresses depend on data, and where a
 thread of the fused kernel would overwrite what its neighbours have yet to read.)",
     R"(__global__ void square(const float *x, float *t) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;

@@ -31,8 +31,7 @@ void reportLaunches(const KernelModel &kernel, const RepeatedLaunch &launch,
       kernel.work,
       launch.stepsThroughBuffer
           ? Advice{"if the parts are independent, launch once, with the loop's counter as an axis "
-                   "of "
-                   "the grid",
+                   "of the grid",
                    "fold-launches"}
           : Advice{"replay the launches as a CUDA graph, or move the loop into the kernel, with a "
                    "grid barrier between its steps",
@@ -71,8 +70,8 @@ void reportCall(const KernelModel &kernel, const RepeatedCall &call, CheckContex
 }
 
 void run(const KernelModel &kernel, CheckContext &context) {
-  if (kernel.host.repeatedLaunch)
-    reportLaunches(kernel, *kernel.host.repeatedLaunch, context);
+  for (const RepeatedLaunch &launch : kernel.host.repeatedLaunches)
+    reportLaunches(kernel, launch, context);
   for (const RepeatedCall &call : kernel.host.repeatedCalls)
     reportCall(kernel, call, context);
 }
@@ -87,7 +86,7 @@ const Registered<Check> check{{
 
 The saving is a share of one iteration's time. Where the grid is not known, the finding says what size it assumes.
 
-It stays silent on asynchronous copies, and on loops that time a kernel: those that repeat the same launch, perhaps after
+It stays silent on asynchronous copies, on calls that only some iterations make, on loops over devices or inside a graph's capture, and on loops that time a kernel: those that repeat the same launch, perhaps after
 uploading the same input again.)",
     R"(__global__ void scale(float *row) { row[blockIdx.x * blockDim.x + threadIdx.x] *= 2; }
 

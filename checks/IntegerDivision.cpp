@@ -16,7 +16,7 @@ void run(const KernelModel &kernel, CheckContext &context) {
   const bool isWide =
       std::ranges::any_of(divisions, [](const SlowOperation *each) { return each->bits > 32; });
   const bool areUniform = std::ranges::all_of(divisions, [](const SlowOperation *each) {
-    return each->sharedBy == SlowOperation::Sharing::Grid;
+    return each->sharedBy == SlowOperation::Sharing::Grid && !each->loop;
   });
   context.report(
       divisions, kSavedShare,

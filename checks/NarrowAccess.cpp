@@ -10,11 +10,15 @@ constexpr double kLoadedLatency = 2;
 constexpr double kMostElements = 8;
 
 void run(const KernelModel &kernel, CheckContext &context) {
+  // A few blocks wait for their launch, not for the memory.
+  if (kernel.launch.blockCount() && kernel.gpu &&
+      *kernel.launch.blockCount() < kernel.gpu->multiprocessors)
+    return;
   AccessGroup narrow;
   for (const Access &access : kernel.accesses)
     if (access.space == Space::Global && access.kind != AccessKind::Atomic &&
         access.certainty != Certainty::Unknown && access.bytes <= context.option("MaxBytes") &&
-        access.isContiguous && access.tally[Tally::DramBytes] > 0)
+        access.isContiguous && !access.isMember && access.tally[Tally::DramBytes] > 0)
       narrow.push_back(&access);
   const Tally moved = tallyOf(narrow);
   if (narrow.empty() || moved[Tally::DramBytes] < kernel.tally[Tally::DramBytes] / 5 ||
@@ -53,7 +57,7 @@ const Registered<Check> check{{
     R"(To use the memory's bandwidth, a GPU needs many bytes in flight. A warp that loads 8-bit or 16-bit elements one at a time
 asks for 32 or 64 bytes, where it could ask for 512. All such accesses of a kernel are one finding.
 
-It stays silent where those accesses are not contiguous, where they are under a fifth of the kernel's traffic, and on stencils and
+It stays silent where those accesses are not contiguous, or lie in structs that need not be aligned, where they are under a fifth of the kernel's traffic, and on stencils and
 matrix products, which need tiles instead.)",
     R"(__global__ void invert(const unsigned char *in, unsigned char *out) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;

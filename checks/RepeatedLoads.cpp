@@ -42,7 +42,7 @@ const Registered<Check> check{{
     "cuda-repeated-loads",
     "The threads of a matrix product each load the operands that they share.",
     R"(With one output a thread, a product makes two loads for each multiplication. They are coalesced and hit the cache, but the
-cache's rate then bounds the kernel. The check covers any sum over a row of one operand and a column of another, such as distances.
+cache's rate then bounds the kernel. The check covers any sum of products over a row of one operand and a column of another, on a 2D grid.
 
 It stays silent where the kernel already uses shared memory or an array of accumulators.)",
     R"(__global__ void product(const float *a, const float *b, float *c, int n) {

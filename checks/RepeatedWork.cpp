@@ -26,9 +26,8 @@ void run(const KernelModel &kernel, CheckContext &context) {
                      return concat("all threads of a block compute the same `", first.text,
                                    "` in each iteration of the loop");
                    },
-                   {"let each thread compute a few iterations' values into a table in shared "
-                    "memory, and read them "
-                    "from there",
+                   {"unless each value needs the one before, let each thread compute a few into a "
+                    "table in shared memory, and read them from there",
                     "tabulate"});
   if (!once.empty())
     context.report(once, 1,

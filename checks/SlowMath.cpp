@@ -48,8 +48,8 @@ void run(const KernelModel &kernel, CheckContext &context) {
               "`", first.text,
               "` is computed to full accuracy, and the kernel is bound by such arithmetic");
         },
-        {"if about six digits will do, use the hardware's approximations, such as `__expf`, "
-         "`__sinf`, `__powf` and `rsqrtf`",
+        {"if less accuracy will do, use the hardware's approximations: `__expf`, `rsqrtf`, "
+         "`__sinf` for small angles, `__powf` for positive bases",
          "fast-math", "approximate"});
 }
 

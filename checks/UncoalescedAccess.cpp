@@ -3,6 +3,9 @@
 namespace cuperf {
 namespace {
 
+/// What is left of the waste when neighbouring accesses, which the caches merge, use the rest.
+constexpr double kSoftenedShare = 0.1;
+
 Advice adviceFor(const Access &access, const KernelModel &kernel) {
   const std::string array = access.array.empty() ? "the array" : concat("`", access.array, "`");
   switch (access.pattern) {
@@ -10,7 +13,7 @@ Advice adviceFor(const Access &access, const KernelModel &kernel) {
     return {concat("swapped axes: the lanes of a warp run along threadIdx.x, so let that index the "
                    "contiguous dimension of ",
                    array),
-            "swap-axes"};
+            kernel.shape == KernelShape::MatrixProduct ? "tile-shared" : "swap-axes"};
   case AccessPattern::Transpose:
     return {concat("a transpose: one side is strided whichever way the lanes run, so pass ", array,
                    " through a padded tile in shared memory"),
@@ -20,7 +23,7 @@ Advice adviceFor(const Access &access, const KernelModel &kernel) {
     return {concat("row per thread: each thread walks its own stretch of ", array,
                    "; let the lanes of a warp share one, or store the data transposed"),
             kernel.shape == KernelShape::MatrixProduct ? "tile-shared"
-            : sums                                     ? "warp-per-row"
+            : sums                                     ? "warp-per-row,stage-rows"
                                                        : "stage-rows",
             sums ? "reorder" : ""};
   }
@@ -75,7 +78,8 @@ void run(const KernelModel &kernel, CheckContext &context) {
     removed[Tally::DramBytes] = all[Tally::WastedDramBytes];
     removed[Tally::L2Sectors] =
         std::max(all[Tally::WastedL2Sectors], all[Tally::WastedDramBytes] / kSectorBytes);
-    context.removes(removed);
+    const bool isSoftened = std::ranges::all_of(group, &Access::neighboursUsedTogether);
+    context.removes((isSoftened ? kSoftenedShare : 1) * removed);
   }
 }
 

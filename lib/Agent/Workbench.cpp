@@ -109,7 +109,9 @@ Workbench::Proposed Workbench::propose(const std::string &summary, FileContents 
                 .kernels = kernelsChangedBy(files, true)};
   if (change.kernels.empty())
     throw UserError("the proposal changes no kernel");
-  std::vector<Finding> findings = analysisWith(files).findings;
+  const Analysis changed = analysisWith(files);
+  std::vector<Finding> findings = changed.findings;
+  findings.insert(findings.end(), changed.minor.begin(), changed.minor.end());
   std::erase_if(findings, [&](const Finding &finding) {
     return !change.kernels.contains(bareName(finding.kernel));
   });

@@ -78,6 +78,11 @@ struct Workload {
   bool isCounted() const { return missing.empty() && obstacle.empty(); }
 };
 
+struct LaunchSite {
+  Location where;
+  std::string instantiation;
+};
+
 /// A copy or an allocation that a host loop repeats between launches.
 struct RepeatedCall {
   Location where, loop;
@@ -90,14 +95,15 @@ struct RepeatedCall {
   std::optional<double> turns;
   /// It uploads the same data each time, which nothing copies back.
   bool restoresInput = false;
-  std::set<Location> launches;
+  std::vector<LaunchSite> launches;
 };
 
 /// A launch in a host loop that does no other CUDA work, with arguments that change.
 struct RepeatedLaunch {
   /// In the loop's own function, which may call another to launch.
   Location where;
-  Location loop, site;
+  Location loop;
+  LaunchSite site;
   std::optional<double> turns;
   bool stepsThroughBuffer = false;
 };

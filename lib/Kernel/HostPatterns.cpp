@@ -12,6 +12,8 @@ namespace {
 using Step = HostInterpreter::Step;
 using Steps = std::vector<const Step *>;
 
+StringRef nameOf(const Step &step) { return step.callee ? simpleName(*step.callee) : ""; }
+
 class PatternFinder {
 public:
   explicit PatternFinder(const UnitIndex &index) : source_(index.source()) {}
@@ -22,7 +24,9 @@ public:
       if (step.loop && step.site)
         loops[step.loop].push_back(&step);
     for (const auto &[loop, inside] : loops)
-      if (llvm::any_of(inside, [](const Step *step) { return step->call.isLaunch; })) {
+      if (llvm::any_of(inside, [](const Step *step) { return userKernelOf(*step); }) &&
+          llvm::none_of(inside,
+                        [](const Step *step) { return nameOf(*step) == "cudaSetDevice"; })) {
         findRepeatedCalls(*loop, inside);
         findRepeatedLaunches(*loop, inside);
       }
@@ -32,6 +36,10 @@ public:
 
 private:
   Location locate(const Stmt &statement) const { return source_.locate(statement.getBeginLoc()); }
+
+  static LaunchSite siteOf(const Step &step) {
+    return {step.call.where, fullName(*userKernelOf(step))};
+  }
 
   static llvm::MapVector<const Expr *, Steps> bySite(const Steps &steps) {
     llvm::MapVector<const Expr *, Steps> sites;
@@ -51,7 +59,8 @@ private:
   static bool restoresInput(const Steps &copies, const Steps &all) {
     const Steps turns = nextTurns(copies);
     const Step &copy = *copies.front();
-    return (turns.empty() || turns[0]->offsets == turns[1]->offsets) &&
+    return (turns.empty() || (turns[0]->offsets == turns[1]->offsets &&
+                              turns[0]->versions[1] == turns[1]->versions[1])) &&
            llvm::any_of(all,
                         [&](const Step *step) {
                           return step->call.isLaunch &&
@@ -64,16 +73,25 @@ private:
   }
 
   void findRepeatedCalls(const Stmt &loop, const Steps &inside) {
-    std::set<Location> launches;
-    for (const Step *step : inside)
-      if (step->call.isLaunch)
-        launches.insert(step->call.where);
+    std::vector<LaunchSite> launches;
+    size_t launchingTurns = SIZE_MAX;
+    std::set<unsigned> arms;
+    for (const auto &[site, steps] : bySite(inside))
+      if (userKernelOf(*steps.front())) {
+        launches.push_back(siteOf(*steps.front()));
+        launchingTurns = std::min(launchingTurns, steps.size());
+        for (const Step *step : steps)
+          arms.insert(step->arm);
+      }
     for (const auto &[site, steps] : bySite(inside)) {
       const Step &last = *steps.back();
-      const StringRef name = last.callee ? simpleName(*last.callee) : "";
+      const StringRef name = nameOf(last);
       // Asynchronous copies in a loop are how transfers are overlapped with kernels.
       const bool isCopy = name == "cudaMemcpy";
       if (!isCopy && !isOneOf(name, {"cudaMalloc", "cudaMallocManaged", "cudaMallocHost"}))
+        continue;
+      // One that some condition keeps for a few of the iterations.
+      if (steps.size() < launchingTurns || !arms.contains(last.arm))
         continue;
       RepeatedCall &call = found_.repeatedCalls.emplace_back(
           RepeatedCall{locate(*site), locate(loop), name.str(), isCopy});
@@ -89,6 +107,11 @@ private:
     }
   }
 
+  static bool swapsBuffers(const Step &first, const Step &second) {
+    return first.buffers != second.buffers &&
+           std::ranges::is_permutation(first.buffers, second.buffers);
+  }
+
   void findRepeatedLaunches(const Stmt &loop, const Steps &inside) {
     if (!llvm::all_of(inside,
                       [](const Step *step) { return userKernelOf(*step) && !step->original; }))
@@ -100,13 +123,14 @@ private:
     for (const auto &[site, steps] : bySite(inside)) {
       const Steps turns = nextTurns(steps);
       // A loop of equal launches is there to time the kernel.
-      if (turns.empty() || turns[0]->offsets == turns[1]->offsets)
+      if (turns.empty() ||
+          (turns[0]->offsets == turns[1]->offsets && !swapsBuffers(*turns[0], *turns[1])))
         continue;
       const Step &first = *turns[0], &second = *turns[1];
       const auto *const call =
           llvm::find_if(first.calls, [&](const Expr *each) { return isInside(*each, loop); });
       RepeatedLaunch launch{locate(call == first.calls.end() ? *site : **call), locate(loop),
-                            first.call.where, first.turns};
+                            siteOf(first), first.turns};
       for (const auto [buffer, next, offset, nextOffset] :
            llvm::zip(first.buffers, second.buffers, first.offsets, second.offsets))
         launch.stepsThroughBuffer |= buffer && buffer == next && offset != nextOffset;
@@ -127,12 +151,13 @@ private:
     std::map<std::tuple<const Expr *, size_t, const Expr *, size_t>, size_t> places;
     for (const auto [first, second] : llvm::zip(steps, llvm::drop_begin(steps, !steps.empty()))) {
       if (second.startsRun || !isPlain(first) || !isPlain(second) || first.loop != second.loop ||
-          userKernelOf(first) == userKernelOf(second) ||
+          first.arm != second.arm || userKernelOf(first) == userKernelOf(second) ||
           (first.loop && second.call.where < first.call.where))
         continue;
       for (const auto [from, given] : llvm::enumerate(first.buffers))
         for (const auto [to, taken] : llvm::enumerate(second.buffers)) {
-          if (!given || given != taken ||
+          if (!given || given != taken || first.offsets[from] != second.offsets[to] ||
+              first.versions[from] != second.versions[to] ||
               !userKernelOf(first)->getParamDecl(from)->getType()->isPointerType())
             continue;
           const auto [place, isNew] =

@@ -80,7 +80,8 @@ void addLocalWrites(KernelModel &model) {
 /// slower still.
 void addConversions(DoublePromotion &promotion, KernelModel &model) {
   const double times = promotion.executions * model.warpsPerBlock();
-  for (const Tally::Item item : {Tally::Instructions, Tally::SpecialInstructions, Tally::DoubleInstructions})
+  for (const Tally::Item item :
+       {Tally::Instructions, Tally::SpecialInstructions, Tally::DoubleInstructions})
     promotion.tally[item] = 2 * times;
   model.tally.add(promotion.tally);
   promotion.tally[Tally::DoubleInstructions] += times * promotion.operations;

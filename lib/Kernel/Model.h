@@ -139,6 +139,8 @@ struct Access {
   bool isInteger = false;
   /// In most requests, most lanes take part and each follows its neighbour.
   bool isContiguous = false;
+  /// It is a member of a struct, or an element of one.
+  bool isMember = false;
   /// Whether it runs depends on each thread's data.
   bool dependsOnData = false;
   bool isInLoop = false;
@@ -251,7 +253,8 @@ struct SlowOperation {
 /// The launch before this one, where it writes what this kernel reads and the two could be one.
 struct Producer {
   std::string kernel;
-  Location site;
+  /// Its launch, and this kernel's.
+  Location site, nextSite;
   /// This kernel's parameter.
   std::string buffer;
 };
@@ -259,8 +262,8 @@ struct Producer {
 /// What the host code does around a launch.
 struct HostContext {
   std::vector<RepeatedCall> repeatedCalls;
-  std::optional<RepeatedLaunch> repeatedLaunch;
-  std::optional<Producer> producer;
+  std::vector<RepeatedLaunch> repeatedLaunches;
+  std::vector<Producer> producers;
 };
 
 struct KernelModel {
@@ -287,6 +290,8 @@ struct KernelModel {
   KernelShape shape = KernelShape::Other;
   KernelRole role = KernelRole::Ordinary;
   std::optional<KernelCopy> copy;
+  /// A capture was given, and does not launch it.
+  bool isAbsentFromCapture = false;
   /// Some host loop only launches it, with arguments that step.
   bool hasLaunchLoop = false;
   /// Some launch of it is followed at once by another of the same shape.

@@ -105,39 +105,42 @@ std::vector<KernelModel> UnitModel::modelsFor(const CallsByKernel &launches) con
 
 void UnitModel::addHostContexts(std::vector<Kernel> &kernels) const {
   const HostPatterns &patterns = hostCalls_.patterns;
-  std::vector<KernelModel *> models;
+  std::multimap<std::string, KernelModel *> models;
+
   for (Kernel &kernel : kernels)
     for (KernelModel &model : kernel.models) {
       model.host = {};
-      models.push_back(&model);
+      models.emplace(model.instantiation, &model);
     }
+
+  // Equal launches from several places share a model.
+  const auto modelAt = [&](const LaunchSite &site) {
+    KernelModel *found = nullptr;
+    for (const auto &[name, model] : llvm::make_range(models.equal_range(site.instantiation)))
+      found = !found || model->launch.call.where == site.where ? model : found;
+    return found;
+  };
   // The kernel that does most of a loop's work is the one to compare the host's with.
-  std::ranges::stable_sort(models, std::greater(), &KernelModel::work);
-  const auto modelWhere = [&](const auto &test) {
-    const auto found =
-        llvm::find_if(models, [&](const KernelModel *model) { return test(*model); });
-    return found == models.end() ? nullptr : *found;
+  const auto workAt = [&](const LaunchSite &site) {
+    return modelAt(site) ? modelAt(site)->work : -1;
   };
   for (const RepeatedCall &call : patterns.repeatedCalls)
-    if (KernelModel *model = modelWhere([&](const KernelModel &each) {
-          return call.launches.contains(each.launch.call.where);
-        }))
+    if (KernelModel *model = modelAt(std::ranges::max(call.launches, {}, workAt)))
       model->host.repeatedCalls.push_back(call);
-  std::set<Location> loops;
-  for (KernelModel *model : models)
-    for (const RepeatedLaunch &launch : patterns.repeatedLaunches)
-      if (launch.site == model->launch.call.where && loops.insert(launch.loop).second)
-        model->host.repeatedLaunch = launch;
+  std::map<Location, const RepeatedLaunch *> loops;
+  for (const RepeatedLaunch &launch : patterns.repeatedLaunches)
+    if (const RepeatedLaunch *&kept = loops[launch.loop];
+        !kept || workAt(launch.site) > workAt(kept->site))
+      kept = &launch;
+  for (const auto &[loop, launch] : loops)
+    if (KernelModel *model = modelAt(launch->site))
+      model->host.repeatedLaunches.push_back(*launch);
   for (const Handover &handover : patterns.handovers) {
-    const auto modelAt = [&](const Handover::End &end) {
-      return modelWhere([&](const KernelModel &each) {
-        return each.instantiation == end.instantiation && each.launch.call.where == end.site;
-      });
-    };
-    const KernelModel *first = modelAt(handover.first);
-    KernelModel *second = modelAt(handover.second);
+    const KernelModel *first = modelAt({handover.first.site, handover.first.instantiation});
+    KernelModel *second = modelAt({handover.second.site, handover.second.instantiation});
     if (first && second && looksFusable(handover, *first, *second, patterns.handovers))
-      second->host.producer = {first->name, handover.first.site, handover.second.parameterName};
+      second->host.producers.push_back(
+          {first->name, handover.first.site, handover.second.site, handover.second.parameterName});
   }
 }
 

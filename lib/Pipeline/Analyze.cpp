@@ -153,6 +153,7 @@ Analysis analyze(const Request &request) {
 
 Analysis analyze(const Survey &survey, const Request &request) {
   Analysis analysis;
+  analysis.hasCapture = request.trace != nullptr;
   std::map<std::pair<Location, std::string>, Models> kernels;
   std::deque<UnitRules> rules;
   std::map<const KernelModel *, const UnitRules *> rulesOf;

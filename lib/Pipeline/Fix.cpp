@@ -55,7 +55,8 @@ public:
   Rewrites run(bool explains = false) {
     result_.analysis = analyze(survey_, request_);
     for (const Finding &finding : explains ? result_.analysis.findings : std::vector<Finding>())
-      if (finding.check != kStaleCopyCheck)
+      // Fusion answers for the first kernel of a chain, whichever has the finding.
+      if (!isOneOf(finding.check, {kStaleCopyCheck, "cuda-fusable-launches"}))
         policy_.findings.emplace(finding.kernel, finding.check);
     chooseUnits();
     std::vector<Proposal> pending;

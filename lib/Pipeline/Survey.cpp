@@ -1,6 +1,7 @@
 #include "Pipeline/Survey.h"
 
 #include "Core/Parallel.h"
+#include "Core/Symbol.h"
 #include "Kernel/Work/ProgramWork.h"
 #include "Pipeline/Ptxas.h"
 #include "Pipeline/ResultCache.h"
@@ -43,9 +44,15 @@ ProgramWork workOf(const UnitModel &unit, std::vector<KernelModel> &models, cons
   if (sizes.values.empty() && !sizes.grid && sizes.recorded.empty())
     return work;
   models = unit.modelsFor(sized);
-  for (KernelModel &model : models)
+  std::set<std::string> recorded;
+  for (const RecordedLaunch &launch : sizes.recorded)
+    recorded.insert(readableSymbol(launch.kernel));
+  for (KernelModel &model : models) {
     if (resources.contains(model.mangledName))
       model.resources = resources.at(model.mangledName);
+    model.isAbsentFromCapture =
+        !recorded.empty() && !recorded.contains(readableSymbol(model.mangledName));
+  }
   return work;
 }
 

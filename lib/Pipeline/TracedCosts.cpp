@@ -13,28 +13,45 @@ bool isOnLineOf(const TracedAccess &traced, const Access &access) {
          traced.kind == nameOf(access.kind) && fileName(traced.file) == fileName(access.where.file);
 }
 
-/// In `a[index[i]]`, the line's instructions that cost what `index[i]` is known to are that one's.
+double meanCostOf(const TracedAccess *traced) { return traced->cost / traced->requests; }
+
+/// Instructions are known only by their line. In `a[index[i]]`, those that come closest to the
+/// known cost of `index[i]` are that one's. Several unknown accesses must agree, or they stay
+/// unknown.
 TracedAccess sumFor(const Access &access, const KernelModel &kernel,
                     const std::vector<TracedAccess> &traces) {
-  constexpr double kTolerance = 0.3;
-  TracedAccess all, unexplained;
-  for (const TracedAccess &traced : traces) {
-    if (!isOnLineOf(traced, access) ||
-        readableSymbol(traced.kernel) != readableSymbol(kernel.mangledName))
-      continue;
-    const bool isExplained = std::ranges::any_of(kernel.accesses, [&](const Access &other) {
-      return other.certainty != Certainty::Unknown && isOnLineOf(traced, other) &&
-             std::abs(traced.cost / traced.requests - other.cost) <= kTolerance * other.cost;
-    });
-    for (TracedAccess *sum : {&all, isExplained ? nullptr : &unexplained})
-      if (sum) {
-        sum->requests += traced.requests;
-        sum->cost += traced.cost;
-        sum->ideal += traced.ideal;
-        sum->lanesOnOneAddress += traced.lanesOnOneAddress;
-      }
+  constexpr double kAgreement = 1.3;
+  std::vector<const TracedAccess *> left;
+  for (const TracedAccess &traced : traces)
+    if (isOnLineOf(traced, access) &&
+        readableSymbol(traced.kernel) == readableSymbol(kernel.mangledName))
+      left.push_back(&traced);
+  if (left.empty())
+    return {};
+  std::vector<double> known;
+  size_t unknown = 0;
+  for (const Access &other : kernel.accesses)
+    if (isOnLineOf(*left.front(), other) && other.certainty == Certainty::Unknown)
+      ++unknown;
+    else if (isOnLineOf(*left.front(), other))
+      known.push_back(other.cost);
+  const size_t copies = left.size() / (known.size() + unknown);
+  for (const double cost : known)
+    for (size_t copy = 0; copy < std::max<size_t>(copies, 1) && left.size() > 1; ++copy)
+      left.erase(std::ranges::min_element(left, {}, [&](const TracedAccess *traced) {
+        return std::abs(meanCostOf(traced) - cost);
+      }));
+  const auto [least, most] = std::ranges::minmax(left, {}, meanCostOf);
+  TracedAccess sum;
+  if (unknown > 1 && meanCostOf(most) > kAgreement * meanCostOf(least))
+    return sum;
+  for (const TracedAccess *traced : left) {
+    sum.requests += traced->requests;
+    sum.cost += traced->cost;
+    sum.ideal += traced->ideal;
+    sum.lanesOnOneAddress += traced->lanesOnOneAddress;
   }
-  return unexplained.requests > 0 ? unexplained : all;
+  return sum;
 }
 
 /// In place of the guess at addresses that data choose.

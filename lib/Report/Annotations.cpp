@@ -50,7 +50,8 @@ std::string lanesOf(const Access &access) {
     places.push_back(concat(isShared ? word & (kWarpSize - 1)
                                      : std::ranges::find(sectors, sector) - sectors.begin()));
   });
-  return concat("\n\nThe first lanes use ", isShared ? "banks " : "sectors ", join(places, ", "), ".");
+  return concat("\n\nThe first lanes use ", isShared ? "banks " : "sectors ", join(places, ", "),
+                ".");
 }
 
 std::string detailsOf(const Access &access, const KernelModel &kernel) {

@@ -73,19 +73,22 @@ std::string describeOmissions(const Analysis &analysis) {
   const auto bySize =
       std::ranges::count_if(unknown, [](const auto &entry) { return entry.second->needsSize; });
   const auto others = std::ssize(unknown) - bySize;
+  std::string text;
+  if (const size_t count = analysis.minor.size())
+    text +=
+        concat(" ", count, " more would save little (--all shows ", count == 1 ? "it)." : "them).");
+  if (unknown.empty())
+    return text;
+  text += concat(" The cost of ", unknown.size(), unknown.size() == 1 ? " access" : " accesses",
+                 " is unknown");
+  if (analysis.hasCapture)
+    return text + ".";
   Strings remedies;
   if (bySize > 0)
-    remedies.push_back(concat("--set or --capture gives the strides of ", bySize));
+    remedies.push_back(concat(bySize, " for want of a stride (give --set or --capture)"));
   if (others > 0)
-    remedies.push_back(concat("--capture traces the addresses of ", others));
-  return concat(analysis.minor.empty()
-                    ? ""
-                    : concat(" ", analysis.minor.size(), " more would save little (--all shows ",
-                             analysis.minor.size() == 1 ? "it)." : "them)."),
-                unknown.empty() ? ""
-                                : concat(" The cost of ", unknown.size(),
-                                         unknown.size() == 1 ? " access" : " accesses",
-                                         " is unknown: ", join(remedies, ", and "), "."));
+    remedies.push_back(concat(others, " for want of the data (give --capture)"));
+  return concat(text, ": ", join(remedies, ", and "), ".");
 }
 
 std::string describeLaunch(const KernelModel &model) {

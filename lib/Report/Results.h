@@ -56,6 +56,7 @@ struct Analysis {
   /// From a profile, where one was given.
   std::map<std::tuple<Location, Space, AccessKind>, MeasuredCost> measured;
   std::string measuredOn;
+  bool hasCapture = false;
   /// Where the request gave `sizes`.
   std::vector<RepeatedCall> repeatedCalls;
   std::vector<Handover> handovers;

@@ -245,7 +245,7 @@ LaneValue Arithmetic::fromSamples(IntOp op, const LaneValue &a, const LaneValue 
   const bool uniform = a.isUniform(active_) && b.isUniform(active_);
   // A size over a step is another size, though both have the same sample.
   if (op == IntOp::Divide && uniform && !likely && !b.terms.empty() &&
-      (a.origins | b.origins) == FromLaunch)
+      isOfArgumentsAlone(a.origins | b.origins))
     anchor.sample = std::max(anchor.sample, Symbol::kSampleSize);
   if (const auto bound = b.asInteger(active_); uniform && bound && *bound > 0) {
     const auto [low, high] = rangeOf(a, firstLane(active_), symbols_);

@@ -76,9 +76,15 @@ enum Origin : uint16_t {
   FromOtherLanes = 1 << 9,
   /// The remainder of an index by a size: a coordinate.
   FromRemainder = 1 << 10,
+  /// Assigned under a condition on the thread, so that other warps may hold another value.
+  FromThreadCondition = 1 << 11,
   FromThread = FromThreadX | FromThreadY | FromThreadZ,
   FromBlock = FromBlockX | FromBlockY | FromBlockZ,
 };
+
+constexpr bool isOfArgumentsAlone(unsigned origins) {
+  return (origins & ~FromThreadCondition) == FromLaunch;
+}
 
 /// The thing that a pointer points into. 0 for numbers.
 using ObjectId = uint32_t;

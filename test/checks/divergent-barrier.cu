@@ -59,3 +59,20 @@ __global__ void roundsItsBound(float *a, int n) {
   for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < rounded; i += gridDim.x * blockDim.x)
     __syncthreads();
 }
+
+__global__ void roundsForEachWarp(const int *tiles, int count) {
+  int end = count * 256;
+  if (threadIdx.x >= 128)
+    end += 256;
+  for (int i = threadIdx.x; i < end; i += 256)
+    // CHECK: :[[@LINE+1]]: warning: {{.*}} may be part of the block
+    __syncthreads();
+  for (int i = threadIdx.x; i < tiles[threadIdx.x / 32] * 256; i += 256)
+    // CHECK: :[[@LINE+1]]: warning: {{.*}} may be part of the block
+    __syncthreads();
+}
+
+void rounded(float *a, int n) {
+  roundsItsBound<<<n, 256>>>(a, n);
+  roundsForEachWarp<<<n, 256>>>(nullptr, n);
+}

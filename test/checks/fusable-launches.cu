@@ -25,3 +25,22 @@ void silent(float *x, float *t, float *y) {
   square<<<2000, 256>>>(x, t);
   smooth<<<2000, 256>>>(t, y);
 }
+
+void exchangeHalo(float *t);
+
+void apart(float *x, float *t, float *y, bool first) {
+  if (first)
+    square<<<3000, 256>>>(x, t);
+  else
+    shift<<<3000, 256>>>(t, y);
+  square<<<3000, 256>>>(x, t);
+  exchangeHalo(t);
+  shift<<<3000, 256>>>(t, y);
+  cudaMemset(y, 0, 4);
+  square<<<3000, 256>>>(x, t);
+  t[3] = 0;
+  shift<<<3000, 256>>>(t, y);
+  cudaMemset(y, 0, 4);
+  square<<<3000, 256>>>(x, t);
+  shift<<<3000, 256>>>(t + 3000 * 256, y);
+}

@@ -43,3 +43,28 @@ void silent(float *x, const float *host, int n) {
   for (int start = 0; start < n; start += 1 << 24)
     scale<<<9, 256>>>(x + start, 2);
 }
+
+__global__ void relax(const float *in, float *out) { out[threadIdx.x] = in[threadIdx.x + 1]; }
+
+void pingPong(float *a, float *b, float *host) {
+  relax<<<1, 256>>>(a, b);
+  for (int step = 0; step < 5000; ++step) {
+    // CHECK: :[[@LINE+1]]: warning: the loop launches `relax` 5000 times
+    relax<<<1, 256>>>(a, b);
+    float *const old = a;
+    a = b, b = old;
+  }
+}
+
+void alsoSilent(float *x, float *host, cudaStream_t stream, int devices) {
+  for (int step = 0; step < 5000; ++step) {
+    scale<<<10, 256>>>(x, 2);
+    if (step % 1000 == 0)
+      cudaMemcpy(host, x, 4096, cudaMemcpyDeviceToHost);
+  }
+  for (int device = 0; device < devices; ++device) {
+    cudaSetDevice(device);
+    cudaMalloc(&x, 4096);
+    scale<<<11, 256>>>(x, device);
+  }
+}

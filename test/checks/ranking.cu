@@ -11,7 +11,7 @@
 // CHECK: predicted to save {{[1-5][0-9]}}%
 // CHECK: warning: {{.*}} `unused[
 // CHECK: 4 findings in 5 kernels. 1 more would save little (--all shows it). The cost of 2 accesses is unknown:
-// CHECK-SAME: --set or --capture gives the strides of 1, and --capture traces the addresses of 1.
+// CHECK-SAME: 1 for want of a stride (give --set or --capture), and 1 for want of the data (give --capture).
 // ALL: warning: {{.*}} `once[
 // ALL: 5 findings
 #define ID (blockIdx.x * blockDim.x + threadIdx.x)

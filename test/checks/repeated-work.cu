@@ -14,7 +14,9 @@ __global__ void repeats(float *x, const float *y, float rate, int steps) {
 
 __global__ void silent(float *x, float rate, int steps) {
   float sum = x[threadIdx.x] * logf(3.f);
-  for (int t = 0; t < steps; ++t)
-    sum = expf(sum) * sinf(rate) + x[t] / sum + sum / 4;
+  for (int t = 0; t < steps; ++t) {
+    const float twice = 2 * rate;
+    sum = expf(sum) * sinf(twice) + x[t] / sum + sum / 4;
+  }
   x[threadIdx.x] = sum;
 }

@@ -145,7 +145,8 @@ private:
     if (format == "sarif")
       return renderSarif(analysis, CUPERF_VERSION);
     return (brief_ ? "" : renderKernelSummaries(analysis, coloursResult())) +
-           renderForecasts(analysis, coloursResult()) + renderFindings(analysis, coloursResult());
+           (brief_ && !roofline_ ? "" : renderForecasts(analysis, coloursResult())) +
+           renderFindings(analysis, coloursResult());
   }
 
   Strings disabled_, settings_;

@@ -85,6 +85,14 @@ void HostInterpreter::skipCall(const Call &call) {
     calleeIsGuessed_ = false;
     observe(*call.callee, call.site, std::move(described), call.arguments);
   }
+  // It may do anything with a buffer that it is given.
+  if (!isLibrary && !isa<CXXConstructExpr>(call.site) &&
+      llvm::any_of(call.expressions, [](const Expr *argument) {
+        const QualType type = argument->getType();
+        return type->isPointerType() && !type->getPointeeType()->isCharType() &&
+               !type->getPointeeType()->isIncompleteType();
+      }))
+    addStep({.callee = nullptr, .site = &call.site}, call.arguments);
   // A closure handed to a library, as to std::function or a thread, is there to be called.
   for (const auto [expression, value] : llvm::zip(call.expressions, call.arguments))
     if (const CXXRecordDecl *closure = expression->getType()->getAsCXXRecordDecl();
@@ -183,6 +191,8 @@ void HostInterpreter::observe(const FunctionDecl &callee, const Expr &site, Host
 
 void HostInterpreter::addStep(Step step, const Values &arguments) {
   if (frame().function && isLauncher(*frame().function, index_.source())) {
+    if (!step.callee)
+      return;
     const auto fallbacks = fallbackLaunchesIn(*frame().function, index_.source());
     // Where the choice is open, it is about pointers, and allocations pass its first test.
     if (std::exchange(lastChoice_, frame().firstObject) == frame().firstObject &&
@@ -193,12 +203,19 @@ void HostInterpreter::addStep(Step step, const Values &arguments) {
   }
   for (const auto [position, given] : llvm::enumerate(arguments)) {
     LaneValue argument = given;
+    const Contents &contents = memory_[given.base].contents;
+    uint64_t version = contents.generation;
+    for (const auto &[offset, cell] : contents.cells)
+      version = mixHash(version, cell.value.hash(1));
+    step.versions.push_back(version);
     step.buffers.push_back(std::exchange(argument.base, 0));
     const bool isReal = step.callee && position < step.callee->getNumParams() &&
                         step.callee->getParamDecl(position)->getType()->isRealFloatingType();
     step.offsets.push_back(isReal ? 0 : argument.hash(1));
   }
-  if (!loops_.empty()) {
+  step.arm = path_.arm;
+  // A graph starts all of its launches at once.
+  if (!loops_.empty() && !capturesGraph_) {
     step.loopRun = loops_.back().first;
     step.loop = trace_.loops[step.loopRun].site;
     for (const Frame &open : llvm::drop_begin(frames_, 2))
@@ -235,8 +252,11 @@ std::optional<LaneValue> HostInterpreter::callRuntime(const Call &call) {
   }
   // Any call that is handed a buffer stands between two launches.
   const bool copies = isOneOf(name, {"cudaMemcpy", "cudaMemcpyAsync"}) && call.arguments.size() > 3;
-  if (llvm::any_of(call.arguments, [](const LaneValue &argument) { return argument.base; }) &&
-      !name.starts_with("cudaEvent") && !name.starts_with("cudaStream"))
+  if (isOneOf(name, {"cudaStreamBeginCapture", "cudaStreamEndCapture"}))
+    capturesGraph_ = name == "cudaStreamBeginCapture";
+  if (name == "cudaSetDevice" ||
+      (llvm::any_of(call.arguments, [](const LaneValue &argument) { return argument.base; }) &&
+       !name.starts_with("cudaEvent") && !name.starts_with("cudaStream")))
     addStep({.callee = copies && argumentIs(3, kDeviceToDevice) ? nullptr : call.callee,
              .site = &call.site,
              .bytes = copies ? describe(call.arguments[2]) : HostValue()},

@@ -41,6 +41,10 @@ public:
     bool isBypassed = false;
     /// Equal for integers and pointers that are equal, whichever buffers they point into.
     std::vector<uint64_t> offsets;
+    /// These change when the host writes to the buffers.
+    std::vector<uint64_t> versions;
+    /// Steps with different ones may not both be taken.
+    unsigned arm = 0;
     /// Which run of its loop it is in, and how many turns that takes, where that is known.
     int loopRun = -1;
     std::optional<double> turns;
@@ -90,6 +94,7 @@ private:
   /// The first object of the latest call that chose between a kernel and its second.
   ObjectId lastChoice_ = 0;
   bool usesDefaults_ = false;
+  bool capturesGraph_ = false;
   /// The latest kernel pointer was lost, so its launch may belong to other kernels.
   bool calleeIsGuessed_ = false;
   std::vector<const clang::VarDecl *> changingGlobals_;

@@ -49,6 +49,8 @@ protected:
     const clang::Expr *threadCondition = nullptr;
     bool lanesMayBeMissing = false;
     unsigned region = 0;
+    /// Tells apart the arms of branches that are in doubt.
+    unsigned arm = 0;
   };
 
   /// Lanes that left early while others go on; what the others then do is the work at stake.

@@ -121,7 +121,9 @@ LaneValue Interpreter::operate(BinaryOperatorKind kind, const LaneValue &a, Qual
         trace_.testedStrides.insert(term.monomial);
       else if (isDeviceCode_)
         trace_.bounds.insert(term.monomial);
-    lastTestSplitsNoBlock_ = (kind == BO_LT || kind == BO_GE) && isSameInBlock(gap);
+    lastTestSplitsNoBlock_ = (kind == BO_LT || kind == BO_GE) &&
+                             !(b.origins & (FromThread | FromThreadCondition)) &&
+                             !(a.origins & FromMemory) && isSameInBlock(gap);
     return arithmetic().compare(relationOf(kind), a, b, intTypeOf(aType));
   }
   if (aType->isPointerType() && bType->isPointerType()) {
@@ -172,14 +174,18 @@ LaneValue Interpreter::operateAt(const BinaryOperator &site, const LaneValue &a,
   if (b.terms.size() != 1 || !aType->isIntegerType())
     return result;
   const std::vector<uint32_t> &factors = symbols_[b.terms[0].monomial].factors;
-  const bool isOneSymbol = llvm::all_equal(factors);
+  const bool isCoordinate = a.origins & FromRemainder;
   if (kind == BO_Rem && (a.origins & FromThread))
     result.origins |= FromRemainder;
-  if (isOneSymbol && kind == BO_Rem && !(a.origins & FromRemainder))
-    trace_.moduli.insert(factors[0]);
-  else if (isOneSymbol && kind == BO_Div &&
-           (a.origins == FromLaunch || (a.origins & FromRemainder)))
-    trace_.stepDivisors.insert(factors[0]);
+  if (!llvm::all_equal(factors))
+    return result;
+  Trace::Divisor &divisor = trace_.divisors[factors[0]];
+  if (kind == BO_Rem) {
+    (isCoordinate ? divisor.isModulusOfCoordinate : divisor.isModulusOfIndex) = true;
+  } else {
+    divisor.ofSize |= isOfArgumentsAlone(a.origins);
+    divisor.ofCoordinate |= isCoordinate;
+  }
   return result;
 }
 

@@ -145,6 +145,7 @@ void Interpreter::branch(const Tested &tested, Action ifHolds, Action ifFails) {
     // A bound that was loaded has no sample worth going by.
     path_.weight *= holds ? *holds == (arm == 0)
                           : weightOfArm(doubt, typical || (counting_ && doubt == Doubt::Guard));
+    path_.arm = inDoubt ? ++regionCount_ : before.arm;
     path_.typical &= typical || !inDoubt;
     path_.doubt = std::max(path_.doubt, doubt);
     if (perThread) {

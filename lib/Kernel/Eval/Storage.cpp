@@ -317,6 +317,8 @@ void Interpreter::storeScalar(const LaneValue &address, const LaneValue &value, 
   LaneValue next = keepsOthers ? merge(Condition::holdsFor(path_.active), owners, value,
                                        readCell(address.base, *offset, type))
                                : value;
+  if (path_.threadCondition && next.origins)
+    next.origins |= FromThreadCondition;
   memory_.modify(address.base).put(*offset, {std::move(next), bytes});
 }
 

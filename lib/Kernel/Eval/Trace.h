@@ -102,8 +102,16 @@ struct Trace {
   std::set<Monomial> testedStrides;
   /// Run-time values that something was tested against.
   std::set<Monomial> bounds;
-  /// The symbols that divide a size or a coordinate, and those by which a remainder is taken.
-  std::set<uint32_t> stepDivisors, moduli;
+  /// What each symbol has divided. A coordinate is the remainder of an index.
+  struct Divisor {
+    bool ofSize = false, ofCoordinate = false;
+    bool isModulusOfIndex = false, isModulusOfCoordinate = false;
+
+    bool looksLikeStep() const {
+      return !isModulusOfIndex && (ofSize || (ofCoordinate && !isModulusOfCoordinate));
+    }
+  };
+  std::map<uint32_t, Divisor> divisors;
 
   /// The thread and block indexes read, as origins.
   uint16_t indexesRead = 0;

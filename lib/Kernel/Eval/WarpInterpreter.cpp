@@ -42,7 +42,7 @@ WarpInterpreter::WarpInterpreter(const UnitIndex &index, const Launch &launch, i
                   counting ? kCountingBudget : kStepBudget, counting),
       launch_(launch) {
   isDeviceCode_ = true;
-  blockWidth_ = order == LaneOrder::AlongX ? launch.block[0] : 0;
+  blockWidth_ = order == LaneOrder::AlongX && launch.isBlockExact() ? launch.block[0] : 0;
   firstThread_ = int64_t{warp} * kWarpSize;
   const Extent &block = launch.block;
   const Extent strides = order == LaneOrder::AlongX ? Extent{1, block[0], block[0] * block[1]}
@@ -112,8 +112,8 @@ std::vector<ArgumentPart> WarpInterpreter::likelySteps() const {
       continue;
     const Symbols::Product &product = symbols_[argument.terms[0].monomial];
     if (product.factors.size() == 1 && !product.isLikely &&
-        trace_.stepDivisors.contains(product.factors[0]) &&
-        !trace_.moduli.contains(product.factors[0]) &&
+        trace_.divisors.contains(product.factors[0]) &&
+        trace_.divisors.at(product.factors[0]).looksLikeStep() &&
         !trace_.bounds.contains(argument.terms[0].monomial))
       steps.push_back({parameter->getFunctionScopeIndex(),
                        0,

@@ -280,6 +280,8 @@ AccessSummary::Site &AccessSummary::siteOf(const Event &event, const WarpInterpr
             .bytes = event.bytes};
   access.isInteger = event.isInteger;
   access.end = source_.locateEnd(event.site->getSourceRange());
+  access.isMember = structSizeOf(*event.site, source_.context()) >
+                    sizeOf(event.site->getType(), source_.context());
   access.atomic = event.atomic.str();
   if (event.loop >= 0)
     access.loop = source_.locate(warp.trace().loops[event.loop].site->getBeginLoc());

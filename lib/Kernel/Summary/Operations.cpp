@@ -14,6 +14,22 @@ const Expr *secondOperandOf(const Expr &site) {
   return call && call->getNumArgs() == 2 ? call->getArg(1) : nullptr;
 }
 
+/// Also through the variables that the loop declares.
+bool isInvariant(const Expr &expression, const Stmt &loop, const UnitIndex &index) {
+  if (!varyingPartOf(expression, loop, index))
+    return true;
+  if (const VarDecl *variable = variableOf(&expression))
+    return variable->isLocalVarDecl() && !variable->getType()->isReferenceType() &&
+           variable->getInit() && isInside(*variable->getInit(), loop) &&
+           !isInside(expression, *variable->getInit()) && !changeOf(*variable, loop, index) &&
+           isInvariant(*variable->getInit(), loop, index);
+  return isa<CastExpr, ParenExpr, BinaryOperator, UnaryOperator>(expression) &&
+         !isMemoryAccess(expression) && !targetOf(expression) &&
+         llvm::all_of(expression.children(), [&](const Stmt *child) {
+           return isInvariant(*cast<Expr>(child), loop, index);
+         });
+}
+
 } // namespace
 
 SlowOperation OperationSummary::describe(const Trace::OperationEvent &event,
@@ -31,7 +47,7 @@ SlowOperation OperationSummary::describe(const Trace::OperationEvent &event,
   const Stmt &loop = *warp.loops[event.loop].site;
   operation.loop = source.locate(loop.getBeginLoc());
   if (isInside(*event.site, loop)) {
-    const auto isFixed = [&](const Expr *part) { return !varyingPartOf(*part, loop, index_); };
+    const auto isFixed = [&](const Expr *part) { return isInvariant(*part, loop, index_); };
     const auto *call = dyn_cast<CallExpr>(event.site);
     operation.isHoisted = call ? llvm::all_of(call->arguments(), isFixed) : isFixed(event.site);
     operation.hasFixedOperand = operand && isFixed(operand);

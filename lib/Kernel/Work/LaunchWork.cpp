@@ -29,6 +29,8 @@ public:
     const Strings open = settleArguments();
     if (!settleGrid(open))
       return;
+    busy_ = workload_.grid;
+    busy_[0] = busyBlocks();
     const std::vector<Extent> samples = sampledBlocks();
     int blocks = 0;
     for (const Extent &block : samples)
@@ -39,7 +41,7 @@ public:
     if (!workload_.isCounted())
       return;
     // The first and the last warp show how far the addresses reach.
-    const Extent &grid = workload_.grid;
+    const Extent &grid = busy_;
     addReach({0, 0, 0}, 0);
     addReach({grid[0] - 1, grid[1] - 1, grid[2] - 1}, warps_ - 1);
     finish(blocks);
@@ -159,11 +161,35 @@ private:
     return workload_.isCounted();
   }
 
+  /// Along x. A grid that is far larger than the kernel's bound would leave all samples idle.
+  int64_t busyBlocks() {
+    const auto works = [&](int64_t position) {
+      return llvm::any_of(std::set{0, warps_ / 2}, [&](int number) {
+        WarpInterpreter warp(index_, launch_,
+                             {position, workload_.grid[1] / 2, workload_.grid[2] / 2}, number,
+                             counting_);
+        warp.run(kernel_);
+        return llvm::is_contained(
+            llvm::map_range(warp.trace().accesses, std::mem_fn(&Trace::MemoryEvent::space)),
+            Space::Global);
+      });
+    };
+    int64_t busy = 0, idle = workload_.grid[0] / 2;
+    if (idle < 2 || works(idle) || !works(0))
+      return workload_.grid[0];
+    while (idle - busy > 1)
+      if (const int64_t middle = (busy + idle) / 2; works(middle))
+        busy = middle;
+      else
+        idle = middle;
+    return idle;
+  }
+
   std::vector<Extent> sampledBlocks() const {
     std::vector<Extent> blocks;
     for (Extent block : kSampledSixths) {
       for (size_t axis = 0; axis < 3; ++axis)
-        block[axis] = block[axis] * workload_.grid[axis] / 6;
+        block[axis] = block[axis] * busy_[axis] / 6;
       if (!llvm::is_contained(blocks, block))
         blocks.push_back(block);
     }
@@ -261,7 +287,7 @@ private:
   }
 
   void finish(int sampledBlocks) {
-    const double times = static_cast<double>(volumeOf(workload_.grid)) / sampledBlocks;
+    const double times = static_cast<double>(volumeOf(busy_)) / sampledBlocks;
     workload_.total.add(Tally(workload_.total), times - 1);
     if (!(workload_.total[Tally::Instructions] < kEndlessInstructions))
       workload_.obstacle = "at these sizes the launch would never end";
@@ -297,6 +323,8 @@ private:
   Workload &workload_;
   const int warps_;
   int64_t steps_ = 0;
+  /// The part of the grid that has work.
+  Extent busy_{};
   /// It decides where all blocks run at once.
   Tally slowestOfAll_;
   std::map<BlockTraffic::Buffer, BlockTraffic::Use> uses_;
