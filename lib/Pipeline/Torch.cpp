@@ -73,10 +73,11 @@ bool includesTorch(const std::string &file, const Strings &folders, std::set<std
     return false;
   const std::string text = readFile(file);
   for (const std::string_view line : splitLines(withoutByteOrderMark(text))) {
-    std::cmatch match;
+    const std::string_view start = line.substr(0, kMaxLineLength);
+    std::match_results<std::string_view::const_iterator> match;
     if (!trim(line).starts_with('#') ||
-        !std::regex_search(line.data(), line.data() + std::min(line.size(), kMaxLineLength), match,
-                           kInclude, std::regex_constants::match_continuous))
+        !std::regex_search(start.begin(), start.end(), match, kInclude,
+                           std::regex_constants::match_continuous))
       continue;
     const std::string name = match[1];
     if (isOneOf(name.substr(0, name.find('/') + 1), {"torch/", "ATen/", "c10/", "THC/"}) ||

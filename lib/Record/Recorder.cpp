@@ -95,7 +95,7 @@ public:
       return;
     }
     // A replay starts from zeros too, whatever this memory held before.
-    if (!plan_.choice && !(plan_.keepsOnlyOwnKernels && kind == MemoryKind::Device))
+    if (!plan_.choice && (!plan_.keepsOnlyOwnKernels || kind != MemoryKind::Device))
       attempt([&] { memory_.fill(address, 0, bytes); });
     const bool isPooled = kind == MemoryKind::Pooled;
     if (stream && keepsAll())

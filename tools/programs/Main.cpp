@@ -5,8 +5,8 @@
 
 bool cuperf::isTidy() { return fileName(program_invocation_name) == "cuda-tidy"; }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): only a lack of memory, or a mistake in the options'
-// own set-up, throws here.
+// Only a lack of memory, or a mistake in the options' own set-up, throws here.
+// NOLINTNEXTLINE(bugprone-exception-escape)
 int main(int argc, char **argv) {
   using namespace cuperf;
   return isTidy()                                             ? tidyMain(argc, argv)
