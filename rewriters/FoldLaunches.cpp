@@ -5,6 +5,7 @@
 #include "Transform/Remap.h"
 #include "Transform/SerialLoop.h"
 #include "rewriters/Copy/Candidates.h"
+#include "rewriters/Copy/HostInlining.h"
 #include "rewriters/Copy/Specialisation.h"
 
 namespace cuperf::ir {
@@ -12,6 +13,11 @@ namespace {
 
 /// A launch of more threads than this fills the GPU, and costs little beside its work.
 constexpr int64_t kFewThreads = int64_t{1} << 18;
+
+struct Folded {
+  SpecialisedKernel kernel;
+  std::string summary;
+};
 
 /// One buffer passed twice, as in `row + 1` and `row`, would fail the test for overlap every time.
 void requireSeparateArguments(const Specialisation &copy, const Nest &nest,
@@ -26,6 +32,8 @@ void requireSeparateArguments(const Specialisation &copy, const Nest &nest,
                                       ? nullptr
                                       : loop.launch->getArg(parameter - parameters.begin());
     const clang::VarDecl *root = argument ? rootVariableOf(argument) : nullptr;
+    for (size_t hops = loop.values.size(); hops > 0 && loop.values.contains(root); --hops)
+      root = rootVariableOf(loop.values.at(root));
     if (!root || !root->getType()->isPointerType())
       continue;
     if (const Symbol other = bufferAt.try_emplace(root, *access.buffer).first->second;
@@ -64,7 +72,7 @@ Ref withSteppedArguments(Specialisation &copy, const Steps &steps, const Var &st
 }
 
 /// Each thread runs all the steps, in their order.
-void loopInThreads(Specialisation &copy, Nest &nest) {
+Folded loopInThreads(Specialisation &copy, Nest &nest) {
   for (const MemoryAccess &access : nest.execution.accesses)
     if (access.node->is(Kind::Load, "__ldg") && nest.execution.isWritten(access.buffer))
       refuse(access.site, access.quoted(),
@@ -85,16 +93,16 @@ void loopInThreads(Specialisation &copy, Nest &nest) {
   code.add(
       withUnroll(forLoop(counter, nest.inKernel(steps.begin), nest.inKernel(steps.end), 1, work),
                  concat(copy.context.parameter("outputs").value_or(8))));
-  copy.finish(
+  return {
       {"folded",
        "Each thread reads only its own earlier results, so the host loop runs inside the kernel.",
        code.block(),
        {count},
        {{.grid = nest.gridOf({{0, count}}), .block = {count}}}},
-      "move a host loop of launches into the kernel");
+      "move a host loop of launches into the kernel"};
 }
 
-void fold(Specialisation &copy, const LaunchLoop &loop) {
+Folded fold(Specialisation &copy, const LaunchLoop &loop) {
   if (const Ref effect =
           findEffect(copy.body, kObservable | kAborts | kReadsAnything | kWritesAnything))
     refuse(effect, quote(effect), " may depend on the order of the launches");
@@ -118,7 +126,21 @@ void fold(Specialisation &copy, const LaunchLoop &loop) {
       "folded", "The host loop's iterations are independent, so one launch runs them all."};
   remapThreads(nest, copy.context.parameter("threads").value_or(256),
                copy.context.parameter("outputs").value_or(4), true, kernel);
-  copy.finish(kernel, "turn a host loop of launches into a grid dimension");
+  return {kernel, "turn a host loop of launches into a grid dimension"};
+}
+
+/// The first of two steps: the next parse finds the launch in the loop.
+void inlineHelper(Specialisation &copy, const LaunchLoop &loop, const clang::FunctionDecl &helper) {
+  fold(copy, loop);
+  // The kernel must be one that can be copied.
+  const Launches launches(copy.context, std::nullopt, copy.originals);
+  for (const auto &[condition, obstacle] : copy.launch.assumptions)
+    copy.attempt.assume(condition, obstacle);
+  copy.attempt.regrouped = copy.launch.reordered;
+  SourceEditor editor(copy.context.source);
+  inlineHostCall(*loop.helperCall, helper, copy.context, editor);
+  copy.attempt.launchEdits = editor.edits();
+  copy.attempt.summary = concat("inline `", helper.getNameAsString(), "` into its host loop");
 }
 
 bool isPromising(const KernelModel &model) {
@@ -136,10 +158,19 @@ void run(RewriteContext &context) {
       const auto found = launchLoopOf(reference, context.index);
       if (const auto *loop = std::get_if<LaunchLoop>(&found))
         return specialise(
-            context, std::nullopt, [&](Specialisation &copy) { fold(copy, *loop); },
+            context, std::nullopt,
+            [&](Specialisation &copy) {
+              const Folded folded = fold(copy, *loop);
+              copy.finish(folded.kernel, folded.summary);
+            },
             stepsOf(*loop));
       obstacle = std::get<Remark>(found);
     }
+  for (const RewriteContext &instance : context.instantiations())
+    for (const UnitIndex::Reference &reference : context.index.referencesTo(instance.kernel))
+      for (const LaunchLoop &loop : loopsAroundHelperOf(reference, context.index))
+        return specialise(context, std::nullopt,
+                          [&](Specialisation &copy) { inlineHelper(copy, loop, *reference.user); });
   context.attempt(kernel, kernel, [&](Attempt &) { throw Mismatch(obstacle); });
 }
 
@@ -152,10 +183,11 @@ Independent iterations become one more dimension of the grid. If each thread rea
 wrote itself in earlier iterations, the loop moves into the kernel. The host loop stays in the
 source: its first iteration does all the work, and advances the counter to the last.
 
-The `for` loop must count up or down by one. It may only launch the kernel, always in the same
-shape, synchronise, and check for errors, which are then reported after the last iteration. Each
-argument must be constant or change by a fixed amount per iteration, as `i`, `n - i` and
-`a + i * n` do. A loop whose arguments never change is treated as a benchmark loop, and left
+The `for` loop must count up or down by one. It may only compute the launch's operands, launch the
+kernel, always in the same shape, synchronise, and check for errors, which are then reported after
+the last iteration. If it does that through a function of the same namespace, the call is inlined
+first. Each argument must be constant or change by a fixed amount per iteration, as `i`, `n - i`
+and `a + i * n` do. A loop whose arguments never change is treated as a benchmark loop, and left
 alone. Launches of more than 2^18 threads run the original.
 
 It has the [requirements of all generated kernels](../rewrites.md#generated-kernels). It also

@@ -19,6 +19,13 @@ void splitLoops(Specialisation &copy) {
   const SerialLoop serial = findLongLoop(nest);
   if (serial.walksRows && !context.isRequested())
     copy.launch.mismatch("the threads each walk along a row");
+  if (const LoopFacts &loop = nest.loopOf(serial.counter);
+      !context.isRequested() && nest.algebra.isKnown(loop.end - loop.begin) &&
+      !nest.algebra.isOnHost(loop.end - loop.begin) &&
+      llvm::all_of(Polynomials{loop.begin, loop.end}, [&](const Polynomial &end) {
+        return nest.algebra.has(end, Meaning::Kind::Index);
+      }))
+    copy.launch.mismatch("the loop covers a window, which may be short");
   const ThreadGroup group(nest, serial, kShortestLoop);
   requireFewThreads(context, kSmallGrid);
   preferFewerThreads(nest, kSmallGrid);

@@ -36,7 +36,9 @@ Polynomial Algebra::unknown(const Type &type) {
 }
 
 Polynomial Algebra::apply(Meaning meaning) {
-  std::pair key{concat(meaning.operation, " ", meaning.type->name), meaning.operands};
+  std::pair key{
+      concat(meaning.operation, " ", meaning.type->name, static_cast<int>(meaning.choice)),
+      meaning.operands};
   // The form of a comparison holds only for operands of its own type.
   if (const auto known = functions_.find(key);
       known != functions_.end() && meaning.form && isComparison(meaning.operation))
@@ -192,7 +194,7 @@ Polynomial Algebra::substitute(const Polynomial &value, Symbol symbol,
       Polynomial changed = factor == symbol ? replacement : Polynomial::of(factor);
       if (factor != symbol && meanings_[factor].leaves.contains(symbol)) {
         const Meaning old = meanings_[factor];
-        Meaning function{.type = old.type, .operation = old.operation};
+        Meaning function{.type = old.type, .operation = old.operation, .choice = old.choice};
         for (const Polynomial &operand : old.operands)
           function.operands.push_back(substitute(operand, symbol, replacement));
         changed = apply(std::move(function));

@@ -42,6 +42,8 @@ struct Meaning {
   std::set<Symbol> leaves;
   /// The launcher can compute its form, and comes to the same value.
   bool isOnHost = false;
+  /// It equals one of its last two operands: the least, the greatest, or as the first decides.
+  enum class Choice { None, Least, Greatest, Select } choice = Choice::None;
 };
 
 /// The symbols of one kernel's polynomials, and what is known of them.
@@ -97,7 +99,9 @@ public:
   /// The least or the greatest value over all threads and iterations, in terms that the launcher
   /// can compute. It holds where what this adds to `needs` is at least zero.
   std::optional<Polynomial> extremeOf(const Polynomial &value, bool isGreatest,
-                                      Polynomials &needs) const;
+                                      Polynomials &needs) const {
+    return Extremes{*this, needs}.of(value, isGreatest, {});
+  }
   /// What must be at least zero for the type to hold the value.
   Polynomials toFit(const Polynomial &value, const Type &type) const;
   /// For a condition made of comparisons, `&&` and `!`: what is at least zero just where it comes
@@ -105,6 +109,26 @@ public:
   std::optional<Polynomials> inequalitiesOf(const Polynomial &condition, bool holds) const;
 
 private:
+  /// Replaces one symbol after another by its bounds. `given` are at least zero in the case at
+  /// hand.
+  struct Extremes {
+    using Result = std::optional<Polynomial>;
+
+    Result of(const Polynomial &value, bool isGreatest, const Polynomials &given);
+    Result boundOf(Symbol symbol, bool isMost, const Polynomial &stride, const Polynomials &given);
+    Result ofCases(const Polynomial &value, Symbol symbol, bool isGreatest,
+                   const Polynomials &given);
+    Result ofMultiple(const Polynomial &value, Symbol quotient, bool isGreatest,
+                      const Polynomials &given);
+    bool require(const Polynomial &nonNegative, const Polynomials &given);
+    /// The stride's share for each whole divisor, if the symbol is a quotient and that is exact.
+    Result timesDivisor(Symbol symbol, const Polynomial &stride) const;
+
+    const Algebra &algebra;
+    Polynomials &needs;
+    int cases = 0;
+  };
+
   struct Interval {
     long double least, most;
   };

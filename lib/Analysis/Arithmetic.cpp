@@ -361,6 +361,7 @@ Executor::Value Executor::function(const std::string &operation, const Type &typ
   }
   if (isExtremum && !operands[0].mayWrap && !operands[1].mayWrap &&
       isSame(node->operand(0)->type, node->operand(1)->type)) {
+    meaning.choice = isLeast ? Meaning::Choice::Least : Meaning::Choice::Greatest;
     const size_t limit = algebra_.isOnHost(operands[0].value) ? 0 : 1;
     (isLeast ? meaning.most : meaning.least) = operands[limit].value;
     // The other end, where both operands are known to keep to it.
@@ -374,6 +375,9 @@ Executor::Value Executor::function(const std::string &operation, const Type &typ
       meaning.needs = {operands[0].value, operands[1].value};
     }
   }
+  if (node && node->is(Kind::Select) && type->isInteger() &&
+      std::ranges::none_of(operands, &Value::mayWrap))
+    meaning.choice = Meaning::Choice::Select;
   result.value = algebra_.apply(std::move(meaning));
   return result;
 }

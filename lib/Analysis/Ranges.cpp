@@ -105,41 +105,6 @@ bool Algebra::proves(const Polynomial &nonNegative, const Polynomials &facts) co
   return least && follows(*least) && std::ranges::all_of(needs, follows);
 }
 
-std::optional<Polynomial> Algebra::extremeOf(const Polynomial &value, bool isGreatest,
-                                             Polynomials &needs) const {
-  // The most particular first, as its bounds may name the others.
-  std::optional<Symbol> inner;
-  for (const Symbol symbol : value.symbols())
-    if (!meanings_[symbol].isOnHost && (!inner || meanings_[symbol].kind >= meanings_[*inner].kind))
-      inner = symbol;
-  if (!inner)
-    return value;
-  const Meaning &meaning = meanings_[*inner];
-  const Polynomial stride = value.factorOf(*inner);
-  if (stride.symbols().contains(*inner) || !value.isSmall())
-    return std::nullopt;
-  const bool descends = stride.positivePart() == 0;
-  const bool takesMost = isGreatest != descends;
-  std::optional<Polynomial> bound = takesMost ? meaning.most : meaning.least;
-  Polynomials conditions = bound ? meaning.needs : Polynomials();
-  if (const Type &type = meaning.type; !bound && type->isInteger() && !type->isSigned) {
-    if (!takesMost || type->bytes <= 2)
-      bound = !takesMost ? 0 : type->isBool() ? 1 : (1 << 8 * type->bytes) - 1;
-  }
-  conditions.push_back(descends ? 0 - stride : stride);
-  for (const Polynomial &condition : conditions) {
-    const auto least = bound ? extremeOf(condition, false, needs) : std::nullopt;
-    if (!least)
-      return std::nullopt;
-    if (least->number().value_or(-1) < 0 && std::ranges::find(needs, *least) == needs.end())
-      needs.push_back(*least);
-  }
-  // The bounds of three grid sizes multiply to more than a coefficient holds.
-  if (static_cast<double>(stride.largestCoefficient()) * bound->largestCoefficient() > 0x1p58)
-    return std::nullopt;
-  return extremeOf(value + stride * (*bound - Polynomial::of(*inner)), isGreatest, needs);
-}
-
 Polynomials Algebra::toFit(const Polynomial &value, const Type &type) const {
   // Nothing that the launcher admits comes near the ends of 64 bits.
   Polynomials needs;

@@ -5,6 +5,7 @@
 
 #include <clang/Basic/SourceManager.h>
 #include <clang/Lex/Lexer.h>
+#include <llvm/Support/Regex.h>
 
 using namespace clang;
 
@@ -113,9 +114,21 @@ bool SourceMap::isPlatform(SourceLocation location) const {
     toolkitFolder_ =
         runtime.empty() ? "" : parentPath(pathAt((*runtime.begin())->getLocation()).str());
   }
+  const auto [known, isNew] =
+      isOfPlatform_.try_emplace(sources().getFileID(sources().getFileLoc(location)));
+  if (!isNew)
+    return known->second;
   const StringRef path = pathAt(location);
-  return path.empty() || path.starts_with(*toolkitFolder_) || path.starts_with(kEmbeddedRoot) ||
-         path.contains("/c++/") || path.contains("/clang/") || path.contains("/cccl/");
+  // A distribution keeps the toolkit's headers among those of every other package.
+  static const llvm::Regex kOfToolkit(
+      "^/(cuda|cu(Complex|blas|fft|rand|solver|sparse)|cub/|thrust/|nv/|crt/|mma\\.h|sm_[0-9]|"
+      "cooperative_groups|(builtin|channel|common|device|driver|host|library|math|surface|texture|"
+      "vector)_[a-z_]*\\.h)");
+  static const llvm::Regex kOfCompiler("/c\\+\\+/v?[0-9]|/clang/([0-9.]+/)?include/|/cccl/");
+  return known->second = path.empty() || path.starts_with(kEmbeddedRoot) ||
+                         kOfCompiler.match(path) ||
+                         (!toolkitFolder_->empty() && path.starts_with(*toolkitFolder_) &&
+                          kOfToolkit.match(path.substr(toolkitFolder_->size())));
 }
 
 CharSourceRange SourceMap::charactersOf(SourceRange range) const {

@@ -68,6 +68,7 @@ private:
   mutable std::map<clang::FileID, std::vector<GeneratedRegion>> regions_;
   mutable std::vector<clang::FileID> userFiles_;
   mutable std::optional<std::string> toolkitFolder_;
+  mutable llvm::DenseMap<clang::FileID, bool> isOfPlatform_;
 };
 
 /// The canonical path of a file that Clang opened; empty for a buffer that is no file.

@@ -2,6 +2,8 @@
 
 #include "Kernel/CudaSyntax.h"
 
+#include <clang/AST/Attr.h>
+
 using namespace clang;
 
 namespace cuperf {
@@ -44,7 +46,9 @@ bool writesThroughArguments(const FunctionDecl &function) {
 bool isLibraryFunction(const FunctionDecl &function, const SourceMap &source) {
   if (const FunctionDecl *definition = function.getDefinition())
     return source.isPlatform(definition->getLocation()) ||
-           (function.isExternC() && source.isLibrary(*definition));
+           (function.isExternC() && source.isLibrary(*definition) &&
+            (!definition->hasAttr<CUDADeviceAttr>() ||
+             definition->getAttr<CUDADeviceAttr>()->isImplicit()));
   const FunctionDecl &first = *function.getFirstDecl();
   return source.isPlatform(first.getLocation()) || function.getBuiltinID() ||
          (function.isExternC() && source.isLibrary(first));

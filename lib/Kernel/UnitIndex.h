@@ -52,7 +52,13 @@ public:
   std::optional<Location> uninstantiatedUseOf(const clang::FunctionDecl &function) const;
   /// Whether a global variable is assigned to, or its address may be kept.
   bool mayChange(const clang::VarDecl &global) const {
-    return changedGlobals_.contains(global.getCanonicalDecl());
+    return changedGlobals_.contains(global.getCanonicalDecl()) ||
+           (!global.getType().isConstQualified() && isKnownToLibrary(global));
+  }
+  /// Whether a system header declares it, whose functions are not all read.
+  bool isKnownToLibrary(const clang::VarDecl &global) const {
+    return llvm::any_of(global.redecls(),
+                        [&](const clang::VarDecl *each) { return source_.isLibrary(*each); });
   }
   bool callsLibraryFunction(const std::string &name) const { return libraryCalls_.contains(name); }
 

@@ -65,15 +65,16 @@ void Launches::requirePlainDeclaration() const {
       throw Refusal(where, "the kernel's declaration has preprocessor directives");
 }
 
-/// The launcher copies the arguments once more.
+/// The launcher copies the arguments once more, even where it falls back.
 void Launches::requireCopyable() const {
-  for (const ParmVarDecl *parameter : context_.kernel.parameters())
-    if (const CXXRecordDecl *record = parameter->getType()->getAsCXXRecordDecl();
-        record && record->hasDefinition() && !context_.source.isLibrary(*record) &&
-        (record->hasNonTrivialCopyConstructor() || record->hasNonTrivialDestructor()))
-      throw Refusal(context_.source.locate(parameter->getLocation()), "a launcher would copy `",
-                    parameter->getNameAsString(),
-                    "` again, which runs its copy constructor or destructor");
+  for (const FunctionDecl *instance : context_.instances())
+    for (const ParmVarDecl *parameter : instance->parameters())
+      if (const CXXRecordDecl *record = parameter->getType()->getAsCXXRecordDecl();
+          record && record->hasDefinition() && !context_.source.isLibrary(*record) &&
+          (record->hasNonTrivialCopyConstructor() || record->hasNonTrivialDestructor()))
+        throw Refusal(context_.source.locate(parameter->getLocation()), "a launcher would copy `",
+                      parameter->getNameAsString(),
+                      "` again, which runs its copy constructor or destructor");
 }
 
 void Launches::readConfiguration() {
@@ -112,17 +113,19 @@ void Launches::testFor(const Variation &variation) {
 
 /// With another macro or type in it, an argument may no longer grow by the same amount.
 void Launches::testSteppedArguments() {
-  for (const UnitIndex::Reference &launch : launches_)
-    for (const Steps::Argument &stepped : steps_->arguments) {
-      const Expr &argument = *launch.call->getArg(stepped.position);
-      const bool hasMacro = !context_.index.directives().usesIn(argument.getSourceRange()).empty();
-      const Dependencies used = dependenciesOf(argument, context_.kernel, context_.index);
-      // The value of a variable is passed as it is, and what a pointer points to has no say.
-      for (const Variation &variation : used.variations)
-        if (variation.kind == Variation::Kind::Type ? !argument.getType()->isPointerType()
-                                                    : hasMacro)
-          testFor(variation);
-    }
+  for (const UnitIndex::Reference &launch : launches_) {
+    const auto loop = std::get<LaunchLoop>(launchLoopOf(launch, context_.index));
+    for (const Steps::Argument &stepped : steps_->arguments)
+      for (const Expr *part : loop.partsOf(*launch.call->getArg(stepped.position))) {
+        const bool hasMacro = !context_.index.directives().usesIn(part->getSourceRange()).empty();
+        const Dependencies used = dependenciesOf(*part, context_.kernel, context_.index);
+        // The value of a variable is passed as it is, and what a pointer points to has no say.
+        for (const Variation &variation : used.variations)
+          if (variation.kind == Variation::Kind::Type ? !part->getType()->isPointerType()
+                                                      : hasMacro)
+            testFor(variation);
+      }
+  }
 }
 
 bool Launches::canRedirect(const UnitIndex::Reference &reference) {
@@ -173,13 +176,20 @@ void Launches::findLaunches() {
                !written_.isExternC() && written_.isExternallyVisible() &&
                context_.program.launchedElsewhere.contains(written_.getNameAsString());
   passesStream = isInHeader || isExported;
+  // In a template, one text serves every instantiation.
+  std::set<SourceLocation> kept;
+  const auto placeOf = [&](const UnitIndex::Reference &reference) {
+    return context_.source.sources().getSpellingLoc(reference.location);
+  };
   for (const RewriteContext &instance : context_.instantiations())
-    for (const UnitIndex::Reference &reference : context_.index.referencesTo(instance.kernel)) {
-      if (!canRedirect(reference))
-        continue;
-      launches_.push_back(reference);
-      passesStream |= hasStreamOrSharedBytes(*cast<CUDAKernelCallExpr>(reference.call));
-    }
+    for (const UnitIndex::Reference &reference : context_.index.referencesTo(instance.kernel))
+      if (canRedirect(reference))
+        launches_.push_back(reference);
+      else
+        kept.insert(placeOf(reference));
+  llvm::erase_if(launches_, [&](const auto &each) { return kept.contains(placeOf(each)); });
+  for (const UnitIndex::Reference &launch : launches_)
+    passesStream |= hasStreamOrSharedBytes(*cast<CUDAKernelCallExpr>(launch.call));
   const Location &where = context_.models.front().where;
   if (launches_.empty() && !isExported)
     throw Refusal(where, kNoLaunchToEdit);

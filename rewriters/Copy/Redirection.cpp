@@ -24,6 +24,19 @@ bool isDeviceCode(const FunctionDecl &function) {
   return isKernel(function) || (device && !device->isImplicit()) || (outer && isDeviceCode(*outer));
 }
 
+/// As by `#x` in a macro that prints what it times.
+bool isQuoted(const CUDAKernelCallExpr &launch, const FunctionDecl &user, const SourceMap &source) {
+  const SourceManager &sources = source.sources();
+  bool isFound = false;
+  if (launch.getBeginLoc().isMacroID())
+    forEach<StringLiteral>(user.getBody(), [&](const StringLiteral &text) {
+      isFound |=
+          text.getBytes().contains("<<<") && sources.getExpansionLoc(text.getEndLoc()) ==
+                                                 sources.getExpansionLoc(launch.getBeginLoc());
+    });
+  return isFound;
+}
+
 } // namespace
 
 const CUDAKernelCallExpr *hostLaunchOf(const UnitIndex::Reference &reference,
@@ -31,7 +44,9 @@ const CUDAKernelCallExpr *hostLaunchOf(const UnitIndex::Reference &reference,
   const SourceMap &source = index.source();
   const auto *launch = dyn_cast_or_null<CUDAKernelCallExpr>(reference.call);
   return launch && launch->getConfig() && reference.user && !isDeviceCode(*reference.user) &&
-                 !isLauncher(*reference.user, source) && !dependsOnOrder(*launch, index) &&
+                 !isLauncher(*reference.user, source) &&
+                 !dependsOnOrder(*launch, *reference.user, index) &&
+                 !isQuoted(*launch, *reference.user, source) &&
                  isa<DeclRefExpr>(launch->getCallee()->IgnoreImpCasts()) &&
                  source.textOf(reference.location) == kernel.getName()
              ? launch

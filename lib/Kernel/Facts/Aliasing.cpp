@@ -166,7 +166,7 @@ private:
     if (isa<ParmVarDecl>(variable) && owner && isLauncher(*owner, source_))
       return traceParameter(cast<ParmVarDecl>(variable));
     if (spaceOf(variable) ||
-        (!owner && (variable.isStaticDataMember() ||
+        (!owner && (variable.isStaticDataMember() || index_.isKnownToLibrary(variable) ||
                     (variable.isExternallyVisible() && !isWholeProgram(index_)))))
       return lose(use, "can be assigned by other code");
     if (source_.inactiveUseOf(simpleName(variable),

@@ -7,6 +7,7 @@
 #include "Kernel/Facts/Definitions.h"
 #include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/ErrorChecks.h"
+#include "Kernel/Facts/HostValues.h"
 #include "Kernel/Facts/Uses.h"
 
 using namespace clang;
@@ -42,17 +43,18 @@ std::string shortDigestOf(std::string_view text) {
 }
 
 /// The operations that lead from the counter to the value, with the kinds of their types.
-std::string arithmeticOn(const VarDecl *counter, const Expr &value) {
+std::string arithmeticOn(llvm::ArrayRef<const Decl *> varying, const Expr &value) {
   std::string text;
   forEach<Expr>(&value, [&](const Expr &part) {
     bool follows = false;
-    forEach<DeclRefExpr>(&part,
-                         [&](const DeclRefExpr &name) { follows |= name.getDecl() == counter; });
+    forEach<DeclRefExpr>(&part, [&](const DeclRefExpr &name) {
+      follows |= llvm::is_contained(varying, name.getDecl());
+    });
     if (!follows || isa<ImplicitCastExpr, ParenExpr>(part))
       return;
     const auto *operation = dyn_cast<BinaryOperator>(&part);
     const bool isWhole = part.getType()->isIntegerType() &&
-                         counter->getASTContext().getTypeSize(part.getType()) >= 32;
+                         varying.front()->getASTContext().getTypeSize(part.getType()) >= 32;
     text += concat(operation ? operation->getOpcodeStr().str() : part.getStmtClassName(),
                    isWhole ? " whole " : " ");
   });
@@ -111,12 +113,26 @@ std::string digestOfLoop(const UnitIndex::Reference &call, unsigned leading,
   llvm::erase(others, statement);
   llvm::append_range(parts, others);
   // The text does not show what its macros, helpers and types have become.
-  std::string text = firstBesidesChecks(others, index.source()) ? "does more\n" : "";
+  std::vector<const Stmt *> effects = others;
+  llvm::erase_if(effects,
+                 [&](const Stmt *each) { return namesValues(*each, *loop->getBody(), index); });
+  std::string text = firstBesidesChecks(effects, index.source()) ? "does more\n" : "";
   const VarDecl *counter =
       loop->getInc() ? variableOf(targetOf(*loop->getInc()->IgnoreParens())) : nullptr;
+  std::vector<const Decl *> varying = {counter};
+  for (const Stmt *other : others)
+    forEach<DeclStmt>(other, [&](const DeclStmt &group) {
+      for (const Decl *each : group.decls())
+        if (const auto *variable = dyn_cast<VarDecl>(each); variable && variable->hasInit())
+          if (const std::string steps = arithmeticOn(varying, *variable->getInit());
+              !steps.empty()) {
+            text += steps;
+            varying.push_back(variable);
+          }
+    });
   for (unsigned argument = leading; argument < call.call->getNumArgs(); ++argument) {
     parts.push_back(call.call->getArg(argument));
-    text += arithmeticOn(counter, *call.call->getArg(argument));
+    text += arithmeticOn(varying, *call.call->getArg(argument));
   }
   for (const Stmt *part : parts) {
     if (part && !isa<CXXDefaultArgExpr>(part))

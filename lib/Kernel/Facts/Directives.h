@@ -32,6 +32,9 @@ public:
   bool isInInactiveMacro(const std::string &name) const { return inInactiveMacros_.contains(name); }
   llvm::ArrayRef<Preprocessing::MacroUse> usesIn(clang::SourceRange range) const;
 
+  /// The names, and those in their definitions.
+  std::set<std::string> closureOf(const Strings &names) const;
+
   /// Those that may go another way, around the place or around the #include of its file.
   std::vector<const Conditional *> around(clang::SourceLocation place) const;
   std::vector<const Conditional *> within(clang::SourceRange range) const;
@@ -50,8 +53,6 @@ private:
   void readInactive(const std::string &code, clang::SourceLocation start, bool isIncluded);
   /// A header of the user's that only a left-out arm includes.
   void readInactiveHeader(const std::string &name, clang::SourceLocation place);
-  /// The names, and those in their definitions.
-  std::set<std::string> closureOf(const Strings &names) const;
 
   const SourceMap &source_;
   std::vector<const Conditional *> open_;

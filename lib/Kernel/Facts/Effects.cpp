@@ -5,6 +5,9 @@
 
 #include <llvm/ADT/SetVector.h>
 
+#include <clang/AST/Attr.h>
+#include <clang/Basic/Builtins.h>
+
 using namespace clang;
 
 namespace cuperf {
@@ -46,13 +49,27 @@ void forEachReachable(const FunctionDecl &function, const SourceMap &source,
   }
 }
 
+/// A C function of numbers may still draw a random one or set the device. The toolkit declares
+/// those of mathematics.
+static bool mayKeepState(const FunctionDecl &function, const SourceMap &source) {
+  return function.isExternC() && !simpleName(function).starts_with("__builtin") &&
+         (simpleName(function).starts_with("cu") ||
+          llvm::none_of(function.redecls(),
+                        [&](const FunctionDecl *each) {
+                          return !each->isImplicit() && source.isPlatform(each->getLocation());
+                        })) &&
+         !function.getASTContext().BuiltinInfo.isConstWithoutErrnoAndExceptions(
+             function.getBuiltinID()) &&
+         !function.hasAttr<ConstAttr>();
+}
+
 bool isPure(const FunctionDecl &function, const SourceMap &source) {
   const auto signatureIsPure = [&](const FunctionDecl &callee) {
     const auto *method = dyn_cast<CXXMethodDecl>(&callee);
     if (callee.isTrivial())
       return true;
     if (isLibraryFunction(callee, source))
-      return roleOf(callee) == LibraryRole::Pure;
+      return roleOf(callee) == LibraryRole::Pure && !mayKeepState(callee, source);
     return callee.isDefined() && !(method && method->isInstance()) &&
            llvm::none_of(callee.parameters(), [](const ParmVarDecl *parameter) {
              return parameter->getType()->isReferenceType() &&

@@ -1,6 +1,8 @@
 #include "Kernel/Facts/HostValues.h"
 
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Effects.h"
+#include "Kernel/Facts/Uses.h"
 
 using namespace clang;
 
@@ -46,6 +48,37 @@ bool isPlainValue(const Stmt &code, const SourceMap &source, bool mayLoad) {
          (isPlainOperation(code, source, mayLoad) &&
           llvm::all_of(code.children(),
                        [&](const Stmt *part) { return isPlainValue(*part, source, mayLoad); }));
+}
+
+bool namesValues(const Stmt &statement, const Stmt &scope, const UnitIndex &index) {
+  const auto *group = dyn_cast<DeclStmt>(&statement);
+  return group && llvm::all_of(group->decls(), [&](const Decl *declaration) {
+           const auto *variable = dyn_cast<VarDecl>(declaration);
+           return variable && variable->hasLocalStorage() && variable->hasInit() &&
+                  !variable->getType()->isReferenceType() && !variable->hasAttrs() &&
+                  !variable->getType().isDestructedType() &&
+                  isPlainValue(*variable->getInit(), index.source()) &&
+                  !changeOf(*variable, scope, index);
+         });
+}
+
+bool mayCallOtherCode(const Stmt &code, const FunctionDecl &function, const UnitIndex &index) {
+  const auto isClass = [](const TemplateArgument &argument) {
+    return argument.getKind() == TemplateArgument::Type && argument.getAsType()->isRecordType();
+  };
+  bool mayCall = false;
+  forEach<CallExpr>(&code, [&](const CallExpr &call) {
+    const FunctionDecl *callee = call.getDirectCallee();
+    if (!callee || isKernel(*callee) || index.source().isLibrary(*callee))
+      return;
+    const TemplateArgumentList *arguments = callee->getTemplateSpecializationArgs();
+    mayCall |=
+        (isa<CXXMethodDecl>(callee) || (arguments && llvm::any_of(arguments->asArray(), isClass)) ||
+         llvm::any_of(call.arguments(),
+                      [](const Expr *each) { return each->getType()->isRecordType(); })) &&
+        dependenciesOf(call, function, index).find({Variation::Kind::Type});
+  });
+  return mayCall;
 }
 
 bool hasPragma(const FunctionDecl &function, const SourceMap &source) {

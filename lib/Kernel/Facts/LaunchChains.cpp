@@ -19,8 +19,11 @@ const CUDAKernelCallExpr *launchIn(const Stmt &statement) {
              : nullptr;
 }
 
-bool hasPlainOperands(const CUDAKernelCallExpr &launch, const SourceMap &source) {
-  const auto isPlain = [&](const Expr *operand) { return isPlainValue(*operand, source, true); };
+bool hasPlainOperands(const CUDAKernelCallExpr &launch, const FunctionDecl &user,
+                      const UnitIndex &index) {
+  const auto isPlain = [&](const Expr *operand) {
+    return isPlainValue(*operand, index.source(), true) && !mayCallOtherCode(*operand, user, index);
+  };
   return llvm::all_of(launch.arguments(), isPlain) &&
          llvm::all_of(launch.getConfig()->arguments(), isPlain);
 }
@@ -40,6 +43,7 @@ bool mayDiffer(SourceRange range, llvm::ArrayRef<Stmt *> checks, const FunctionD
   return llvm::is_contained(llvm::map_range(rawTokensOf(index.source().textOf(range)),
                                             std::mem_fn(&RawToken::text)),
                             "#") ||
+         mayCallOtherCode(part, user, index) ||
          dependenciesOf(part, user, index)
              .find({Variation::Kind::Code, Variation::Kind::Assertion, Variation::Kind::Directive});
 }
@@ -68,7 +72,7 @@ LaunchChain launchChainFrom(const UnitIndex::Reference &reference, const UnitInd
   const Stmt *parent = index.parentOf(*first, *reference.user);
   const auto *block = dyn_cast_or_null<CompoundStmt>(
       isa_and_nonnull<FullExpr>(parent) ? index.parentOf(*parent, *reference.user) : parent);
-  if (!block || !hasPlainOperands(*first, source))
+  if (!block || !hasPlainOperands(*first, *reference.user, index))
     return {};
   const auto *at =
       llvm::find_if(block->body(), [&](const Stmt *each) { return launchIn(*each) == first; });
@@ -87,7 +91,7 @@ LaunchChain launchChainFrom(const UnitIndex::Reference &reference, const UnitInd
     }
     const CUDAKernelCallExpr *launch = launchIn(*statement);
     if (!launch || chain.size() == most || !haveSameShape(*first, *launch, source) ||
-        !hasPlainOperands(*launch, source) ||
+        !hasPlainOperands(*launch, *reference.user, index) ||
         mayDiffer({start, launch->getEndLoc()}, checks, *reference.user, index))
       break;
     chain.push_back(launch);

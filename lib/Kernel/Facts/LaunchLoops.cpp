@@ -3,6 +3,7 @@
 #include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/ErrorChecks.h"
 #include "Kernel/Facts/HostValues.h"
+#include "Kernel/Facts/Uses.h"
 
 using namespace clang;
 
@@ -13,23 +14,36 @@ using Stride = LaunchLoop::Stride;
 
 class LaunchLoopReader {
 public:
-  LaunchLoopReader(const CUDAKernelCallExpr &launch, const FunctionDecl &user,
+  /// With a `call` of the function that launches, the loop is the one around that.
+  LaunchLoopReader(const UnitIndex::Reference &launch, const UnitIndex::Reference *call,
                    const UnitIndex &index)
-      : user_(user), index_(index), context_(index.context()), found_{&launch} {}
+      : launcher_(*launch.user), user_(call ? *call->user : launcher_), index_(index),
+        context_(index.context()), found_{cast<CUDAKernelCallExpr>(launch.call)} {
+    if (call)
+      found_.helperCall = *call;
+  }
 
   std::variant<LaunchLoop, Remark> run() {
-    const Stmt *statement = found_.launch;
-    while (isa_and_nonnull<FullExpr>(parentOf(*statement)))
-      statement = parentOf(*statement);
+    const CallExpr &call = found_.helperCall ? *found_.helperCall->call : *found_.launch;
+    const Stmt *statement = statementOf(call, user_);
     const auto *block = dyn_cast_or_null<CompoundStmt>(parentOf(*statement));
     const Stmt *body = block ? block : statement;
     const auto *loop = dyn_cast_or_null<ForStmt>(parentOf(*body));
-    if (!loop || loop->getBody() != body || found_.launch->getBeginLoc().isMacroID())
-      return obstacle(*found_.launch, "the launch is not a statement of a `for` loop's body");
+    if (!loop || loop->getBody() != body || call.getBeginLoc().isMacroID())
+      return obstacle(call, "the launch is not a statement of a `for` loop's body");
     std::vector<const Stmt *> others;
     if (block)
-      llvm::copy_if(block->body(), std::back_inserter(others),
-                    [&](const Stmt *each) { return each != statement; });
+      readBlock(*block, *statement, others);
+    if (found_.helperCall) {
+      const Stmt *launch = statementOf(*found_.launch, launcher_);
+      const auto *own = dyn_cast<CompoundStmt>(launcher_.getBody());
+      if (!own || index_.parentOf(*launch, launcher_) != own ||
+          call.getNumArgs() != launcher_.getNumParams())
+        return obstacle(*found_.launch, "the launch is not a statement of its function's body");
+      readBlock(*own, *launch, others);
+      for (const auto [parameter, argument] : llvm::zip(launcher_.parameters(), call.arguments()))
+        found_.values[parameter] = argument;
+    }
     if (const Stmt *other = firstBesidesChecks(others, index_.source()))
       return obstacle(*other, "the loop does this as well as launch the kernel");
     if (!readHeader(*loop))
@@ -39,6 +53,8 @@ public:
     // OpenMP's loops must leave their counters alone, and Clang may not have been told of them.
     if (index_.source().conditionalIn(loop->getSourceRange()) || hasPragma(user_, index_.source()))
       return obstacle(*loop, "a preprocessor directive may change what the loop does");
+    if (mayCallOtherCode(*loop, user_, index_))
+      return obstacle(*loop, "with other types, the functions that the loop calls may do more");
     if (const auto variation = otherMeaningOf(*loop))
       return variation->remark("which was not checked");
     for (const Expr *part : found_.launch->getConfig()->arguments())
@@ -57,6 +73,32 @@ public:
 
 private:
   const Stmt *parentOf(const Stmt &statement) const { return index_.parentOf(statement, user_); }
+  const Stmt *statementOf(const CallExpr &call, const FunctionDecl &function) const {
+    const Stmt *statement = &call;
+    while (isa_and_nonnull<FullExpr>(index_.parentOf(*statement, function)))
+      statement = index_.parentOf(*statement, function);
+    return statement;
+  }
+  /// Notes the variables that only name a value, and collects the statements other than those.
+  void readBlock(const CompoundStmt &block, const Stmt &launch, std::vector<const Stmt *> &others) {
+    for (const Stmt *each : block.body())
+      if (namesValues(*each, block, index_)) {
+        for (const Decl *variable : cast<DeclStmt>(each)->decls())
+          found_.values[variable] = cast<VarDecl>(variable)->getInit();
+      } else if (each != &launch) {
+        others.push_back(each);
+      }
+  }
+  bool followsCounter(const Stmt &code) const {
+    bool follows = false;
+    forEach<DeclRefExpr>(&code, [&](const DeclRefExpr &name) {
+      const Expr *value = found_.values.lookup(name.getDecl());
+      // In `int n = n;` the name has no value to follow.
+      follows |= name.getDecl() == found_.counter ||
+                 (value && (isInside(name, *value) || followsCounter(*value)));
+    });
+    return follows;
+  }
   Remark obstacle(const Stmt &where, const char *reason) const {
     return {index_.source().locate(where.getBeginLoc()), reason};
   }
@@ -73,10 +115,8 @@ private:
     for (const Stmt *check : checks)
       forEach<Expr>(check, [&](const Expr &part) {
         if (const CXXRecordDecl *record = part.getType()->getPointeeCXXRecordDecl();
-            record && simpleName(*record) == "CUstream_st")
-          forEach<DeclRefExpr>(&part, [&](const DeclRefExpr &name) {
-            varying = name.getDecl() == found_.counter ? &part : varying;
-          });
+            record && simpleName(*record) == "CUstream_st" && followsCounter(part))
+          varying = &part;
       });
     return varying;
   }
@@ -116,10 +156,7 @@ private:
 
   /// Whether it has no effect, and the same value in each step.
   bool isFixed(const Stmt &code) const {
-    bool counts = false;
-    forEach<DeclRefExpr>(
-        &code, [&](const DeclRefExpr &name) { counts |= name.getDecl() == found_.counter; });
-    return !counts && isPlainValue(code, index_.source());
+    return !followsCounter(code) && isPlainValue(code, index_.source());
   }
 
   /// Whether the operand may have wrapped around, which the wider type would then show.
@@ -127,14 +164,20 @@ private:
     const Expr &operand = *conversion.getSubExpr();
     if (context_.getTypeSize(conversion.getType()) <= context_.getTypeSize(operand.getType()))
       return false;
-    bool mayWrap = false;
-    forEach<Expr>(&operand, [&](const Expr &part) {
+    return mayWrap(operand);
+  }
+  bool mayWrap(const Expr &value) const {
+    bool wraps = false;
+    forEach<Expr>(&value, [&](const Expr &part) {
       const auto *cast = dyn_cast<CastExpr>(&part);
-      mayWrap |= !isFixed(part) &&
-                 (cast ? cast->getCastKind() == CK_IntegralCast
+      const auto *name = dyn_cast<DeclRefExpr>(&part);
+      const Expr *given = name ? found_.values.lookup(name->getDecl()) : nullptr;
+      wraps |= !isFixed(part) &&
+               (given  ? isInside(part, *given) || mayWrap(*given)
+                : cast ? cast->getCastKind() == CK_IntegralCast
                        : isa<BinaryOperator>(part) && part.getType()->isUnsignedIntegerType());
     });
-    return mayWrap;
+    return wraps;
   }
 
   std::optional<Stride> strideOf(const Expr &written) const {
@@ -143,9 +186,13 @@ private:
       return Stride{};
     if (!isWholeNumber(value.getType()) && !value.getType()->isPointerType())
       return std::nullopt;
-    if (isa<DeclRefExpr>(value))
+    if (const auto *name = dyn_cast<DeclRefExpr>(&value)) {
+      if (const Expr *given = found_.values.lookup(name->getDecl());
+          given && !isInside(*name, *given))
+        return strideOf(*given);
       return variableOf(&value) == found_.counter ? std::optional(Stride{found_.descends ? -1 : 1})
                                                   : std::nullopt;
+    }
     if (const auto *cast = dyn_cast<CastExpr>(&value))
       return llvm::is_contained({CK_LValueToRValue, CK_NoOp, CK_IntegralCast},
                                 cast->getCastKind()) &&
@@ -171,7 +218,7 @@ private:
     return stride;
   }
 
-  const FunctionDecl &user_;
+  const FunctionDecl &launcher_, &user_;
   const UnitIndex &index_;
   const ASTContext &context_;
   LaunchLoop found_;
@@ -184,12 +231,39 @@ std::variant<LaunchLoop, Remark> launchLoopOf(const UnitIndex::Reference &refere
   const auto *launch = dyn_cast_or_null<CUDAKernelCallExpr>(reference.call);
   if (!launch || !launch->getConfig() || !reference.user)
     return Remark{index.source().locate(reference.location), "this is no `<<<>>>` launch"};
-  return LaunchLoopReader(*launch, *reference.user, index).run();
+  return LaunchLoopReader(reference, nullptr, index).run();
+}
+
+std::vector<LaunchLoop> loopsAroundHelperOf(const UnitIndex::Reference &reference,
+                                            const UnitIndex &index) {
+  std::vector<LaunchLoop> loops;
+  const auto *launch = dyn_cast_or_null<CUDAKernelCallExpr>(reference.call);
+  if (!launch || !launch->getConfig() || !reference.user)
+    return loops;
+  for (const UnitIndex::Reference &call : index.referencesTo(*reference.user))
+    if (call.call && call.user && call.user != reference.user &&
+        call.call->getStmtClass() == Stmt::CallExprClass)
+      if (const auto found = LaunchLoopReader(reference, &call, index).run();
+          const auto *loop = std::get_if<LaunchLoop>(&found))
+        loops.push_back(*loop);
+  return loops;
+}
+
+std::vector<const Expr *> LaunchLoop::partsOf(const Expr &value) const {
+  std::vector<const Expr *> parts = {&value};
+  for (size_t next = 0; next < parts.size(); ++next)
+    forEach<DeclRefExpr>(parts[next], [&](const DeclRefExpr &name) {
+      if (const Expr *given = values.lookup(name.getDecl());
+          given && !llvm::is_contained(parts, given))
+        parts.push_back(given);
+    });
+  return parts;
 }
 
 bool hasLaunchLoop(const FunctionDecl &kernel, const UnitIndex &index) {
   return llvm::any_of(index.referencesTo(kernel), [&](const UnitIndex::Reference &reference) {
-    return std::holds_alternative<LaunchLoop>(launchLoopOf(reference, index));
+    return std::holds_alternative<LaunchLoop>(launchLoopOf(reference, index)) ||
+           !loopsAroundHelperOf(reference, index).empty();
   });
 }
 

@@ -1,6 +1,7 @@
 #include "Kernel/Facts/LaunchOperands.h"
 
 #include "Kernel/Facts/Effects.h"
+#include "Kernel/Facts/HostValues.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/Library.h"
 #include "Kernel/Tensors.h"
@@ -16,7 +17,8 @@ bool onlyLooks(const FunctionDecl &function, const SourceMap &source) {
     return true;
   // A third party's header holds its body, which was skipped.
   if (source.isLibrary(function) && !isLibraryFunction(function, source) && !function.isTrivial() &&
-      (function.isInlined() || !function.isExternallyVisible()))
+      (function.isInlined() || !function.isExternallyVisible() ||
+       llvm::any_of(function.redecls(), std::mem_fn(&FunctionDecl::hasSkippedBody))))
     return false;
   if (llvm::any_of(function.parameters(), [](const ParmVarDecl *parameter) {
         return parameter->getType()->isLValueReferenceType() &&
@@ -125,10 +127,14 @@ bool canRepeatGrid(const CUDAKernelCallExpr &launch, const SourceMap &source) {
          llvm::none_of(launch.getConfig()->arguments(), writes);
 }
 
-bool dependsOnOrder(const CUDAKernelCallExpr &launch, const UnitIndex &index) {
+bool dependsOnOrder(const CUDAKernelCallExpr &launch, const FunctionDecl &user,
+                    const UnitIndex &index) {
   const auto disturbs = [&](const CallExpr &one, const CallExpr &other) {
     return llvm::any_of(one.arguments(),
-                        [&](const Expr *each) { return mayWrite(*each, index.source()); }) &&
+                        [&](const Expr *each) {
+                          return mayWrite(*each, index.source()) ||
+                                 mayCallOtherCode(*each, user, index);
+                        }) &&
            !llvm::all_of(other.arguments(),
                          [&](const Expr *each) { return isUnaffected(*each, launch, index); });
   };
