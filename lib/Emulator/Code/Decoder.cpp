@@ -180,15 +180,8 @@ void Decoder::decodeOperation() {
 
 void Decoder::refuse() const {
   static constexpr std::pair<std::string_view, std::string_view> kFeatures[] = {
-      {"tex", "textures"},
-      {"tld4", "textures"},
-      {"txq", "textures"},
-      {"suld", "surfaces"},
-      {"sust", "surfaces"},
-
-      {"wgmma", "warpgroup matrix operations"},
-      {"tcgen05", "tensor memory"},
-      {"mapa", "clusters"}};
+      {"tex", "textures"},  {"tld4", "textures"},         {"txq", "textures"}, {"suld", "surfaces"},
+      {"sust", "surfaces"}, {"tcgen05", "tensor memory"}, {"mapa", "clusters"}};
   for (const auto &[name, feature] : kFeatures)
     if (name == opcode())
       throw Unsupported(feature, " (the instruction '", statement->name, "')");

@@ -1,4 +1,4 @@
-// Tensor cores: mma, wmma, ldmatrix and stmatrix.
+// Tensor cores: mma, wmma, wgmma, ldmatrix and stmatrix.
 #include "Emulator/Machine/Access.h"
 #include "Emulator/Ops/Lanewise.h"
 #include "Emulator/Ops/Ops.h"
@@ -15,11 +15,11 @@ struct Shape {
 };
 
 constexpr int kLargestSide = 32;
-constexpr Shape kShapes[] = {{"m16n16k16", 16, 16, 16}, {"m32n8k16", 32, 8, 16},
-                             {"m8n32k16", 8, 32, 16},   {"m16n16k8", 16, 16, 8},
-                             {"m16n8k4", 16, 8, 4},     {"m16n8k8", 16, 8, 8},
-                             {"m16n8k16", 16, 8, 16},   {"m16n8k32", 16, 8, 32},
-                             {"m8n8k4", 8, 8, 4},       {"m8n8k16", 8, 8, 16}};
+constexpr Shape kShapes[] = {
+    {"m16n16k16", 16, 16, 16}, {"m32n8k16", 32, 8, 16},  {"m8n32k16", 8, 32, 16},
+    {"m16n16k8", 16, 16, 8},   {"m16n8k4", 16, 8, 4},    {"m16n8k8", 16, 8, 8},
+    {"m16n8k16", 16, 8, 16},   {"m16n8k32", 16, 8, 32},  {"m8n8k4", 8, 8, 4},
+    {"m8n8k16", 8, 8, 16},     {"m16n16k32", 16, 16, 32}};
 
 enum Role : uint8_t { A, B, Accumulator };
 
@@ -54,10 +54,18 @@ struct Fragment {
 /// A product takes three instructions in a row, since its operands do not fit in one.
 thread_local double matrices[3][kLargestSide][kLargestSide];
 
+/// The next product starts from zero.
+thread_local bool dropsSums = false;
+
 void requireWholeWarp(const Warp &warp, const Instruction &instruction, Mask lanes) {
   if (lanes != kAllLanes)
     warp.fail("absent-lane", instruction, firstLane(lanes),
               concat("a matrix operation needs all 32 lanes, but has only ", hex(lanes)));
+}
+
+double numberIn(uint64_t bits, Type element) {
+  return element.isInteger() ? static_cast<double>(static_cast<int64_t>(extend(bits, element)))
+                             : decodeReal(bits, element);
 }
 
 void gather(Warp &warp, const Instruction &instruction, Mask lanes) {
@@ -71,9 +79,7 @@ void gather(Warp &warp, const Instruction &instruction, Mask lanes) {
           warp.read(instruction, instruction.resultCount + index / fragment.perRegister(), lane) >>
           index % fragment.perRegister() * element.bits();
       const Cell cell = fragment.cellOf(lane, index);
-      matrices[fragment.role][cell.row][cell.column] =
-          element.isInteger() ? static_cast<double>(static_cast<int64_t>(extend(bits, element)))
-                              : decodeReal(bits, element);
+      matrices[fragment.role][cell.row][cell.column] = numberIn(bits, element);
     }
 }
 
@@ -82,11 +88,13 @@ void multiply(Warp &warp, const Instruction &instruction, Mask lanes) {
   gather(warp, instruction, lanes);
   const Fragment result{kShapes[instruction.target], Accumulator, instruction.mode.type};
   const Type element = result.element;
+  const bool adds = !std::exchange(dropsSums, false);
+
   for (int lane = 0; lane < kLanes; ++lane) {
     uint64_t packed = 0;
     for (int index = 0; index < result.perLane(); ++index) {
       const auto [row, column] = result.cellOf(lane, index);
-      double sum = matrices[Accumulator][row][column];
+      double sum = adds ? matrices[Accumulator][row][column] : 0;
       for (int k = 0; k < result.shape.k; ++k)
         sum = std::fma(matrices[A][row][k], matrices[B][k][column], sum);
       if (element.isInteger() && instruction.mode.saturates)
@@ -245,6 +253,112 @@ void decodeTileAccess(Decoder &decoder) {
   emitWarpBarrier(decoder, decoder.constant(kAllLanes, kU32));
 }
 
+/// A descriptor's address has too few bits to tell this backend's shared variables apart.
+constexpr uint64_t kDynamicSharedStart =
+    kSharedWindow + (Program::kDynamicShared + 1) * kSharedSpacing;
+
+/// The address of the 16 bytes that a lane reads of a wgmma operand's 16 rows or columns from
+/// `first` on. The variant says whether the operand is transposed.
+uint64_t pieceOf(const Mode &mode, uint64_t descriptor, uint64_t first, uint64_t lane, uint64_t) {
+  const auto field = [&](int bit) { return (descriptor >> bit & 0x3fff) << 4; };
+  const uint64_t leading = field(16), stride = field(32);
+  const uint64_t pieces = descriptor >> 62 ? 16 >> (descriptor >> 62) : 1;
+  uint64_t address = field(0) + lane % 8 * pieces * 16;
+  if (const uint64_t piece = first / 8 + lane / 16, half = lane / 8 % 2; !mode.variant)
+    address += (first / 8 + half) * stride + lane / 16 * (pieces == 1 ? leading : 16);
+  else if (pieces == 1)
+    address += piece * stride + half * leading;
+  else
+    address += piece % pieces * 16 + piece / pieces * leading + half * stride;
+  return address ^ (address >> 7 & (pieces - 1)) << 4;
+}
+
+void gatherShared(Warp &warp, const Instruction &instruction, Mask lanes) {
+  requireWholeWarp(warp, instruction, lanes);
+  if (warp.program.staticSharedBytes > 0)
+    warp.fail("unsupported", instruction, 0,
+              "the CPU backend does not support wgmma in a kernel with static shared memory");
+  const Access access(warp, instruction, lanes);
+  const Type element = instruction.mode.from;
+  const int count = 16 / element.bytes;
+  for (int lane = 0; lane < kLanes; ++lane)
+    for (int item = 0; item < count; ++item) {
+      uint64_t bits = 0;
+      std::memcpy(&bits, access.hosts[lane] + item * element.bytes, element.bytes);
+      int index = lane % 16, depth = lane / 16 * count + item;
+      if (instruction.mode.variant)
+        std::swap(index, depth);
+      (instruction.target == A ? matrices[A][index][depth] : matrices[B][depth][index]) =
+          numberIn(bits, element);
+    }
+  access.report();
+}
+
+void scaleSums(Warp &warp, const Instruction &instruction, Mask) {
+  dropsSums = warp.predicate(instruction.input(0)) == 0;
+}
+
+/// Each warp computes its own 16 rows, 16 columns at a time, and is done at once.
+void decodeGroupProduct(Decoder &decoder) {
+  gatherWarp(decoder);
+  if (decoder.choose({"fence", "commit_group", "wait_group"}) >= 0)
+    return;
+  const int depth = 32 / decoder.type(1).bytes;
+  const std::span<const Operand> sums = decoder.elements(0);
+  const bool isInRegisters = decoder.elements(1).size() > 1;
+  const auto isOne = [&](size_t operand, bool otherwise) {
+    return operand < decoder.operandCount() ? decoder.operand(operand).value == 1 : otherwise;
+  };
+  if (!decoder.has("mma_async") || decoder.type().bytes != 4 || sums.size() % 8 != 0 ||
+      !decoder.has(concat("m64n", 2 * sums.size(), "k", depth)) || !isOne(4, true) ||
+      !isOne(5, true))
+    decoder.refuse();
+  const uint32_t shape =
+      std::ranges::find(kShapes, concat("m16n16k", depth), &Shape::name) - kShapes;
+  const auto ofThread = [&](const char *name, int divisor, int count, int factor) {
+    return decoder.linker.preset(name, {.width = Width::Word,
+                                        .varies = Preset::ByThread,
+                                        .value = [=](const ThreadIdentity &who) -> uint64_t {
+                                          return who.thread / divisor % count * factor;
+                                        }});
+  };
+  const auto load = [&](Role role, Slot first, bool isTransposed) {
+    const Mode mode{.from = decoder.type(role + 1), .variant = isTransposed};
+    const Slot address = decoder.temporary(kU32);
+    decoder.emitPerLane(pieceOf, mode, address,
+                        {decoder.source(role + 1, kU64), first, ofThread("wgmma lane", 1, 32, 1)});
+    Instruction &instruction =
+        emitAccess(decoder, gatherShared, AccessKind::Load,
+                   {address, kDynamicSharedStart, Space::Shared}, 16, {}, {});
+    instruction.mode = mode;
+    instruction.target = role;
+  };
+  if (isInRegisters) {
+    Instruction &instruction = decoder.emit(
+        gather, {}, registersOf(decoder, 1, {kShapes[shape], A, decoder.type(1)}, false));
+    instruction.target = shape;
+    instruction.mode = {.from = decoder.type(1), .variant = A};
+  } else {
+    load(A, ofThread("wgmma row", 32, 4, 16), isOne(6, false));
+  }
+  const bool saturates = decoder.has("satfinite");
+  for (size_t first = 0; first < sums.size(); first += 8) {
+    load(B, decoder.constant(2 * first, kU32), isOne(isInRegisters ? 6 : 7, false));
+    Slots results, sources;
+    for (const Operand &sum : sums.subspan(first, 8)) {
+      results.push_back(decoder.result(sum, kU32));
+      sources.push_back(decoder.source(sum, kU32));
+    }
+    decoder.emit(scaleSums, {}, {decoder.source(3, kPredicate)});
+    Instruction &instruction = decoder.emit(multiply, results, sources);
+    instruction.target = shape;
+    instruction.mode = {.type = decoder.type(),
+                        .from = decoder.type(),
+                        .saturates = saturates,
+                        .variant = Accumulator};
+  }
+}
+
 } // namespace
 
 void addMatrixOps(Opcodes &opcodes) {
@@ -253,6 +367,7 @@ void addMatrixOps(Opcodes &opcodes) {
     d.has("mma") ? decodeMatrixProduct(d)
                  : decodeFragmentAccess(d, d.choose({"load", "store"}) == 1);
   };
+  opcodes.any["wgmma"] = decodeGroupProduct;
   opcodes.any["ldmatrix"] = opcodes.any["stmatrix"] = decodeTileAccess;
 }
 
