@@ -123,7 +123,11 @@ private:
     // Results that are kept in full were not computed in the precision of shorter inputs.
     if (type.isFloating() && type.size > 2 && standard_.inputEpsilon > type.epsilon())
       allowance.nudgeScale = type.epsilon() / standard_.inputEpsilon;
-    return compareValues(wanted.bytes, got.bytes, type, allowance);
+    ValueComparison values = compareValues(wanted.bytes, got.bytes, type, allowance);
+    // Nothing tells how far 16-bit sums may drift, if their inputs were not recognised.
+    if (type.guessed && type.size == 2 && standard_.checks.reorder && standard_.inputSize == 0)
+      values.doubtful = values.difference.count;
+    return values;
   }
 
   void take(ValueComparison values, const std::string &where) {
@@ -301,7 +305,9 @@ bool isDegenerate(const Outcome &outcome) {
   double lost = 0;
   for (const Observation &result :
        outcome.downloads.empty() ? outcome.buffers : outcome.downloads) {
-    const ElementType type = outcome.script->buffers[result.place.buffer].type;
+    ElementType type = outcome.script->buffers[result.place.buffer].type;
+    if (type.kind == ElementType::Kind::Unknown && isLost(outcome, result, 0))
+      type = {ElementType::Kind::Float, 4, true};
     const std::string_view bytes = result.contents->typical();
     const size_t count = result.untouched ? 0 : bytes.size() / type.size;
     const size_t stride = (count / kSamples) | 1;

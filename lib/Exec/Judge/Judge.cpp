@@ -488,6 +488,7 @@ private:
       note("no random inputs were tried, as the two programs upload different data");
     std::vector<Agreed::Trial> agreed;
     bool triedStale = false, sawOtherGlimpse = false, wasExcused = false, wasRounded = false;
+    bool hasAnyExcuse = false;
     Trial *varied = nullptr;
     std::map<const Trial *, Outcome> outcomes;
     const std::vector<Glimpses> samples =
@@ -508,6 +509,7 @@ private:
       if (isRecorded(trial) && sameInputs && agreement.needsSensitivity)
         checkExcuses(trial, player, outcome, agreement);
       wasExcused |= isRecorded(trial) && agreement.undetermined > 0;
+      hasAnyExcuse |= agreement.undetermined > 0;
       wasRounded |= trial.values != Values::Recorded && agreement.largestError > 0;
       if (telling)
         agreed.push_back(
@@ -551,6 +553,11 @@ private:
       result_.coverage.gaps.emplace_back(
           "the results differ by over 1% on the program's inputs and not at all on random ones, "
           "which therefore say nothing of that change; give it inputs that are better conditioned");
+    // A nudge to 16-bit inputs is so large that it excuses a missing term.
+    const bool hasShortInputs = reference_.inputEpsilon > std::numeric_limits<float>::epsilon();
+    if (hasAnyExcuse && (hasShortInputs || result_.largestError == 0) && result_.coverage.gaps.empty())
+      result_.coverage.gaps.emplace_back(
+          "on some inputs the results differ by over 1%, which may be rounding or a bug");
     if (varied)
       checkOrderOn(*varied, player);
     Trial &scheduled = varied ? *varied : reference_.trials[0];

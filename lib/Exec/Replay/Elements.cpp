@@ -78,7 +78,10 @@ bool holdsShortFloats(std::string_view bytes) {
       all.insert(bits);
   const size_t alike = std::ranges::count_if(
       all, [&](uint64_t bits) { return std::abs(sizeOf(bits) - sizeOf(bits >> 16)) <= 2; });
-  return all.size() >= kLeastValues && 5 * alike >= 4 * all.size();
+  if (all.size() < kLeastValues)
+    return !all.empty() &&
+           std::ranges::all_of(all, [](uint64_t bits) { return (bits & 0xFFFF) == bits >> 16; });
+  return 5 * alike >= 4 * all.size();
 }
 
 } // namespace
