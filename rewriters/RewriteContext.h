@@ -23,8 +23,9 @@ struct Attempt {
   /// The rewrites besides its own that went into a copy, and the options that make them again.
   Strings refinements, options;
   std::map<Location, std::string> followers;
-  /// See Proposal::launchEdits.
+  /// See Proposal.
   EditSet launchEdits;
+  std::string header;
   std::optional<ExportedLauncher> exported;
   std::optional<OpenCopy> copy;
   MeantKernel meant;

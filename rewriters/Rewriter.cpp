@@ -354,6 +354,7 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
     }
     proposal.refinements = attempt.refinements;
     proposal.followers = attempt.followers;
+    proposal.header = attempt.header;
     llvm::append_range(proposal.edits, attempt.launchEdits);
   } catch (const Mismatch &mismatch) {
     if (!isRequested())

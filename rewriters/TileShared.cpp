@@ -107,13 +107,7 @@ private:
     if (!isUniformLoop(nest_, loop()))
       refuse(loop().node, "the loop must count up by one, to the same end in all threads");
     requireOwnCounter(loop());
-    for (const Ref &statement : statementsOf(nest_.body)) {
-      if (statement == loop().node)
-        break;
-      if (const Ref jump = jumpOutOf(statement))
-        refuse(jump,
-               "some threads return before the loop, on a condition that is not a bounds check");
-    }
+    requireNoExitBefore(nest_, loop());
     if (const auto &triangle = nest_.triangle;
         triangle && std::minmax(triangle->high, triangle->low) != std::minmax(rows_, columns_))
       copy_.launch.mismatch("a guard relates the tiled indexes to a third");

@@ -188,7 +188,7 @@ const Change &Workbench::keep(Change change) {
     throw UserError("there are ", kMaxChanges, " changes already, which is the limit");
   change.id = concat(change.isProposal ? "proposal-" : "rewrite-", changes_.size() + 1);
   for (const auto &[file, text] : change.files)
-    change.diff += unifiedDiff(relativePath(file), readFile(file), text);
+    change.diff += unifiedDiff(relativePath(file), readFileIfThere(file), text);
   return changes_.emplace_back(std::move(change));
 }
 

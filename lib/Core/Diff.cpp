@@ -141,8 +141,8 @@ std::string unifiedDiff(const std::string &path, std::string_view before, std::s
   const std::vector<LineChange> changes = changesBetween(oldLines, newLines);
   if (changes.empty())
     return {};
-  std::string diff =
-      concat("--- ", headerPath("a/" + path), "\n+++ ", headerPath("b/" + path), "\n");
+  std::string diff = concat("--- ", before.empty() ? "/dev/null" : headerPath("a/" + path),
+                            "\n+++ ", headerPath("b/" + path), "\n");
   for (size_t first = 0; first < changes.size();) {
     size_t last = first;
     while (last + 1 < changes.size() &&

@@ -17,7 +17,8 @@ std::vector<LineChange> changedLines(std::string_view before, std::string_view a
 /// The line (from 1) of the old text that line `line` of the new text came from.
 unsigned originalLine(const std::vector<LineChange> &changes, unsigned line);
 
-/// A diff in git's format with a/ and b/ prefixes; empty where the texts are equal.
+/// A diff in git's format with a/ and b/ prefixes; empty where the texts are equal. If there is
+/// no text before, it adds the file.
 std::string unifiedDiff(const std::string &path, std::string_view before, std::string_view after);
 
 } // namespace cuperf

@@ -113,6 +113,8 @@ std::string readFile(const std::string &path) {
   return contents;
 }
 
+std::string readFileIfThere(const std::string &path) { return isFile(path) ? readFile(path) : ""; }
+
 bool isFile(const std::string &path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored);

@@ -12,6 +12,8 @@ using FileContents = std::map<std::string, std::string>;
 constexpr size_t kMaxFileBytes = size_t{256} << 20;
 
 std::string readFile(const std::string &path);
+/// Empty for a file that a diff is yet to add.
+std::string readFileIfThere(const std::string &path);
 bool isFile(const std::string &path);
 bool isDirectory(const std::string &path);
 

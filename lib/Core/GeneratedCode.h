@@ -22,6 +22,11 @@ struct GeneratedRegion {
   bool isMadeFrom(std::string_view name) const;
 };
 
+/// The file with the code that generated kernels share, its namespace, and how it starts.
+constexpr std::string_view kGeneratedHeader = "cuda_rewrite_mma.cuh";
+constexpr std::string_view kGeneratedNamespace = "cuda_rewrite";
+constexpr std::string_view kHeaderBegin = "// cuda-rewrite header:";
+
 constexpr std::string_view kRegionEnd = "// cuda-rewrite end";
 /// Starts the first comment of a kernel that was changed in place, and is not to be changed so
 /// again.

@@ -79,6 +79,8 @@ struct Proposal {
   Strings refinements;
   /// The other kernels that went into it, by their places.
   std::map<Location, std::string> followers;
+  /// Where the generated header must be, if the edits need it.
+  std::string header;
 };
 
 } // namespace cuperf

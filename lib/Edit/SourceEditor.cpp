@@ -98,6 +98,10 @@ void SourceEditor::replace(SourceRange tokens, const std::string &text) {
   add(span.file, span.begin, span.end - span.begin, text);
 }
 
+void SourceEditor::insertLine(FileID file, size_t offset, const std::string &line) {
+  add(file, offset, 0, concat(line, lineEndingAt(source_->contentsOf(file), offset)));
+}
+
 void SourceEditor::remove(const Stmt &statement) {
   Span span = requireSpan(statement.getSourceRange());
   const std::string_view text = source_->contentsOf(span.file);

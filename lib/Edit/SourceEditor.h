@@ -31,6 +31,8 @@ public:
   void overwrite(const Span &span, const std::string &text) {
     add(span.file, span.begin, span.end - span.begin, text);
   }
+  /// `offset` is the start of a line.
+  void insertLine(clang::FileID file, size_t offset, const std::string &line);
   /// Takes a statement away, with its line if nothing else is on that.
   void remove(const clang::Stmt &statement);
   void wrap(clang::SourceRange tokens, const std::string &before, const std::string &after);

@@ -14,7 +14,7 @@ Candidate::Candidate(Builder &builder, Variant variant, Marks::Scope scope, Buil
   for (const auto &[path, text] : variant_.files) {
     const std::string &old =
         variant_.renamedFrom.contains(path) ? variant_.renamedFrom[path] : path;
-    revisions.push_back({{old, isFile(old) ? readFile(old) : ""}, {path, text}});
+    revisions.push_back({{old, readFileIfThere(old)}, {path, text}});
   }
   // A macro that a flag defines changes the lines that use it, like one in a file.
   std::string macros;

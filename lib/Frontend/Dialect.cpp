@@ -1,6 +1,7 @@
 #include "Frontend/Dialect.h"
 
 #include "Core/Files.h"
+#include "Core/GeneratedCode.h"
 #include "Frontend/LibraryFolders.h"
 
 #include <clang/Basic/DiagnosticAST.h>
@@ -92,6 +93,10 @@ bool closeUp(std::string &source, size_t at, char bracket) {
 } // namespace
 
 std::span<const EmbeddedHeader> embeddedHeaders() { return kHeaders; }
+
+std::string_view generatedHeaderText() {
+  return std::ranges::find(kHeaders, kGeneratedHeader, &EmbeddedHeader::name)->text;
+}
 
 Strings clangArguments(const CompileUnit &unit, Arch arch, const std::optional<Toolkit> &toolkit,
                        std::string_view headerRoot) {

@@ -16,6 +16,8 @@ struct EmbeddedHeader {
   std::string_view text;
 };
 std::span<const EmbeddedHeader> embeddedHeaders();
+/// That of `kGeneratedHeader`. A parse finds it among those until a diff has added the file.
+std::string_view generatedHeaderText();
 
 /// The arguments that make Clang read the unit as its own compiler does for one target.
 Strings clangArguments(const CompileUnit &unit, Arch arch, const std::optional<Toolkit> &toolkit,

@@ -1,5 +1,6 @@
 #include "Kernel/Library.h"
 
+#include "Core/GeneratedCode.h"
 #include "Kernel/CudaSyntax.h"
 
 #include <clang/AST/Attr.h>
@@ -44,6 +45,8 @@ bool writesThroughArguments(const FunctionDecl &function) {
 } // namespace
 
 bool isLibraryFunction(const FunctionDecl &function, const SourceMap &source) {
+  if (topNamespace(function) == StringRef(kGeneratedNamespace))
+    return true;
   if (const FunctionDecl *definition = function.getDefinition())
     return source.isPlatform(definition->getLocation()) ||
            (function.isExternC() && source.isLibrary(*definition) &&
@@ -66,7 +69,7 @@ LibraryRole roleOf(const FunctionDecl &function) {
   const StringRef space = topNamespace(function);
   if (space == "cooperative_groups")
     return roleInCooperativeGroups(function);
-  if (isOneOf(space, {"cub", "nvcuda"}))
+  if (isOneOf(space, {"cub", "nvcuda", kGeneratedNamespace}))
     return LibraryRole::WarpLevel;
   if (!space.empty() && space != "std")
     return LibraryRole::Other;

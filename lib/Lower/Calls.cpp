@@ -1,3 +1,4 @@
+#include "Core/GeneratedCode.h"
 #include "IR/Query.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/Library.h"
@@ -195,9 +196,10 @@ Ref Lowering::libraryCall(Node call, const FunctionDecl &callee, const Expr &wri
                              : nullptr)
     return placed(*unplaced(answer), written);
   const LibraryRole role = roleOf(callee);
-  call.identity = callee.isTemplateInstantiation() && !space.empty()
-                      ? fullName(callee)
-                      : withoutTemplateArguments(callee);
+  call.identity =
+      callee.isTemplateInstantiation() && !space.empty() && space != StringRef(kGeneratedNamespace)
+          ? fullName(callee)
+          : withoutTemplateArguments(callee);
   call.effects = effects_.ofCall(callee);
   const bool isPure = call.effects == ir::kNoEffect &&
                       (role == LibraryRole::Pure || (call.operands.empty() && !call.givesPlace &&

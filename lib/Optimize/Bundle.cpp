@@ -90,11 +90,11 @@ Bundle readBundle(const std::string &path) {
   recodeSources(bundle, decoded);
   std::map<std::string, size_t> lineCounts;
   for (const auto &[file, text] : bundle.originals) {
-    if (!isFile(file))
+    if (!isFile(file) && !text.empty())
       throw UserError(path, " rewrites ", file,
                       ", which is not there; run this from the folder that it was exported from, "
                       "or from a copy of it");
-    if (readFile(file) != text)
+    if (readFileIfThere(file) != text)
       throw UserError(file, " has changed since ", path, " was exported");
     lineCounts[file] = splitLines(text).size();
   }

@@ -5,6 +5,7 @@
 #include "Core/LineEnds.h"
 #include "Core/Parallel.h"
 #include "Edit/Formatter.h"
+#include "Frontend/Dialect.h"
 #include "Pipeline/Analyze.h"
 #include "Pipeline/ProgramViews.h"
 #include "Pipeline/StaleCopies.h"
@@ -12,6 +13,7 @@
 #include "checks/Check.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 namespace cuperf {
@@ -37,6 +39,11 @@ std::string firstDifference(const Strings &meant, const std::string &form) {
                                    concat(": `", trim(*line), "` for `", trim(*other), "`")});
   }
   return closest.second;
+}
+
+bool mayHoldHeader(const std::string &file) {
+  return isFile(file) ? withLineFeeds(readFile(file)) == generatedHeaderText()
+                      : !std::filesystem::exists(std::filesystem::symlink_status(file));
 }
 
 class FixRun {
@@ -97,6 +104,11 @@ public:
         result_.after[file] = withLineEndsOf(asRead_[file], text);
         result_.diff += unifiedDiff(relativePath(file), asRead_[file], result_.after[file]);
       }
+    for (const Proposal &applied : result_.applied)
+      if (const std::string &file = applied.header;
+          !file.empty() && !isFile(file) && result_.before.try_emplace(file).second)
+        result_.diff +=
+            unifiedDiff(relativePath(file), "", result_.after[file] = generatedHeaderText());
     return std::move(result_);
   }
 
@@ -315,6 +327,9 @@ private:
     if (rewritesOfKernel_[proposal.kernelLocation] >= kMaxRewritesPerKernel)
       return Remark{proposal.subject,
                     concat("the kernel has had ", kMaxRewritesPerKernel, " rewrites already")};
+    if (!proposal.header.empty() && !mayHoldHeader(proposal.header))
+      return Remark{proposal.subject, concat(displayPath(proposal.header),
+                                             " is not what this version writes; delete it first")};
     for (const UnitRun *run : frozen_)
       if (touches(proposal, run->userFiles))
         return Remark{proposal.subject,
@@ -326,7 +341,10 @@ private:
   void apply(const std::vector<Proposal> &proposals) {
     EditSet edits;
     for (const Proposal &proposal : proposals) {
-      edits.insert(edits.end(), proposal.edits.begin(), proposal.edits.end());
+      // Several kernels may ask for one `#include`.
+      for (const TextEdit &edit : proposal.edits)
+        if (proposal.header.empty() || std::ranges::find(edits, edit) == edits.end())
+          edits.push_back(edit);
       ++rewritesOfKernel_[proposal.kernelLocation];
     }
     for (const TextEdit &edit : edits)
@@ -377,7 +395,7 @@ Rewrites regenerateAndFix(const Request &request, const RewritePolicy &policy) {
 
 void applyInPlace(const Rewrites &rewrites) {
   for (const auto &[file, text] : rewrites.before)
-    if (readFile(file) != text)
+    if (readFileIfThere(file) != text)
       throw UserError(displayPath(file),
                       " changed while it was being rewritten; nothing was written");
   writeFilesAtomically(rewrites.after);

@@ -43,6 +43,9 @@ std::string renderFixesYaml(const Analysis &analysis) {
 std::string renderFixesYaml(const Rewrites &rewrites) {
   std::string diagnostics;
   for (const auto &[file, text] : rewrites.after) {
+    if (rewrites.before.at(file).empty())
+      throw UserError("--export-fixes cannot add ", displayPath(file),
+                      "; use the diff or --in-place");
     const EditSet edits = editsBetween(file, rewrites.before.at(file), text);
     if (!isUtf8(edits))
       throw UserError("--export-fixes: the changed lines of ", displayPath(file),

@@ -32,6 +32,8 @@ struct Variant {
   /// hold is taken, so the latter must hold of the later ones too. The last is right for every
   /// launch, unless it has a condition: then exactly one of them holds.
   Ref condition, paysWhere;
+  /// Its own dynamic shared memory. The last variant's must be what every kernel may have.
+  int64_t sharedBytes = 0;
 };
 
 /// A faster kernel for those launches of the original that pass some tests.
@@ -50,6 +52,7 @@ struct SpecialisedKernel {
   bool keepsBlock = false;
   /// The original's body with small changes, if `body` ends a loop with its statements.
   Ref writtenPart;
+  bool usesHeader = false;
 
   Var addTemplateParameter(const std::string &name, int64_t largest);
 };

@@ -135,33 +135,48 @@ void normaliseLoops(Nest &nest) {
   }
 }
 
-bool collapseLoops(Nest &nest) {
+bool collapseLoops(Nest &nest, Collapse reach) {
+  const auto isLevel = [&](const LoopFacts *loop) {
+    return loop && isUniformLoop(nest, *loop) && hasOwnCounter(*loop) &&
+           (loop->begin == 0 || reach == Collapse::AcrossGuards);
+  };
   for (const LoopFacts *outer : countedLoopsOf(nest)) {
     std::vector<const LoopFacts *> levels;
     std::set<Var> counters;
-    Refs inner;
-    for (const LoopFacts *loop = outer;
-         loop && isUniformLoop(nest, *loop) && loop->begin == 0 && hasOwnCounter(*loop);) {
-      levels.push_back(loop);
-      counters.insert(loop->counter);
-      const Refs statements = statementsOf(loop->node->operand(kLoopBody));
+    // The code without the heads of the loops that are all that it does.
+    const Rewriting unwrap = [&](const Ref &code) -> Ref {
+      if (const LoopFacts *loop = nest.execution.loopOf(code); isLevel(loop)) {
+        levels.push_back(loop);
+        counters.insert(loop->counter);
+        return unwrap(scope(statementsOf(code->operand(kLoopBody))));
+      }
       const Definitions definitions(nest.body, nest.execution, false, counters);
-      const bool goesOn =
-          !statements.empty() &&
-          std::all_of(statements.begin(), statements.end() - 1, [&](const Ref &each) {
+      if (code->is(Kind::If) && reach == Collapse::AcrossGuards && !code->operand(kElse) &&
+          contains(code, Kind::Loop) && definitions.canRepeat(code->operand(kCondition)))
+        return ifThen(code->operand(kCondition), unwrap(scope(statementsOf(code->operand(kThen)))));
+      Refs statements = code->is(Kind::Block) ? code->operands : Refs();
+      if (statements.empty() ||
+          !std::all_of(statements.begin(), statements.end() - 1, [&](const Ref &each) {
             return each->is(Kind::Let) && definitions.defines(each->variable);
-          });
-      loop = goesOn ? nest.execution.loopOf(statements.back()) : nullptr;
-      const bool isNext =
-          loop && isUniformLoop(nest, *loop) && loop->begin == 0 && hasOwnCounter(*loop);
-      inner.insert(inner.end(), statements.begin(), statements.end() - isNext);
-    }
+          }))
+        return code;
+      const Ref last = statements.back();
+      const Ref inner = last->is(Kind::Block) ? last : unwrap(last);
+      statements.pop_back();
+      std::ranges::copy(inner == last ? Refs{last} : statementsOf(inner),
+                        std::back_inserter(statements));
+      return scope(statements);
+    };
+    const Ref inner = unwrap(outer->node);
     if (levels.size() < 2)
       continue;
     Polynomial count = 1;
     for (const LoopFacts *loop : levels) {
       Polynomials needs = loop->needs;
-      needs.insert(needs.end(), {loop->end - 1, kLargestIndex - (count = count * loop->end)});
+      const Polynomial trips = loop->end - loop->begin;
+      addAll(needs, {trips - 1, kLargestIndex - (count = count * trips)});
+      if (loop->begin != 0)
+        addAll(needs, {kLargestIndex - loop->end, kLargestIndex + loop->begin});
       if (!nest.launch.tryToRequire(needs))
         return false;
     }
@@ -172,15 +187,18 @@ bool collapseLoops(Nest &nest) {
     for (size_t depth = 0; depth < levels.size(); ++depth) {
       Polynomial pitch = 1;
       for (size_t below = depth + 1; below < levels.size(); ++below)
-        pitch = pitch * levels[below]->end;
+        pitch = pitch * (levels[below]->end - levels[below]->begin);
       const Var &counter = levels[depth]->counter;
       const Var &digit = names[counter] = withType(counter, withConst(counter->type));
-      positions.emplace_back(digit, rest / nest.inKernel(pitch));
-      rest = rest - convert(digit, intType()) * nest.inKernel(pitch);
+      const bool isBelowZero = levels[depth]->begin.positivePart() == 0;
+      const Ref gap = nest.inKernel(isBelowZero ? 0 - levels[depth]->begin : levels[depth]->begin);
+      const Ref passed = rest / nest.inKernel(pitch), own = convert(digit, intType());
+      positions.emplace_back(digit, isBelowZero ? passed - gap : passed + gap);
+      rest = rest - (isBelowZero ? own + gap : own - gap) * nest.inKernel(pitch);
     }
-    replaceStatement(nest, outer->node,
-                     forLoop(turn, 0, nest.inKernel(count), 1,
-                             Nest::at(positions, rename(scope(inner), names))));
+    replaceStatement(
+        nest, outer->node,
+        forLoop(turn, 0, nest.inKernel(count), 1, Nest::at(positions, rename(inner, names))));
     return true;
   }
   return false;
@@ -212,6 +230,16 @@ void requireTrips(Nest &nest, const LoopFacts &loop, int least, int gainful) {
   launch.require(kLargestIndex - loop.end, loop.node, "the loop is too long");
   if (!launch.tryToRequire(loop.needs))
     refuse(loop.node, "the loop's bounds may wrap around");
+}
+
+void requireNoExitBefore(const Nest &nest, const LoopFacts &loop) {
+  for (const Ref &statement : statementsOf(nest.body)) {
+    if (statement == loop.node)
+      break;
+    if (const Ref jump = jumpOutOf(statement))
+      refuse(jump,
+             "some threads return before the loop, on a condition that is not a bounds check");
+  }
 }
 
 void requireOwnCounter(const LoopFacts &loop) {

@@ -12,6 +12,7 @@
 #include "Transform/Dependence.h"
 #include "Transform/Simplify.h"
 #include "rewriters/Copy/CopyText.h"
+#include "rewriters/Copy/Header.h"
 #include "rewriters/Copy/Redirection.h"
 
 #include <clang/AST/DeclTemplate.h>
@@ -334,15 +335,19 @@ std::string Launcher::choiceText(const std::string &name, const Strings &argumen
       tests.push_back(printer_.condition(onHost(variant.condition)));
     for (const ir::Ref &value : variant.templateArguments)
       values.push_back(hostText(value));
+    if (variant.sharedBytes > ir::kMaxSharedBytes)
+      tests.push_back(concat("::", kGeneratedNamespace, "::reserve(", name,
+                             templateArguments(values), ", ", variant.sharedBytes, ")"));
+    const std::string bytes =
+        launch_.keepsSharedBytes ? names_(sharedBytes_) : concat(variant.sharedBytes);
     launches.insert(
         launches.begin(),
         concat(position + 1 == variants.size() ? "" : concat("if (", join(tests, " && "), ")\n"),
                name, templateArguments(values), "<<<", shapeText(variant.grid, launch_.grid), ", ",
                shapeText(variant.block, launch_.block),
-               !launches_.passesStream
-                   ? ""
-                   : concat(", ", launch_.keepsSharedBytes ? names_(sharedBytes_) : "0", ", ",
-                            names_(stream_)),
+               launches_.passesStream    ? concat(", ", bytes, ", ", names_(stream_))
+               : variant.sharedBytes > 0 ? concat(", ", bytes)
+                                         : "",
                ">>>(", join(arguments, ", "), ");\n"));
   }
   Strings tests = validityTests();
@@ -455,6 +460,8 @@ std::string Launcher::write() {
           signature(launcher), " {\n", whereChecked(choice), fallbackText(), "}\n"));
   const auto *linkage = dyn_cast<LinkageSpecDecl>(owner_.lastWritten().getLexicalDeclContext());
   Attempt &attempt = owner_.attempt;
+  if (kernel_.usesHeader)
+    includeGeneratedHeader(owner_);
   attempt.editor.appendLines(
       owner_.lastWritten().getSourceRange(),
       concat("\n", kOpenComment, "\n\n",

@@ -81,15 +81,16 @@ private:
     const std::string_view name = statement.name;
     if (hasWord(name, {"cta", "shared"}))
       return;
-    const bool isWhole = hasWord(name, {"acq_rel"}) ||
-                         (hasWord(name, {"membar", "fence"}) && !hasWord(name, {"acquire", "release"}));
+    const bool isWhole = hasWord(name, {"acq_rel"}) || (hasWord(name, {"membar", "fence"}) &&
+                                                        !hasWord(name, {"acquire", "release"}));
     for (const char *half : {"acquire", "release"})
       if (!hasWord(name, {"proxy"}) && (isWhole || hasWord(name, {half})))
         result_.fences.insert(statement.source.line > 0
                                   ? concat(statement.source.file, ":", statement.source.line, half)
                                   : concat(result_.name, result_.fences.size()));
-    result_.pollsMemory |= (hasWord(name, {"ld"}) && hasWord(name, {"volatile", "relaxed", "acquire"})) ||
-                           hasWord(name, {"atom"});
+    result_.pollsMemory |=
+        (hasWord(name, {"ld"}) && hasWord(name, {"volatile", "relaxed", "acquire"})) ||
+        hasWord(name, {"atom"});
   }
 
   void add(const emulator::Variable &variable) {

@@ -111,6 +111,8 @@ RevisedText::RevisedText(const Revision::Side &ours, const Revision::Side &their
         {begin, end, withoutBlanks(written_.substr(begin, end - begin)),
          withoutBlanks(other.substr(old, startIn(otherStarts, change.oldEnd, other) - old))});
   }
+  if (ours.text.starts_with(kHeaderBegin) && (theirs.text.empty() || hunks_.empty()))
+    generated_.emplace_back(0, ours.text.size());
   const std::vector<GeneratedRegion> others = generatedRegionsIn(theirs.text);
   for (const GeneratedRegion &region : generatedRegionsIn(ours.text)) {
     if (std::ranges::none_of(others, [&](const GeneratedRegion &known) {

@@ -555,7 +555,8 @@ private:
           "which therefore say nothing of that change; give it inputs that are better conditioned");
     // A nudge to 16-bit inputs is so large that it excuses a missing term.
     const bool hasShortInputs = reference_.inputEpsilon > std::numeric_limits<float>::epsilon();
-    if (hasAnyExcuse && (hasShortInputs || result_.largestError == 0) && result_.coverage.gaps.empty())
+    if (hasAnyExcuse && (hasShortInputs || result_.largestError == 0) &&
+        result_.coverage.gaps.empty())
       result_.coverage.gaps.emplace_back(
           "on some inputs the results differ by over 1%, which may be rounding or a bug");
     if (varied)
