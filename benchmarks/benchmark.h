@@ -38,6 +38,8 @@ template <class T> T *input(size_t count) {
   return device;
 }
 
+__device__ inline float gelu(float x) { return 0.5f * x * (1 + erff(x * 0.70710678f)); }
+
 template <class T> T *output(size_t count) {
   T *device = nullptr;
   check(cudaMalloc(&device, count * sizeof(T)));

@@ -32,7 +32,7 @@ def prepare(folder: Path, program: str, options: list[str]) -> None:
         for level, allowed in [
             ("reorder", ["--allow=reorder"]),
             ("exact", []),
-            ("only", ["--allow=reorder,assume", f"--only={source.stem}"]),
+            ("only", ["--allow=reorder,approximate,assume", f"--only={source.stem}"]),
         ]:
             if source.stem == "peers":
                 continue
@@ -43,12 +43,14 @@ def prepare(folder: Path, program: str, options: list[str]) -> None:
                 copy.unlink()
             else:
                 seen.add(copy.read_text())
+    shutil.copy(folder / "tensor-cores.only.cu", folder / "tensor-cores.wgmma.cu")
 
 
 def build(source: Path) -> Path:
     program = source.with_suffix(".exe")
     libraries = ["-lcublas"] if source.stem == "peers" else []
-    command = ["nvcc", "-O3", "-arch=native", str(source), "-o", str(program), *libraries]
+    target = "sm_90a" if source.stem.endswith(".wgmma") else "native"
+    command = ["nvcc", "-O3", f"-arch={target}", str(source), "-o", str(program), *libraries]
     subprocess.run(command, check=True)
     return program
 
@@ -66,8 +68,13 @@ def verdict(before: Result, after: Result) -> str:
 
 
 def measure(folder: Path) -> bool:
+    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    has_wgmma = subprocess.check_output(query, text=True).startswith("9.0")
+    sources = [
+        each for each in sorted(folder.glob("*.cu")) if has_wgmma or "wgmma" not in each.stem
+    ]
     with ThreadPoolExecutor() as pool:
-        programs = list(pool.map(build, sorted(folder.glob("*.cu"))))
+        programs = list(pool.map(build, sources))
     results = {program.stem: results_of(program) for program in programs}
     peers = {
         name.split("|")[0]: f"{name.split('|')[1]} {result.ms:.3f}"

@@ -20,6 +20,7 @@ endforeach()
 # Several kernels for one job.
 add_executable(convolution convolution/main.cu)
 add_executable(divergence divergence/main.cu)
+add_executable(hgemm_ladder hgemm/main.cu)
 add_executable(histogram histogram/main.cu)
 add_executable(reduction_ladder reduction/main.cu)
 add_executable(sgemm_ladder sgemm/main.cu)
@@ -31,24 +32,35 @@ set_target_properties(gallery PROPERTIES CUDA_VISIBILITY_PRESET hidden)
 find_library(CUBLAS_LIBRARY cublas HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES})
 find_file(CUBLAS_HEADER cublas_v2.h HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 if(CUBLAS_LIBRARY AND CUBLAS_HEADER)
-  target_compile_definitions(sgemm_ladder PRIVATE WITH_CUBLAS)
-  target_link_libraries(sgemm_ladder PRIVATE "${CUBLAS_LIBRARY}")
+  foreach(ladder hgemm_ladder sgemm_ladder)
+    target_compile_definitions(${ladder} PRIVATE WITH_CUBLAS)
+    target_link_libraries(${ladder} PRIVATE "${CUBLAS_LIBRARY}")
+  endforeach()
 else()
   message(STATUS "No cuBLAS: its rung is left out")
 endif()
 
-# Writes rewritten/FOLDER.cuh from FOLDER/naive.cuh, for the targets that follow.
+find_path(CUTE_INCLUDE_DIR cute/tensor.hpp)
+if(CUTE_INCLUDE_DIR)
+  target_compile_definitions(sgemm_ladder PRIVATE WITH_CUTE)
+  target_include_directories(sgemm_ladder SYSTEM PRIVATE "${CUTE_INCLUDE_DIR}")
+else()
+  message(STATUS "No CuTe: its rung is left out")
+endif()
+
+# Writes rewritten/FOLDER.cuh from FOLDER/naive.cuh, with the OPTIONS, for the targets that follow.
 function(add_rewritten folder)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" OPTIONS "")
   set(input "${PROJECT_SOURCE_DIR}/${folder}/naive.cuh")
   set(output "${PROJECT_BINARY_DIR}/rewritten/${folder}.cuh")
   add_custom_command(
     OUTPUT "${output}"
     COMMAND "${CMAKE_COMMAND}" "-DCUDA_REWRITE=${CUDA_REWRITE}" "-DINPUT=${input}"
-            "-DOUTPUT=${output}" -P "${PROJECT_SOURCE_DIR}/rewrite.cmake"
+            "-DOUTPUT=${output}" "-DOPTIONS=${ARG_OPTIONS}" -P "${PROJECT_SOURCE_DIR}/rewrite.cmake"
     DEPENDS "${input}" "${CUDA_REWRITE}" rewrite.cmake
     VERBATIM)
   add_custom_target(rewrite_${folder} DEPENDS "${output}")
-  foreach(target IN LISTS ARGN)
+  foreach(target IN LISTS ARG_UNPARSED_ARGUMENTS)
     add_dependencies(${target} rewrite_${folder})
     target_include_directories(${target} PRIVATE "${PROJECT_BINARY_DIR}")
   endforeach()
@@ -57,6 +69,7 @@ endfunction()
 find_program(CUDA_REWRITE cuda-rewrite HINTS "${PROJECT_SOURCE_DIR}/../build/bin")
 if(CUDA_REWRITE)
   add_rewritten(convolution convolution gallery)
+  add_rewritten(hgemm hgemm_ladder OPTIONS "--arch=sm_90 --only=tensor-cores --allow=reorder")
   add_rewritten(histogram histogram)
   add_rewritten(reduction reduction_ladder)
   add_rewritten(sgemm sgemm_ladder gallery)

@@ -53,7 +53,7 @@ void run(RewriteContext &context) {
 
 const Registered<Rewriter> rewriter{{
     "tensor-cores",
-    "",
+    "cuda-idle-tensor-cores",
     "Computes a loop's sum of products on tensor cores.",
     R"(It applies to a loop that sums products of a value that a row of threads shares and one that a
 column shares: matrix products in any layout, batched or with gathered rows, attention's two

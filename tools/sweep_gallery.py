@@ -15,6 +15,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = [
     "sgemm_ladder",
+    "hgemm_ladder",
     "convolution",
     "transpose_ladder",
     "reduction_ladder",

@@ -9,6 +9,9 @@
 #include "thread_tiles_2d.cuh"
 #include "vectorised.cuh"
 #include "warp_tiles.cuh"
+#ifdef WITH_CUTE
+#include "cute.cuh"
+#endif
 #if __has_include("rewritten/sgemm.cuh")
 #include "rewritten/sgemm.cuh"
 #endif
@@ -32,14 +35,15 @@ static sample::Rungs<Multiply> gpuRungs() {
       {"vectorised", "sgemm/vectorised.cuh", "vectorised::sgemm", vectorised::multiply},
       {"warp-tiles", "sgemm/warp_tiles.cuh", "warp_tiles::sgemm", warp_tiles::multiply},
   };
+#ifdef WITH_CUTE
+  rungs.push_back({"cute", "sgemm/cute.cuh", "in_cute::sgemm", in_cute::multiply});
+#endif
 #if __has_include("rewritten/sgemm.cuh")
   rungs.push_back({"rewritten", "rewritten/sgemm.cuh", "rewritten::sgemm", rewritten::multiply});
 #endif
 #ifdef WITH_CUBLAS
-  if (cublas::handle())
+  if (cublas::isAvailable())
     rungs.push_back({"cublas", "sgemm/vendor.h", "cublasSgemm", cublas::multiply});
-  else
-    std::fprintf(stderr, "note: cuBLAS cannot start here, so its rung is left out\n");
 #endif
   return rungs;
 }

@@ -36,6 +36,7 @@ constexpr double kOverlapNorm = 4;
 constexpr double kUsualMegahertz = 1700;
 constexpr double kUsualL2Mb = 6;
 constexpr double kUsualFp64Share = 1.0 / 64;
+constexpr double kUsualTensorFactor = 2;
 
 constexpr double kCopyStartMilliseconds = 0.01;
 constexpr double kHostLinkBytesPerSecond = 25e9;
@@ -43,6 +44,9 @@ constexpr double kHostLinkBytesPerSecond = 25e9;
 double hertzOf(const GpuSpec &gpu) { return 1e6 * gpu.boostMegahertz.value_or(kUsualMegahertz); }
 double fp64PeakOf(const GpuSpec &gpu) {
   return 1e12 * gpu.fp64Teraflops.value_or(kUsualFp64Share * gpu.fp32Teraflops);
+}
+double tensorPeakOf(const GpuSpec &gpu) {
+  return 1e12 * gpu.tensorTeraflops.value_or(kUsualTensorFactor * gpu.fp32Teraflops);
 }
 double onceOver(const BufferTraffic &buffer, double bytes) {
   return buffer.span > 0 ? std::min(buffer.span, bytes) : bytes;
@@ -64,7 +68,11 @@ double dramBytes(const Workload &workload, const GpuSpec &gpu, double residentBl
 void choosePeak(const Tally &total, const GpuSpec &gpu, Prediction &prediction) {
   const double most = std::max({total[Tally::SingleOperations], total[Tally::DoubleOperations],
                                 total[Tally::IntegerOperations]});
-  if (most == total[Tally::SingleOperations]) {
+  if (total[Tally::TensorOperations] > most) {
+    prediction.precision = "tensor";
+    prediction.peakOperationsPerSecond =
+        tensorPeakOf(gpu) * total[Tally::TensorOperations] / total[Tally::TensorWork];
+  } else if (most == total[Tally::SingleOperations]) {
     prediction.precision = "fp32";
     prediction.peakOperationsPerSecond = 1e12 * gpu.fp32Teraflops;
   } else if (most == total[Tally::DoubleOperations]) {
@@ -90,6 +98,7 @@ const ResourceNames &namesOf(Resource resource) {
       {"fp64", "compute", "double-precision arithmetic"},
       {"integer", "compute", "integer arithmetic"},
       {"special", "compute", "special functions"},
+      {"tensor", "compute", "the tensor cores"},
       {"latency", "latency", "too few warps to hide their waits"},
       {"atomics", "latency", "atomics that queue"},
       {"block_starts", "latency", "the rate at which blocks start"},
@@ -154,6 +163,8 @@ std::optional<Prediction> predict(const Workload &workload, const GpuSpec &gpu) 
   of(Resource::Fp64) = busiest * total[Tally::DoubleInstructions] * fp64Cycles;
   of(Resource::Integer) = busiest * total[Tally::IntegerInstructions] * kIntegerCycles;
   of(Resource::Special) = busiest * total[Tally::SpecialInstructions] * kSpecialCycles;
+  of(Resource::Tensor) =
+      busiest * total[Tally::TensorWork] * sms * hertz / (kAttainableShare * tensorPeakOf(gpu));
   of(Resource::Latency) = std::max(1.0, prediction.waves) *
                           (memoryWait + barrierWait + arithmeticWait + kBlockTurnover);
   of(Resource::Atomics) = total[Tally::SerialAtomics] * kSerialAtomicCycles +
@@ -175,8 +186,9 @@ std::optional<Prediction> predict(const Workload &workload, const GpuSpec &gpu) 
                                             barrierWait - arithmeticWait - kBlockTurnover);
   const double forMemory =
       std::max({of(Resource::Dram), of(Resource::L2), passes, of(Resource::Atomics)});
-  const double forArithmetic = std::max(
-      {of(Resource::Issue), of(Resource::Fp64), of(Resource::Integer), of(Resource::Special)});
+  const double forArithmetic =
+      std::max({of(Resource::Issue), of(Resource::Fp64), of(Resource::Integer),
+                of(Resource::Special), of(Resource::Tensor)});
   const double waiting = memoryWait + barrierWait + arithmeticWait + queueing;
   if (waiting > 0 && forMemory + forArithmetic > 0) {
     prediction.onMemory =

@@ -15,6 +15,7 @@ enum class Resource {
   Fp64,
   Integer,
   Special,
+  Tensor,
   Latency,
   Atomics,
   BlockStarts,
@@ -40,7 +41,7 @@ struct Prediction {
   double operations = 0;
   /// To and from the GPU's memory.
   double bytes = 0;
-  /// "fp32", "fp64" or "integer": what most operations are, and the peaks for those.
+  /// "fp32", "fp64", "integer" or "tensor": what most operations are, and the peaks for those.
   std::string_view precision;
   double peakOperationsPerSecond = 0;
   double peakBytesPerSecond = 0;

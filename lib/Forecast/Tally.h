@@ -19,6 +19,9 @@ struct Tally {
     SingleOperations,
     DoubleOperations,
     IntegerOperations,
+    TensorOperations,
+    /// Those on tensor cores, in the time of one on 16-bit operands.
+    TensorWork,
     // Instructions that the compiler fuses in pairs, before it has.
     SingleAdds,
     SingleMultiplies,
@@ -66,7 +69,8 @@ struct Tally {
     return product;
   }
   double operations() const {
-    return counts[SingleOperations] + counts[DoubleOperations] + counts[IntegerOperations];
+    return counts[SingleOperations] + counts[DoubleOperations] + counts[IntegerOperations] +
+           counts[TensorOperations];
   }
 };
 

@@ -97,6 +97,13 @@ LaneValue Interpreter::invoke(const Call &call) {
   if (!isAggregate(type) && !call.site.isGLValue())
     for (const LaneValue &argument : call.arguments)
       result.origins |= argument.origins;
+  // The bits of a `__half` are not followed, and nearly always were loaded.
+  const Expr *source = call.selfExpression        ? call.selfExpression
+                       : call.expressions.empty() ? nullptr
+                                                  : call.expressions.front();
+  if (source && type->isRealFloatingType() && source->getType()->isRecordType() &&
+      sizeOf(source->getType(), context_) == 2 && !trace_.accesses.empty())
+    result.origins |= FromMemory;
   return result;
 }
 

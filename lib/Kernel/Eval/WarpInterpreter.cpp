@@ -1,5 +1,6 @@
 #include "Kernel/Eval/WarpInterpreter.h"
 
+#include "Core/GeneratedCode.h"
 #include "Kernel/Library.h"
 #include "Kernel/Tensors.h"
 
@@ -15,14 +16,14 @@ constexpr double kLibraryCallInstructions = 8;
 /// A multiprocessor takes 16 threads a cycle through a barrier.
 constexpr double kBarrierPasses = 2;
 
+} // namespace
+
 Coefficient byLane(llvm::function_ref<int64_t(int)> valueOf) {
   LaneInts values;
   for (int lane = 0; lane < kWarpSize; ++lane)
     values[lane] = valueOf(lane);
   return Coefficient(values);
 }
-
-} // namespace
 
 WarpInterpreter::WarpInterpreter(const UnitIndex &index, const Launch &launch, int warp,
                                  LaneOrder order)
@@ -205,8 +206,7 @@ void WarpInterpreter::runAssembly(const GCCAsmStmt &statement) {
     if (pointer && !pointer->HasSideEffects(context_))
       recordBytes(loads ? AccessKind::Load : AccessKind::Store, evaluate(pointer), bytes, *pointer);
   }
-  if (instruction.contains("mma") || instruction.starts_with("cp.async"))
-    trace_.uncountable = instruction.str();
+  noteTensorAssembly(statement, text);
   trace_.hasUnseenCode = true;
   startRegion();
   Interpreter::runAssembly(statement);
@@ -239,6 +239,10 @@ std::optional<LaneValue> WarpInterpreter::callIntrinsic(const Call &call) {
   StringRef name = simpleName(*call.callee);
   if (name.consume_front("__nvvm_read_ptx_sreg_"))
     return specialRegister(name);
+  if (name.starts_with("__cvta_") && call.arguments.size() == 1)
+    return call.arguments[0];
+  if (topNamespace(*call.callee) == "nvcuda" && callWmma(call, name))
+    return LaneValue();
   if (name == "__pipeline_memcpy_async") {
     const int64_t bytes = call.arguments[2].asInteger(path_.active).value_or(0);
     recordBytes(AccessKind::Load, call.arguments[1], bytes, *call.expressions[1]);
@@ -352,10 +356,11 @@ bool WarpInterpreter::shouldEnter(const FunctionDecl &definition) {
   const auto *method = dyn_cast<CXXMethodDecl>(&definition);
   const StringRef space = topNamespace(definition);
   const StringRef owner = method ? simpleName(*method->getParent()) : "";
-  const bool isWrapper = !isLibraryFunction(definition, index_.source()) ||
-                         isOneOf(space, {"cooperative_groups", "std", "cuda", "thrust"}) ||
-                         owner == "dim3" || owner.starts_with("__cuda_builtin") ||
-                         simpleName(definition).starts_with("make_");
+  const bool isWrapper =
+      !isLibraryFunction(definition, index_.source()) ||
+      isOneOf(space, {"cooperative_groups", "std", "cuda", "thrust", kGeneratedNamespace}) ||
+      owner == "dim3" || owner.starts_with("__cuda_builtin") ||
+      simpleName(definition).starts_with("make_");
   const bool isArithmetic =
       definition.getReturnType()->isRealFloatingType() && !method && space == "std";
   return isWrapper && !isArithmetic && llvm::count_if(frames_, [](const Frame &open) {
@@ -366,7 +371,7 @@ bool WarpInterpreter::shouldEnter(const FunctionDecl &definition) {
 void WarpInterpreter::noteSkipped(const Call &call) {
   const std::string name = call.callee ? call.callee->getNameAsString() : "a function pointer";
   const StringRef space = call.callee ? topNamespace(*call.callee) : "";
-  if (space == "nvcuda")
+  if (space == "nvcuda" && name.ends_with("_sync"))
     trace_.uncountable = name;
   else if (!call.callee || !isLibraryFunction(*call.callee, index_.source()) ||
            name.starts_with("tex") || name.starts_with("surf") ||

@@ -4,6 +4,8 @@
 
 namespace cuperf {
 
+Coefficient byLane(llvm::function_ref<int64_t(int)> valueOf);
+
 /// Which of threadIdx.x and threadIdx.y changes fastest from lane to lane.
 enum class LaneOrder { AlongX, AlongY };
 
@@ -48,6 +50,10 @@ private:
   std::optional<LaneValue> exchange(const Call &call, llvm::StringRef name);
   std::optional<LaneValue> countBits(const Call &call, llvm::StringRef name);
   /// One instruction that moves so many bytes through the pointer `site`.
+  /// False for a function of WMMA that is not modelled.
+  bool callWmma(const Call &call, llvm::StringRef name);
+  void noteTensorAssembly(const clang::GCCAsmStmt &statement, llvm::StringRef text);
+  void countProduct(double multiplications, int64_t operandBytes);
   void recordBytes(AccessKind kind, const LaneValue &address, int64_t bytes,
                    const clang::Expr &site);
   void barrier(const clang::Expr *site);

@@ -204,8 +204,7 @@ private:
     if (trace.metErrors)
       workload_.obstacle = "the kernel has errors";
     else if (!trace.uncountable.empty())
-      workload_.obstacle = concat("tensor cores and asynchronous copies are not modelled (`",
-                                  trace.uncountable, "`)");
+      workload_.obstacle = concat("`", trace.uncountable, "` is not modelled");
     else if (trace.exceededBudget || steps_ > 4 * WarpInterpreter::kCountingBudget)
       workload_.obstacle = "the kernel is past the model's budget";
     const auto named = [&](const std::set<std::string> &bounds, bool orAny) {
