@@ -160,7 +160,7 @@ void narrowAll(const RewriteContext &context, Attempt &attempt, const Location &
   std::optional<Remark> obstacle;
   int count = 0;
   const Remark change{finding, "a float constant rounds differently"};
-  if (context.allows(SafetyLevel::Approximate))
+  if (context.allows(SafetyLevel::Approximate) || !context.allows(SafetyLevel::Assume))
     attempt.approximated = change;
   else
     attempt.assume("single precision is accurate enough", change);
@@ -223,7 +223,7 @@ their last bits, and more where terms cancel, so it needs `--allow approximate` 
 
 It covers the kernel and the device functions of its file that are not templates. It leaves an expression
 alone if a constant is out of the range of a float, or is inside a macro.)",
-    R"(// cuda-rewrite --allow assume
+    R"(// cuda-rewrite --allow approximate
 __global__ void damp(float *x) {
   x[threadIdx.x] = x[threadIdx.x] * 0.9 + 0.1;
 })",

@@ -2,7 +2,7 @@
 
 #include "Edit/SourceEditor.h"
 #include "IR/Node.h"
-#include "Kernel/UnitIndex.h"
+#include "Kernel/Facts/Aliasing.h"
 #include "rewriters/Rewriter.h"
 
 #include <deque>
@@ -44,6 +44,8 @@ struct Attempt {
 struct FactsOfKernel {
   std::optional<Dependencies> dependencies;
   std::optional<ir::Kernel> lowered;
+  /// What holds for all instantiations is kept with the first, by the question that it answers.
+  std::map<std::string, std::optional<Overlap>> overlaps;
 };
 using KernelFacts = std::map<const clang::FunctionDecl *, FactsOfKernel>;
 
@@ -93,6 +95,7 @@ public:
   const ir::Kernel &lowered() const;
 
   const Dependencies &dependencies() const;
+  FactsOfKernel &commonFacts() const { return facts_[instances().front()]; }
   /// For rewrites that edit the kernel in place, and so have no original to fall back on.
   void requireOneMeaning(std::initializer_list<Variation::Kind> kinds = {
                              Variation::Kind::Code, Variation::Kind::Assertion}) const;

@@ -64,14 +64,16 @@ Proposal consensusOn(Proposal proposal, const Opinions &opinions) {
   return proposal;
 }
 
+bool isForFloat(const std::string &instantiation) {
+  return findWord(instantiation, "float", instantiation.find('<')) != std::string::npos;
+}
+
 /// A launcher tests the template's arguments, so a copy that suits `float` need not suit the other
 /// types of a dispatch. Where a run was recorded, it serves only the types that can be validated.
 std::optional<Proposal> consensusAmongSome(const Proposal &subject, const Opinions &opinions) {
   const bool hasRun = llvm::any_of(opinions, std::mem_fn(&KernelProposals::isRecorded));
   const auto leader = llvm::find_if(opinions, [&](const KernelProposals *opinion) {
-    const size_t arguments = opinion->instantiation.find('<');
-    return hasRun ? opinion->isRecorded
-                  : findWord(opinion->instantiation, "float", arguments) != std::string::npos;
+    return hasRun ? opinion->isRecorded : isForFloat(opinion->instantiation);
   });
   const Proposal *proposal = leader == opinions.end() ? nullptr : counterpartOf(subject, **leader);
   if (!proposal || proposal->refusal || !proposal->copy || proposal->copy->tests.front().empty() ||
@@ -129,6 +131,35 @@ void explainSilence(const std::vector<const Rewriter *> &rewriters, const UnitMo
                           .isExplanation = true}};
     }
   }
+}
+
+bool isUnused(const UnitModel::Kernel &kernel, const UnitIndex &index) {
+  return !kernel.declaration->isExternallyVisible() &&
+         index.referencesTo(*kernel.declaration).empty();
+}
+
+bool isRecorded(const KernelModel &model, const RewritePolicy &policy) {
+  return llvm::any_of(policy.recorded, [&](const RecordedLaunch &launch) {
+    return readableSymbol(launch.kernel) == readableSymbol(model.mangledName);
+  });
+}
+
+/// For each template with many instantiations, the one without which no edit can be agreed on.
+std::map<Location, const UnitModel::Kernel *> leadersIn(const UnitModel &unit,
+                                                        const RewritePolicy &policy) {
+  constexpr size_t kMany = 8;
+  std::map<Location, std::vector<const UnitModel::Kernel *>> byPlace;
+  for (const UnitModel::Kernel &kernel : unit.kernels())
+    if (!isUnused(kernel, unit.index()))
+      byPlace[kernel.models.front().where].push_back(&kernel);
+  std::map<Location, const UnitModel::Kernel *> leaders;
+  for (const auto &[place, kernels] : byPlace)
+    if (kernels.size() > kMany)
+      leaders[place] = std::ranges::max(kernels, {}, [&](const UnitModel::Kernel *each) {
+        const KernelModel &model = each->models.front();
+        return isRecorded(model, policy) ? 2 : int{isForFloat(model.instantiation)};
+      });
+  return leaders;
 }
 
 } // namespace
@@ -275,8 +306,9 @@ std::deque<RewriteContext> RewriteContext::instantiations() const {
 
 std::vector<const clang::FunctionDecl *> RewriteContext::instances() const {
   std::vector<const clang::FunctionDecl *> all;
-  for (const RewriteContext &instance : instantiations())
-    all.push_back(&instance.kernel);
+  for (const UnitModel::Kernel &other : unit_.kernels())
+    if (other.models.front().where == models.front().where)
+      all.push_back(other.declaration);
   return all;
 }
 
@@ -369,18 +401,25 @@ void RewriteContext::attempt(const Location &subject, const Location &finding,
 std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const ProgramView &program,
                                              const RewritePolicy &policy) {
   const std::vector<const Rewriter *> rewriters = rewritersInOrder();
-  std::vector<KernelProposals> all;
+  std::vector<KernelProposals> all(unit.kernels().size());
   KernelFacts facts;
-  for (const UnitModel::Kernel &kernel : unit.kernels()) {
-    const bool isUnused = !kernel.declaration->isExternallyVisible() &&
-                          unit.index().referencesTo(*kernel.declaration).empty();
-    KernelProposals &found =
-        all.emplace_back(KernelProposals{kernel.models.front().where, isUnused});
+  const auto leaders = leadersIn(unit, policy);
+  const auto leaderOf = [&](const UnitModel::Kernel &kernel) {
+    const auto leader = leaders.find(kernel.models.front().where);
+    return leader == leaders.end() || leader->second == &kernel
+               ? nullptr
+               : &all[leader->second - unit.kernels().data()];
+  };
+  std::vector<std::reference_wrapper<const UnitModel::Kernel>> kernels(unit.kernels().begin(),
+                                                                       unit.kernels().end());
+  std::ranges::stable_partition(kernels, std::not_fn(leaderOf));
+  for (const UnitModel::Kernel &kernel : kernels) {
     const KernelModel &first = kernel.models.front();
+    const KernelProposals *leader = leaderOf(kernel);
+    KernelProposals &found =
+        all[&kernel - unit.kernels().data()] = {first.where, isUnused(kernel, unit.index())};
     found.instantiation = first.instantiation;
-    found.isRecorded = llvm::any_of(policy.recorded, [&](const RecordedLaunch &launch) {
-      return readableSymbol(launch.kernel) == readableSymbol(first.mangledName);
-    });
+    found.isRecorded = isRecorded(first, policy);
     found.hasStaleCopy = first.copy && first.copy->isStale;
     const bool wasChanged =
         unit.index().source().textOf(kernel.declaration->getSourceRange()).find(kChangedInPlace) !=
@@ -390,7 +429,8 @@ std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const Progra
       found.name = first.name;
       found.form = ir::canonicalFormOf(copy.body, copy.parameters);
     }
-    if (!first.takesRewrites())
+    found.plainName = first.name;
+    if (!first.takesRewrites() || policy.settled.contains({first.where.file, first.name}))
       continue;
     // What made a stale copy goes first, to make it again.
     std::vector<const Rewriter *> inTurn = rewriters;
@@ -401,11 +441,15 @@ std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const Progra
       const auto again = policy.toRegenerate(rewriter->name, first.where.file, first.name);
       RewriteContext context(*rewriter, unit, kernel, program, again ? *again : policy, found,
                              facts);
+      const auto hasEdits = [&](const Proposal &each) {
+        return each.rewrite == rewriter->name && !each.refusal;
+      };
       if ((again || policy.uses(*rewriter)) &&
+          (!leader || llvm::any_of(leader->proposals, hasEdits)) &&
           (!wasChanged || rewriter->result != Rewriter::AddsKernel))
         rewriter->run(context);
     }
-    if (found.proposals.empty() && !wasChanged)
+    if (found.proposals.empty() && !wasChanged && !leader)
       explainSilence(rewriters, unit, kernel, program, policy, facts, found);
   }
   return all;

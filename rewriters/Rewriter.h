@@ -87,6 +87,9 @@ struct RewritePolicy {
   /// The kernels with a finding, each with its check. One that gets no rewrite is told why.
   std::set<std::pair<std::string, std::string>> findings;
 
+  /// The kernels for which an earlier step found nothing to do.
+  KernelNames settled;
+
   /// The policy for one rewrite of one kernel, if that makes a stale copy again.
   std::optional<RewritePolicy> toRegenerate(std::string_view rewrite, const std::string &file,
                                             const std::string &kernel) const;
@@ -119,6 +122,8 @@ struct KernelProposals {
   std::string instantiation;
   /// A recorded run of the program launches it.
   bool isRecorded = false;
+  /// Without namespaces and template arguments.
+  std::string plainName;
 };
 
 std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const ProgramView &program,

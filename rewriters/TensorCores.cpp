@@ -1,5 +1,7 @@
 #include "IR/Query.h"
+#include "Transform/Canonicalise.h"
 #include "Transform/Dependence.h"
+#include "Transform/Inline.h"
 #include "Transform/Loops.h"
 #include "Transform/Promote.h"
 #include "Transform/Tensorize.h"
@@ -23,7 +25,12 @@ Var findLoop(Nest &nest) {
 }
 
 void useTensorCores(Specialisation &copy) {
-  Nest nest(copy.launch, copy.body, {.liftsOuterLoop = true});
+  // Helpers such as `toFloat(x)` would hide how narrow an operand is.
+  const Ref body = inlineCalls(copy.body, [](const Ref &call) {
+    return call->callee && call->syntax == Syntax::Function && call->type->isArithmetic() &&
+           call->operands.size() == 1 && call->operand(0)->type->bytes <= 2;
+  });
+  Nest nest(copy.launch, canonicalise(body), {.liftsOuterLoop = true});
   const Var counter = findLoop(nest);
   requireOwnCounter(nest.loopOf(counter));
   requireNoExitBefore(nest, nest.loopOf(counter));
@@ -63,7 +70,7 @@ products, and convolution layers. The code before and after the loop is kept as 
 | Operands | Summed in | Level |
 |---|---|---|
 | 8-bit integers | `int` or `long` | `exact` |
-| `__half`, `__nv_bfloat16`, PyTorch's types for those, 8-bit integers, or a mix | `float` | `reorder` |
+| `__half`, `__nv_bfloat16`, PyTorch's types for those, fp8, 8-bit integers, or a mix | `float` | `reorder` |
 | `float`, or anything computed in it, rounded to TF32's 11 bits | `float` | `approximate`; validate with `--tolerance 5e-3` |
 
 A factor that is the same in all iterations, such as a row's scale, is applied to the sum. A

@@ -154,8 +154,11 @@ std::optional<UnitModel::Kernel> UnitModel::modelKernel(const FunctionDecl &decl
   describeCopy(declaration, *index_, described);
   for (const HostCall &call : calls) {
     described.launch = chooseBlock(call, declaration, source, options_.fallbackBlock);
-    const bool isSkipped = options_.isForRewrites && !described.takesRewrites() &&
-                           !source.hasErrorIn(declaration.getSourceRange());
+    const bool isSkipped =
+        options_.isForRewrites &&
+        (!described.takesRewrites() ||
+         options_.settled.contains({where.file, declaration.getNameAsString()})) &&
+        !source.hasErrorIn(declaration.getSourceRange());
     std::optional<KernelModel> model =
         isSkipped ? described : evaluateKernel(*index_, declaration, described.launch);
     if (!model)

@@ -9,6 +9,9 @@ namespace cuperf {
 
 class SourceMap;
 
+/// Each by its file and its name.
+using KernelNames = std::set<std::pair<std::string, std::string>>;
+
 struct ModelOptions {
   Arch arch;
   bool isMainTarget = false;
@@ -21,6 +24,8 @@ struct ModelOptions {
   /// Leaves the costs out for kernels that take no rewrites.
   bool isForRewrites = false;
   bool hasFastMath = false;
+  /// Their costs are left out too.
+  KernelNames settled;
 };
 
 /// The models of all kernels in the user's files of one translation unit.

@@ -307,12 +307,30 @@ private:
         });
         opinions.push_back(std::move(opinion));
       }
-    result_.refused.clear();
+    std::erase_if(result_.refused, [&](const Proposal &refused) {
+      return !policy_.settled.contains({refused.kernelLocation.file, refused.kernel});
+    });
+    settle(opinions);
     std::vector<Proposal> step;
     for (Proposal &proposal : agreeOn(opinions))
       if (proposal.refusal || step.empty() || !oneAtATime_)
         (proposal.refusal ? result_.refused : step).push_back(std::move(proposal));
     return step;
+  }
+
+  /// Later parses need not model the kernels that get no edits, nor ask about them again.
+  void settle(std::vector<KernelProposals> &opinions) {
+    std::map<KernelNames::value_type, std::vector<KernelProposals>> byName;
+    for (KernelProposals &opinion : opinions) {
+      // A unit that was not parsed again still has the proposals that were noted then.
+      if (policy_.settled.contains({opinion.kernel.file, opinion.plainName}))
+        opinion.proposals.clear();
+      byName[{opinion.kernel.file, opinion.plainName}].push_back(opinion);
+    }
+    for (const auto &[name, own] : byName)
+      if (std::ranges::all_of(agreeOn(own),
+                              [](const Proposal &each) { return each.refusal.has_value(); }))
+        policy_.settled.insert(name);
   }
 
   std::optional<Remark> vetoOf(const Proposal &proposal) {

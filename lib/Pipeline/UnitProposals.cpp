@@ -15,14 +15,15 @@ UnitProposals proposeInUnit(const CompileUnit &unit, const Request &request,
       question(*text);
   return remembered<UnitProposals>(request, question.bytes, [&](FilesRead &seen) {
     UnitProposals found;
-    found.run = runUnit(unit, request,
-                        {inputs.overlay, inputs.incoming, inputs.followOutgoing, &seen, true},
-                        [&](const UnitModel &model) {
-                          for (KernelProposals &each : proposeRewrites(model, program, policy))
-                            found.opinions.push_back(std::move(each));
-                          for (ForeignLaunches &each : foreignLaunchesOf(model))
-                            found.foreignLaunches.push_back(std::move(each));
-                        });
+    found.run = runUnit(
+        unit, request,
+        {inputs.overlay, inputs.incoming, inputs.followOutgoing, &seen, true, policy.settled},
+        [&](const UnitModel &model) {
+          for (KernelProposals &each : proposeRewrites(model, program, policy))
+            found.opinions.push_back(std::move(each));
+          for (ForeignLaunches &each : foreignLaunchesOf(model))
+            found.foreignLaunches.push_back(std::move(each));
+        });
     if (found.run.userFiles != userFiles)
       seen.spoil();
     return found;

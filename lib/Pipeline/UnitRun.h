@@ -21,6 +21,7 @@ struct UnitInputs {
   /// Learns of the files that the run depends on.
   FilesRead *seen = nullptr;
   bool isForRewrites = false;
+  KernelNames settled = {};
 };
 
 /// Parses and models a unit once for each version of its code. Whatever goes wrong, a crash

@@ -7,12 +7,14 @@
 #include "Transform/Simplify.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace cuperf::ir {
 namespace {
 
 std::optional<Precision> precisionOf(const Type &type) {
-  if (isOneOf(type->name, {"struct __half", "struct c10::Half"}))
+  if (isOneOf(type->name, {"struct __half", "struct c10::Half", "struct __nv_fp8_e4m3",
+                           "struct __nv_fp8_e5m2"}))
     return Precision::Half;
   if (isOneOf(type->name, {"struct __nv_bfloat16", "struct c10::BFloat16"}))
     return Precision::Bfloat16;
@@ -37,6 +39,12 @@ bool widens(const Ref &node) {
   return from->isInteger()
              ? (to->isInteger() ? holdsAllOf(to, from) : from->bytes == 1)
              : to->isFloat() && to->bytes >= from->bytes && (from->isFloat() || precisionOf(from));
+}
+
+bool isPowerOfTwo(const Ref &number) {
+  constexpr int kLargestShift = 30;
+  return std::ranges::any_of(std::views::iota(0, kLargestShift),
+                             [&](int shift) { return isLiteral(number, int64_t{1} << shift); });
 }
 
 bool isShortProduct(const Ref &node) {
@@ -78,6 +86,9 @@ private:
     if (carried.size() != 1 || carried[0]->storage != Storage::Local || carried[0]->isReference)
       mismatch(loop, "the loop does not keep one running sum and nothing else");
     const Var &sum = found_.sum = carried.front();
+    if (sum->type->isFloat() ? sum->type->bytes != 4
+                             : !sum->type->isInteger() || sum->type->bytes < 4)
+      mismatch(loop, "tensor cores need a sum in `float` or `int`");
     walk(body_, [&](const Ref &node) {
       if (node->is(Kind::Evaluate) && isUpdateOf(node, sum) && !found_.update) {
         found_.update = node;
@@ -92,10 +103,8 @@ private:
         mismatch(node, "the loop does more than sum products");
       return true;
     });
-    const bool isSummable = sum->type->isFloat() ? sum->type->bytes == 4
-                                                 : sum->type->isInteger() && sum->type->bytes >= 4;
-    if (!found_.update || !isSummable || isAddressTaken(nest_.body, sum))
-      mismatch(loop, "tensor cores need a sum in `float` or `int`");
+    if (!found_.update || isAddressTaken(nest_.body, sum))
+      mismatch(loop, "the loop does more than sum products");
     const Refs path = pathTo(body_, found_.update);
     for (size_t depth = 0; depth + 1 < path.size(); ++depth)
       if (path[depth]->is(Kind::If)) {
@@ -119,7 +128,7 @@ private:
              : variableOf(value->operand(1)) == sum && !found_.subtracts ? value->operand(0)
                                                                          : nullptr;
     } else if (store->name == "=" && value->is(Kind::Intrinsic) &&
-               isOneOf(value->identity, {"fma", "fmaf", "__fmaf_rn"}) &&
+               isOneOf(value->identity, {"fma", "fmaf", "std::fma", "__fmaf_rn"}) &&
                variableOf(value->operand(2)) == sum) {
       term = binary("*", value->operand(0), value->operand(1));
     }
@@ -158,8 +167,17 @@ private:
 
   Refs factorsOf(const Ref &value) {
     const Ref plain = narrowest(value);
+    // A division by a power of two is exactly a scale.
+    if (const Ref divisor = plain->is(Kind::Binary, "/") ? bare(plain->operand(1)) : nullptr;
+        divisor && plain->type->isFloat() && isPowerOfTwo(divisor)) {
+      Refs factors = factorsOf(plain->operand(0));
+      factors.push_back(binary("/", 1, plain->operand(1)));
+      return factors;
+    }
     const bool isConverted = plain->is(Kind::Convert) && plain->type->bytes >= 4 &&
-                             plain->type->isArithmetic() && plain->operand(0)->type->isInteger();
+                             plain->operand(0)->type->isInteger() &&
+                             (plain->type->isFloat() || plain->type->isSigned ||
+                              (plain->type->isInteger() && isSame(plain->type, found_.sum->type)));
     const Ref product = isConverted ? narrowest(plain->operand(0)) : plain;
     if (!product->is(Kind::Binary, "*") && !isShortProduct(product))
       return {value};

@@ -17,7 +17,8 @@ public:
   };
 
   virtual ~Callers() = default;
-  /// For a pointer parameter, and another or a `__device__` variable. The copy relies on a no.
+  /// For a parameter that is or holds a pointer, and another or a `__device__` variable. The copy
+  /// relies on a no.
   virtual std::optional<Overlap> findOverlap(const Var &parameter, const Var &other) = 0;
   /// The numbers of blocks, or threads, along the axis that launches are known to have, and where.
   virtual std::map<int64_t, Location> sizesOf(Builtin size, int axis) const = 0;
@@ -32,7 +33,7 @@ struct Variant {
   /// hold is taken, so the latter must hold of the later ones too. The last is right for every
   /// launch, unless it has a condition: then exactly one of them holds.
   Ref condition, paysWhere;
-  /// Its own dynamic shared memory. The last variant's must be what every kernel may have.
+  /// Its own dynamic shared memory. It runs only on a GPU that has as much.
   int64_t sharedBytes = 0;
 };
 

@@ -88,7 +88,7 @@ struct Doubt {
 std::vector<Doubt> doubtsAbout(Nest &nest, const std::set<Symbol> &buffers) {
   const auto isParameter = [&](Symbol buffer) {
     const Var &variable = nest.algebra[buffer].variable;
-    return variable->storage == Storage::Parameter && variable->type->isPointer();
+    return variable->storage == Storage::Parameter;
   };
   std::vector<Doubt> doubts;
   for (Symbol one : buffers)
@@ -98,7 +98,8 @@ std::vector<Doubt> doubtsAbout(Nest &nest, const std::set<Symbol> &buffers) {
       if (one >= other || (!nest.execution.isWritten(one) && !nest.execution.isWritten(other)) ||
           (first->storage != Storage::Parameter && second->storage != Storage::Parameter))
         continue;
-      const bool isTraced = (isParameter(one) || first->storage == Storage::Global) &&
+      const bool isTraced = first != second &&
+                            (isParameter(one) || first->storage == Storage::Global) &&
                             (isParameter(other) || second->storage == Storage::Global);
       const auto overlap =
           !isTraced

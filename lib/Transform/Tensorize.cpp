@@ -26,7 +26,7 @@ struct Tile {
   int width;
 
   int rows() const { return width > 64 ? 128 : 64; }
-  int sharedBytes() const { return (width > 128 ? 4 : 3) * (rows() + width) * 128; }
+  int sharedBytes() const { return (width > 128 ? 4 : 3) * (rows() + width) * 128 + 1024; }
 };
 
 std::string inHeader(std::string_view name) {
@@ -199,11 +199,12 @@ Closure Tensorize::sourceOf(const Factor &factor, const std::string &name, Code 
   const Var index = newVariable("index", withConst(intType()));
   const Var term = newVariable("term", withConst(intType()));
   const Type &own = factor.value->type;
-  const Type type = isLoaded(factor)             ? pointerTo(withConst(own))
-                    : format_ <= Precision::Int8 ? intType()
-                    : own->isRecord() && format_ != Precision::Float && !own->spelling.empty()
-                        ? withConst(own, false)
-                        : floatType();
+  const Type type =
+      isLoaded(factor)             ? pointerTo(withConst(own))
+      : format_ <= Precision::Int8 ? intType()
+      : own->isRecord() && own->bytes == 2 && format_ != Precision::Float && !own->spelling.empty()
+          ? withConst(own, false)
+          : floatType();
   const Ref value = isLoaded(factor) ? addressOf(factor.access->place()) : factor.value;
   const Ref result = isLoaded(factor) ? value
                      : own->name == "struct __half" && type->isFloat()
@@ -227,16 +228,21 @@ Closure Tensorize::epilogue(Code &code) const {
   Ref total = convert(products, sum_.sum->type);
   for (const Ref &scale : sum_.scales)
     total = binary("*", total, scale);
-  Ref update = assign(sum_.sum, total, sum_.subtracts ? "-=" : "+=");
-  if (!sum_.guards.empty() && products->type->isFloat())
-    update = withComment(
-        ifThen(equal(products, products), update,
-               withUnroll(withComment(sum_.loop->node, ""), "1")),
-        "// A skipped term counts as zero, which gives NaN where the other factor is infinite.\n");
+  const std::string operation = sum_.subtracts ? "-=" : "+=";
+  Code update;
+  if (sum_.guards.empty() || !total->type->isFloat()) {
+    update.add(assign(sum_.sum, total, operation));
+  } else {
+    const Ref scaled = sum_.scales.empty() ? total : update.let("scaled", total, total->type);
+    update.comment(
+        "A skipped term counts as zero, which gives NaN where another factor is infinite.");
+    update.add(ifThen(equal(scaled, scaled), assign(sum_.sum, scaled, operation),
+                      withUnroll(withComment(sum_.loop->node, ""), "1")));
+  }
   Positions positions = positionsOf(sum_.factors[0].axes, row);
   std::ranges::copy(positionsOf(sum_.factors[1].axes, column), std::back_inserter(positions));
   return code.function("finish", {row, column, products},
-                       Nest::at(positions, replace(nest_.body, sum_.loop->node, update)));
+                       Nest::at(positions, replace(nest_.body, sum_.loop->node, update.block())));
 }
 
 void Tensorize::write(SpecialisedKernel &kernel, std::optional<int> width,

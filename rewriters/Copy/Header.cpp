@@ -60,6 +60,12 @@ void includeGeneratedHeader(Specialisation &owner) {
       entry && entry->getDir() != sources.getFileManager().getOptionalDirectoryRef(folder))
     throw Refusal(owner.original.where, "the file is reached through a link, so ", kGeneratedHeader,
                   " would not be found beside it");
+  for (const DeclContext *scope = owner.written.getLexicalDeclContext();
+       !scope->isTranslationUnit(); scope = scope->getLexicalParent())
+    if (sources.getFileID(sources.getExpansionLoc(cast<Decl>(scope)->getBeginLoc())) != file)
+      throw Refusal(owner.original.where,
+                    "the file is included inside a namespace or `extern`, where ", kGeneratedHeader,
+                    " cannot be");
   owner.attempt.header = concat(folder, "/", kGeneratedHeader);
   const std::string name = concat("\"", kGeneratedHeader, "\"");
   for (const RawToken &token : rawTokensOf(std::string(text)))

@@ -18,7 +18,9 @@ namespace {
 std::set<std::string> namesDeclaredIn(const FunctionDecl &function, const Stmt *place = nullptr) {
   std::set<std::string> names;
   const auto add = [&](const Decl *declaration) {
-    if (isa<UsingDirectiveDecl, EnumDecl, UsingEnumDecl, DecompositionDecl>(declaration))
+    if (isa<UsingDirectiveDecl, TagDecl, UsingEnumDecl, DecompositionDecl>(declaration) ||
+        (isa<VarDecl>(declaration) && cast<VarDecl>(declaration)->getName().empty() &&
+         !isa<ParmVarDecl>(declaration)))
       names.insert("namespace");
     else if (const auto *named = dyn_cast_or_null<NamedDecl>(declaration))
       names.insert(named->getNameAsString());
@@ -150,6 +152,14 @@ private:
         parameter.getType().isDestructedType() || isa<CXXDefaultArgExpr>(argument) ||
         changeOf(parameter, body_, context_.index) || !isPlainValue(argument, context_.source))
       refuse("`", parameter.getNameAsString(), "` does not simply stand for its argument");
+    // Compilers warn of a division by a literal zero, even one that is never reached.
+    if (const auto number = constantOf(&argument, context_.index.context()))
+      forEach<BinaryOperator>(&body_, [&](const BinaryOperator &operation) {
+        const bool divides = llvm::is_contained({BO_Div, BO_Rem}, operation.getOpcode());
+        if (variableOf(operation.getRHS()) == &parameter &&
+            (divides ? number == 0 : operation.isShiftOp() && (number < 0 || number > 31)))
+          refuse("the constant for `", parameter.getNameAsString(), "` would draw a warning");
+      });
     const Expr &written = *argument.IgnoreUnlessSpelledInSource();
     const ASTContext &types = context_.index.context();
     const QualType from = written.getType(), to = parameter.getType().getUnqualifiedType();

@@ -321,7 +321,7 @@ std::string Launcher::choiceText(const std::string &name, const Strings &argumen
   });
   const bool areExclusive = variants.back().condition != nullptr;
   ir::Ref fastest;
-  Strings launches;
+  Strings launches, lastTests;
   for (size_t position = variants.size(); position-- > 0;) {
     const ir::Variant &variant = variants[position];
     const ir::Ref number = ir::constant(position + 1);
@@ -336,8 +336,9 @@ std::string Launcher::choiceText(const std::string &name, const Strings &argumen
     for (const ir::Ref &value : variant.templateArguments)
       values.push_back(hostText(value));
     if (variant.sharedBytes > ir::kMaxSharedBytes)
-      tests.push_back(concat("::", kGeneratedNamespace, "::reserve(", name,
-                             templateArguments(values), ", ", variant.sharedBytes, ")"));
+      (position + 1 == variants.size() ? lastTests : tests)
+          .push_back(concat("::", kGeneratedNamespace, "::reserve(", name,
+                            templateArguments(values), ", ", variant.sharedBytes, ")"));
     const std::string bytes =
         launch_.keepsSharedBytes ? names_(sharedBytes_) : concat(variant.sharedBytes);
     launches.insert(
@@ -353,6 +354,7 @@ std::string Launcher::choiceText(const std::string &name, const Strings &argumen
   Strings tests = validityTests();
   for (const ir::Ref &condition : conditions)
     tests.push_back(printer_.condition(onHost(condition)));
+  llvm::append_range(tests, lastTests);
   // The loop's own check would meet an earlier error after its first step.
   if (runsSteps_)
     tests.emplace_back("cudaPeekAtLastError() == cudaSuccess");

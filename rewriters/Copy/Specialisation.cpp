@@ -98,14 +98,23 @@ std::optional<ir::Callers::Overlap> Specialisation::findOverlap(const ir::Var &p
   const auto otherIn = [&](const FunctionDecl &instance) {
     return isParameter ? instance.getParamDecl(positionOf(other)) : global;
   };
-  for (const FunctionDecl *instance : context.instances()) {
+  const bool servesOthers = !context.source.sources().isInMainFile(written.getLocation()) ||
+                            context.program.launchedElsewhere.contains(written.getNameAsString());
+  const Among among = servesOthers ? Among::AllLaunches : Among::VisibleLaunches;
+  const auto [known, isNew] = context.commonFacts().overlaps.try_emplace(
+      concat(parameter->name, " ", other->name, " ", isParameter, steps_.has_value()));
+  for (const FunctionDecl *instance :
+       isNew ? context.instances() : std::vector<const FunctionDecl *>()) {
     const ParmVarDecl &own = *instance->getParamDecl(positionOf(parameter));
-    if (const auto overlap =
-            steps_
-                ? findOverlapAcrossLaunches(own, otherIn(*instance), context.index, context.program)
-                : cuperf::findOverlap(own, *otherIn(*instance), context.index, context.program))
-      return Overlap{overlap->isSeen, overlap->reason};
+    known->second = steps_ ? findOverlapAcrossLaunches(own, otherIn(*instance), context.index,
+                                                       context.program, among)
+                           : cuperf::findOverlap(own, *otherIn(*instance), context.index,
+                                                 context.program, among);
+    if (known->second)
+      break;
   }
+  if (const auto &overlap = known->second)
+    return Overlap{overlap->isSeen, overlap->reason};
   if (steps_ || !arePromisedApart(*context.kernel.getParamDecl(positionOf(parameter)),
                                   *otherIn(context.kernel), context.index, context.program))
     reliedOn_.insert(

@@ -22,6 +22,7 @@ template <class T> __global__ void overlapAdd(int64_t n, const T *frames, int64_
 __global__ void copy(const int *a, int *out, long n) { if (CELL < n) out[CELL] = a[CELL] + 1; }
 __global__ void named(const int *a, int *out, int n) { if (CELL < n) out[CELL] = a[CELL] + 2; }
 __global__ void shadowed(int *out, int z) { out[z * 64 + CELL] = z; }
+__global__ void hidden(int *out, int z) { out[z * 64 + CELL] -= z; }
 __global__ void counted(int *out, int z) { out[z * 64 + CELL] += z; }
 
 template <class T> void addOne(const T *frames, int64_t n, int64_t window, int64_t hop, int64_t count, T *signal) {
@@ -70,15 +71,18 @@ void refusing(int *out) {
   constexpr int kThreads = 64;
   for (int z = 0; z < kThreads / 16; ++z) shadowedOne(out, z);
   for (int z = 0; z < 4; ++z) countedOne(out, z);
+  const int blocks = rand() % 2 + 3;
+  for (int z = 0; z < blocks; ++z) { const int blocks = 8; hidden<<<blocks, 8>>>(out, z); }
   show(out);
 }
 
 // CHECK: refused: `shadowedOne` cannot be inlined into the loop: `kThreads` may mean
+// CHECK: refused: this hides a name that the loop also uses
 // CHECK: ran []: copy named overlapAdd
 int main() {
-  int *a, *out;
-  cudaMallocManaged(&a, 2000 * sizeof(int));
-  cudaMallocManaged(&out, 2000 * sizeof(int));
+  int *a;
+  cudaMallocManaged(&a, 4000 * sizeof(int));
+  int *out = a + 2000;
   for (int i = 0; i < 2000; ++i)
     a[i] = i * 7 % 103, out[i] = 0;
   folding(a, out, 100, 12, 5, 9);

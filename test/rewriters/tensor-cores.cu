@@ -8,6 +8,7 @@
 // CHECK: #include <cuda_fp16.h>
 // CHECK-NEXT: #include "cuda_rewrite_mma.cuh"
 // CHECK-NOT: #include
+// CHECK-NOT: --allow=approximate
 #define ROW int(blockIdx.y * blockDim.y + threadIdx.y)
 #define COLUMN int(blockIdx.x * blockDim.x + threadIdx.x)
 
@@ -103,6 +104,18 @@ __global__ void padded(const __half *__restrict__ in, const __half *__restrict__
   out[t * filters + filter] = sum;
 }
 
+// The mean of no terms is 0, though their scale is infinite.
+template <class T> __device__ float toFloat(T value) { return value; }
+__global__ void mean(const __half *a, const __half *b, float *c, int n, int length) {
+  const int row = ROW, column = COLUMN;
+  const float share = 1.0f / length;
+  float sum = 0;
+  for (int i = 0; i < n; ++i)
+    if (i < length)
+      sum += toFloat(a[row * n + i]) * toFloat(b[i * n + column]) * share / 8;
+  c[row * n + column] = sum;
+}
+
 __global__ void causal(const __half *a, const __half *b, float *c, int n) {
   const int row = ROW, column = COLUMN;
   float sum = 0;
@@ -111,6 +124,14 @@ __global__ void causal(const __half *a, const __half *b, float *c, int n) {
     if (i + column <= row)
       sum += (float)a[row * n + i] * (float)b[i * n + column];
   c[row * n + column] = sum;
+}
+__global__ void wraps(const int8_t *a, const int8_t *b, int *c, int n) {
+  const int row = ROW, column = COLUMN;
+  long sum = 0;
+  for (int i = 0; i < n; ++i)
+    // CHECK: :[[#@LINE+1]]: refused: the term is not a product
+    sum += (unsigned)(a[row * n + i] * b[i * n + column]);
+  c[row * n + column] = sum >> 32;
 }
 __global__ void wide(const short *a, const int8_t *b, int *c, int n) {
   const int row = ROW, column = COLUMN;
@@ -137,7 +158,7 @@ template <class T> void show(const T *data) {
   printf("%u\n", hash);
 }
 
-// CHECK-COUNT-3: ran {{.*}}: batched bytes convolve gathered padded plain single
+// CHECK-COUNT-3: ran {{.*}}: batched bytes convolve gathered mean padded plain single
 int main(int one, char **) {
   __half *a = filled<__half>(9, -4), *b = filled<__half>(7, -3), *y = filled<__half>(1, 0);
   __nv_bfloat16 *p = filled<__nv_bfloat16>(9, -4), *q = filled<__nv_bfloat16>(7, -3);
@@ -163,6 +184,12 @@ int main(int one, char **) {
   }
   padded<<<dim3(2, 3), block>>>(a, b, c, 7 * one, 24 * one, 40 * one);
   show(c);
+  for (const int length : {0, 8}) {
+    mean<<<1, block>>>(a, b, c, 16 * one, length);
+    show(c);
+  }
+  wraps<<<1, block>>>(s, s, sums, 16 * one);
+  show(sums);
   causal<<<1, block>>>(a, b, c, 16 * one);
   wide<<<1, block>>>(filled<short>(999, 0), s, sums, 16 * one);
   show(sums);

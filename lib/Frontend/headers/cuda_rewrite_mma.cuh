@@ -1,7 +1,7 @@
 // cuda-rewrite header: the tensor-core main loop that generated kernels share. Do not edit it.
 // It uses wgmma on sm_90a, mma.sync from sm_80, and plain arithmetic before that.
 // clang-format off
-#ifndef CUDA_REWRITE_MMA_CUH
+#if !defined(CUDA_REWRITE_MMA_CUH) && defined(__CUDACC__)
 #define CUDA_REWRITE_MMA_CUH
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
@@ -27,7 +27,7 @@ template <int kWidth> struct Tile {
   // Each warp holds this many chunks of 16 x 64 outputs.
   static constexpr int kChunks = kWidth / 64;
   static constexpr int kStages = kWidth > 128 ? 4 : 3;
-  // A stage has a line of 128 bytes for each row and each column.
+  // A stage has a line of 128 bytes for each row and each column. A launch needs 1,024 more, to align them.
   static constexpr int kStageBytes = (kRows + kWidth) * 128;
 };
 
@@ -293,7 +293,9 @@ CUDA_REWRITE_INLINE void multiply(int rows, int columns, int depth, const LeftSo
   constexpr bool kUsesGroups = CUDA_REWRITE_MMA_LEVEL == 2;
   // With a stage to spare, one step's wgmma may still run while the next is issued.
   constexpr int kRunning = kUsesGroups && Shape::kStages > 3, kAhead = Shape::kStages - 1 - kRunning;
-  extern __shared__ __align__(1024) char cudaRewriteStages[];
+  // Declaring this alignment would round up the shared memory of every kernel in the file.
+  extern __shared__ char cudaRewriteShared[];
+  char *const stages = cudaRewriteShared + (0 - unsigned(__cvta_generic_to_shared(cudaRewriteShared))) % 1024;
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
 
   // Blocks that run together cover a band of 16 tiles' rows, so that they share operands in L2.
@@ -306,7 +308,7 @@ CUDA_REWRITE_INLINE void multiply(int rows, int columns, int depth, const LeftSo
   const int ownColumn = kUsesGroups ? 0 : warp % kChunks * 64;
 
   const auto load = [&](int step) {
-    char *stage = cudaRewriteStages + unsigned(step) % Shape::kStages * Shape::kStageBytes;
+    char *stage = stages + unsigned(step) % Shape::kStages * Shape::kStageBytes;
     Left::load(stage, left, firstRow, rows, step * Left::kDepth, depth);
     Right::load(stage + Shape::kRows * 128, right, firstColumn, columns, step * Left::kDepth, depth);
     commitCopies();
@@ -322,7 +324,7 @@ CUDA_REWRITE_INLINE void multiply(int rows, int columns, int depth, const LeftSo
   int step = 0;
 #pragma unroll 1
   do {
-    const char *leftStage = cudaRewriteStages + unsigned(step) % Shape::kStages * Shape::kStageBytes;
+    const char *leftStage = stages + unsigned(step) % Shape::kStages * Shape::kStageBytes;
     const char *rightStage = leftStage + Shape::kRows * 128;
     awaitCopies<kAhead - 1>();
 #if CUDA_REWRITE_MMA_LEVEL == 2
@@ -367,7 +369,7 @@ CUDA_REWRITE_INLINE void multiply(int rows, int columns, int depth, const LeftSo
 
   // Each warp turns its sums over in shared memory, so that its lanes finish neighbouring columns.
   constexpr int kPitch = 72;
-  Value *turned = reinterpret_cast<Value *>(cudaRewriteStages) + warp * kChunks * 16 * kPitch;
+  Value *turned = reinterpret_cast<Value *>(stages) + warp * kChunks * 16 * kPitch;
 #pragma unroll
   for (int each = 0; each < kChunks * 32; ++each)
     turned[(each / 32 * 16 + each / 2 % 2 * 8 + lane / 4) * kPitch + each % 32 / 4 * 8 + lane % 4 * 2 + each % 2] = sums[each];

@@ -286,8 +286,13 @@ Provenance argumentOf(const ParmVarDecl &parameter, const CallExpr &launch, cons
 /// The launcher's parameter that is the argument's only source, or null.
 const ParmVarDecl *forwardedParameter(const ParmVarDecl &parameter, const CallExpr &call,
                                       const UnitIndex &index) {
-  const Provenance local =
-      provenanceOfPointer(*call.getArg(parameter.getFunctionScopeIndex()), index);
+  const Expr *argument = call.getArg(parameter.getFunctionScopeIndex());
+  if (const auto *own =
+          dyn_cast_or_null<ParmVarDecl>(variableOf(argument->IgnoreUnlessSpelledInSource()));
+      own && own->getType()->isRecordType() && ownerOf(*own) &&
+      isLauncher(*ownerOf(*own), index.source()))
+    return own;
+  const Provenance local = provenanceOfPointer(*argument, index);
   return !local.lost && local.parameters.size() == 1 && local.variables.empty() &&
                  local.allocations.empty()
              ? local.parameters[0]
@@ -295,10 +300,10 @@ const ParmVarDecl *forwardedParameter(const ParmVarDecl &parameter, const CallEx
 }
 
 std::optional<Overlap> overlapInCalls(const ParmVarDecl &parameter, const ParmVarDecl *other,
-                                      const UnitIndex &index, const ProgramView &program,
-                                      int depth) {
+                                      const UnitIndex &index, const ProgramView &program, int depth,
+                                      Among among = Among::AllLaunches) {
   const Callers callers = callersOf(*ownerOf(parameter), index, program);
-  std::optional<Remark> doubt = callers.incomplete;
+  std::optional<Remark> doubt = among == Among::AllLaunches ? callers.incomplete : std::nullopt;
   for (const UnitIndex::Reference &reference : callers.calls) {
     const CallExpr *call = reference.call;
     if (!call || isa<CXXOperatorCallExpr>(call))
@@ -380,20 +385,24 @@ Provenance provenanceOfPointer(const Expr &pointer, const UnitIndex &index) {
 }
 
 std::optional<Overlap> findOverlapAcrossLaunches(const ParmVarDecl &parameter, const VarDecl *other,
-                                                 const UnitIndex &index,
-                                                 const ProgramView &program) {
-  return overlapInCalls(parameter, dyn_cast_or_null<ParmVarDecl>(other), index, program, 0);
+                                                 const UnitIndex &index, const ProgramView &program,
+                                                 Among among) {
+  return overlapInCalls(parameter, dyn_cast_or_null<ParmVarDecl>(other), index, program, 0, among);
 }
 
 bool arePromisedApart(const ParmVarDecl &parameter, const VarDecl &other, const UnitIndex &index,
                       const ProgramView &program) {
+  if (!parameter.getType()->isPointerType() ||
+      (isa<ParmVarDecl>(other) && !other.getType()->isPointerType()))
+    return false;
   return program.restrictsArguments || isAlwaysRestricted(parameter, index) ||
          (isa<ParmVarDecl>(other) && isAlwaysRestricted(cast<ParmVarDecl>(other), index));
 }
 
 std::optional<Overlap> findOverlap(const ParmVarDecl &parameter, const VarDecl &other,
-                                   const UnitIndex &index, const ProgramView &program) {
-  const auto overlap = findOverlapAcrossLaunches(parameter, &other, index, program);
+                                   const UnitIndex &index, const ProgramView &program,
+                                   Among among) {
+  const auto overlap = findOverlapAcrossLaunches(parameter, &other, index, program, among);
   return overlap && !overlap->isSeen && arePromisedApart(parameter, other, index, program)
              ? std::nullopt
              : overlap;

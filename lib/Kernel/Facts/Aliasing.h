@@ -28,16 +28,23 @@ struct Overlap {
   Remark reason;
 };
 
+enum class Among {
+  AllLaunches,
+  /// Enough for a launcher that only those call.
+  VisibleLaunches,
+};
+
 /// Whether a kernel's pointer parameter may reach the same memory as `other`: another parameter,
 /// or a __device__ variable. Nothing if __restrict__, or the allocations of all launches, say no.
 std::optional<Overlap> findOverlap(const clang::ParmVarDecl &parameter, const clang::VarDecl &other,
-                                   const UnitIndex &index, const ProgramView &program);
+                                   const UnitIndex &index, const ProgramView &program,
+                                   Among among = Among::AllLaunches);
 /// The same between one launch and another, of which __restrict__ says nothing. A null `other`
 /// stands for any __device__ variable.
 std::optional<Overlap> findOverlapAcrossLaunches(const clang::ParmVarDecl &parameter,
                                                  const clang::VarDecl *other,
-                                                 const UnitIndex &index,
-                                                 const ProgramView &program);
+                                                 const UnitIndex &index, const ProgramView &program,
+                                                 Among among = Among::AllLaunches);
 /// Whether __restrict__ keeps them apart, in every configuration.
 bool arePromisedApart(const clang::ParmVarDecl &parameter, const clang::VarDecl &other,
                       const UnitIndex &index, const ProgramView &program);

@@ -71,7 +71,7 @@ bool launchesAreAsTheyWere(const FunctionDecl &kernel, const FunctionDecl &launc
       if (llvm::is_contained(digests, digestOfApart(one, other)) &&
           findOverlapAcrossLaunches(*kernel.getParamDecl(one),
                                     one == other ? nullptr : kernel.getParamDecl(other), index,
-                                    program))
+                                    program, Among::VisibleLaunches))
         return false;
   return launcher.getReturnType()->isVoidType() ||
          llvm::all_of(index.referencesTo(launcher), [&](const UnitIndex::Reference &call) {

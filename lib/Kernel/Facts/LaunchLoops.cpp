@@ -1,6 +1,8 @@
 #include "Kernel/Facts/LaunchLoops.h"
 
+#include "Frontend/RawTokens.h"
 #include "Kernel/Facts/Dependencies.h"
+#include "Kernel/Facts/Directives.h"
 #include "Kernel/Facts/ErrorChecks.h"
 #include "Kernel/Facts/HostValues.h"
 #include "Kernel/Facts/Uses.h"
@@ -46,6 +48,8 @@ public:
     }
     if (const Stmt *other = firstBesidesChecks(others, index_.source()))
       return obstacle(*other, "the loop does this as well as launch the kernel");
+    if (const Stmt *declaration = block ? hidingDeclarationIn(*block, *loop) : nullptr)
+      return obstacle(*declaration, "this hides a name that the loop also uses");
     if (!readHeader(*loop))
       return obstacle(*loop, "the loop does not count by one to a fixed end");
     if (const Expr *stream = varyingStreamIn(others))
@@ -88,6 +92,25 @@ private:
       } else if (each != &launch) {
         others.push_back(each);
       }
+  }
+  /// The loop's end and the strides are written again at the launch.
+  const Stmt *hidingDeclarationIn(const CompoundStmt &block, const ForStmt &loop) const {
+    for (const Stmt *statement : block.body())
+      if (const auto *group = dyn_cast<DeclStmt>(statement))
+        for (const Decl *declaration : group->decls()) {
+          const auto *named = dyn_cast<VarDecl>(declaration);
+          if (!named)
+            return group;
+          Strings earlier;
+          for (const RawToken &token :
+               rawTokensOf(index_.source().textOf({loop.getBeginLoc(), named->getLocation()})))
+            earlier.push_back(token.text);
+          if (named->getLocation().isFileID() && !earlier.empty())
+            earlier.pop_back();
+          if (index_.directives().closureOf(earlier).contains(named->getNameAsString()))
+            return group;
+        }
+    return nullptr;
   }
   bool followsCounter(const Stmt &code) const {
     bool follows = false;
