@@ -42,7 +42,8 @@ const Registered<Check> check{{
 uses them for a plain loop.
 
 It stays silent for `float` operands, which would lose precision as TF32.)",
-    R"(#include <cuda_fp16.h>
+    R"(// cuda-rewrite --arch sm_80
+#include <cuda_fp16.h>
 
 __global__ void product(const __half *a, const __half *b, float *c, int n) {
   int column = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y * blockDim.y + threadIdx.y;

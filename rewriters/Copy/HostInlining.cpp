@@ -152,14 +152,7 @@ private:
         parameter.getType().isDestructedType() || isa<CXXDefaultArgExpr>(argument) ||
         changeOf(parameter, body_, context_.index) || !isPlainValue(argument, context_.source))
       refuse("`", parameter.getNameAsString(), "` does not simply stand for its argument");
-    // Compilers warn of a division by a literal zero, even one that is never reached.
-    if (const auto number = constantOf(&argument, context_.index.context()))
-      forEach<BinaryOperator>(&body_, [&](const BinaryOperator &operation) {
-        const bool divides = llvm::is_contained({BO_Div, BO_Rem}, operation.getOpcode());
-        if (variableOf(operation.getRHS()) == &parameter &&
-            (divides ? number == 0 : operation.isShiftOp() && (number < 0 || number > 31)))
-          refuse("the constant for `", parameter.getNameAsString(), "` would draw a warning");
-      });
+    requireNoWarningFor(parameter, argument);
     const Expr &written = *argument.IgnoreUnlessSpelledInSource();
     const ASTContext &types = context_.index.context();
     const QualType from = written.getType(), to = parameter.getType().getUnqualifiedType();
@@ -176,6 +169,29 @@ private:
       refuse("the argument for `", parameter.getNameAsString(), "` is converted");
     }
     values_[parameter.getNameAsString()] = text;
+  }
+
+  /// Compilers warn of `n < n`, of `x / 0` and of a test that a constant decides.
+  void requireNoWarningFor(const ParmVarDecl &parameter, const Expr &argument) const {
+    const ASTContext &ast = context_.index.context();
+    const bool isConstant = argument.isEvaluatable(ast);
+    const bool isRepeated = llvm::any_of(call_.arguments(), [&](const Expr *other) {
+      return other != &argument &&
+             isSameExpression(*other->IgnoreImpCasts(), *argument.IgnoreImpCasts(), ast);
+    });
+    forEach<BinaryOperator>(&body_, [&](const BinaryOperator &operation) {
+      const bool isDivisor =
+          operation.isShiftOp() || llvm::is_contained({BO_Div, BO_Rem}, operation.getOpcode());
+      const bool isHarmless = !operation.isShiftOp() && constantOf(&argument, ast) > 0 &&
+                              variableOf(operation.getRHS()) == &parameter;
+      const Stmt *part = operation.isComparisonOp() && (isConstant || isRepeated) ? &operation
+                         : isDivisor && isConstant && !isHarmless ? operation.getRHS()
+                                                                  : nullptr;
+      forEach<DeclRefExpr>(part, [&](const DeclRefExpr &name) {
+        if (name.getDecl() == &parameter)
+          refuse("the argument for `", parameter.getNameAsString(), "` might draw a warning");
+      });
+    });
   }
 
   bool isParameter(const std::string &name) const {

@@ -98,7 +98,8 @@ std::optional<ir::Callers::Overlap> Specialisation::findOverlap(const ir::Var &p
   const auto otherIn = [&](const FunctionDecl &instance) {
     return isParameter ? instance.getParamDecl(positionOf(other)) : global;
   };
-  const bool servesOthers = !context.source.sources().isInMainFile(written.getLocation()) ||
+  const bool servesOthers = context.program.includedElsewhere ||
+                            !context.source.sources().isInMainFile(written.getLocation()) ||
                             context.program.launchedElsewhere.contains(written.getNameAsString());
   const Among among = servesOthers ? Among::AllLaunches : Among::VisibleLaunches;
   const auto [known, isNew] = context.commonFacts().overlaps.try_emplace(

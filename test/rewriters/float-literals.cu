@@ -1,6 +1,6 @@
 // RUN: %rewritten %s --only=float-literals --allow=assume | %expect
 // RUN: %rewritten %s | FileCheck %s --check-prefix=REFUSED
-// REFUSED: refused: a float constant rounds differently; --allow assume
+// REFUSED: refused: a float constant rounds differently; --allow approximate
 #define PI (3.14159265358979)
 #define DAMPED(x) ((x) * 0.9)
 #define TWICE(x) ((x) + (x))

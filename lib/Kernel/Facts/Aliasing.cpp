@@ -52,6 +52,8 @@ public:
     if (const auto *list = dyn_cast<InitListExpr>(&pointer)) {
       for (const Expr *item : list->inits())
         tracePointer(*item);
+      if (const Expr *filler = list->getArrayFiller())
+        tracePointer(*filler);
     } else if (const auto *choice = dyn_cast<ConditionalOperator>(&pointer)) {
       tracePointer(*choice->getTrueExpr());
       tracePointer(*choice->getFalseExpr());
