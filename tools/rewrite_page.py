@@ -30,9 +30,11 @@ def page_of(name: str, tool: str = "cuda-rewrite") -> str:
         diff = run(tool, *arguments, folder=folder)
     if not diff:
         raise SystemExit(f"the example of {name} gives no diff")
+    diff, _, added = diff.partition("--- /dev/null\n+++ b/")
+    rest = f"\nIt also adds `{added.split()[0]}`.\n" if added else ""
     return (
         f"{text[: example.start()]}{text[example.end() :]}{example[0]}\n"
-        f"`cuda-rewrite {' '.join(arguments)}` prints:\n\n```diff\n{diff}```\n"
+        f"`cuda-rewrite {' '.join(arguments)}` prints:\n\n```diff\n{diff}```\n{rest}"
     )
 
 

@@ -46,7 +46,7 @@ Algebra::Extremes::Result Algebra::Extremes::boundOf(Symbol symbol, bool isMost,
                                                      const Polynomials &given) {
   const Meaning &meaning = algebra[symbol];
   for (const Polynomial &fact : given)
-    if (const Polynomial bound = Polynomial::of(symbol) + (isMost ? fact : 0 - fact);
+    if (Polynomial bound = Polynomial::of(symbol) + (isMost ? fact : 0 - fact);
         algebra.isOnHost(bound))
       return bound;
   // In `x - min(x / step + 1, count) * step`, only the quotient keeps the result from going far.
@@ -73,10 +73,11 @@ Algebra::Extremes::Result Algebra::Extremes::ofCases(const Polynomial &value, Sy
   for (const bool holds : {true, false}) {
     Polynomials known = given;
     addAll(known, algebra.inequalitiesOf(operands[0], holds).value_or(Polynomials()));
-    Result arm = exchanged(value, value.factorOf(symbol), symbol, operands[holds ? 1 : 2]);
-    if (++cases > kMaxCases || !arm || !(arm = of(*arm, isGreatest, known)))
+    const Result arm = exchanged(value, value.factorOf(symbol), symbol, operands[holds ? 1 : 2]);
+    const Result extreme = ++cases <= kMaxCases && arm ? of(*arm, isGreatest, known) : std::nullopt;
+    if (!extreme)
       return std::nullopt;
-    extremes[holds] = *arm;
+    extremes[holds] = *extreme;
   }
   // The further coefficient of each term bounds both.
   const int sign = isGreatest ? 1 : -1;
@@ -139,8 +140,10 @@ Algebra::Extremes::Result Algebra::Extremes::of(const Polynomial &value, bool is
        hasOwnEnds &&rising != 0 ? Polynomials{rising, stride - rising} : Polynomials{stride}) {
     const bool descends = part.positivePart() == 0;
     const Result bound = boundOf(*inner, isGreatest != descends, part, given);
-    if (!bound || !require(descends ? 0 - part : part, given) ||
-        !(changed = exchanged(*changed, part, *inner, *bound)))
+    if (!bound || !require(descends ? 0 - part : part, given))
+      return std::nullopt;
+    changed = exchanged(*changed, part, *inner, *bound);
+    if (!changed)
       return std::nullopt;
   }
   return of(*changed, isGreatest, given);

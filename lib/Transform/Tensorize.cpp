@@ -185,7 +185,7 @@ Ref Tensorize::testOfEnds(const Factor &other) {
       std::ranges::any_of(freeVariablesOf(code), [&](const Var &input) {
         return input != counter && input->storage != Storage::Parameter &&
                input->storage != Storage::Launch &&
-               !(input->value && input->storage != Storage::Local);
+               (!input->value || input->storage == Storage::Local);
       }))
     return nullptr;
   Code outer;

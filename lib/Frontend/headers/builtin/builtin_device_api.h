@@ -80,7 +80,7 @@ long long __double_as_longlong(double);
 double __longlong_as_double(long long);
 float __int_as_float(int), __uint_as_float(unsigned), __saturatef(float), __frsqrt_rn(float);
 float __fdividef(float, float), fdividef(float, float), normcdff(float), erfinvf(float);
-size_t __cvta_generic_to_shared(const void *);
+size_t __cvta_generic_to_shared(const void *), __cvta_generic_to_global(const void *);
 
 // The C library may have declared these already, in this form.
 extern "C" {
