@@ -199,6 +199,15 @@ inline void RaceDetector::checkCell(Shadow::Cell &cell, const Shadow::Visit &vis
     noteRead(cell, visit, isShared);
     return;
   }
+  // Atomics get on with one another, but each must still come after a plain store.
+  if (kind == AccessKind::Atomic && !hasChanged)
+    for (const Shadow::Visit &earlier : {cell.write, cell.reads[1]})
+      if (earlier.block == serial && !earlier.isRepeated && conflicts(earlier) &&
+          instructionOf(earlier).access == AccessKind::Store)
+        report(access, region, visit.thread, earlier);
+  if (kind == AccessKind::Atomic && !cell.write.isStrong && cell.write.block == serial &&
+      cell.write.time >= lastBarrier && (hasChanged || !isShared) && !conflicts(cell.reads[1]))
+    cell.reads[1] = cell.write;
   if (!hasChanged && (isWritten || !isShared)) {
     // Storing what is already there harms no one. After it, this thread may rely on the value
     // whoever wrote it first.

@@ -26,7 +26,8 @@ public:
   };
   struct Cell {
     Visit write;
-    /// The latest read, and one by another thread that nothing orders before it.
+    /// The latest read, and one by another thread that nothing orders before it. The second may
+    /// instead be the plain store that an atomic has followed.
     Visit reads[2];
   };
 

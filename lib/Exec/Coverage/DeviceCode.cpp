@@ -84,10 +84,16 @@ private:
     const bool isWhole = hasWord(name, {"acq_rel"}) || (hasWord(name, {"membar", "fence"}) &&
                                                         !hasWord(name, {"acquire", "release"}));
     for (const char *half : {"acquire", "release"})
-      if (!hasWord(name, {"proxy"}) && (isWhole || hasWord(name, {half})))
-        result_.fences.insert(statement.source.line > 0
-                                  ? concat(statement.source.file, ":", statement.source.line, half)
-                                  : concat(result_.name, result_.fences.size()));
+      if (!hasWord(name, {"proxy"}) && (isWhole || hasWord(name, {half}))) {
+        const std::string place =
+            statement.source.line > 0
+                ? concat(statement.source.file, ":", statement.source.line, half)
+                : concat(result_.name, result_.fences.size());
+        result_.fences.insert(place);
+        // It orders for the host as well as for the other blocks.
+        if (hasWord(name, {"sys"}))
+          result_.fences.insert(place + "sys");
+      }
     result_.pollsMemory |=
         (hasWord(name, {"ld"}) && hasWord(name, {"volatile", "relaxed", "acquire"})) ||
         hasWord(name, {"atom"});

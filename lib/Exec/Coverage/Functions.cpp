@@ -15,6 +15,16 @@ std::string_view functionNameIn(std::string_view head) {
   return {};
 }
 
+/// The words that mark a function of the device alone, each with whether it marks a kernel.
+std::vector<std::pair<std::string_view, bool>> specifiersIn(const RevisedText &text) {
+  std::vector<std::pair<std::string_view, bool>> words{{"__global__", true}, {"__device__", false}};
+  for (const RevisedText::Macro &macro : text.macros())
+    if (hasWord(macro.body, {"__global__", "__device__"}) && !hasWord(macro.body, {"__host__"}) &&
+        !macro.body.starts_with('(') && macro.body.find('{') == std::string_view::npos)
+      words.emplace_back(macro.name, hasWord(macro.body, {"__global__"}));
+  return words;
+}
+
 /// The arrays whose elements are assigned to.
 std::vector<std::string_view> arraysWrittenIn(std::string_view code) {
   std::vector<std::string_view> names;
@@ -55,18 +65,19 @@ std::vector<DeviceFunction> deviceFunctionsIn(const RevisedText &text) {
   constexpr size_t kNone = std::string_view::npos;
   std::vector<DeviceFunction> functions;
   const std::string_view code = text.code();
-  for (const std::string_view specifier : {"__global__", "__device__"})
+  for (const auto &[specifier, isKernel] : specifiersIn(text))
     for (size_t at = 0; (at = findWord(code, specifier, at)) != kNone; ++at) {
       const size_t open = code.find_first_of("{;", at);
       const size_t head = code.find_last_of(";{}", at) + 1;
       if (open == kNone || code[open] != '{' || code.substr(at, open - at).find(')') == kNone ||
           hasWord(code.substr(head, open - head), {"__host__"}) ||
           trim(text.line(text.lineAt(at))).starts_with('#') ||
-          trim(text.line(text.lineAt(at))).ends_with('\\'))
+          trim(text.line(text.lineAt(at))).ends_with('\\') ||
+          std::ranges::find(functions, open, &DeviceFunction::body) != functions.end())
         continue;
       const size_t after = at + specifier.size(), end = endOfBrackets(code, open);
       DeviceFunction function{functionNameIn(code.substr(after, open - after)),
-                              specifier == "__global__",
+                              isKernel,
                               std::max(head, text.offsetOf(text.lineAt(at))),
                               open,
                               end,

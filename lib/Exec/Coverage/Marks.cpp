@@ -16,23 +16,34 @@ bool isCode(const std::string &path) {
                                      ".hpp", ".hxx", ".hip", ".inc", ".inl", ".ipp", ".tpp"});
 }
 
-std::string_view directiveOf(std::string_view line) {
-  line = trim(withoutByteOrderMark(line));
-  return line.starts_with('#') ? trim(line.substr(1)) : "";
-}
-
-/// The host's pass takes `__CUDA_ARCH__ < 700` to hold, and so proves nothing.
-bool dependsOnTarget(const RevisedText &text, int directive) {
-  for (int depth = 0; directive > 0; --directive) {
-    const std::string_view line = directiveOf(text.line(directive));
-    if (depth == 0 && hasWord(line, {"__CUDA_ARCH__"}) &&
-        line.find_first_of("<>=") != std::string_view::npos)
+/// Whether a condition of the group that holds this line, or of an earlier branch of its `#if`,
+/// compares the architecture or names one of the macros. The host's pass takes
+/// `__CUDA_ARCH__ < 700` to hold, and so proves nothing.
+bool dependsOnTarget(const RevisedText &text, int line, const std::set<std::string_view> &macros) {
+  for (int depth = 0; line > 0; --line) {
+    const std::string_view directive = text.directiveAt(line);
+    const auto isNamed = [&](std::string_view name) { return hasWord(directive, {name}); };
+    if (depth == 0 && (directive.starts_with("if") || directive.starts_with("el")) &&
+        ((isNamed("__CUDA_ARCH__") && directive.find_first_of("<>=") != std::string_view::npos) ||
+         std::ranges::any_of(macros, isNamed)))
       return true;
-    depth += line.starts_with("endif") - line.starts_with("if");
+    depth += directive.starts_with("endif") - directive.starts_with("if");
     if (depth < 0)
       break;
   }
   return false;
+}
+
+/// The macros whose definitions depend on the architecture.
+std::set<std::string_view> targetMacrosIn(const RevisedText &text) {
+  std::set<std::string_view> names;
+  for (const RevisedText::Macro &macro : text.macros()) {
+    const auto isNamed = [&](std::string_view name) { return hasWord(macro.body, {name}); };
+    if (isNamed("__CUDA_ARCH__") || std::ranges::any_of(names, isNamed) ||
+        dependsOnTarget(text, macro.line, names))
+      names.insert(macro.name);
+  }
+  return names;
 }
 
 /// By the last line of the directive that opens a group, the group's first changed line.
@@ -44,8 +55,11 @@ std::map<int, int> changedGroups(const RevisedText &text) {
     onDevice.insert(function.lines.begin(), function.lines.end());
   std::vector<std::pair<int, bool>> open;
   for (int number = 1; number <= text.lineCount(); ++number) {
-    const std::string_view directive = directiveOf(text.line(number));
+    const std::string_view directive = text.directiveAt(number);
     const bool isNew = text.isNewLine(number);
+    if (!open.empty() && !open.back().second && text.dropsCodeBefore(number) &&
+        !text.isGenerated(number))
+      changed.try_emplace(open.back().first, number);
     if ((directive.starts_with("el") || directive.starts_with("endif")) && !open.empty())
       open.pop_back();
     if (directive.starts_with("if") || directive.starts_with("el")) {
@@ -103,6 +117,7 @@ Marks::Marks(FileContents files, const std::map<std::string, std::string> &renam
     marks_.push_back({stem + "_0_", displayPath(path)});
     const std::map<int, int> groups =
         scope == Scope::Everything ? changedGroups(text) : std::map<int, int>();
+    const std::set<std::string_view> macros = targetMacrosIn(text);
     std::map<int, std::string> additions;
     for (const auto [directive, line] : groups) {
       const std::string name = concat(stem, "_", directive, "_");
@@ -110,11 +125,11 @@ Marks::Marks(FileContents files, const std::map<std::string, std::string> &renam
       ending +=
           concat("#ifdef ", name, "\n#ident \"", name,
                  "\"\n#ifdef __CUDA_ARCH__\n#pragma message(\"", name, "\")\n#endif\n#endif\n");
-      marks_.push_back({name, text.placeOf(line), true, dependsOnTarget(text, directive)});
+      marks_.push_back({name, text.placeOf(line), true, dependsOnTarget(text, directive, macros)});
     }
     // What is added to a group that is skipped would move the lines after it, too.
     for (int number = 1; !groups.empty() && number < text.lineCount(); ++number)
-      if (const std::string_view directive = directiveOf(text.line(number));
+      if (const std::string_view directive = text.directiveAt(number);
           (directive.starts_with("el") || directive.starts_with("endif")) &&
           !trim(text.line(number)).ends_with('\\'))
         additions.try_emplace(number);

@@ -116,7 +116,7 @@ RevisedText::RevisedText(const Revision::Side &ours, const Revision::Side &their
   const std::vector<GeneratedRegion> others = generatedRegionsIn(theirs.text);
   for (const GeneratedRegion &region : generatedRegionsIn(ours.text)) {
     if (std::ranges::none_of(others, [&](const GeneratedRegion &known) {
-          return !known.digests.empty() &&
+          return !known.kernel.empty() &&
                  std::tie(known.launcher, known.options, known.digests) ==
                      std::tie(region.launcher, region.options, region.digests);
         }))
@@ -167,6 +167,31 @@ bool RevisedText::isNew(size_t begin, size_t end) const {
 
 bool RevisedText::isNewLine(int number) const {
   return !line(number).empty() && isNew(offsetOf(number), offsetOf(number) + line(number).size());
+}
+
+bool RevisedText::dropsCodeBefore(int line) const {
+  return std::ranges::any_of(hunks_, [&](const Hunk &hunk) {
+    return hunk.begin == offsetOf(line) && hunk.ours.empty() && !hunk.theirs.empty();
+  });
+}
+
+std::vector<RevisedText::Macro> RevisedText::macros() const {
+  std::vector<Macro> macros;
+  for (int number = 1; number <= lineCount(); ++number) {
+    const std::string_view directive = directiveAt(number);
+    if (!directive.starts_with("define"))
+      continue;
+    const std::string_view rest = trim(directive.substr(std::string_view("define").size()));
+    const size_t length = std::ranges::find_if_not(rest, isIdentifierChar) - rest.begin();
+    if (length > 0)
+      macros.push_back({rest.substr(0, length), rest.substr(length), number});
+  }
+  return macros;
+}
+
+std::string_view RevisedText::directiveAt(int number) const {
+  const std::string_view text = trim(withoutByteOrderMark(line(number)));
+  return text.starts_with('#') ? trim(text.substr(1)) : "";
 }
 
 bool RevisedText::hasNewPart(size_t begin, size_t end) const {
