@@ -131,17 +131,20 @@ void findUnusedLines(const DeviceCodes &codes, Changes &changes) {
 
 /// The interpreter's memory is always in order, and a GPU's mostly is.
 bool losesFence(const DeviceCodes &codes, const std::vector<KernelCode> &changed) {
-  const auto fencesIn = [](const std::vector<KernelCode> &kernels) {
+  const auto fencesIn = [](const std::vector<KernelCode> &kernels, auto fences) {
     std::set<std::string> places;
     for (const KernelCode &kernel : kernels)
       if (kernel.launches > 0 && !kernel.isLibrary)
-        places.insert(kernel.fences.begin(), kernel.fences.end());
+        places.insert((kernel.*fences).begin(), (kernel.*fences).end());
     return places.size();
   };
-  return fencesIn(codes.candidate) < fencesIn(codes.baseline) &&
-         std::ranges::any_of(
-             changed,
-             [](const KernelCode &kernel) { return kernel.launches > 0 && kernel.pollsMemory; });
+  const auto hasFewer = [&](auto fences) {
+    return fencesIn(codes.candidate, fences) < fencesIn(codes.baseline, fences);
+  };
+  return (hasFewer(&KernelCode::fences) || hasFewer(&KernelCode::systemFences)) &&
+         std::ranges::any_of(changed, [](const KernelCode &kernel) {
+           return kernel.launches > 0 && kernel.pollsMemory;
+         });
 }
 
 } // namespace

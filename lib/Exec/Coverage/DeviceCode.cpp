@@ -90,9 +90,8 @@ private:
                 ? concat(statement.source.file, ":", statement.source.line, half)
                 : concat(result_.name, result_.fences.size());
         result_.fences.insert(place);
-        // It orders for the host as well as for the other blocks.
         if (hasWord(name, {"sys"}))
-          result_.fences.insert(place + "sys");
+          result_.systemFences.insert(place);
       }
     result_.pollsMemory |=
         (hasWord(name, {"ld"}) && hasWord(name, {"volatile", "relaxed", "acquire"})) ||

@@ -24,6 +24,8 @@ struct KernelCode {
   int exactDivisions = 0;
   /// The places of what orders its accesses for other blocks, and whether it waits for those.
   std::set<std::string> fences;
+  /// Those of them that order memory for the host too.
+  std::set<std::string> systemFences;
   bool pollsMemory = false;
   /// It is written in one of the toolkit's headers.
   bool isLibrary = false;

@@ -18,10 +18,13 @@ std::string_view functionNameIn(std::string_view head) {
 /// The words that mark a function of the device alone, each with whether it marks a kernel.
 std::vector<std::pair<std::string_view, bool>> specifiersIn(const RevisedText &text) {
   std::vector<std::pair<std::string_view, bool>> words{{"__global__", true}, {"__device__", false}};
-  for (const RevisedText::Macro &macro : text.macros())
-    if (hasWord(macro.body, {"__global__", "__device__"}) && !hasWord(macro.body, {"__host__"}) &&
-        !macro.body.starts_with('(') && macro.body.find('{') == std::string_view::npos)
-      words.emplace_back(macro.name, hasWord(macro.body, {"__global__"}));
+  const std::vector<RevisedText::Macro> macros = text.macros();
+  for (size_t index = 0; index < words.size(); ++index)
+    for (const RevisedText::Macro &macro : macros)
+      if (hasWord(macro.body, {words[index].first}) && !hasWord(macro.body, {"__host__"}) &&
+          !macro.body.starts_with('(') && macro.body.find('{') == std::string_view::npos &&
+          std::ranges::none_of(words, [&](const auto &word) { return word.first == macro.name; }))
+        words.emplace_back(macro.name, bool{words[index].second});
   return words;
 }
 

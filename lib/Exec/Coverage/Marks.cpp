@@ -7,6 +7,7 @@
 #include "Record/Plan.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace cuperf {
 namespace {
@@ -16,7 +17,7 @@ bool isCode(const std::string &path) {
                                      ".hpp", ".hxx", ".hip", ".inc", ".inl", ".ipp", ".tpp"});
 }
 
-/// Whether a condition of the group that holds this line, or of an earlier branch of its `#if`,
+/// Whether a condition of a group that holds this line, or of an earlier branch of its `#if`,
 /// compares the architecture or names one of the macros. The host's pass takes
 /// `__CUDA_ARCH__ < 700` to hold, and so proves nothing.
 bool dependsOnTarget(const RevisedText &text, int line, const std::set<std::string_view> &macros) {
@@ -27,9 +28,7 @@ bool dependsOnTarget(const RevisedText &text, int line, const std::set<std::stri
         ((isNamed("__CUDA_ARCH__") && directive.find_first_of("<>=") != std::string_view::npos) ||
          std::ranges::any_of(macros, isNamed)))
       return true;
-    depth += directive.starts_with("endif") - directive.starts_with("if");
-    if (depth < 0)
-      break;
+    depth = std::max(0, depth + directive.starts_with("endif") - directive.starts_with("if"));
   }
   return false;
 }
@@ -37,12 +36,18 @@ bool dependsOnTarget(const RevisedText &text, int line, const std::set<std::stri
 /// The macros whose definitions depend on the architecture.
 std::set<std::string_view> targetMacrosIn(const RevisedText &text) {
   std::set<std::string_view> names;
-  for (const RevisedText::Macro &macro : text.macros()) {
+  const std::vector<RevisedText::Macro> macros = text.macros();
+  const auto isMissing = [&](const RevisedText::Macro &macro) {
     const auto isNamed = [&](std::string_view name) { return hasWord(macro.body, {name}); };
-    if (isNamed("__CUDA_ARCH__") || std::ranges::any_of(names, isNamed) ||
-        dependsOnTarget(text, macro.line, names))
-      names.insert(macro.name);
-  }
+    return !names.contains(macro.name) &&
+           (isNamed("__CUDA_ARCH__") || std::ranges::any_of(names, isNamed) ||
+            dependsOnTarget(text, macro.line, names));
+  };
+  // A macro may name one that is defined after it.
+  for (size_t known = SIZE_MAX; std::exchange(known, names.size()) != names.size();)
+    for (const RevisedText::Macro &macro : macros)
+      if (isMissing(macro))
+        names.insert(macro.name);
   return names;
 }
 
@@ -57,7 +62,7 @@ std::map<int, int> changedGroups(const RevisedText &text) {
   for (int number = 1; number <= text.lineCount(); ++number) {
     const std::string_view directive = text.directiveAt(number);
     const bool isNew = text.isNewLine(number);
-    if (!open.empty() && !open.back().second && text.dropsCodeBefore(number) &&
+    if (!open.empty() && !open.back().second && text.dropsCodeAt(number) &&
         !text.isGenerated(number))
       changed.try_emplace(open.back().first, number);
     if ((directive.starts_with("el") || directive.starts_with("endif")) && !open.empty())
@@ -117,7 +122,7 @@ Marks::Marks(FileContents files, const std::map<std::string, std::string> &renam
     marks_.push_back({stem + "_0_", displayPath(path)});
     const std::map<int, int> groups =
         scope == Scope::Everything ? changedGroups(text) : std::map<int, int>();
-    const std::set<std::string_view> macros = targetMacrosIn(text);
+    const auto macros = groups.empty() ? std::set<std::string_view>() : targetMacrosIn(text);
     std::map<int, std::string> additions;
     for (const auto [directive, line] : groups) {
       const std::string name = concat(stem, "_", directive, "_");

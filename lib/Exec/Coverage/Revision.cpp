@@ -169,9 +169,10 @@ bool RevisedText::isNewLine(int number) const {
   return !line(number).empty() && isNew(offsetOf(number), offsetOf(number) + line(number).size());
 }
 
-bool RevisedText::dropsCodeBefore(int line) const {
+bool RevisedText::dropsCodeAt(int line) const {
   return std::ranges::any_of(hunks_, [&](const Hunk &hunk) {
-    return hunk.begin == offsetOf(line) && hunk.ours.empty() && !hunk.theirs.empty();
+    return hunk.begin == offsetOf(line) && hunk.ours.size() < hunk.theirs.size() &&
+           !hunk.theirs.starts_with("#el") && !hunk.theirs.starts_with("#endif");
   });
 }
 
@@ -190,8 +191,13 @@ std::vector<RevisedText::Macro> RevisedText::macros() const {
 }
 
 std::string_view RevisedText::directiveAt(int number) const {
-  const std::string_view text = trim(withoutByteOrderMark(line(number)));
-  return text.starts_with('#') ? trim(text.substr(1)) : "";
+  std::string_view text = trim(withoutByteOrderMark(line(number)));
+  if (!text.starts_with('#'))
+    return {};
+  while (number < lineCount() && trim(line(number)).ends_with('\\'))
+    ++number;
+  text = {text.begin() + 1, line(number).end()};
+  return trim(text);
 }
 
 bool RevisedText::hasNewPart(size_t begin, size_t end) const {

@@ -30,7 +30,6 @@ size_t endOfStatement(std::string_view code, size_t begin);
 class RevisedText {
 public:
   struct Macro {
-    /// The body goes as far as the directive's first line.
     std::string_view name, body;
     int line = 0;
   };
@@ -45,7 +44,7 @@ public:
   /// Lines count from 1. One that is not there is empty.
   std::string_view line(int number) const;
   int lineCount() const { return static_cast<int>(starts_.size()); }
-  /// What follows the `#`, or nothing.
+  /// What follows the `#`, with its continued lines, or nothing.
   std::string_view directiveAt(int number) const;
   std::vector<Macro> macros() const;
   int lineAt(size_t offset) const;
@@ -53,7 +52,8 @@ public:
   /// Whether the change brought the code between these offsets, which starts on one of its lines.
   bool isNew(size_t begin, size_t end) const;
   bool isNewLine(int number) const;
-  bool dropsCodeBefore(int line) const;
+  /// From the line or from ahead of it, and within the same `#if` group.
+  bool dropsCodeAt(int line) const;
   /// Whether that holds of the part that some line has between these offsets.
   bool hasNewPart(size_t begin, size_t end) const;
   /// Whether the other side has none of these in place of the line, and gains none elsewhere.
