@@ -43,24 +43,20 @@ private:
 
   std::string_view nameBefore(size_t offset) const { return wordBefore(text_.code(), offset); }
 
+  size_t endOfDirective(int line) const {
+    const int last = text_.lastLineOf(line);
+    return text_.offsetOf(last) + text_.line(last).size();
+  }
+
   /// Leaves blanks in place of all directives.
   void findMacros() {
-    for (int line = 1; line <= text_.lineCount(); ++line) {
-      if (!trim(text_.line(line)).starts_with('#'))
-        continue;
-      const size_t begin = text_.offsetOf(line);
-      const bool defines = trim(trim(text_.line(line)).substr(1)).starts_with("define");
-      while (line < text_.lineCount() && trim(text_.line(line)).ends_with('\\'))
-        ++line;
-      const size_t end = text_.offsetOf(line) + text_.line(line).size();
-      if (defines) {
-        size_t past = code_.find_first_not_of(" \t", code_.find("define", begin) + 6);
-        while (past < end && isIdentifierChar(code_[past]))
-          ++past;
-        add(nameBefore(std::min(past, end)), begin, end);
+    for (const RevisedText::Macro &macro : text_.macros())
+      add(macro.name, text_.offsetOf(macro.line), endOfDirective(macro.line));
+    for (int line = 1; line <= text_.lineCount(); ++line)
+      if (trim(text_.line(line)).starts_with('#')) {
+        const size_t begin = text_.offsetOf(line), length = endOfDirective(line) - begin;
+        code_.replace(begin, length, length, ' ');
       }
-      code_.replace(begin, end - begin, end - begin, ' ');
-    }
   }
 
   void findDeclarations() {

@@ -68,8 +68,7 @@ std::map<int, int> changedGroups(const RevisedText &text) {
     if ((directive.starts_with("el") || directive.starts_with("endif")) && !open.empty())
       open.pop_back();
     if (directive.starts_with("if") || directive.starts_with("el")) {
-      while (trim(text.line(number)).ends_with('\\'))
-        ++number;
+      number = text.lastLineOf(number);
       open.emplace_back(number, isNew);
     } else if (isNew && !directive.starts_with("endif") && !open.empty() &&
                (!open.back().second || onDevice.contains(number)) && !text.isGenerated(number)) {

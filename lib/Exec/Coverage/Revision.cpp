@@ -190,14 +190,17 @@ std::vector<RevisedText::Macro> RevisedText::macros() const {
   return macros;
 }
 
-std::string_view RevisedText::directiveAt(int number) const {
-  std::string_view text = trim(withoutByteOrderMark(line(number)));
-  if (!text.starts_with('#'))
-    return {};
+int RevisedText::lastLineOf(int number) const {
   while (number < lineCount() && trim(line(number)).ends_with('\\'))
     ++number;
-  text = {text.begin() + 1, line(number).end()};
-  return trim(text);
+  return number;
+}
+
+std::string_view RevisedText::directiveAt(int number) const {
+  const std::string_view text = trim(withoutByteOrderMark(line(number)));
+  if (!text.starts_with('#'))
+    return {};
+  return trim(std::string_view(text.begin() + 1, line(lastLineOf(number)).end()));
 }
 
 bool RevisedText::hasNewPart(size_t begin, size_t end) const {

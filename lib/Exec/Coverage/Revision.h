@@ -44,6 +44,8 @@ public:
   /// Lines count from 1. One that is not there is empty.
   std::string_view line(int number) const;
   int lineCount() const { return static_cast<int>(starts_.size()); }
+  /// The last line that backslashes join to this one.
+  int lastLineOf(int number) const;
   /// What follows the `#`, with its continued lines, or nothing.
   std::string_view directiveAt(int number) const;
   std::vector<Macro> macros() const;
