@@ -1,5 +1,8 @@
 #include "Core/GeneratedCode.h"
 
+#include "Core/Comments.h"
+#include "Core/Digest.h"
+
 #include <algorithm>
 #include <sstream>
 
@@ -9,6 +12,7 @@ namespace {
 constexpr std::string_view kRegionBegin = "// cuda-rewrite begin";
 constexpr std::string_view kVariants = "// cuda-rewrite variants: ";
 constexpr size_t kCommentWidth = 80;
+constexpr size_t kSealLength = 10;
 
 /// The next place where a line has nothing but indentation in front of the marker.
 size_t findMarker(std::string_view text, std::string_view marker, size_t from) {
@@ -38,6 +42,10 @@ int variantsAt(std::string_view text, size_t marker) {
   const std::string_view rest = text.substr(marker + kVariants.size());
   return static_cast<int>(
       parseInteger(rest.substr(0, rest.find_first_not_of("0123456789"))).value_or(0));
+}
+
+std::string sealOf(std::string_view code) {
+  return " " + digestOf(withoutBlanks(withoutComments(code, true))).substr(0, kSealLength);
 }
 
 } // namespace
@@ -94,6 +102,17 @@ std::vector<GeneratedRegion> generatedRegionsIn(std::string_view text) {
       region.digests.assign(last.base(), words.end());
   }
   return regions;
+}
+
+std::string sealed(std::string code) {
+  const size_t end = findMarker(code, kRegionEnd, 0);
+  return code.insert(end + kRegionEnd.size(), sealOf(code));
+}
+
+bool isSealed(std::string_view code) {
+  const size_t end = findMarker(code, kRegionEnd, 0);
+  return end != std::string_view::npos &&
+         code.substr(end + kRegionEnd.size()).starts_with(sealOf(code));
 }
 
 std::string variantsComment(size_t variants) {

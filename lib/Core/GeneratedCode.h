@@ -36,6 +36,11 @@ constexpr std::string_view kChangedInPlace = "// cuda-rewrite:";
 std::string openingOf(const GeneratedRegion &region);
 std::vector<GeneratedRegion> generatedRegionsIn(std::string_view text);
 
+/// Adds a digest of the code to its closing comment. Spacing and comments do not count.
+std::string sealed(std::string code);
+/// Whether the code is as it was generated.
+bool isSealed(std::string_view code);
+
 /// The comment ahead of the declaration with which a launcher chooses by speed alone.
 std::string variantsComment(size_t variants);
 /// The most variants that a launcher in the text chooses among by speed; 0 if there is none.

@@ -95,7 +95,9 @@ bool closeUp(std::string &source, size_t at, char bracket) {
 std::span<const EmbeddedHeader> embeddedHeaders() { return kHeaders; }
 
 std::string_view generatedHeaderText() {
-  return std::ranges::find(kHeaders, kGeneratedHeader, &EmbeddedHeader::name)->text;
+  static const std::string text = sealed(
+      std::string(std::ranges::find(kHeaders, kGeneratedHeader, &EmbeddedHeader::name)->text));
+  return text;
 }
 
 Strings clangArguments(const CompileUnit &unit, Arch arch, const std::optional<Toolkit> &toolkit,

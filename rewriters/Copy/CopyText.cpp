@@ -46,14 +46,14 @@ void merge(OpenCopy &copy, const OpenCopy &other) {
 void complete(EditSet &edits, const OpenCopy &copy) {
   for (TextEdit &edit : edits) {
     const char *lineEnding = edit.text.find("\r\n") == std::string::npos ? "\n" : "\r\n";
-    if (const size_t at = edit.text.find(kOpenComment); at != std::string::npos)
-      edit.text.replace(at, kOpenComment.size(),
-                        join(split(openingOf(copy.region), '\n'), lineEnding));
     if (const size_t at = edit.text.find(kOpenTests); at != std::string::npos) {
       const size_t line = edit.text.rfind('\n', at) + 1;
       edit.text.replace(at, kOpenTests.size(),
                         anyOf(copy.tests, edit.text.substr(line, at - line), lineEnding));
     }
+    if (const size_t at = edit.text.find(kOpenComment); at != std::string::npos)
+      edit.text = sealed(edit.text.replace(at, kOpenComment.size(),
+                                           join(split(openingOf(copy.region), '\n'), lineEnding)));
   }
 }
 

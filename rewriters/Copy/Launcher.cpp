@@ -13,6 +13,7 @@
 #include "Transform/Simplify.h"
 #include "rewriters/Copy/CopyText.h"
 #include "rewriters/Copy/Header.h"
+#include "rewriters/Copy/LauncherNames.h"
 #include "rewriters/Copy/Redirection.h"
 
 #include <clang/AST/DeclTemplate.h>
@@ -439,6 +440,10 @@ std::string Launcher::write() {
   const std::string definition = kernelText(name, arguments, forms);
   const std::string choice = choiceText(name, arguments);
   owner_.requireOwnWords(definition + choice);
+  std::set<std::string> declared;
+  for (const ir::Var &parameter : owner_.original.parameters)
+    declared.insert(names_(parameter));
+  requireSameMeanings(owner_, choice, declared);
   if (!launches_.constantTests.empty() && !context_.index.context().getLangOpts().CPlusPlus17 &&
       findWord(definition, "__shared__") != std::string::npos)
     throw Refusal(context_.dependencies()
@@ -449,6 +454,10 @@ std::string Launcher::write() {
                ? code
                : concat("#if ", join(launches_.directiveTests, " && "), "\n", code, "#endif\n");
   };
+  std::string unused;
+  for (const ir::Var &parameter : launch_.parameters)
+    if (!launches_.directiveTests.empty())
+      unused += concat("(void)", names_(parameter), ";\n");
   const std::string example = context_.source.textOf(written_.getSourceRange());
   const GeneratedRegion region = regionOf(launcher);
   const std::string text = formatLike(
@@ -459,7 +468,7 @@ std::string Launcher::write() {
           " if a precondition fails.\n",
           runsSteps_ ? "// Returns the number of later loop iterations that this launch also ran.\n"
                      : "",
-          signature(launcher), " {\n", whereChecked(choice), fallbackText(), "}\n"));
+          signature(launcher), " {\n", unused, whereChecked(choice), fallbackText(), "}\n"));
   const auto *linkage = dyn_cast<LinkageSpecDecl>(owner_.lastWritten().getLexicalDeclContext());
   Attempt &attempt = owner_.attempt;
   if (kernel_.usesHeader)

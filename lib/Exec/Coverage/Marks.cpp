@@ -68,8 +68,10 @@ std::map<int, int> changedGroups(const RevisedText &text) {
     if ((directive.starts_with("el") || directive.starts_with("endif")) && !open.empty())
       open.pop_back();
     if (directive.starts_with("if") || directive.starts_with("el")) {
-      number = text.lastLineOf(number);
-      open.emplace_back(number, isNew);
+      open.emplace_back(text.lastLineOf(number), text.opensNewGroup(number));
+      if (text.dropsStartOfGroup(number) && !text.isGenerated(number))
+        changed.try_emplace(open.back().first, number);
+      number = open.back().first;
     } else if (isNew && !directive.starts_with("endif") && !open.empty() &&
                (!open.back().second || onDevice.contains(number)) && !text.isGenerated(number)) {
       changed.try_emplace(open.back().first, number);

@@ -189,9 +189,22 @@ bool ProbedLine::hasUntakenJump() const {
   return false;
 }
 
+/// The two ways of an `if` may share all their instructions, and differ only in a choice of
+/// operands.
+bool ProbedLine::isOneSidedIf() const {
+  const size_t keyword = findWord(line_, "if");
+  const auto choosers = [&](bool wentBothWays) {
+    return std::ranges::count_if(
+        sites, [&](const Site *site) { return site->feedsChoice && site->ran == wentBothWays; });
+  };
+  return keyword != kNowhere && choosers(false) > 0 && choosers(true) == 0 && !callsMathLibrary() &&
+         text_.isNew(start_ + keyword, start_ + endOfBrackets(line_, line_.find('(', keyword))) &&
+         text_.isReplacedWithout(number_, {"if(", "?"});
+}
+
 bool ProbedLine::hasUnreachedChange(const std::set<std::string> &known,
                                     const std::function<bool(int)> &hasCode) const {
-  return hasUnreachedInstruction(known) || hasUntakenJump() ||
+  return hasUnreachedInstruction(known) || hasUntakenJump() || isOneSidedIf() ||
          (neverChooses() && (hasUnmadeChoice() || choosesChangedConstant(hasCode)));
 }
 

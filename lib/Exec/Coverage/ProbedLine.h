@@ -41,6 +41,7 @@ private:
   bool hasUnmadeChoice() const;
   bool choosesChangedConstant(const std::function<bool(int)> &hasCode) const;
   bool hasUntakenJump() const;
+  bool isOneSidedIf() const;
 
   const RevisedText &text_;
   int number_;

@@ -148,12 +148,14 @@ void Probes::addSites(Image &image, PtxCode::Routine routine, std::vector<Site> 
     return opcodeOf(statement) == "selp" && image.outcomes.contains(&statement);
   };
   std::vector<bool> executed(body.size()), counts(body.size());
-  Registers read, used;
+  Registers read, used, choosers;
   for (size_t index = 0; index < body.size(); ++index) {
     const auto probe = image.blocks.find(&body[index]);
     executed[index] =
         probe != image.blocks.end() ? isHit(probe->second) : index > 0 && executed[index - 1];
     std::ranges::copy(sourcesOf(body[index]), std::inserter(read, read.end()));
+    if (isChoice(body[index]))
+      choosers.insert(predicateOf(body[index]));
   }
   for (bool grew = true; std::exchange(grew, false);)
     for (size_t index = body.size(); index-- > 0;) {
@@ -198,11 +200,11 @@ void Probes::addSites(Image &image, PtxCode::Routine routine, std::vector<Site> 
       continue;
     const bool isUniform = uniform.contains(predicateOf(statement));
     if (!isChoice(statement))
-      sites.push_back({Site::Kind::Comparison,
-                       statement.source,
-                       {},
-                       took(statement, 0) && took(statement, 1),
-                       isUniform});
+      sites.push_back({.kind = Site::Kind::Comparison,
+                       .source = statement.source,
+                       .ran = took(statement, 0) && took(statement, 1),
+                       .isUniform = isUniform,
+                       .feedsChoice = choosers.contains(predicateOf(statement))});
     for (size_t side = 0; isChoice(statement) && side < 2; ++side)
       sites.push_back({Site::Kind::Choice, statement.source,
                        signature + constantsOf(statement.operands[1 + side]), took(statement, side),

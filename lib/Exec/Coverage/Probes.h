@@ -26,6 +26,8 @@ struct Site {
   /// As in `st.global.f32`, and the constants that it computes with.
   std::string_view operation;
   std::vector<Operand> constants;
+  /// Of a comparison: an instruction chooses its operand by it.
+  bool feedsChoice = false;
 };
 
 /// Finds out which instructions of some kernels run, on any backend: their PTX is played with a

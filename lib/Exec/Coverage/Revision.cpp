@@ -1,5 +1,6 @@
 #include "Exec/Coverage/Revision.h"
 
+#include "Core/Comments.h"
 #include "Core/Files.h"
 #include "Core/GeneratedCode.h"
 
@@ -7,12 +8,6 @@
 
 namespace cuperf {
 namespace {
-
-std::string withoutBlanks(std::string_view text) {
-  std::string kept(text);
-  std::erase_if(kept, [](unsigned char c) { return c <= ' '; });
-  return kept;
-}
 
 size_t occurrences(std::string_view text, std::string_view part) {
   size_t count = 0;
@@ -28,45 +23,27 @@ std::vector<size_t> lineStarts(std::string_view text) {
   return starts;
 }
 
-/// The end of the comment or literal that starts at `at`; else `at`.
-size_t endOfQuotation(std::string_view text, size_t at) {
-  const std::string_view rest = text.substr(at);
-  const auto past = [&](std::string_view close) {
-    return std::min(text.find(close, at + 2), text.size() - close.size()) + close.size();
-  };
-  if (rest.starts_with("//"))
-    return std::min(text.find('\n', at), text.size());
-  if (rest.starts_with("/*"))
-    return past("*/");
-  if (const size_t open = rest.substr(0, 20).find('(');
-      rest.starts_with("R\"") && open != std::string_view::npos)
-    return past(concat(")", rest.substr(2, open - 2), "\""));
-  // A quote within a number separates digits.
-  if (rest[0] != '"' && (rest[0] != '\'' || (at > 0 && isIdentifierChar(text[at - 1]))))
-    return at;
-  size_t end = at + 1;
-  for (; end < text.size() && text[end] != rest[0] && text[end] != '\n'; ++end)
-    end += text[end] == '\\';
-  return std::min(end + 1, text.size());
-}
-
-std::string withoutComments(std::string_view text, bool keepsLiterals) {
-  std::string code(text);
-  for (size_t at = 0; at < text.size();) {
-    const size_t end = endOfQuotation(text, at);
-    for (size_t index = at; index < end && (!keepsLiterals || text[at] == '/'); ++index)
-      code[index] = text[index] == '\n' ? '\n' : ' ';
-    at = std::max(end, at + 1);
-  }
-  return code;
-}
-
 /// Code that moves into a branch or a loop is still the same code.
 std::string withoutIndentation(std::string_view code) {
   std::string text;
   for (const std::string_view line : splitLines(code))
     text += line.substr(std::min(line.find_first_not_of(" \t"), line.size()));
   return text;
+}
+
+/// Whether code follows an `#if`, `#elif` or `#else` whose group these lines do not close.
+bool endsInGroup(std::string_view lines) {
+  std::vector<bool> hasCode;
+  for (const std::string_view written : splitLines(lines)) {
+    const std::string line = withoutBlanks(written);
+    if ((line.starts_with("#el") || line.starts_with("#endif")) && !hasCode.empty())
+      hasCode.pop_back();
+    if (line.starts_with("#if") || line.starts_with("#el"))
+      hasCode.push_back(false);
+    else if (!line.empty())
+      hasCode.assign(hasCode.size(), true);
+  }
+  return !hasCode.empty() && hasCode.front();
 }
 
 } // namespace
@@ -107,15 +84,17 @@ RevisedText::RevisedText(const Revision::Side &ours, const Revision::Side &their
     const size_t begin = startIn(starts_, change.newBegin, code_);
     const size_t end = startIn(starts_, change.newEnd, code_);
     const size_t old = startIn(otherStarts, change.oldBegin, other);
-    hunks_.push_back(
-        {begin, end, withoutBlanks(written_.substr(begin, end - begin)),
-         withoutBlanks(other.substr(old, startIn(otherStarts, change.oldEnd, other) - old))});
+    const std::string replaced =
+        other.substr(old, startIn(otherStarts, change.oldEnd, other) - old);
+    hunks_.push_back({begin, end, withoutBlanks(written_.substr(begin, end - begin)),
+                      withoutBlanks(replaced), endsInGroup(replaced)});
   }
-  if (ours.text.starts_with(kHeaderBegin) && (theirs.text.empty() || hunks_.empty()))
+  if (ours.text.starts_with(kHeaderBegin) && isSealed(ours.text))
     generated_.emplace_back(0, ours.text.size());
   const std::vector<GeneratedRegion> others = generatedRegionsIn(theirs.text);
   for (const GeneratedRegion &region : generatedRegionsIn(ours.text)) {
-    if (std::ranges::none_of(others, [&](const GeneratedRegion &known) {
+    if (isSealed(std::string_view(ours.text).substr(region.begin, region.end - region.begin)) &&
+        std::ranges::none_of(others, [&](const GeneratedRegion &known) {
           return !known.kernel.empty() &&
                  std::tie(known.launcher, known.options, known.digests) ==
                      std::tie(region.launcher, region.options, region.digests);
@@ -174,6 +153,24 @@ bool RevisedText::dropsCodeAt(int line) const {
     return hunk.begin == offsetOf(line) && hunk.ours.size() < hunk.theirs.size() &&
            !hunk.theirs.starts_with("#el") && !hunk.theirs.starts_with("#endif");
   });
+}
+
+const RevisedText::Hunk *RevisedText::hunkAt(int line) const {
+  const auto found = std::ranges::find_if(hunks_, [&](const Hunk &hunk) {
+    return offsetOf(line) >= hunk.begin && offsetOf(line) < hunk.end;
+  });
+  return found == hunks_.end() ? nullptr : &*found;
+}
+
+bool RevisedText::opensNewGroup(int line) const {
+  const auto opened = [](std::string_view code) {
+    return occurrences(code, "#if") + occurrences(code, "#el");
+  };
+  return isNewLine(line) && opened(hunkAt(line)->ours) > opened(hunkAt(line)->theirs);
+}
+
+bool RevisedText::dropsStartOfGroup(int line) const {
+  return isNewLine(line) && hunkAt(line)->dropsStartOfGroup;
 }
 
 std::vector<RevisedText::Macro> RevisedText::macros() const {

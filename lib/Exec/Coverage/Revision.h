@@ -56,12 +56,16 @@ public:
   bool isNewLine(int number) const;
   /// From the line or from ahead of it, and within the same `#if` group.
   bool dropsCodeAt(int line) const;
-  /// Whether that holds of the part that some line has between these offsets.
+  /// Of an `#if`, `#elif` or `#else`: whether it is more than another condition for an old group.
+  bool opensNewGroup(int line) const;
+  /// Of the same: whether the group's first lines were replaced along with its condition.
+  bool dropsStartOfGroup(int line) const;
+  /// Whether `isNew` holds of the part that some line has between these offsets.
   bool hasNewPart(size_t begin, size_t end) const;
   /// Whether the other side has none of these in place of the line, and gains none elsewhere.
   bool isReplacedWithout(int line, std::initializer_list<std::string_view> parts) const;
   /// It lies between the comments that mark a rewrite's specialised kernel, and the change has
-  /// made that anew, rather than edited it.
+  /// made that anew, and nobody has edited it.
   bool isGenerated(int line) const;
   /// Whether some code launches a kernel, itself or by a generated launcher, or shapes a launch.
   bool isLaunch(std::string_view code) const;
@@ -71,7 +75,10 @@ private:
     size_t begin = 0, end = 0;
     /// Without blanks.
     std::string ours, theirs;
+    bool dropsStartOfGroup = false;
   };
+
+  const Hunk *hunkAt(int line) const;
 
   std::string path_, code_;
   /// The code with its literals.

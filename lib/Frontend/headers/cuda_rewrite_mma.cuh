@@ -394,3 +394,4 @@ CUDA_REWRITE_INLINE void multiply(int rows, int columns, int depth, const LeftSo
 } // namespace cuda_rewrite
 
 #endif
+// cuda-rewrite end
