@@ -89,7 +89,7 @@ kernels](../rewrites.md#generated-kernels).)",
 }
 
 void run(const float *a, const float *b, float *sum, int n) { add<<<n, 1>>>(a, b, sum); })",
-    14,
+    15,
     nullptr,
     run,
     {{"threads", "Threads per block", {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024}}},

@@ -484,10 +484,12 @@ std::vector<Proposal> agreeOn(const std::vector<KernelProposals> &opinions) {
         for (const auto &[place, name] : outcome.followers)
           own.insert(place);
         if (!outcome.refusal) {
-          if (llvm::any_of(own, [&](const Location &each) { return edited.contains(each); }) ||
-              overlap(taken, outcome.edits))
+          if (llvm::any_of(own, [&](const Location &each) { return edited.contains(each); }))
             continue;
+          // Also where it must wait, or a lesser rewrite would take its place.
           edited.merge(own);
+          if (overlap(taken, outcome.edits))
+            continue;
         }
         llvm::append_range(taken, outcome.edits);
         agreed.push_back(std::move(outcome));

@@ -13,6 +13,8 @@ namespace {
 
 /// The instructions take 16 terms at a time.
 constexpr int kShortestLoop = 16;
+/// Before it, the header does without tensor cores, and `tile-shared` is faster.
+constexpr int kFirstArch = 80;
 
 /// The counter of the first loop that reads memory in each iteration.
 Var findLoop(Nest &nest) {
@@ -54,7 +56,14 @@ void useTensorCores(Specialisation &copy) {
 }
 
 void run(RewriteContext &context) {
-  if (context.isRequested())
+  const auto isPromising = [&](const KernelModel &model) {
+    const auto isNarrowLoad = [](const Access &access) {
+      return access.isInLoop && access.kind == AccessKind::Load && access.bytes <= 2;
+    };
+    return model.arch.number >= kFirstArch && loopsOverMemory(model) &&
+           (context.allows(SafetyLevel::Approximate) || llvm::any_of(model.accesses, isNarrowLoad));
+  };
+  if (context.isRequested() || llvm::any_of(context.models, isPromising))
     specialise(context, findingIn(context, KernelShape::MatrixProduct), useTensorCores);
 }
 
@@ -64,8 +73,8 @@ const Registered<Rewriter> rewriter{{
     "Computes a loop's sum of products on tensor cores.",
     R"(It applies to a loop that sums products of a value that a row of threads shares and one that a
 column shares: matrix products in any layout, batched or with gathered rows, attention's two
-products, and convolution layers. The code before and after the loop is kept as written. It needs
-`--only tensor-cores`; [`optimize`](../optimize.md) tries it by itself.
+products, and convolution layers. The code before and after the loop is kept as written. It is
+proposed where the build is for sm_80 or later.
 
 | Operands | Summed in | Level |
 |---|---|---|

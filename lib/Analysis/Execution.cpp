@@ -80,6 +80,7 @@ Execution Executor::run(const Ref &code) {
   statement(code);
   for (const Symbol buffer : escaped_)
     result_.changed.insert(algebra_[buffer].variable);
+  result_.statements = steps_;
   return std::move(result_);
 }
 

@@ -72,6 +72,8 @@ struct MemoryAccess {
 /// Loads count as equal where their addresses are, unless the code writes to their buffer. So
 /// whoever relies on the value of one must also see to it that the buffers do not overlap.
 struct Execution {
+  /// How many were followed, counting each call and each pass over a loop.
+  size_t statements = 0;
   /// In the order of the program.
   std::vector<MemoryAccess> accesses;
   /// A helper's loop is here once for each call.

@@ -359,10 +359,7 @@ private:
   void apply(const std::vector<Proposal> &proposals) {
     EditSet edits;
     for (const Proposal &proposal : proposals) {
-      // Several kernels may ask for one `#include`.
-      for (const TextEdit &edit : proposal.edits)
-        if (proposal.header.empty() || std::ranges::find(edits, edit) == edits.end())
-          edits.push_back(edit);
+      edits.insert(edits.end(), proposal.edits.begin(), proposal.edits.end());
       ++rewritesOfKernel_[proposal.kernelLocation];
     }
     for (const TextEdit &edit : edits)
@@ -386,6 +383,10 @@ private:
 };
 
 } // namespace
+
+bool addsFile(const Proposal &proposal) {
+  return !proposal.header.empty() && !isFile(proposal.header);
+}
 
 Rewrites fix(const Request &request, const RewritePolicy &policy) {
   Request quick = request;

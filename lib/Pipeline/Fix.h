@@ -13,6 +13,9 @@ Rewrites fix(const Request &request, const RewritePolicy &policy);
 /// The same, after making each stale copy again or, where that is refused, removing it.
 Rewrites regenerateAndFix(const Request &request, const RewritePolicy &policy);
 
+/// Fix-its and exported fixes cannot do that.
+bool addsFile(const Proposal &proposal);
+
 /// Writes the changed files, all or none. Throws UserError if one changed on disk meanwhile.
 void applyInPlace(const Rewrites &rewrites);
 

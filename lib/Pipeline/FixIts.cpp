@@ -37,10 +37,9 @@ void addFixIts(Analysis &analysis, const Request &request, const std::string &on
     const bool strays =
         !onlyIn.empty() && std::any_of(proposal.edits.begin(), proposal.edits.end(),
                                        [&](const TextEdit &edit) { return edit.file != onlyIn; });
-    // A fix-it cannot add a file.
-    const bool addsFile = !proposal.header.empty() && !isFile(proposal.header);
-    return strays || addsFile || !findingFor(proposal, analysis.findings) ? ""
-                                                                          : isSuppressed(proposal);
+    return strays || addsFile(proposal) || !findingFor(proposal, analysis.findings)
+               ? ""
+               : isSuppressed(proposal);
   };
   for (const Proposal &proposal : fix(request, policy).applied)
     if (Finding *finding = findingFor(proposal, analysis.findings); finding && !finding->fix)

@@ -60,7 +60,7 @@ bool Flattening::liftStrideLoop() {
   if (!launch_.tryToRequire(loop->needs))
     return false;
   *axis = lifted;
-  nest_.needsProof = true;
+  nest_.needsProof = nest_.hasLiftedLoop = true;
   setBody(body);
   return true;
 }

@@ -11,6 +11,8 @@ namespace cuperf::ir {
 namespace {
 
 constexpr size_t kGridAxes = 3;
+/// Each rewrite analyses a nest dozens of times, which beyond this takes many seconds.
+constexpr size_t kMaxStatements = 12000;
 
 } // namespace
 
@@ -34,7 +36,11 @@ Ref Nest::code() const {
   return scope(statements);
 }
 
-void Nest::analyse() { execution = execute(code(), algebra); }
+void Nest::analyse() {
+  execution = execute(code(), algebra);
+  if (execution.statements > kMaxStatements)
+    launch.mismatch("the kernel is too long to follow, with its helpers and nested loops");
+}
 
 void Nest::setBody(const Ref &code) {
   body = block({simplify(code)});

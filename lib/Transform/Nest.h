@@ -113,6 +113,8 @@ public:
   /// Some axis was a loop, or a barrier is gone: not even a kernel free of races is sure to have
   /// independent threads.
   bool needsProof = false;
+  /// Some axis was a loop with the stride of the block or the grid.
+  bool hasLiftedLoop = false;
 };
 
 } // namespace cuperf::ir

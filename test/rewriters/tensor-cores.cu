@@ -1,5 +1,6 @@
 // Sums of products in many spellings. The data are small integers, so every order gives the same bits.
 // RUN: %rewritten %s --only=tensor-cores --allow=reorder --allow=approximate '--build=-arch=compute_90a' '--build=-arch=compute_75' | %expect
+// RUN: cuda-rewrite %s --arch=sm_90 --allow=reorder 2>&1 > /dev/null | grep -E "rewrite: .(plain|batched|gathered|bytes).:.*tensor-cores" | count 4
 #include <cmath>
 #include <cstdint>
 #include <cstdio>

@@ -32,7 +32,7 @@ MISPRINT = "does not parse|would mean something else|would be malformed"
 MOST_UNUSED = 0.2
 TURNS = [
     ("exact", [f"--only={STRUCTURAL},coarsen"]),
-    ("reorder", [f"--only={STRUCTURAL},resize-block"]),
+    ("reorder", [f"--only={STRUCTURAL},spread-loop,resize-block"]),
     ("exact", []),
     ("reorder", [f"--only={STRUCTURAL}"]),
     ("exact", [f"--only={STRUCTURAL},coarsen,{REFINEMENTS}"]),

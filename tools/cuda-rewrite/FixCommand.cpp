@@ -46,6 +46,10 @@ public:
     Request wanted = request();
     rejectMistypedCommand(wanted.files);
     RewritePolicy rules = policy();
+    if (!fixesFile_.empty() && rules.only.empty())
+      rules.veto = [isSuppressed = rules.veto](const Proposal &proposal) {
+        return addsFile(proposal) ? "" : isSuppressed(proposal);
+      };
     const Sizes given = sizes();
     if (rules.only.contains(std::string(kSpecialise)))
       rules.recorded = given.recorded;

@@ -11,7 +11,8 @@
 #else
 #define CUDA_REWRITE_MMA_LEVEL 0
 #endif
-#define CUDA_REWRITE_INLINE static __device__ __forceinline__
+#define CUDA_REWRITE_MEMBER __device__ __forceinline__
+#define CUDA_REWRITE_INLINE static CUDA_REWRITE_MEMBER
 
 namespace cuda_rewrite {
 
@@ -45,6 +46,9 @@ namespace detail {
 template <int kValue> struct Tag {};
 template <bool kIsInteger> struct Sum { typedef float type; };
 template <> struct Sum<true> { typedef int type; };
+template <int kBytes> struct Raw { typedef float type, stored; };
+template <> struct Raw<2> { typedef unsigned short type, stored; };
+template <> struct Raw<1> { typedef int type; typedef unsigned char stored; };
 
 CUDA_REWRITE_INLINE int atMost(int value, int limit) { return value < limit ? value : limit; }
 
@@ -66,10 +70,9 @@ template <Format kFormat> struct Element {
   template <class Short> CUDA_REWRITE_INLINE unsigned bitsOf(Short value) {
     return *reinterpret_cast<const unsigned short *>(&value);
   }
-  template <class Stored> CUDA_REWRITE_INLINE unsigned bitsOf(const Stored *address) {
-    return kBytes == 4   ? bitsOf(*reinterpret_cast<const float *>(address))
-           : kBytes == 2 ? *reinterpret_cast<const unsigned short *>(address)
-                         : *reinterpret_cast<const unsigned char *>(address);
+  template <class Value> CUDA_REWRITE_INLINE Value read(Value value) { return value; }
+  template <class Stored> CUDA_REWRITE_INLINE typename Raw<kBytes>::type read(const Stored *address) {
+    return *reinterpret_cast<const typename Raw<kBytes>::stored *>(address);
   }
   CUDA_REWRITE_INLINE typename Sum<kBytes == 1>::type valueAt(const char *address) {
     if (kBytes == 1)
@@ -86,99 +89,127 @@ template <Format kFormat> struct Element {
 
 // One operand's part of a stage: kCount rows or columns, by 128 bytes along the sum. Past the end of
 // the sum it holds zeros. Past the last row or column it holds what no output depends on.
-template <Format kFormat, Layout kWanted, int kCount, int kThreads> struct Operand {
+template <Format kFormat, Layout kWanted, int kCount, int kThreads, class Source> struct Operand {
   typedef Element<kFormat> Item;
-  static constexpr int kDepth = 128 / Item::kBytes, kPiece = 16 / Item::kBytes;
+  static constexpr int kDepth = 128 / Item::kBytes, kPiece = 16 / Item::kBytes, kInWord = kPiece / 4;
   // Only 16-bit elements can be transposed on their way to the tensor cores.
   static constexpr Layout kLayout =
       CUDA_REWRITE_MMA_LEVEL == 0 || (kWanted == kCopiedAlongIndex && Item::kBytes != 2)
           ? Layout(kWanted & 1) : kWanted;
   // Then a line holds 64 rows or columns at one depth.
   static constexpr bool kIsTransposed = kLayout == kCopiedAlongIndex;
+  // What each thread moves through its registers, where the operand cannot be copied.
+  static constexpr int kWords = kLayout >= kCopiedAlongDepth ? 0 : kCount * 32 / kThreads;
 
-  CUDA_REWRITE_INLINE void copy(char *to, const void *from, int count) {
+  const Source &source;
+  const int first, count, depth;
+  typedef decltype(Item::read(source(0, 0))) Held;
+  Held items[kWords + (kWords == 0)][kInWord];
+
+  CUDA_REWRITE_MEMBER Operand(const Source &given, int firstIndex, int indexes, int terms)
+      : source(given), first(firstIndex), count(indexes), depth(terms) {}
+
+  CUDA_REWRITE_INLINE void copyPiece(char *to, const void *from, int elements) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                  :: "r"(unsigned(__cvta_generic_to_shared(to))), "l"(__cvta_generic_to_global(from)),
-                    "r"(count * Item::kBytes) : "memory");
+                    "r"(elements * Item::kBytes) : "memory");
   }
 
-  template <bool kIsFull, class Source>
-  CUDA_REWRITE_INLINE unsigned wordAt(const Source &source, int index, int at, int depth) {
-    unsigned word = 0;
-#pragma unroll
-    for (int item = 0; item < 4 / Item::kBytes; ++item)
-      if (kIsFull || at + item < depth)
-        word |= Item::bitsOf(source(index, at + item)) << (8 * Item::kBytes * item);
-    return word;
-  }
-
-  template <bool kIsFull, class Source>
-  CUDA_REWRITE_INLINE void load(Tag<kCopiedAlongDepth>, char *stage, const Source &source, int first, int count, int start, int depth) {
+  template <bool kIsFull> CUDA_REWRITE_MEMBER void copy(Tag<kCopiedAlongDepth>, char *stage, int start) {
     const int piece = threadIdx.x % 8, at = start + piece * kPiece;
     const bool isInside = kIsFull || at < depth;
 #pragma unroll
     for (int pass = 0; pass < kCount * 8 / kThreads; ++pass) {
       const int line = threadIdx.x / 8 + pass * (kThreads / 8);
-      copy(stage + swizzled(line, piece), source(atMost(first + line, count - 1), isInside ? at : 0),
-           kIsFull ? int(kPiece) : isInside ? atMost(depth - at, kPiece) : 0);
+      copyPiece(stage + swizzled(line, piece), source(atMost(first + line, count - 1), isInside ? at : 0),
+                kIsFull ? int(kPiece) : isInside ? atMost(depth - at, kPiece) : 0);
     }
   }
 
-  template <bool kIsFull, class Source>
-  CUDA_REWRITE_INLINE void load(Tag<kCopiedAlongIndex>, char *stage, const Source &source, int first, int count, int start, int depth) {
+  template <bool kIsFull> CUDA_REWRITE_MEMBER void copy(Tag<kCopiedAlongIndex>, char *stage, int start) {
     const int piece = threadIdx.x % (kCount / 8);
-    const int index = first + piece * 8 < count ? first + piece * 8 : first;
+    const int index = kIsFull || first + piece * 8 < count ? first + piece * 8 : first;
 #pragma unroll
     for (int pass = 0; pass < kCount * 8 / kThreads; ++pass) {
       const int line = threadIdx.x / (kCount / 8) + pass * (kThreads * 8 / kCount);
       const bool isInside = kIsFull || start + line < depth;
-      copy(stage + swizzled(piece / 8 * 64 + line, piece % 8), source(index, isInside ? start + line : 0),
-           isInside ? atMost(count - index, 8) : 0);
+      copyPiece(stage + swizzled(piece / 8 * 64 + line, piece % 8), source(index, isInside ? start + line : 0),
+                kIsFull ? 8 : isInside ? atMost(count - index, 8) : 0);
     }
   }
 
-  template <bool kIsFull, class Source>
-  CUDA_REWRITE_INLINE void load(Tag<kAlongDepth>, char *stage, const Source &source, int first, int count, int start, int depth) {
-    constexpr int kWarps = kThreads / 32, kBatch = kIsFull ? 16 : 1;
-    const int lane = threadIdx.x % 32;
-#pragma unroll 1
-    for (int top = threadIdx.x / 32; top < kCount; top += kWarps * kBatch) {
-      unsigned words[kBatch];
-#pragma unroll
-      for (int pass = 0; pass < kBatch; ++pass)
-        words[pass] = wordAt<kIsFull>(source, atMost(first + top + pass * kWarps, count - 1), start + lane * (kPiece / 4), depth);
-#pragma unroll
-      for (int pass = 0; pass < kBatch; ++pass)
-        reinterpret_cast<unsigned *>(stage + swizzled(top + pass * kWarps, lane / 4))[lane % 4] = words[pass];
-    }
+  template <bool kIsFull, int kOther> CUDA_REWRITE_MEMBER void copy(Tag<kOther>, char *, int) {}
+
+  // Starts a step's asynchronous copies.
+  CUDA_REWRITE_MEMBER void copy(char *stage, int step) {
+    if ((step + 1) * kDepth <= depth && (!kIsTransposed || first + kCount <= count))
+      copy<true>(Tag<kLayout>(), stage, step * kDepth);
+    else if (step * kDepth < depth)
+      copy<false>(Tag<kLayout>(), stage, step * kDepth);
   }
 
-  template <bool kIsFull, class Source>
-  CUDA_REWRITE_INLINE void load(Tag<kAlongIndex>, char *stage, const Source &source, int first, int count, int start, int depth) {
-    constexpr int kBatch = kIsFull ? kCount / 32 : 1;
-#pragma unroll 1
-    for (int piece = threadIdx.x / 32; piece < 8; piece += kThreads / 32)
-#pragma unroll 1
-      for (int top = threadIdx.x % 32; top < kCount; top += 32 * kBatch) {
-        unsigned words[kBatch][4];
+  // The line of a thread's word, and its place there. Lanes follow the contiguous dimension.
+  CUDA_REWRITE_INLINE int lineOf(int word) {
+    return kLayout == kAlongDepth ? threadIdx.x / 32 + word * (kThreads / 32) : threadIdx.x % 32 + word / 4 % (kCount / 32) * 32;
+  }
+  CUDA_REWRITE_INLINE int placeOf(int word) {
+    return kLayout == kAlongDepth ? threadIdx.x % 32 : (threadIdx.x / 32 + word / (kCount / 8) * (kThreads / 32)) * 4 + word % 4;
+  }
+  CUDA_REWRITE_INLINE unsigned *addressOf(char *stage, int word) {
+    return reinterpret_cast<unsigned *>(stage + swizzled(lineOf(word), placeOf(word) / 4)) + placeOf(word) % 4;
+  }
+  CUDA_REWRITE_MEMBER Held itemAt(int step, int word, int item) const {
+    return Item::read(source(atMost(first + lineOf(word), count - 1), step * kDepth + placeOf(word) * kInWord + item));
+  }
+
+  // Loads a whole step's elements into registers.
+  CUDA_REWRITE_MEMBER void fetch(int step) {
+    // Otherwise an earlier step's would keep their registers.
 #pragma unroll
-        for (int word = 0; word < 4; ++word)
+    for (int each = 0; each < kWords * kInWord; ++each)
+      items[each / kInWord][each % kInWord] = Held();
+    if ((step + 1) * kDepth <= depth)
 #pragma unroll
-          for (int pass = 0; pass < kBatch; ++pass)
-            words[pass][word] = wordAt<kIsFull>(source, atMost(first + top + pass * 32, count - 1), start + piece * kPiece + word * (kPiece / 4), depth);
+      for (int each = 0; each < kWords * kInWord; ++each)
+        items[each / kInWord][each % kInWord] = itemAt(step, each / kInWord, each % kInWord);
+  }
+
+  // Stores them, or loads and stores those of a last, shorter step.
+  CUDA_REWRITE_MEMBER void deposit(char *stage, int step) {
+    if ((step + 1) * kDepth <= depth) {
 #pragma unroll
-        for (int pass = 0; pass < kBatch; ++pass)
-          *reinterpret_cast<uint4 *>(stage + swizzled(top + pass * 32, piece)) =
-              make_uint4(words[pass][0], words[pass][1], words[pass][2], words[pass][3]);
+      for (int word = 0; word < kWords; word += 4) {
+        unsigned bits[4] = {};
+#pragma unroll
+        for (int each = 0; each < 4 * kInWord; ++each)
+          bits[each / kInWord] |= Item::bitsOf(items[word + each / kInWord][each % kInWord]) << (8 * Item::kBytes * (each % kInWord));
+        if (kLayout == kAlongIndex)
+          *reinterpret_cast<uint4 *>(addressOf(stage, word)) = make_uint4(bits[0], bits[1], bits[2], bits[3]);
+        else
+#pragma unroll
+          for (int each = 0; each < 4; ++each)
+            *addressOf(stage, word + each) = bits[each];
       }
+    } else if (step * kDepth < depth) {
+#pragma unroll 1
+      for (int word = 0; word < kWords; ++word) {
+        unsigned bits = 0;
+#pragma unroll
+        for (int item = 0; item < kInWord; ++item)
+          if (step * kDepth + placeOf(word) * kInWord + item < depth)
+            bits |= Item::bitsOf(itemAt(step, word, item)) << (8 * Item::kBytes * item);
+        *addressOf(stage, word) = bits;
+      }
+    }
   }
 
-  template <class Source>
-  CUDA_REWRITE_INLINE void load(char *stage, const Source &source, int first, int count, int start, int depth) {
-    if (start + kDepth <= depth)
-      load<true>(Tag<kLayout>(), stage, source, first, count, start, depth);
-    else if (start < depth)
-      load<false>(Tag<kLayout>(), stage, source, first, count, start, depth);
+  // With kPrefetches, the step was fetched already, and the next one's loads stay in flight.
+  template <bool kPrefetches> CUDA_REWRITE_MEMBER void load(char *stage, int step) {
+    if (!kPrefetches)
+      fetch(step);
+    deposit(stage, step);
+    if (kPrefetches)
+      fetch(step + 1);
   }
 
   // 16 rows or columns by a quarter of the stage's depth, as mma.sync takes them.
@@ -286,13 +317,16 @@ CUDA_REWRITE_INLINE void multiply(int rows, int columns, int depth, const LeftSo
                                   const RightSource &right, const Finish &finish) {
   using namespace detail;
   typedef Tile<kWidth> Shape;
-  typedef Operand<kLeftFormat, kLeftLayout, Shape::kRows, Shape::kThreads> Left;
-  typedef Operand<kRightFormat, kRightLayout, kWidth, Shape::kThreads> Right;
+  typedef Operand<kLeftFormat, kLeftLayout, Shape::kRows, Shape::kThreads, LeftSource> Left;
+  typedef Operand<kRightFormat, kRightLayout, kWidth, Shape::kThreads, RightSource> Right;
   typedef typename Sum<Left::Item::kBytes == 1>::type Value;
   constexpr int kChunks = Shape::kChunks;
   constexpr bool kUsesGroups = CUDA_REWRITE_MMA_LEVEL == 2;
   // With a stage to spare, one step's wgmma may still run while the next is issued.
   constexpr int kRunning = kUsesGroups && Shape::kStages > 3, kAhead = Shape::kStages - 1 - kRunning;
+  // Both need registers, which only some shapes have left.
+  constexpr bool kPrefetches = Left::Item::kBytes == 4 && Left::kWords + Right::kWords <= kWidth / 8;
+  constexpr bool kOverlaps = CUDA_REWRITE_MMA_LEVEL == 1 && kWidth != 128 && Left::kWords + Right::kWords == 0;
   // Declaring this alignment would round up the shared memory of every kernel in the file.
   extern __shared__ char cudaRewriteShared[];
   char *const stages = cudaRewriteShared + (0 - unsigned(__cvta_generic_to_shared(cudaRewriteShared))) % 1024;
@@ -307,58 +341,92 @@ CUDA_REWRITE_INLINE void multiply(int rows, int columns, int depth, const LeftSo
   const int ownRow = kUsesGroups ? warp * 16 : warp / kChunks * kChunks * 16;
   const int ownColumn = kUsesGroups ? 0 : warp % kChunks * 64;
 
+  Left lefts(left, firstRow, rows, depth);
+  Right rights(right, firstColumn, columns, depth);
+  const auto leftStage = [&](int step) { return stages + unsigned(step) % Shape::kStages * Shape::kStageBytes; };
+  const auto rightStage = [&](int step) { return leftStage(step) + Shape::kRows * 128; };
+  const auto copy = [&](int step) {
+    lefts.copy(leftStage(step), step);
+    rights.copy(rightStage(step), step);
+  };
   const auto load = [&](int step) {
-    char *stage = stages + unsigned(step) % Shape::kStages * Shape::kStageBytes;
-    Left::load(stage, left, firstRow, rows, step * Left::kDepth, depth);
-    Right::load(stage + Shape::kRows * 128, right, firstColumn, columns, step * Left::kDepth, depth);
+    lefts.template load<kPrefetches>(leftStage(step), step);
+    rights.template load<kPrefetches>(rightStage(step), step);
     commitCopies();
   };
+  if (kPrefetches) {
+    lefts.fetch(0);
+    rights.fetch(0);
+  }
 #pragma unroll 1
-  for (int step = 0; step < kAhead; ++step)
+  for (int step = 0; step < kAhead; ++step) {
+    copy(step);
     load(step);
+  }
 
   Value sums[kChunks * 32];
 #pragma unroll
   for (int each = 0; each < kChunks * 32; ++each)
     pin(sums[each] = 0);
+#if CUDA_REWRITE_MMA_LEVEL == 1
+  unsigned ofLeft[2][kChunks][4], ofRight[2][4][4];
+  const auto readFragments = [&](int step, int quarter) {
+#pragma unroll
+    for (int chunk = 0; chunk < kChunks; ++chunk)
+      Left::fragment(ofLeft[quarter % 2][chunk], leftStage(step), ownRow + chunk * 16, quarter);
+#pragma unroll
+    for (int part = 0; part < 4; ++part)
+      Right::fragment(ofRight[quarter % 2][part], rightStage(step), ownColumn + part * 16, quarter);
+  };
+  if (kOverlaps) {
+    awaitCopies<kAhead - 1>();
+    readFragments(0, 0);
+  }
+#endif
   int step = 0;
 #pragma unroll 1
   do {
-    const char *leftStage = stages + unsigned(step) % Shape::kStages * Shape::kStageBytes;
-    const char *rightStage = leftStage + Shape::kRows * 128;
-    awaitCopies<kAhead - 1>();
+    if (!kOverlaps) {
+      awaitCopies<kAhead - 1>();
+      copy(step + kAhead);
+    }
 #if CUDA_REWRITE_MMA_LEVEL == 2
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
     for (int quarter = 0; quarter < 4; ++quarter)
       Product<kLeftFormat, kRightFormat>::template group<Left::kIsTransposed, Right::kIsTransposed>(
-          sums, Left::descriptor(leftStage, warp / 4 * 64, quarter), Right::descriptor(rightStage, 0, quarter));
+          sums, Left::descriptor(leftStage(step), warp / 4 * 64, quarter), Right::descriptor(rightStage(step), 0, quarter));
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 #endif
-    load(step + kAhead);
+    if (!kOverlaps)
+      load(step + kAhead);
     awaitProducts<kRunning>();
 #if CUDA_REWRITE_MMA_LEVEL == 1
 #pragma unroll
     for (int quarter = 0; quarter < 4; ++quarter) {
-      unsigned lefts[kChunks][4], rights[4][4];
-#pragma unroll
-      for (int chunk = 0; chunk < kChunks; ++chunk)
-        Left::fragment(lefts[chunk], leftStage, ownRow + chunk * 16, quarter);
-#pragma unroll
-      for (int part = 0; part < 4; ++part)
-        Right::fragment(rights[part], rightStage, ownColumn + part * 16, quarter);
+      // With kOverlaps, fragments are read a quarter ahead, and the copies are spread over the step.
+      if (kOverlaps && quarter == 3) {
+        commitCopies();
+        awaitCopies<kAhead - 1>();
+      }
+      if (quarter + kOverlaps < 4 || (step + 1) * Left::kDepth < depth)
+        readFragments(step + (quarter + kOverlaps) / 4, (quarter + kOverlaps) % 4);
+      if (kOverlaps && quarter == 0)
+        lefts.copy(leftStage(step + kAhead), step + kAhead);
+      if (kOverlaps && quarter == 1)
+        rights.copy(rightStage(step + kAhead), step + kAhead);
 #pragma unroll
       for (int each = 0; each < kChunks * 8; ++each)
-        Product<kLeftFormat, kRightFormat>::warp(sums + each * 4, lefts[each / 8],
-            rights[each % 8 / 2][each % 2], rights[each % 8 / 2][each % 2 + 2]);
+        Product<kLeftFormat, kRightFormat>::warp(sums + each * 4, ofLeft[quarter % 2][each / 8],
+            ofRight[quarter % 2][each % 8 / 2][each % 2], ofRight[quarter % 2][each % 8 / 2][each % 2 + 2]);
     }
 #elif CUDA_REWRITE_MMA_LEVEL == 0
 #pragma unroll 1
     for (int byte = 0; byte < 128; byte += Left::Item::kBytes)
 #pragma unroll
       for (int each = 0; each < kChunks * 32; ++each)
-        sums[each] += Left::Item::valueAt(leftStage + swizzled(ownRow + each / 32 * 16 + each / 2 % 2 * 8 + lane / 4, byte / 16) + byte % 16) *
-                      Right::Item::valueAt(rightStage + swizzled(ownColumn + each % 32 / 4 * 8 + lane % 4 * 2 + each % 2, byte / 16) + byte % 16);
+        sums[each] += Left::Item::valueAt(leftStage(step) + swizzled(ownRow + each / 32 * 16 + each / 2 % 2 * 8 + lane / 4, byte / 16) + byte % 16) *
+                      Right::Item::valueAt(rightStage(step) + swizzled(ownColumn + each % 32 / 4 * 8 + lane % 4 * 2 + each % 2, byte / 16) + byte % 16);
 #endif
   } while (++step * Left::kDepth < depth);
   awaitProducts<0>();
