@@ -10,7 +10,7 @@ namespace cuperf::ir {
 namespace {
 
 void prefetch(Specialisation &copy) {
-  const RewriteContext &context = copy.context;
+  RewriteContext &context = copy.context;
   Nest nest(copy.launch, copy.body, {.liftsStrideLoops = false, .splitsFlatAxis = false});
   if (nest.axes.empty())
     copy.launch.mismatch("the kernel reads no thread index");

@@ -14,7 +14,7 @@ constexpr int kShortestLoop = 128;
 constexpr int kEnoughBlocks = 128;
 
 void splitLoops(Specialisation &copy) {
-  const RewriteContext &context = copy.context;
+  RewriteContext &context = copy.context;
   Nest nest(copy.launch, copy.body, {.splitsFlatAxis = false});
   const SerialLoop serial = findLongLoop(nest);
   if (serial.walksRows && !context.isRequested())

@@ -39,8 +39,9 @@ bool loopsOverMemory(const KernelModel &model) {
 
 bool walksARow(const Access &access) { return access.pattern == AccessPattern::RowPerThread; }
 
-void requireFewThreads(const RewriteContext &context, int64_t most) {
+void requireFewThreads(RewriteContext &context, int64_t most) {
   constexpr int64_t kFarMore = 8;
+  context.yieldsTo = "spread-loop";
   if (!context.isRequested() && llvm::all_of(context.models, [&](const KernelModel &model) {
         return threadsOf(model) > kFarMore * most;
       }))

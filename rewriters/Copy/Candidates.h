@@ -14,8 +14,8 @@ bool mayBeGridKernel(const KernelModel &model);
 bool loopsOverMemory(const KernelModel &model);
 bool walksARow(const Access &access);
 /// Throws Mismatch where every launch has far more threads than that, unless the rewrite was asked
-/// for.
-void requireFewThreads(const RewriteContext &context, int64_t most);
+/// for. A rewrite for few threads yields to `spread-loop`, which pays for any amount of work.
+void requireFewThreads(RewriteContext &context, int64_t most);
 /// It multiplies operands that it has staged in shared memory itself.
 bool isTiledProduct(const KernelModel &model);
 /// The most threads in a block of any launch; or the most that there can be, if that is not known.

@@ -15,6 +15,15 @@ __global__ void batched(const int *__restrict__ from, int *__restrict__ to, int 
   }
 }
 
+// `prefetch` and `split-reduction` would apply too, but only to small data.
+// CHECK: grouped_spread(
+// PLAIN: rewrite: `grouped`
+__global__ void grouped(const int *__restrict__ from, int *__restrict__ to, int n, int width) {
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+    for (int k = 0; k < width; ++k)
+      to[k * n + i] = from[from[k * n + i]];
+}
+
 // Its grid may be large, so it is changed only on request.
 // CHECK: sized_spread(
 __global__ void sized(const int *from, int *to, int n) {
@@ -58,6 +67,8 @@ int main(int one, char **) {
   for (int i = 0; i < 4096; ++i) from[i] = i * i % 53, to[i] = i;
   const int n = 201 * one, batch = 3 * one;
   batched<<<batch, dim3(16, 2)>>>(from, to, 5, n);
+  show(to);
+  grouped<<<2, 32>>>(from, to, n, 5 * one);
   show(to);
   sized<<<batch, 64>>>(from, to, 7 * n);
   show(to);

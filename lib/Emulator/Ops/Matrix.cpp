@@ -83,7 +83,14 @@ void gather(Warp &warp, const Instruction &instruction, Mask lanes) {
     }
 }
 
-/// Sums in double precision and rounds once. Hardware rounds more coarsely, in ways of its own.
+double truncatedToFloat(double sum) {
+  const auto nearest = static_cast<float>(sum);
+  return std::isfinite(nearest) && std::abs(nearest) > std::abs(sum) ? std::nextafter(nearest, 0.0F)
+                                                                     : nearest;
+}
+
+/// Sums in double precision and rounds once, a `float` toward zero. Hardware also cuts off each
+/// product.
 void multiply(Warp &warp, const Instruction &instruction, Mask lanes) {
   gather(warp, instruction, lanes);
   const Fragment result{kShapes[instruction.target], Accumulator, instruction.mode.type};
@@ -99,6 +106,8 @@ void multiply(Warp &warp, const Instruction &instruction, Mask lanes) {
         sum = std::fma(matrices[A][row][k], matrices[B][k][column], sum);
       if (element.isInteger() && instruction.mode.saturates)
         sum = std::clamp<double>(sum, INT32_MIN, INT32_MAX);
+      else if (!element.isInteger() && element.bytes == 4)
+        sum = truncatedToFloat(sum);
       const int shift = index % result.perRegister() * element.bits();
       packed = (shift ? packed : 0) |
                (element.isInteger() ? static_cast<int64_t>(sum) : encodeReal(sum, element, {}))

@@ -9,6 +9,7 @@
 namespace cuperf {
 namespace {
 
+constexpr size_t kRare = 1000;
 constexpr size_t kMaxDifferences = 5;
 
 using List = std::vector<Observation> Outcome::*;
@@ -124,6 +125,13 @@ private:
     if (type.isFloating() && type.size > 2 && standard_.inputEpsilon > type.epsilon())
       allowance.nudgeScale = type.epsilon() / standard_.inputEpsilon;
     ValueComparison values = compareValues(wanted.bytes, got.bytes, type, allowance);
+    // In the tail of an activation such as GELU, a result is far smaller than the sum that it is
+    // of.
+    if (Difference &difference = values.difference;
+        difference.count > 0 && difference.count == values.withinNeighbours &&
+        difference.count <= difference.total / kRare && standard_.addsUpAlike &&
+        standard_.addsUpAlike())
+      difference.count = 0;
     // Nothing tells how far 16-bit sums may drift, if their inputs were not recognised.
     if (type.guessed && type.size == 2 && standard_.checks.reorder && standard_.inputSize == 0)
       values.doubtful = values.difference.count;

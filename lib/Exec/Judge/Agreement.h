@@ -19,6 +19,8 @@ struct Standard {
   std::function<const std::vector<Outcome> &()> jittered;
   /// The largest such error.
   double inputEpsilon = 0;
+  /// Whether the two give the same bits on inputs whose sums are exact in any order.
+  std::function<bool()> addsUpAlike;
 };
 
 struct Agreement {

@@ -1,4 +1,5 @@
 #include "Exec/Judge/Judge.h"
+#include "Core/ScopedValue.h"
 
 #include "Exec/Coverage/Accesses.h"
 #include "Exec/Coverage/Functions.h"
@@ -215,6 +216,7 @@ private:
     Standard standard{case_.checks, case_.checks.randomInputs ? reference_.inputSize : 0,
                       trial.values == Values::Quarters};
     standard.inputEpsilon = reference_.inputEpsilon;
+    standard.addsUpAlike = [this] { return addsUpAlike(); };
     // A tolerance that the user gave is all there is for the user's own data. A nudge would move
     // the elements of a list about, and so excuse anything.
     if (!case_.checks.isExact() && reference_.inputSize > 0 && reference_.script.lists.empty() &&
@@ -230,6 +232,22 @@ private:
         return *trial.jittered;
       };
     return standard;
+  }
+
+  bool addsUpAlike() {
+    const auto exact = std::ranges::find(reference_.trials, Values::Quarters, &Trial::values);
+    if (!candidate_ || exact == reference_.trials.end() || case_.skipped.contains(exact->name) ||
+        !inputsOf(reference_.trials[0]).suits(candidate_->script()))
+      return false;
+    if (!addsUpAlike_) {
+      if (!exact->outcome)
+        exact->outcome = playBaseline(*exact);
+      const Outcome actual = play({Blame::Candidate, exact->name}, *candidate_, inputsOf(*exact),
+                                  candidate_->script().programOrder());
+      addsUpAlike_ = !isDegenerate(*exact->outcome) &&
+                     agreementOf(*exact->outcome, actual, {{.scope = case_.checks.scope}}).holds();
+    }
+    return *addsUpAlike_;
   }
 
   Agreement against(Trial &trial, const Outcome &actual) {
@@ -447,6 +465,7 @@ private:
       compareSecondRun(script);
 
     Player player(script, *judge_.device_);
+    const ScopedValue ofCandidate(candidate_, &player);
     Agreed agreed{
         case_, judge_.backend_, *judge_.device_, reference_.script, player, {}, [this](Step step) {
           step.seconds = step.blame == Blame::Intended ? patience() : 0;
@@ -555,7 +574,7 @@ private:
           "which therefore say nothing of that change; give it inputs that are better conditioned");
     // A nudge to 16-bit inputs is so large that it excuses a missing term.
     const bool hasShortInputs = reference_.inputEpsilon > std::numeric_limits<float>::epsilon();
-    if (hasAnyExcuse && (hasShortInputs || result_.largestError == 0) &&
+    if (hasAnyExcuse && (result_.largestError == 0 || (hasShortInputs && !addsUpAlike())) &&
         result_.coverage.gaps.empty())
       result_.coverage.gaps.emplace_back(
           "on some inputs the results differ by over 1%, which may be rounding or a bug");
@@ -898,6 +917,8 @@ private:
   Ruling ruling_;
   Comparison &result_;
   bool keepsContents_;
+  Player *candidate_ = nullptr;
+  std::optional<bool> addsUpAlike_;
   std::set<size_t> borrowed_;
   std::set<Doubt> doubted_;
   /// The candidate's launches whose results may vary.

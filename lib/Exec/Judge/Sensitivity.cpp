@@ -55,6 +55,10 @@ bool Sensitivity::explains(size_t index, double distance) const {
          kSensitivityFactor * std::min(largest_, kBorrowing * (own > 0 ? own : quartile_));
 }
 
+bool Sensitivity::neighbourExplains(double distance) const {
+  return distance <= kSensitivityFactor * largest_;
+}
+
 bool Sensitivity::mayExplain(double distance) const {
   return distance <= kSensitivityFactor * std::max(largest_, largestSmallJump_);
 }

@@ -17,7 +17,9 @@ public:
 
   /// Whether the element's own rounding errors can be that large.
   bool explains(size_t index, double distance) const;
-  /// Whether they might, going by its most sensitive neighbour.
+  /// Whether those of its most sensitive neighbour can.
+  bool neighbourExplains(double distance) const;
+  /// Whether they might, going by that or by a small jump.
   bool mayExplain(double distance) const;
 
 private:

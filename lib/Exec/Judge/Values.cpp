@@ -91,6 +91,7 @@ public:
     result_.undetermined += part.result_.undetermined;
     result_.needsSensitivity |= part.result_.needsSensitivity;
     result_.doubtful += part.result_.doubtful;
+    result_.withinNeighbours += part.result_.withinNeighbours;
     wantsSensitivity |= part.wantsSensitivity;
   }
 
@@ -133,6 +134,8 @@ private:
         return;
       }
       result_.doubtful += error <= allowed || sensitivityAt(index).mayExplain(distance);
+      result_.withinNeighbours +=
+          !mayBeInteger && sensitivityAt(index).neighbourExplains(distance / allowance_.nudgeScale);
     } else if (allowance_.relative > 0 && (type_.guessed || type_.kind == ElementKind::Unknown)) {
       result_.doubtful += mayBeRounded(index * type_.size);
     }

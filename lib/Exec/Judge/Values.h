@@ -31,6 +31,8 @@ struct ValueComparison {
   size_t undetermined = 0;
   /// Those of the differing elements that rounding may be to blame for.
   size_t doubtful = 0;
+  /// Those of them that differ by no more than a neighbour's own rounding.
+  size_t withinNeighbours = 0;
 };
 
 /// `reorder`'s allowance for results that may each be a sum of `terms` numbers.
