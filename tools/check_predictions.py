@@ -57,7 +57,7 @@ def predict_benchmark(program: str, row: dict[str, str]) -> float | None:
 
 
 def predict_rung(program: str, row: dict[str, str]) -> float | None:
-    """The rung `rewritten` is `naive` after the default rewrites."""
+    """The rung `rewritten` is `naive` after the default rewrites; tensor cores need `reorder`."""
     rewritten = row["rung"] == "rewritten"
     source = Path(row["source"])
     main = ROOT / "cuda-samples" / (source.stem if rewritten else source.parent) / "main.cu"
@@ -69,7 +69,8 @@ def predict_rung(program: str, row: dict[str, str]) -> float | None:
     )
     size = int(row["size"]) ** (2 if len(extents) == 1 else 1)
     sizes = "--set=" + ",".join(f"{extent}={size}" for extent in extents)
-    kernels = kernels_of(program, "plan" if rewritten else "analyze", *options, sizes)
+    allowed = ["--allow=reorder"] if rewritten and row["ladder"] == "hgemm" else []
+    kernels = kernels_of(program, "plan" if rewritten else "analyze", *options, *allowed, sizes)
     name = row["kernel"].replace("rewritten::", "naive::")
     return time_of(kernels, name, "rewritten" if rewritten else "roofline")
 
