@@ -18,15 +18,22 @@ bool readsGridSize(const Ref &body) {
          }) != nullptr;
 }
 
-void spread(Specialisation &copy) {
+void spread(RewriteContext &context, Attempt &attempt, bool splitsIndex) {
+  Specialisation copy(context, attempt);
   Launch &launch = copy.launch;
-  const auto known = threadsOf(copy.context);
-  if (!copy.context.isRequested() && (known ? *known > kFewThreads : readsGridSize(copy.body)))
+  const auto known = threadsOf(context);
+  if (!context.isRequested() && (known ? *known > kFewThreads : readsGridSize(copy.body)))
     launch.mismatch("the launch may already have enough threads");
-  Nest nest(launch, copy.body, {.splitsFlatAxis = false, .exposesAccesses = false});
+  Nest nest(launch, copy.body, {.splitsFlatAxis = splitsIndex, .exposesAccesses = false});
   if (!nest.hasLiftedLoop)
     launch.mismatch("the kernel is not one loop whose stride is the size of its block or grid");
   requireIndependence(nest);
+  // The launcher would admit only launches with one iteration along that axis.
+  for (const MemoryAccess &access : nest.execution.accesses)
+    for (size_t axis = 0; axis < nest.axes.size(); ++axis)
+      if (access.writes && !access.isAtomic() && !nest.axes[axis].coordinate &&
+          !nest.dependsOn(access.offset, axis))
+        refuse(access.site, "several iterations write ", access.quoted());
   separateBuffers(nest, Separation::Needed);
 
   Polynomial launched = 1, iterations = 1;
@@ -40,7 +47,7 @@ void spread(Specialisation &copy) {
 
   SpecialisedKernel kernel{"spread",
                            "Each iteration has a thread of its own, which fills the GPU."};
-  remapThreads(nest, copy.context.parameter("threads").value_or(128), 1, true, kernel);
+  remapThreads(nest, context.parameter("threads").value_or(128), 1, true, kernel);
   copy.finish(kernel, "give each iteration of the loop a thread");
 }
 
@@ -50,8 +57,19 @@ bool isPromising(const KernelModel &model) {
 }
 
 void run(RewriteContext &context) {
-  if (context.isWanted())
-    specialise(context, std::nullopt, spread);
+  if (!context.isWanted())
+    return;
+  attemptCopy(context, std::nullopt, [&](Attempt &attempt) {
+    try {
+      spread(context, attempt, false);
+    } catch (const Mismatch &) {
+      throw;
+    } catch (const Refusal &) {
+      // An address such as `out[i / n][i % n]` is linear only in the parts of the index.
+      attempt.reset();
+      spread(context, attempt, true);
+    }
+  });
 }
 
 const Registered<Rewriter> rewriter{{

@@ -15,6 +15,18 @@ bool isOfTorch(const Decl &declaration, const SourceMap &source) {
          isOneOf(topNamespace(declaration), {"at", "c10", "torch"});
 }
 
+/// Its result is the tensor itself, or a copy that overlaps nothing.
+const CXXMemberCallExpr *asContiguous(const Stmt *code, const SourceMap &source) {
+  const auto *call = dyn_cast<CXXMemberCallExpr>(code);
+  const CXXMethodDecl *method = call ? call->getMethodDecl() : nullptr;
+  return method && isOfTorch(*method, source) && simpleName(*method) == "contiguous" ? call : nullptr;
+}
+
+const Expr *withoutContiguous(const Expr *tensor, const SourceMap &source) {
+  const CXXMemberCallExpr *call = asContiguous(tensor->IgnoreImplicit(), source);
+  return (call ? call->getImplicitObjectArgument() : tensor)->IgnoreParenImpCasts();
+}
+
 /// `tensor` for `tensor.data_ptr<T>()` and its kin; otherwise null.
 const Expr *tensorOfPointer(const Expr &pointer, const SourceMap &source) {
   const auto *call = dyn_cast<CXXMemberCallExpr>(pointer.IgnoreUnlessSpelledInSource());
@@ -24,7 +36,7 @@ const Expr *tensorOfPointer(const Expr &pointer, const SourceMap &source) {
                  (simpleName(*method).ends_with("data_ptr") ||
                   (simpleName(*method) == "data" && call->getType()->isPointerType()) ||
                   simpleName(*method).contains("packed_accessor"))
-             ? call->getImplicitObjectArgument()->IgnoreParenImpCasts()
+             ? withoutContiguous(call->getImplicitObjectArgument(), source)
              : nullptr;
 }
 
@@ -45,6 +57,11 @@ bool keepsToItself(const DeclRefExpr &name, const FunctionDecl &owner, const Uni
       around.push_back(outer);
   if (around.empty() || isa<LambdaExpr>(around.front()))
     return !around.empty();
+  if (around.size() > 1 && isa<MemberExpr>(around[0]) && asContiguous(around[1], index.source()))
+    if (const auto next = std::find_if_not(around.begin() + 2, around.end(),
+                                           llvm::IsaPred<CXXBindTemporaryExpr, MaterializeTemporaryExpr>);
+        next != around.end() && isa<MemberExpr>(*next))
+      around.erase(around.begin(), next);
   const bool isInLambda = llvm::any_of(around, llvm::IsaPred<LambdaExpr>);
   const auto *call = around.size() > 1 && isa<MemberExpr>(around[0])
                          ? dyn_cast<CXXMemberCallExpr>(around[1])

@@ -31,6 +31,13 @@ __global__ void sized(const int *from, int *to, int n) {
     to[i] = from[i] * from[i] / (i + 1);
 }
 
+// CHECK: pitched_spread(
+// PLAIN: rewrite: `pitched`
+__global__ void pitched(const int *__restrict__ from, int *__restrict__ to, int rows, int n, int pitch) {
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < rows * n; i += gridDim.x * blockDim.x)
+    to[i / n * pitch + i % n] = from[from[i]];
+}
+
 // REFUSED-DAG: `carries`: the kernel is not one loop whose stride is the size of its block or grid
 __global__ void carries(const int *from, int *to, int n) {
   int sum = 0;
@@ -47,7 +54,7 @@ __global__ void leaves(const int *from, int *to, int n) {
 }
 
 // Each thread's last iteration wins.
-// REFUSED-DAG: `overwrites`: several threads may access
+// REFUSED-DAG: `overwrites`: several iterations write
 __global__ void overwrites(const int *from, int *to, int n) {
   for (int i = threadIdx.x; i < n; i += blockDim.x)
     to[blockIdx.x * 32 + i % 32] = from[i];
@@ -71,6 +78,8 @@ int main(int one, char **) {
   grouped<<<2, 32>>>(from, to, n, 5 * one);
   show(to);
   sized<<<batch, 64>>>(from, to, 7 * n);
+  show(to);
+  pitched<<<2, 32>>>(from, to, 7 * one, n, n + 3);
   show(to);
   carries<<<batch, 32>>>(from, to, n);
   show(to);

@@ -69,11 +69,11 @@ at::Tensor sumRows(at::Tensor x) {
 
 at::Tensor sumColumns(at::Tensor x) {
   auto out = at::zeros(1, x.size(1));
-  columnSums<<<1, x.size(1)>>>(x.data_ptr<float>(), out.data_ptr<float>(), x.size(0), x.size(1));
+  columnSums<<<1, x.size(1)>>>(x.contiguous().data_ptr<float>(), out.contiguous().data_ptr<float>(), x.size(0), x.size(1));
   return out;
 }
 
-// CHECK-NOT: refused: `out.data_ptr
+// CHECK-NOT: refused: `{{out\.|x\.contiguous}}
 // CHECK: refused: `shared.data_ptr<float>()` cannot be traced
 at::Tensor sumView(at::Tensor x) {
   auto shared = at::zeros(1, x.size(1));
