@@ -76,14 +76,15 @@ private:
     std::vector<LaunchSite> launches;
     size_t launchingTurns = SIZE_MAX;
     std::set<unsigned> arms;
-    for (const auto &[site, steps] : bySite(inside))
+    const auto sites = bySite(inside);
+    for (const auto &[site, steps] : sites)
       if (userKernelOf(*steps.front())) {
         launches.push_back(siteOf(*steps.front()));
         launchingTurns = std::min(launchingTurns, steps.size());
         for (const Step *step : steps)
           arms.insert(step->arm);
       }
-    for (const auto &[site, steps] : bySite(inside)) {
+    for (const auto &[site, steps] : sites) {
       const Step &last = *steps.back();
       const StringRef name = nameOf(last);
       // Asynchronous copies in a loop are how transfers are overlapped with kernels.

@@ -19,7 +19,8 @@ bool isOfTorch(const Decl &declaration, const SourceMap &source) {
 const CXXMemberCallExpr *asContiguous(const Stmt *code, const SourceMap &source) {
   const auto *call = dyn_cast<CXXMemberCallExpr>(code);
   const CXXMethodDecl *method = call ? call->getMethodDecl() : nullptr;
-  return method && isOfTorch(*method, source) && simpleName(*method) == "contiguous" ? call : nullptr;
+  return method && isOfTorch(*method, source) && simpleName(*method) == "contiguous" ? call
+                                                                                     : nullptr;
 }
 
 const Expr *withoutContiguous(const Expr *tensor, const SourceMap &source) {
@@ -58,8 +59,9 @@ bool keepsToItself(const DeclRefExpr &name, const FunctionDecl &owner, const Uni
   if (around.empty() || isa<LambdaExpr>(around.front()))
     return !around.empty();
   if (around.size() > 1 && isa<MemberExpr>(around[0]) && asContiguous(around[1], index.source()))
-    if (const auto next = std::find_if_not(around.begin() + 2, around.end(),
-                                           llvm::IsaPred<CXXBindTemporaryExpr, MaterializeTemporaryExpr>);
+    if (const auto next =
+            std::find_if_not(around.begin() + 2, around.end(),
+                             llvm::IsaPred<CXXBindTemporaryExpr, MaterializeTemporaryExpr>);
         next != around.end() && isa<MemberExpr>(*next))
       around.erase(around.begin(), next);
   const bool isInLambda = llvm::any_of(around, llvm::IsaPred<LambdaExpr>);

@@ -17,39 +17,57 @@ bool isCode(const std::string &path) {
                                      ".hpp", ".hxx", ".hip", ".inc", ".inl", ".ipp", ".tpp"});
 }
 
-/// Whether a condition of a group that holds this line, or of an earlier branch of its `#if`,
-/// compares the architecture or names one of the macros. The host's pass takes
-/// `__CUDA_ARCH__ < 700` to hold, and so proves nothing.
-bool dependsOnTarget(const RevisedText &text, int line, const std::set<std::string_view> &macros) {
-  for (int depth = 0; line > 0; --line) {
-    const std::string_view directive = text.directiveAt(line);
-    const auto isNamed = [&](std::string_view name) { return hasWord(directive, {name}); };
-    if (depth == 0 && (directive.starts_with("if") || directive.starts_with("el")) &&
-        ((isNamed("__CUDA_ARCH__") && directive.find_first_of("<>=") != std::string_view::npos) ||
-         std::ranges::any_of(macros, isNamed)))
-      return true;
-    depth = std::max(0, depth + directive.starts_with("endif") - directive.starts_with("if"));
+/// Which conditions depend on the architecture. The host's pass takes `__CUDA_ARCH__ < 700` to
+/// hold, and so proves nothing.
+class TargetConditions {
+public:
+  explicit TargetConditions(const RevisedText &text) : text_(text), outer_(text.lineCount() + 2) {
+    std::vector<int> open;
+    int last = 0;
+    for (int line = 1; line <= text.lineCount(); ++line) {
+      const std::string_view directive = text.directiveAt(line);
+      outer_[line] = last;
+      if (directive.starts_with("if"))
+        open.push_back(last);
+      if (directive.starts_with("if") || directive.starts_with("el")) {
+        last = line;
+      } else if (directive.starts_with("endif") && !open.empty()) {
+        last = open.back();
+        open.pop_back();
+      }
+    }
+    outer_.back() = last;
+    const std::vector<RevisedText::Macro> all = text.macros();
+    // A macro may name one that is defined after it.
+    for (size_t known = SIZE_MAX; std::exchange(known, macros_.size()) != macros_.size();)
+      for (const RevisedText::Macro &macro : all)
+        if (!macros_.contains(macro.name) && (hasWord(macro.body, {"__CUDA_ARCH__"}) ||
+                                              namesMacro(macro.body) || decide(macro.line)))
+          macros_.insert(macro.name);
   }
-  return false;
-}
 
-/// The macros whose definitions depend on the architecture.
-std::set<std::string_view> targetMacrosIn(const RevisedText &text) {
-  std::set<std::string_view> names;
-  const std::vector<RevisedText::Macro> macros = text.macros();
-  const auto isMissing = [&](const RevisedText::Macro &macro) {
-    const auto isNamed = [&](std::string_view name) { return hasWord(macro.body, {name}); };
-    return !names.contains(macro.name) &&
-           (isNamed("__CUDA_ARCH__") || std::ranges::any_of(names, isNamed) ||
-            dependsOnTarget(text, macro.line, names));
-  };
-  // A macro may name one that is defined after it.
-  for (size_t known = SIZE_MAX; std::exchange(known, names.size()) != names.size();)
-    for (const RevisedText::Macro &macro : macros)
-      if (isMissing(macro))
-        names.insert(macro.name);
-  return names;
-}
+  /// Whether one of them holds the next line, or is an earlier branch of an `#if` that does.
+  bool decide(int line) const {
+    for (line = outer_[line + 1]; line > 0; line = outer_[line])
+      if (const std::string_view directive = text_.directiveAt(line);
+          (hasWord(directive, {"__CUDA_ARCH__"}) &&
+           directive.find_first_of("<>=") != std::string_view::npos) ||
+          namesMacro(directive))
+        return true;
+    return false;
+  }
+
+private:
+  bool namesMacro(std::string_view code) const {
+    return std::ranges::any_of(macros_,
+                               [&](std::string_view name) { return hasWord(code, {name}); });
+  }
+
+  const RevisedText &text_;
+  /// For each line, the nearest `#if`, `#elif` or `#else` above it whose `#endif` is still to come.
+  std::vector<int> outer_;
+  std::set<std::string_view> macros_;
+};
 
 /// By the last line of the directive that opens a group, the group's first changed line.
 std::map<int, int> changedGroups(const RevisedText &text) {
@@ -123,7 +141,7 @@ Marks::Marks(FileContents files, const std::map<std::string, std::string> &renam
     marks_.push_back({stem + "_0_", displayPath(path)});
     const std::map<int, int> groups =
         scope == Scope::Everything ? changedGroups(text) : std::map<int, int>();
-    const auto macros = groups.empty() ? std::set<std::string_view>() : targetMacrosIn(text);
+    const TargetConditions conditions(text);
     std::map<int, std::string> additions;
     for (const auto [directive, line] : groups) {
       const std::string name = concat(stem, "_", directive, "_");
@@ -131,7 +149,7 @@ Marks::Marks(FileContents files, const std::map<std::string, std::string> &renam
       ending +=
           concat("#ifdef ", name, "\n#ident \"", name,
                  "\"\n#ifdef __CUDA_ARCH__\n#pragma message(\"", name, "\")\n#endif\n#endif\n");
-      marks_.push_back({name, text.placeOf(line), true, dependsOnTarget(text, directive, macros)});
+      marks_.push_back({name, text.placeOf(line), true, conditions.decide(directive)});
     }
     // What is added to a group that is skipped would move the lines after it, too.
     for (int number = 1; !groups.empty() && number < text.lineCount(); ++number)

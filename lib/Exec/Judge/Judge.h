@@ -21,6 +21,7 @@ public:
 private:
   class Hearing;
   struct Reference;
+  struct Trial;
 
   /// Announces a step that uses the device, once it is this judge's turn.
   [[nodiscard]] std::shared_ptr<GpuTurn> begin(const Step &step,

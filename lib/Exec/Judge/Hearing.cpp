@@ -1,0 +1,374 @@
+#include "Exec/Judge/Hearing.h"
+
+#include "Core/ScopedValue.h"
+#include "Exec/Coverage/Lists.h"
+#include "Exec/Judge/Exclusion.h"
+#include "Exec/Judge/Timer.h"
+#include "Exec/Judge/Uploads.h"
+
+#include <algorithm>
+
+namespace cuperf {
+namespace {
+
+/// 48.6 as a float: above the random inputs in every floating-point type, yet a plausible number.
+constexpr uint8_t kStaleByte = 0x42;
+/// A maximum or a minimum passes over NaN, but not over these.
+constexpr uint8_t kHugeByte = 0x7F;
+constexpr uint8_t kHugeNegativeByte = 0xFE;
+constexpr uint64_t kLargeBuffersInLimit = 256;
+constexpr uint64_t kLeastLargeBytes = 1024;
+
+bool isWhole(const Outcome &outcome) {
+  const auto holds = [](const Observation &own) { return own.contents->isWhole(); };
+  return std::ranges::all_of(outcome.downloads, holds) &&
+         std::ranges::all_of(outcome.buffers, holds);
+}
+
+} // namespace
+
+std::vector<Judge::Trial> Judge::Reference::trialsFor(const Checks &checks, const Inputs &inputs) {
+  using Values = Inputs::Values;
+  std::vector<Trial> trials{{"on the program's inputs"}};
+  if (checks.randomInputs && inputs.largestUpload() > 0) {
+    trials.push_back({"on random inputs", Values::Signed, kStaleByte, kHugeByte});
+    trials.push_back({"on random positive inputs", Values::Positive, 0, kHugeNegativeByte});
+    if (!checks.isExact())
+      trials.push_back({"on random inputs that add up exactly", Values::Quarters});
+    if (inputs.keepsZeros())
+      trials.push_back({"on random inputs in place of zeros too", Values::WithoutZeros});
+  }
+  if (checks.randomInputs)
+    trials.push_back({"with stale data in fresh memory", Values::Recorded, kStaleByte, kHugeByte});
+  return trials;
+}
+
+Judge::Hearing::Hearing(Judge &judge, const Case &given, bool keepsContents)
+    : judge_(judge), case_(given), reference_(*judge.reference_), result_(ruling_.comparison),
+      keepsContents_(keepsContents) {
+  for (Trial &trial : reference_.trials)
+    if (keepsContents && trial.outcome && !isWhole(*trial.outcome))
+      trial.outcome.reset();
+}
+
+Ruling Judge::Hearing::run() {
+  try {
+    checkBaseline();
+    for (const std::string &kernel : reference_.excluded)
+      result_.excluded.push_back(record::shortName(kernel));
+    if (!case_.candidate.empty())
+      checkCandidate();
+    else if (!reference_.excluded.empty())
+      baselineRaces(reference_.race);
+    conclude({Verdict::Match, case_.candidate.empty()
+                                  ? "the replay reproduces what the program fetched"
+                              : result_.largestError > 0 ? "the results agree within the tolerance"
+                                                         : "the results have the same bits"});
+  } catch (const Decision &decision) {
+    conclude(decision);
+  }
+  return ruling_;
+}
+
+void Judge::Hearing::conclude(const Decision &decision) {
+  result_.verdict = decision.verdict;
+  result_.reason = decision.reason;
+  result_.byCapture = true;
+}
+
+void Judge::Hearing::note(const std::string &text) {
+  if (std::find(result_.notes.begin(), result_.notes.end(), text) == result_.notes.end())
+    result_.notes.push_back(text);
+}
+
+Inputs Judge::Hearing::inputsOf(const Trial &trial) const {
+  Inputs inputs(reference_.script, trial.values,
+                case_.checks.seed + static_cast<int>(trial.values));
+  inputs.freshByte = trial.freshByte;
+  inputs.undefinedByte = trial.undefinedByte;
+  inputs.borrowed = borrowed_;
+  inputs.pins = trial.pins;
+  inputs.onHost = std::bind_front(&Judge::onHost, &judge_);
+  inputs.largeBytes = std::max(case_.maxBytes / kLargeBuffersInLimit, kLeastLargeBytes);
+  inputs.mostBytes = case_.maxBytes;
+  inputs.keptBytes = keepsContents_ ? case_.maxBytes : 0;
+  return inputs;
+}
+
+Outcome Judge::Hearing::play(const Step &step, Player &player, const Inputs &inputs,
+                             const std::vector<size_t> &order, const Player::Effect *effect) const {
+  const auto turn = judge_.begin(step);
+  return player.play(inputs, order, effect);
+}
+
+Outcome Judge::Hearing::playBaseline(const Trial &trial) {
+  const bool foreign = !isRecorded(trial);
+  return play({foreign ? Blame::Nobody : Blame::Baseline, trial.name, foreign ? patience() : 0},
+              reference_.player, inputsOf(trial), reference_.script.programOrder());
+}
+
+Agreement Judge::Hearing::against(Trial &trial, const Outcome &actual) {
+  if (!trial.outcome)
+    trial.outcome = playBaseline(trial);
+  return judged(agreementOf(*trial.outcome, actual, standardOf(trial)));
+}
+
+Agreement Judge::Hearing::judged(Agreement agreement) const {
+  if (agreement.lacksContents && !agreement.holds() && !keepsContents_)
+    throw NeedsContents();
+  return agreement;
+}
+
+bool Judge::Hearing::stillAgrees(Trial &trial, const Outcome &actual) {
+  return agreementOf(*trial.outcome, actual, standardOf(trial)).holds();
+}
+
+bool Judge::Hearing::require(Trial &trial, const Agreement &agreement, const std::string &how) {
+  for (const std::string &text : agreement.notes)
+    note(text);
+  if (!agreement.holds() && isRecorded(trial))
+    askForSecondRun();
+  if (!agreement.problem.empty()) {
+    requireRepeatable(trial, kBaselineRepeats);
+    result_.differences = agreement.differences;
+    const bool mayRelyOnZeros = trial.values == Values::WithoutZeros;
+    throw Decision{agreement.isUncertain || mayRelyOnZeros ? Verdict::Inconclusive
+                                                           : Verdict::Mismatch,
+                   concat(how, ", ", agreement.problem,
+                          mayRelyOnZeros ? "; if they are always 0, give --no-random" : "")};
+  }
+  if (!agreement.incomparable.empty()) {
+    ruling_.undecidable = true;
+    throw Decision{Verdict::Inconclusive,
+                   "the programs cannot be compared: " + agreement.incomparable};
+  }
+  const bool isTelling = agreement.undetermined == 0 && !isDegenerate(*trial.outcome);
+  if (!isTelling)
+    note(concat(trial.name, ", the results say little: they are ",
+                agreement.undetermined ? "too sensitive to rounding"
+                                       : "nearly all NaN or infinite"));
+  if (isTelling || isRecorded(trial))
+    result_.largestError = std::max(result_.largestError, agreement.largestError);
+  return isTelling;
+}
+
+void Judge::Hearing::checkCandidate() {
+  judge_.announce_({Blame::Candidate, "while its capture was read"});
+  Script script(readCapture(case_.candidate));
+  adoptLists(script, reference_.script, arch());
+  if (!excludeAlike(script, reference_.script) ||
+      std::ranges::any_of(case_.changes.replaced, [&](const std::string &kernel) {
+        return reference_.excluded.contains(kernel);
+      }))
+    baselineRaces(reference_.race);
+  if (!reference_.excluded.empty())
+    note(concat("the unchanged ", join(result_.excluded, " and "),
+                " may race, so only its inputs were compared, and both replays went on from the "
+                "baseline's results: ",
+                reference_.race));
+  if (!reference_.script.lists.empty())
+    note(concat(
+        "the elements that kernels append to ",
+        reference_.script.buffers[reference_.script.lists.begin()->second.start.buffer].label,
+        " were compared in any order, as atomics decide it"));
+  Trial &recorded = reference_.trials[0];
+  if (!inputsOf(recorded).suits(script) && uploadsAreShapedAlike(reference_.script, script))
+    askForSecondRun();
+  if (!case_.secondBaseline.empty())
+    compareSecondRun(script);
+
+  Player player(script, *judge_.device_);
+  const ScopedValue ofCandidate(candidate_, &player);
+  Agreed agreed{
+      case_, judge_.backend_, *judge_.device_, reference_.script, player, {}, [this](Step step) {
+        step.seconds = step.blame == Blame::Intended ? patience() : 0;
+        return judge_.begin(step);
+      }};
+  // What the recorder kept only a digest of, a replay may bring back.
+  const Outcome replayed = keepsContents_ && !isWhole(recordedOutcome(script))
+                               ? play({Blame::Candidate, recorded.name}, player, inputsOf(recorded),
+                                      script.programOrder())
+                               : Outcome();
+  try {
+    if (borrowed_.empty())
+      require(recorded, against(recorded, recordedOutcome(script)), recorded.name);
+  } catch (const Decision &decision) {
+    if (decision.verdict == Verdict::Mismatch && choosesAmongEquals(recorded, player))
+      throw Decision{Verdict::Inconclusive,
+                     decision.reason + ", and none once the inputs are slightly perturbed, as "
+                                       "when ties are broken differently"};
+    // The programs' own lines may yet decide, and say nothing of branches or races.
+    if (ruling_.undecidable && !case_.timing.screens) {
+      agreed.trials.push_back({inputsOf(recorded)});
+      auditLines(agreed, result_);
+      requireNoRace(player);
+    }
+    throw;
+  }
+  if (!case_.timing.screens) {
+    agreed.trials = replayTrials(player);
+    audit(agreed, result_);
+  }
+  time(player);
+}
+
+std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
+  const Script &script = player.script();
+  const bool sameInputs = inputsOf(reference_.trials[0]).suits(script);
+  if (!sameInputs && case_.checks.randomInputs && reference_.inputSize > 0)
+    note("no random inputs were tried, as the two programs upload different data");
+  std::vector<Agreed::Trial> agreed;
+  bool triedStale = false, sawOtherGlimpse = false, wasExcused = false, wasRounded = false;
+  bool hasAnyExcuse = false;
+  Trial *varied = nullptr;
+  std::map<const Trial *, Outcome> outcomes;
+  const std::vector<Glimpses> samples =
+      case_.checks.scope == Checks::Scope::Buffers
+          ? findGlimpses(reference_.script, script, case_.changes.kernels, arch())
+          : std::vector<Glimpses>();
+  std::set<const Glimpses *> settled;
+  for (Trial &trial : reference_.trials) {
+    if (case_.skipped.contains(trial.name) || (trial.values != Values::Recorded && !sameInputs) ||
+        (triedStale && trial.values == Values::Recorded))
+      continue;
+    if (!trial.outcome)
+      trial.outcome = playBaseline(trial);
+    const Outcome &outcome = outcomes[&trial] =
+        play({Blame::Candidate, trial.name}, player, inputsOf(trial), script.programOrder());
+    const Agreement agreement = against(trial, outcome);
+    const bool telling = require(trial, agreement, trial.name);
+    if (isRecorded(trial) && sameInputs && agreement.needsSensitivity)
+      checkExcuses(trial, player, outcome, agreement);
+    wasExcused |= isRecorded(trial) && agreement.undetermined > 0;
+    hasAnyExcuse |= agreement.undetermined > 0;
+    wasRounded |= trial.values != Values::Recorded && agreement.largestError > 0;
+    if (telling)
+      agreed.push_back({inputsOf(trial),
+                        [this, &trial](const Outcome &other) { return stillAgrees(trial, other); },
+                        lostResults(outcome, case_.checks.scope, trial.freshByte)});
+    for (const Glimpses &glimpses : samples) {
+      if (!telling || settled.contains(&glimpses))
+        continue;
+      bool differs = false;
+      auto own = compareGlimpses(trial, player, glimpses, differs);
+      sawOtherGlimpse |= differs;
+      if (differs || (own && !isRecorded(trial)))
+        settled.insert(&glimpses);
+      if (own) {
+        own->lost = agreed.back().lost;
+        agreed.insert(agreed.begin(), std::move(*own));
+      }
+    }
+    triedStale |= telling && trial.freshByte != 0;
+    result_.checked.push_back(trial.name);
+    if (isRecorded(trial))
+      noteShortcuts(outcome);
+    if (isRecorded(trial))
+      checkOrder(player);
+    else if (telling && !varied)
+      varied = &trial;
+    else
+      outcomes.erase(&trial);
+  }
+  // Results that differ on some input do not count as compared for agreeing on another.
+  if (sawOtherGlimpse) {
+    std::erase_if(agreed,
+                  [](const Agreed::Trial &trial) { return !trial.inputs.glimpses.empty(); });
+    std::erase(result_.checked, kGlimpsed);
+  }
+  if (agreed.empty())
+    throw Decision{Verdict::Inconclusive, "on every input tried, the baseline's results are NaN, "
+                                          "infinite or too sensitive to rounding to be compared"};
+  if (wasExcused && !wasRounded && result_.coverage.gaps.empty())
+    result_.coverage.gaps.emplace_back(
+        "the results differ by over 1% on the program's inputs and not at all on random ones, "
+        "which therefore say nothing of that change; give it inputs that are better conditioned");
+  // A nudge to 16-bit inputs is so large that it excuses a missing term.
+  const bool hasShortInputs = reference_.inputEpsilon > std::numeric_limits<float>::epsilon();
+  if (hasAnyExcuse && (result_.largestError == 0 || (hasShortInputs && !addsUpAlike())) &&
+      result_.coverage.gaps.empty())
+    result_.coverage.gaps.emplace_back(
+        "on some inputs the results differ by over 1%, which may be rounding or a bug");
+  if (varied)
+    checkOrderOn(*varied, player);
+  Trial &scheduled = varied ? *varied : reference_.trials[0];
+  checkSchedules(scheduled, player, outcomes[&scheduled]);
+  if (reference_.inputSize == 0 && case_.checks.randomInputs)
+    note("no random inputs were tried, as no upload is known to hold floating-point numbers");
+  return agreed;
+}
+
+std::optional<Agreed::Trial> Judge::Hearing::compareGlimpses(Trial &trial, Player &player,
+                                                             const Glimpses &glimpses,
+                                                             bool &differs) {
+  const std::string step = trial.name + ", up to the overwritten results of the candidate";
+  if (case_.skipped.contains(step))
+    return std::nullopt;
+  const auto playOriginal = [this, &trial, step, own = glimpses.baseline](uint64_t jitter) {
+    Inputs inputs = inputsOf(trial);
+    inputs.glimpses = own;
+    inputs.jitter = jitter;
+    return play({Blame::Nobody, step, patience()}, reference_.player, inputs,
+                reference_.script.programOrder());
+  };
+  Standard standard = standardOf(trial);
+  if (standard.jittered)
+    standard.jittered =
+        [playOriginal,
+         outcomes = std::make_shared<std::vector<Outcome>>()]() -> const std::vector<Outcome> & {
+      while (std::ssize(*outcomes) < kJitteredRuns)
+        outcomes->push_back(playOriginal(outcomes->size() + 1));
+      return *outcomes;
+    };
+  const Outcome expected = playOriginal(0);
+  Inputs inputs = inputsOf(trial);
+  inputs.glimpses = glimpses.candidate;
+  const Outcome actual =
+      play({Blame::Nobody, step, patience()}, player, inputs, player.script().programOrder());
+  const Agreement agreement = judged(agreementOf(expected, actual, standard));
+  differs = !agreement.holds();
+  if (differs && glimpses.areAlike && agreementOf(expected, playOriginal(0), standard).holds())
+    result_.coverage.gaps.push_back(concat(
+        "a changed kernel gives other results, which the program overwrites unread: ", trial.name,
+        ", ", agreement.problem, "; if they do not matter, give --compare outputs"));
+  if (!agreement.holds() || agreement.undetermined > 0 ||
+      std::ranges::any_of(actual.downloads, [&](const Observation &own) {
+        return !lostResults({actual.script, {own}}, Checks::Scope::Outputs, trial.freshByte)
+                    .empty();
+      }))
+    return std::nullopt;
+  result_.largestError = std::max(result_.largestError, agreement.largestError);
+  if (std::ranges::count(result_.checked, kGlimpsed) == 0)
+    result_.checked.emplace_back(kGlimpsed);
+  return Agreed::Trial{inputs, [expected, standard](const Outcome &other) {
+                         return agreementOf(expected, other, standard).holds();
+                       }};
+}
+
+void Judge::Hearing::noteShortcuts(const Outcome &outcome) {
+  if (outcome.skippedRepeats > 0)
+    note(concat("replays left out ", outcome.skippedRepeats, " of ",
+                outcome.script->capture.count(record::Event::Kind::Launch),
+                " launches, as each repeats one that changed nothing"));
+  if (!isWhole(outcome))
+    note("large buffers were compared by their digests, which cover every byte");
+}
+
+void Judge::Hearing::time(Player &player) {
+  auto *stopwatch =
+      dynamic_cast<Stopwatch *>(judge_.backend_.gpu().empty() ? nullptr : judge_.device_.get());
+  if (!case_.timing.timed || case_.timing.ownTimers || !stopwatch)
+    return;
+  const bool reuses = case_.timing.reuseBaseline && reference_.timings;
+  const Step step{Blame::Candidate, "while it was timed"};
+  const auto turn = judge_.begin(step, GpuTurn::Use::Alone);
+  std::tie(result_.baseline, result_.candidate) =
+      timeInTurn(reuses ? nullptr : &reference_.player, player, inputsOf(reference_.trials[0]),
+                 *stopwatch, case_.timing, [&] { judge_.announce_(step); });
+  if (reuses)
+    result_.baseline = *reference_.timings;
+  reference_.timings = result_.baseline;
+  result_.timedByReplay = true;
+}
+
+} // namespace cuperf
