@@ -17,7 +17,7 @@ namespace {
 /// helper's types are spelled from the outermost scope.
 struct Meanings : DynamicRecursiveASTVisitor {
   std::multimap<std::string, const NamedDecl *> byWord;
-  bool isInKernel = false;
+  bool isInKernel = false, hasUsingDirective = false;
 
   void add(const NamedDecl *named, bool isQualified) {
     if (named && isInKernel && !isQualified)
@@ -35,11 +35,13 @@ struct Meanings : DynamicRecursiveASTVisitor {
     return true;
   }
 
+  bool VisitUsingDirectiveDecl(UsingDirectiveDecl *) override { return hasUsingDirective = true; }
   bool VisitDeclRefExpr(DeclRefExpr *use) override {
     const ValueDecl *named = use->getDecl();
     if (!isa<FunctionDecl, NonTypeTemplateParmDecl>(named) && !named->getParentFunctionOrMethod())
       add(named, use->hasQualifier());
-    else if (isa<UsingShadowDecl>(use->getFoundDecl()))
+    else if (isa<UsingShadowDecl>(use->getFoundDecl()) ||
+             (hasUsingDirective && isa<FunctionDecl>(named)))
       add(use->getFoundDecl()->getUnderlyingDecl(), use->hasQualifier());
     return true;
   }
@@ -119,17 +121,22 @@ void requireSameMeanings(const Specialisation &owner, const std::string &code,
           context.source.contains(kernel->getSourceRange(), function->getLocation());
       meanings.TraverseTypeLoc(function->getFunctionTypeLoc());
       meanings.TraverseStmt(function->getBody());
+      for (const Expr *bound : launchBoundsArgumentsOf(*function))
+        meanings.TraverseStmt(const_cast<Expr *>(bound));
     }
   }
+  Strings words;
   std::string_view before;
-  for (const std::vector<RawToken> tokens = rawTokensOf(code); const RawToken &token : tokens) {
-    const std::string &word = token.text;
-    if (isOneOf(std::exchange(before, word), {"::", ".", "->"}) || !token.isWord)
-      continue;
+  for (const std::vector<RawToken> tokens = rawTokensOf(code); const RawToken &token : tokens)
+    if (!isOneOf(std::exchange(before, token.text), {"::", ".", "->"}) && token.isWord)
+      words.push_back(token.text);
+  for (const std::string &word : context.index.directives().closureOf(words)) {
     const auto refuse = [&](SourceLocation where) {
       throw Refusal(context.source.locate(where), "the launcher needs `", word,
                     "`, which would mean something else there");
     };
+    if (isOneOf(word, {"__func__", "__FUNCTION__", "__PRETTY_FUNCTION__"}))
+      refuse(owner.written.getLocation());
     for (const FunctionDecl *kernel : owner.originals.kernels)
       if (context.index.directives().changesBetween(word, kernel->getBeginLoc(),
                                                     owner.lastWritten().getEndLoc()))

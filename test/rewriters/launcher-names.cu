@@ -16,6 +16,18 @@ __global__ void imported(short *x) {
   if (const int i = INDEX; i < N) x[i] += 1;
 }
 
+#define LIMIT N
+// REFUSED-DAG: `expanded`: the launcher needs `N`, which would mean something else there
+__global__ void expanded(short *x) {
+  using big::N;
+  if (const int i = INDEX; i < LIMIT) x[i] += 1;
+}
+
+// REFUSED-DAG: `bounded`: the launcher needs `N`, which would mean something else there
+__global__ void __launch_bounds__(N) bounded(short *x, int N) {
+  if (const int i = INDEX; i < N) x[i] += 1;
+}
+
 // REFUSED-DAG: `aliased`: the launcher needs `Count`, which would mean something else there
 __global__ void aliased(void *data, int n) {
   typedef short Count;
@@ -66,6 +78,8 @@ int main() {
   cudaMallocManaged(&y, 512 * sizeof *y);
   for (int i = 0; i < 512; ++i) y[i] = x[i] = 1;
   imported<<<2, 64>>>(x);
+  expanded<<<1, 128>>>(x);
+  bounded<<<4, 32>>>(x, 99);
   aliased<<<8, 64>>>(x + 4, 300);
   app::inlined<<<4, 128>>>(x, 300);
   hides<<<2, 64>>>(y, 99, 500);

@@ -1,6 +1,10 @@
 #include "Exec/Coverage/ProbedLine.h"
 
+#include "Core/Comments.h"
+
 #include <algorithm>
+#include <bit>
+#include <charconv>
 
 namespace cuperf {
 namespace {
@@ -35,6 +39,33 @@ bool isBookkeeping(const Site &site) {
            site.operation.starts_with("mul.wide") || site.operation.starts_with("cvt.s64") ||
            (mnemonicOf(site) == "mov" && site.constants.empty()) ||
            isOneOf(type, {"s64", "u64", "b64", "pred"})));
+}
+
+/// As `x = 1;` and `return 0;` do.
+bool onlySetsValue(std::string_view statement) {
+  const std::string text = withoutBlanks(statement);
+  return std::ranges::count(text, ';') == 1 && text.find_first_of("([") == kNowhere &&
+         (text.find('=') != kNowhere ||
+          (hasWord(statement, {"return"}) && text.find("return;") == kNowhere));
+}
+
+bool comparesWithNumberIn(const Site &site, std::string_view code) {
+  for (size_t at = 1; at < code.size(); ++at) {
+    double written = 0;
+    if (isIdentifierChar(code[at - 1]) || code[at - 1] == '.' ||
+        std::from_chars(code.data() + at, code.data() + code.size(), written).ec != std::errc())
+      continue;
+    for (const Operand &constant : site.constants)
+      // `n > 8` may become `n < 9`.
+      if (constant.kind == Operand::Integer
+              ? std::abs(static_cast<int32_t>(constant.value) - written) <= 1
+              : static_cast<float>(written) ==
+                    (constant.kind == Operand::Float32
+                         ? std::bit_cast<float>(static_cast<uint32_t>(constant.value))
+                         : static_cast<float>(std::bit_cast<double>(constant.value))))
+        return true;
+  }
+  return false;
 }
 
 } // namespace
@@ -189,22 +220,45 @@ bool ProbedLine::hasUntakenJump() const {
   return false;
 }
 
-/// The two ways of an `if` may share all their instructions, and differ only in a choice of
-/// operands.
-bool ProbedLine::isOneSidedIf() const {
-  const size_t keyword = findWord(line_, "if");
-  const auto choosers = [&](bool wentBothWays) {
-    return std::ranges::count_if(
-        sites, [&](const Site *site) { return site->feedsChoice && site->ran == wentBothWays; });
-  };
-  return keyword != kNowhere && choosers(false) > 0 && choosers(true) == 0 && !callsMathLibrary() &&
-         text_.isNew(start_ + keyword, start_ + endOfBrackets(line_, line_.find('(', keyword))) &&
-         text_.isReplacedWithout(number_, {"if(", "?"});
+/// The conditions of `if` statements that lie on this line, or reach into it.
+std::vector<ProbedLine::Range> ProbedLine::conditions() const {
+  const std::string_view code = std::string_view(text_.code()).substr(0, start_ + line_.size());
+  std::vector<Range> ranges;
+  for (size_t at = code.substr(0, start_).find_last_of(";{}") + 1;
+       (at = findWord(code, "if", at)) != kNowhere; ++at)
+    if (const size_t end = endOfBrackets(text_.code(), text_.code().find('(', at));
+        end > start_ && text_.directiveAt(text_.lineAt(at)).empty())
+      ranges.emplace_back(at, end);
+  return ranges;
+}
+
+/// One way of an `if` may have no instruction of its own: it is a choice of operands, or a value
+/// that is set ahead of the branch. Where the line has other comparisons, those of the `if` are
+/// told by their constants.
+bool ProbedLine::hasOneSidedIf() const {
+  const std::string_view code = text_.code();
+  const std::vector<Range> all = conditions();
+  return std::ranges::any_of(all, [&](const Range &condition) {
+    const auto [begin, body] = condition;
+    const size_t end = endOfStatement(code, body);
+    const size_t other =
+        trim(code.substr(end)).starts_with("else") ? code.find("else", end) + 4 : end;
+    const bool setsValue =
+        onlySetsValue(code.substr(body, end - body)) ||
+        (other > end && onlySetsValue(code.substr(other, endOfStatement(code, other) - other)));
+    std::set<bool> wentBothWays;
+    for (const Site *site : sites)
+      if (site->kind == Site::Kind::Comparison && (site->choseBothWays.has_value() || setsValue) &&
+          ((all.size() == 1 && !callsMathLibrary()) ||
+           comparesWithNumberIn(*site, code.substr(begin, body - begin))))
+        wentBothWays.insert(site->choseBothWays.value_or(site->ran));
+    return text_.hasNewPart(begin, body) && wentBothWays == std::set{false};
+  });
 }
 
 bool ProbedLine::hasUnreachedChange(const std::set<std::string> &known,
                                     const std::function<bool(int)> &hasCode) const {
-  return hasUnreachedInstruction(known) || hasUntakenJump() || isOneSidedIf() ||
+  return hasUnreachedInstruction(known) || hasUntakenJump() || hasOneSidedIf() ||
          (neverChooses() && (hasUnmadeChoice() || choosesChangedConstant(hasCode)));
 }
 

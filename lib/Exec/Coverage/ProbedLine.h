@@ -34,6 +34,7 @@ private:
   using Range = std::pair<size_t, size_t>;
 
   std::vector<Range> conditionalParts() const;
+  std::vector<Range> conditions() const;
   bool callsMathLibrary() const;
   bool hasTwinThatRan(const Site &site) const;
   bool hasUnreachedInstruction(const std::set<std::string> &known) const;
@@ -41,7 +42,7 @@ private:
   bool hasUnmadeChoice() const;
   bool choosesChangedConstant(const std::function<bool(int)> &hasCode) const;
   bool hasUntakenJump() const;
-  bool isOneSidedIf() const;
+  bool hasOneSidedIf() const;
 
   const RevisedText &text_;
   int number_;

@@ -1,6 +1,7 @@
 #include "Exec/Coverage/Probes.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 #include <utility>
 
@@ -148,14 +149,12 @@ void Probes::addSites(Image &image, PtxCode::Routine routine, std::vector<Site> 
     return opcodeOf(statement) == "selp" && image.outcomes.contains(&statement);
   };
   std::vector<bool> executed(body.size()), counts(body.size());
-  Registers read, used, choosers;
+  Registers read, used;
   for (size_t index = 0; index < body.size(); ++index) {
     const auto probe = image.blocks.find(&body[index]);
     executed[index] =
         probe != image.blocks.end() ? isHit(probe->second) : index > 0 && executed[index - 1];
     std::ranges::copy(sourcesOf(body[index]), std::inserter(read, read.end()));
-    if (isChoice(body[index]))
-      choosers.insert(predicateOf(body[index]));
   }
   for (bool grew = true; std::exchange(grew, false);)
     for (size_t index = body.size(); index-- > 0;) {
@@ -180,6 +179,13 @@ void Probes::addSites(Image &image, PtxCode::Routine routine, std::vector<Site> 
         if (took(statement, side))
           used.insert(statement.operands[1 + side].name);
     }
+  std::map<std::string_view, bool> choosers;
+  for (const Statement &statement : body | std::views::reverse)
+    if (isChoice(statement))
+      choosers[predicateOf(statement)] |= took(statement, 0) && took(statement, 1);
+    else if (statement.name.ends_with(".pred") && choosers.contains(statement.operands[0].name))
+      for (const std::string_view source : sourcesOf(statement))
+        choosers[source] |= choosers.at(statement.operands[0].name);
   const Registers uniform = routine.function->isKernel ? uniformIn(body) : Registers();
   for (size_t index = 0; index < body.size(); ++index) {
     const Statement &statement = body[index];
@@ -199,12 +205,16 @@ void Probes::addSites(Image &image, PtxCode::Routine routine, std::vector<Site> 
     if (!image.outcomes.contains(&statement) || (!counts[index] && !hits.empty()))
       continue;
     const bool isUniform = uniform.contains(predicateOf(statement));
-    if (!isChoice(statement))
-      sites.push_back({.kind = Site::Kind::Comparison,
-                       .source = statement.source,
-                       .ran = took(statement, 0) && took(statement, 1),
-                       .isUniform = isUniform,
-                       .feedsChoice = choosers.contains(predicateOf(statement))});
+    if (!isChoice(statement)) {
+      Site comparison{.kind = Site::Kind::Comparison,
+                      .source = statement.source,
+                      .ran = took(statement, 0) && took(statement, 1),
+                      .isUniform = isUniform,
+                      .constants = sites.back().constants};
+      if (const auto chooser = choosers.find(predicateOf(statement)); chooser != choosers.end())
+        comparison.choseBothWays = chooser->second;
+      sites.push_back(std::move(comparison));
+    }
     for (size_t side = 0; isChoice(statement) && side < 2; ++side)
       sites.push_back({Site::Kind::Choice, statement.source,
                        signature + constantsOf(statement.operands[1 + side]), took(statement, side),

@@ -26,8 +26,8 @@ struct Site {
   /// As in `st.global.f32`, and the constants that it computes with.
   std::string_view operation;
   std::vector<Operand> constants;
-  /// Of a comparison: an instruction chooses its operand by it.
-  bool feedsChoice = false;
+  /// Of a comparison: whether the choices that depend on it have gone both ways, if there are any.
+  std::optional<bool> choseBothWays;
 };
 
 /// Finds out which instructions of some kernels run, on any backend: their PTX is played with a

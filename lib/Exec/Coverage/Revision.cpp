@@ -170,7 +170,7 @@ bool RevisedText::opensNewGroup(int line) const {
 }
 
 bool RevisedText::dropsStartOfGroup(int line) const {
-  return isNewLine(line) && hunkAt(line)->dropsStartOfGroup;
+  return hunkAt(line) && hunkAt(line)->dropsStartOfGroup;
 }
 
 std::vector<RevisedText::Macro> RevisedText::macros() const {

@@ -66,6 +66,14 @@ struct ProbedLines {
       if (depth >= 0)
         continue;
       depth = 0;
+      // In a `switch`, the block is first the part since the last label.
+      for (int label = text.lineAt(offset); label > text.lineAt(at); --label)
+        if (hasWord(text.line(label), {"case", "default"})) {
+          add(label, text.lineAt(offset), false);
+          break;
+        }
+      if (!work.empty())
+        break;
       if (trim(code.substr(0, at)).ends_with(')') || isOneOf(wordBefore(code, at), {"else", "do"}))
         add(text.lineAt(at) + 1, text.lineAt(endOfBrackets(code, at) - 1), false);
     }

@@ -130,8 +130,12 @@ private:
     if (Difference &difference = values.difference;
         difference.count > 0 && difference.count == values.withinNeighbours &&
         difference.count <= difference.total / kRare && standard_.addsUpAlike &&
-        standard_.addsUpAlike())
+        standard_.addsUpAlike()) {
+      result_.notes.push_back("on random inputs, a few small results differ by as much as rounding "
+                              "moves their larger neighbours");
+      values.largestError = std::max(values.largestError, allowance.relative);
       difference.count = 0;
+    }
     // Nothing tells how far 16-bit sums may drift, if their inputs were not recognised.
     if (type.guessed && type.size == 2 && standard_.checks.reorder && standard_.inputSize == 0)
       values.doubtful = values.difference.count;

@@ -26,7 +26,9 @@ Standard Judge::Hearing::standardOf(Trial &trial) {
   Standard standard{case_.checks, case_.checks.randomInputs ? reference_.inputSize : 0,
                     trial.values == Values::Quarters};
   standard.inputEpsilon = reference_.inputEpsilon;
-  standard.addsUpAlike = [this] { return addsUpAlike(); };
+  // The program's own data may have values that no random inputs reach.
+  if (trial.values != Values::Recorded)
+    standard.addsUpAlike = [this] { return addsUpAlike(); };
   // A tolerance that the user gave is all there is for the user's own data. A nudge would move
   // the elements of a list about, and so excuse anything.
   if (!case_.checks.isExact() && reference_.inputSize > 0 && reference_.script.lists.empty() &&
