@@ -67,7 +67,7 @@ void reserveSlots(Specialisation &copy) {
   step.add(assign(total, own, "+="));
   leader.add(forLoop(other, 0, warps, 1, step.block()));
   // nvcc loads it also in a block that takes no slot.
-  leader.add(assign(base, zeroOf(type)));
+  leader.add(assign(base, 0));
   leader.add(ifThen(binary(">", total, 0),
                     assign(base, libraryCall(Kind::Atomic, "atomicAdd", type,
                                              {addressOf(Addressing(nest).placeOf(counter)),

@@ -56,8 +56,18 @@ bool keepsToItself(const DeclRefExpr &name, const FunctionDecl &owner, const Uni
   for (const Stmt *outer = &name; (outer = index.parentOf(*outer, owner));)
     if (!isa<ImplicitCastExpr, ParenExpr>(outer))
       around.push_back(outer);
-  if (around.empty() || isa<LambdaExpr>(around.front()))
-    return !around.empty();
+  if (around.empty())
+    return false;
+  // A capture with an initialiser gives it another name.
+  if (const auto *lambda = dyn_cast<LambdaExpr>(around.front()))
+    return llvm::any_of(lambda->captures(),
+                        [&](const LambdaCapture &capture) {
+                          return capture.capturesVariable() &&
+                                 capture.getCapturedVar() == name.getDecl();
+                        }) &&
+           llvm::none_of(lambda->captures(), [&](const LambdaCapture &capture) {
+             return lambda->isInitCapture(&capture);
+           });
   if (around.size() > 1 && isa<MemberExpr>(around[0]) && asContiguous(around[1], index.source()))
     if (const auto next =
             std::find_if_not(around.begin() + 2, around.end(),

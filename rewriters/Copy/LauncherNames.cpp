@@ -135,6 +135,10 @@ void requireSameMeanings(const Specialisation &owner, const std::string &code,
       throw Refusal(context.source.locate(where), "the launcher needs `", word,
                     "`, which would mean something else there");
     };
+    // What it pastes together cannot be looked up.
+    for (const Directives::MacroLine &line : context.index.directives().linesOf(word))
+      if (llvm::is_contained(line.tokens, "##") && !context.source.isLibrary(line.where))
+        refuse(line.where);
     if (isOneOf(word, {"__func__", "__FUNCTION__", "__PRETTY_FUNCTION__"}))
       refuse(owner.written.getLocation());
     for (const FunctionDecl *kernel : owner.originals.kernels)

@@ -23,6 +23,14 @@ __global__ void expanded(short *x) {
   if (const int i = INDEX; i < LIMIT) x[i] += 1;
 }
 
+constexpr int iEnd = 9;
+#define JOIN(a, b) a##b
+#define TAIL JOIN(i, End)
+// REFUSED-DAG: `pasted`: the launcher needs `JOIN`, which would mean something else there
+__global__ void pasted(short *x, int n) {
+  if (const int i = INDEX; i < n - TAIL) x[i] += 1;
+}
+
 // REFUSED-DAG: `bounded`: the launcher needs `N`, which would mean something else there
 __global__ void __launch_bounds__(N) bounded(short *x, int N) {
   if (const int i = INDEX; i < N) x[i] += 1;
@@ -79,6 +87,7 @@ int main() {
   for (int i = 0; i < 512; ++i) y[i] = x[i] = 1;
   imported<<<2, 64>>>(x);
   expanded<<<1, 128>>>(x);
+  pasted<<<2, 32>>>(x, 50);
   bounded<<<4, 32>>>(x, 99);
   aliased<<<8, 64>>>(x + 4, 300);
   app::inlined<<<4, 128>>>(x, 300);

@@ -82,6 +82,20 @@ at::Tensor sumView(at::Tensor x) {
   return shared;
 }
 
+static __global__ void capturedSums(const float *in, float *out, int rows, int columns) {
+  for (int k = 0; k < rows; ++k)
+    out[threadIdx.x] += in[k * columns + threadIdx.x];
+}
+
+// CHECK: refused: `captured.data_ptr<float>()` cannot be traced
+at::Tensor sumCaptured(at::Tensor x) {
+  auto captured = at::zeros(1, x.size(1));
+  const auto get = [&other = captured] { return other; };
+  x = get();
+  capturedSums<<<1, 1>>>(x.data_ptr<float>(), captured.data_ptr<float>(), x.size(0), 1);
+  return captured;
+}
+
 template <class T> at::Tensor filled(int rows, int columns, int type) {
   const at::Tensor made = at::zeros(rows, columns, type);
   for (int k = 0; k < rows * columns; ++k)

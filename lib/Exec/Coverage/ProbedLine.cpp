@@ -10,6 +10,8 @@ namespace cuperf {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
+/// The lines of a swap.
+constexpr int kShortBody = 4;
 
 /// The starts of the names of functions that nvcc inlines with branches and choices of their own,
 /// for rare values, and under the line that calls them.
@@ -52,17 +54,18 @@ bool onlySetsValue(std::string_view statement) {
 bool comparesWithNumberIn(const Site &site, std::string_view code) {
   for (size_t at = 1; at < code.size(); ++at) {
     double written = 0;
-    if (isIdentifierChar(code[at - 1]) || code[at - 1] == '.' ||
+    if (code[at] == '-' || isIdentifierChar(code[at - 1]) || code[at - 1] == '.' ||
         std::from_chars(code.data() + at, code.data() + code.size(), written).ec != std::errc())
       continue;
     for (const Operand &constant : site.constants)
       // `n > 8` may become `n < 9`.
       if (constant.kind == Operand::Integer
-              ? std::abs(static_cast<int32_t>(constant.value) - written) <= 1
+              ? std::abs(std::abs(static_cast<double>(static_cast<int32_t>(constant.value))) -
+                         written) <= 1
               : static_cast<float>(written) ==
-                    (constant.kind == Operand::Float32
-                         ? std::bit_cast<float>(static_cast<uint32_t>(constant.value))
-                         : static_cast<float>(std::bit_cast<double>(constant.value))))
+                    std::abs(constant.kind == Operand::Float32
+                                 ? std::bit_cast<float>(static_cast<uint32_t>(constant.value))
+                                 : static_cast<float>(std::bit_cast<double>(constant.value))))
         return true;
   }
   return false;
@@ -171,6 +174,8 @@ bool ProbedLine::neverChooses() const {
 }
 
 bool ProbedLine::hasUnmadeChoice() const {
+  if (text_.isNewLine(number_) && hasWord(withMacroBodies(line_).substr(line_.size()), {"if"}))
+    return true;
   for (size_t at = 0; (at = line_.find('?', at)) != kNowhere; ++at)
     if (text_.isNew(start_ + line_.find_last_of(";{", at) + 1,
                     start_ + std::min(line_.find(';', at), line_.size())))
@@ -232,6 +237,54 @@ std::vector<ProbedLine::Range> ProbedLine::conditions() const {
   return ranges;
 }
 
+/// The code, and after it what the macros that it names stand for.
+std::string ProbedLine::withMacroBodies(std::string_view code) const {
+  std::string all(code);
+  for (const RevisedText::Macro &macro : text_.macros())
+    if (hasWord(code, {macro.name}))
+      all += concat(" ", macro.body);
+  return all;
+}
+
+/// Whether the statement before the `if` at this offset is new, and sets a constant that the body
+/// replaces.
+bool ProbedLine::overridesNewDefault(size_t keyword, std::string_view body) const {
+  const std::string_view ahead = trim(std::string_view(text_.code()).substr(0, keyword));
+  if (!ahead.ends_with(';'))
+    return false;
+  const std::string_view last =
+      trim(ahead.substr(ahead.substr(0, ahead.size() - 1).find_last_of(";{}") + 1));
+  const size_t equals = last.find('='), begin = last.data() - text_.code().data();
+  const std::string_view name = equals == kNowhere ? "" : wordBefore(last, equals);
+  return !name.empty() && onlySetsValue(last) && text_.hasNewPart(begin, begin + last.size()) &&
+         withoutBlanks(body).find(concat(name, "=")) != kNowhere;
+}
+
+/// A changed `if` that was compiled to arithmetic, or a new `bool`, that never changed.
+bool ProbedLine::hasConstantTest() const {
+  std::map<Site::Kind, std::set<bool>> wentBothWays;
+  for (const Site *site : sites)
+    if (site->kind == Site::Kind::HiddenComparison || site->kind == Site::Kind::Comparison)
+      wentBothWays[site->kind].insert(
+          site->choseBothWays.value_or(site->ran || site->kind == Site::Kind::Comparison));
+  if (wentBothWays.contains(Site::Kind::Comparison))
+    return wentBothWays[Site::Kind::Comparison] == std::set{false} &&
+           trim(line_).find("bool ") != kNowhere && !callsMathLibrary() && text_.isNewLine(number_);
+  if (wentBothWays[Site::Kind::HiddenComparison] != std::set{false} ||
+      hasWord(line_, {"min", "max"}) || line_.find_first_of("/%") != kNowhere)
+    return false;
+  // The instruction is put down to the condition or to the body.
+  const std::string_view code = text_.code();
+  for (size_t at = text_.offsetOf(std::max(1, number_ - kShortBody));
+       (at = findWord(code.substr(0, start_ + line_.size()), "if", at)) != kNowhere; ++at) {
+    const size_t body = endOfBrackets(code, code.find('(', at)), end = endOfStatement(code, body);
+    if (end > start_ && text_.lineAt(end - 1) - text_.lineAt(at) <= kShortBody &&
+        code.substr(body, end - body).find_first_of("([") == kNowhere && text_.hasNewPart(at, end))
+      return true;
+  }
+  return false;
+}
+
 /// One way of an `if` may have no instruction of its own: it is a choice of operands, or a value
 /// that is set ahead of the branch. Where the line has other comparisons, those of the `if` are
 /// told by their constants.
@@ -243,22 +296,24 @@ bool ProbedLine::hasOneSidedIf() const {
     const size_t end = endOfStatement(code, body);
     const size_t other =
         trim(code.substr(end)).starts_with("else") ? code.find("else", end) + 4 : end;
+    const bool overrides = overridesNewDefault(begin, code.substr(body, end - body));
     const bool setsValue =
-        onlySetsValue(code.substr(body, end - body)) ||
+        overrides || onlySetsValue(code.substr(body, end - body)) ||
         (other > end && onlySetsValue(code.substr(other, endOfStatement(code, other) - other)));
     std::set<bool> wentBothWays;
     for (const Site *site : sites)
       if (site->kind == Site::Kind::Comparison && (site->choseBothWays.has_value() || setsValue) &&
           ((all.size() == 1 && !callsMathLibrary()) ||
-           comparesWithNumberIn(*site, code.substr(begin, body - begin))))
+           comparesWithNumberIn(*site, withMacroBodies(code.substr(begin, body - begin)))))
         wentBothWays.insert(site->choseBothWays.value_or(site->ran));
-    return text_.hasNewPart(begin, body) && wentBothWays == std::set{false};
+    return (overrides || text_.hasNewPart(begin, body)) && wentBothWays == std::set{false};
   });
 }
 
 bool ProbedLine::hasUnreachedChange(const std::set<std::string> &known,
                                     const std::function<bool(int)> &hasCode) const {
   return hasUnreachedInstruction(known) || hasUntakenJump() || hasOneSidedIf() ||
+         hasConstantTest() ||
          (neverChooses() && (hasUnmadeChoice() || choosesChangedConstant(hasCode)));
 }
 

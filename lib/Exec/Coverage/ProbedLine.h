@@ -42,6 +42,9 @@ private:
   bool hasUnmadeChoice() const;
   bool choosesChangedConstant(const std::function<bool(int)> &hasCode) const;
   bool hasUntakenJump() const;
+  std::string withMacroBodies(std::string_view code) const;
+  bool overridesNewDefault(size_t keyword, std::string_view body) const;
+  bool hasConstantTest() const;
   bool hasOneSidedIf() const;
 
   const RevisedText &text_;

@@ -23,6 +23,25 @@ std::string_view predicateOf(const Statement &statement) {
                                          : std::string_view();
 }
 
+/// The `setp` that sets `p` as such an instruction decides, or nothing.
+std::string hiddenComparisonOf(const Statement &statement) {
+  const std::string_view type = statement.name.substr(statement.name.find('.') + 1);
+  if (statement.guard || statement.operands.size() != 3 ||
+      !isOneOf(type, {"s32", "u32", "s64", "u64"}))
+    return {};
+  const auto textOf = [&](size_t position) {
+    const Operand &operand = statement.operands[position];
+    return operand.kind == Operand::Name ? std::string(operand.name)
+                                         : concat(static_cast<int64_t>(operand.value));
+  };
+  const bool takesSign = opcodeOf(statement) == "shr" && textOf(2) == (type == "s32"   ? "31"
+                                                                       : type == "s64" ? "63"
+                                                                                       : "");
+  return takesSign || isOneOf(opcodeOf(statement), {"min", "max"})
+             ? concat("setp.lt.", type, " p, ", textOf(1), ", ", takesSign ? "0" : textOf(2), ";")
+             : "";
+}
+
 std::string constantsOf(const Operand &operand) {
   std::string text =
       operand.kind == Operand::Name && operand.value == 0 ? "_" : concat(operand.value);
@@ -97,6 +116,11 @@ std::string Probes::instrument(Image &image, const std::set<PtxCode::Routine> &r
           added.emplace(
               unit.text.find(';', opcode) + 1,
               concat(" @", predicate, store(image.count), "@!", predicate, store(image.count + 1)));
+          image.count += 2;
+        } else if (const std::string test = hiddenComparisonOf(statement); !test.empty()) {
+          image.outcomes[&statement] = image.count;
+          added.emplace(begin, concat("{ .reg .pred p; ", test, " @p", store(image.count), "@!p",
+                                      store(image.count + 1), "} "));
           image.count += 2;
         }
       }
@@ -206,7 +230,8 @@ void Probes::addSites(Image &image, PtxCode::Routine routine, std::vector<Site> 
       continue;
     const bool isUniform = uniform.contains(predicateOf(statement));
     if (!isChoice(statement)) {
-      Site comparison{.kind = Site::Kind::Comparison,
+      Site comparison{.kind = predicateOf(statement).empty() ? Site::Kind::HiddenComparison
+                                                             : Site::Kind::Comparison,
                       .source = statement.source,
                       .ran = took(statement, 0) && took(statement, 1),
                       .isUniform = isUniform,

@@ -13,7 +13,9 @@ struct Site {
     /// One of the two values between which an instruction that ran has chosen.
     Choice,
     /// That a comparison which ran has had both outcomes.
-    Comparison
+    Comparison,
+    /// The same for an integer's minimum, maximum or sign, to which a short `if` may be compiled.
+    HiddenComparison
   };
 
   Kind kind = Kind::Instruction;

@@ -247,7 +247,7 @@ std::optional<std::string> unreachedDifference(const std::vector<Site> &kernel,
   const Site *different = nullptr;
   for (const Site &site : kernel) {
     const auto known = left.find(site.signature);
-    if (site.kind == Site::Kind::Comparison)
+    if (site.kind == Site::Kind::Comparison || site.kind == Site::Kind::HiddenComparison)
       continue;
     if (site.ran && (known == left.end() || known->second-- == 0))
       return std::nullopt;
