@@ -133,7 +133,7 @@ private:
         standard_.addsUpAlike()) {
       result_.notes.push_back("on random inputs, a few small results differ by as much as rounding "
                               "moves their larger neighbours");
-      values.largestError = std::max(values.largestError, allowance.relative);
+      values.largestError = std::max(values.largestError, values.worstError);
       difference.count = 0;
     }
     // Nothing tells how far 16-bit sums may drift, if their inputs were not recognised.

@@ -99,6 +99,7 @@ public:
     result_.difference.type = type_.name();
     result_.difference.total = expected_.size() / type_.size;
     if (result_.difference.count > 0) {
+      result_.worstError = std::min(worst_.first, 1.0);
       describe(result_.difference.first);
       describe(result_.difference.worst);
     }

@@ -25,6 +25,8 @@ struct ValueComparison {
   /// Its count is 0 where they agree. `where` is left empty.
   Difference difference;
   double largestError = 0;
+  /// The same among those that differ, and likewise at most 1.
+  double worstError = 0;
   /// Whether some passed only as the baseline is sensitive to rounding.
   bool needsSensitivity = false;
   /// Elements that passed only because the baseline is too sensitive for them to mean anything.
