@@ -79,8 +79,8 @@ public:
   const Rewriter &rewriter() const { return rewriter_; }
   /// Whether it was asked for, or the model shows what it is for.
   bool isWanted() const;
-  /// A later rewrite that does better where both are proposed; empty for none.
-  std::string_view yieldsTo;
+  /// It pays only for few threads, so `spread-loop` goes ahead of it where both are proposed.
+  bool needsFewThreads = false;
   /// For the wanted refinements of this kernel, in their order.
   std::deque<RewriteContext> refinements() const;
 

@@ -437,7 +437,7 @@ std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const Progra
     std::ranges::stable_partition(inTurn, [&](const Rewriter *rewriter) {
       return policy.toRegenerate(rewriter->name, first.where.file, first.name).has_value();
     });
-    std::map<std::string, std::string_view> betterThan;
+    std::set<std::string> yielding;
     for (const Rewriter *rewriter : inTurn) {
       const auto again = policy.toRegenerate(rewriter->name, first.where.file, first.name);
       RewriteContext context(*rewriter, unit, kernel, program, again ? *again : policy, found,
@@ -449,17 +449,15 @@ std::vector<KernelProposals> proposeRewrites(const UnitModel &unit, const Progra
           (!leader || llvm::any_of(leader->proposals, hasEdits)) &&
           (!wasChanged || rewriter->result != Rewriter::AddsKernel))
         rewriter->run(context);
-      if (!again && !policy.requests(*rewriter))
-        betterThan[std::string(rewriter->name)] = context.yieldsTo;
+      if (context.needsFewThreads && !again && !policy.requests(*rewriter))
+        yielding.emplace(rewriter->name);
     }
-    std::set<std::string, std::less<>> applicable;
-    for (const Proposal &proposal : found.proposals)
-      if (!proposal.refusal)
-        applicable.insert(proposal.rewrite);
-    // Last, so that it is still there should the other fail.
-    std::ranges::stable_partition(found.proposals, [&](const Proposal &proposal) {
-      return !applicable.contains(betterThan[proposal.rewrite]);
-    });
+    // Last, so that they are still there should it fail.
+    if (llvm::any_of(found.proposals, [](const Proposal &each) {
+          return each.rewrite == "spread-loop" && !each.refusal;
+        }))
+      std::ranges::stable_partition(
+          found.proposals, [&](const Proposal &each) { return !yielding.contains(each.rewrite); });
     if (found.proposals.empty() && !wasChanged && !leader)
       explainSilence(rewriters, unit, kernel, program, policy, facts, found);
   }

@@ -41,7 +41,7 @@ bool walksARow(const Access &access) { return access.pattern == AccessPattern::R
 
 void requireFewThreads(RewriteContext &context, int64_t most) {
   constexpr int64_t kFarMore = 8;
-  context.yieldsTo = "spread-loop";
+  context.needsFewThreads = true;
   if (!context.isRequested() && llvm::all_of(context.models, [&](const KernelModel &model) {
         return threadsOf(model) > kFarMore * most;
       }))

@@ -297,16 +297,18 @@ bool ProbedLine::hasOneSidedIf() const {
     const size_t other =
         trim(code.substr(end)).starts_with("else") ? code.find("else", end) + 4 : end;
     const bool overrides = overridesNewDefault(begin, code.substr(body, end - body));
+    if (!overrides && !text_.hasNewPart(begin, body))
+      return false;
+    const std::string written = withMacroBodies(code.substr(begin, body - begin));
     const bool setsValue =
         overrides || onlySetsValue(code.substr(body, end - body)) ||
         (other > end && onlySetsValue(code.substr(other, endOfStatement(code, other) - other)));
     std::set<bool> wentBothWays;
     for (const Site *site : sites)
       if (site->kind == Site::Kind::Comparison && (site->choseBothWays.has_value() || setsValue) &&
-          ((all.size() == 1 && !callsMathLibrary()) ||
-           comparesWithNumberIn(*site, withMacroBodies(code.substr(begin, body - begin)))))
+          ((all.size() == 1 && !callsMathLibrary()) || comparesWithNumberIn(*site, written)))
         wentBothWays.insert(site->choseBothWays.value_or(site->ran));
-    return (overrides || text_.hasNewPart(begin, body)) && wentBothWays == std::set{false};
+    return wentBothWays == std::set{false};
   });
 }
 
