@@ -34,6 +34,7 @@ Candidate::Candidate(Builder &builder, Variant variant, Marks::Scope scope, Buil
 }
 
 void Candidate::compareSources(Builder &baseline) {
+  original_ = &baseline;
   Strings theirs = baseline.sourcesOf({}), ours = builder_.sourcesOf(variant_);
   for (Strings *files : {&theirs, &ours})
     for (std::string &file : *files)
@@ -50,23 +51,42 @@ void Candidate::compareSources(Builder &baseline) {
   }
 }
 
-int Candidate::forceVariants() {
-  FileContents sources = marks.files();
+int Candidate::force(Variant &variant) const {
+  FileContents sources = variant.files;
   for (const std::string &file : builder_.sourcesOf(variant_))
     sources.try_emplace(variant_.nameOf(canonicalPath(file)), readFile(file));
-  Variant forced{marks.files(), variant_.flags, variant_.renamedFrom};
   int most = 0;
   for (const auto &[path, text] : sources)
     if (const int count = mostVariantsIn(text)) {
       most = std::max(most, count);
-      forced.files[path] = withVariantsForced(text);
+      variant.files[path] = withVariantsForced(text);
     }
+  return most;
+}
+
+int Candidate::forceVariants() {
+  Variant forced{marks.files(), variant_.flags, variant_.renamedFrom};
+  const int most = force(forced);
   if (most > 0) {
     // A project's copy is built again more quickly than a new one.
     program = {};
     program = build_(forced);
+    isForced_ = true;
   }
   return most;
+}
+
+Program Candidate::buildWith(const FileContents &files) const {
+  Variant own = variant_;
+  for (const auto &[path, text] : files)
+    own.files[path] = text;
+  if (isForced_)
+    force(own);
+  return build_(own);
+}
+
+Program Candidate::buildOriginalWith(const FileContents &files) const {
+  return original_->build({files});
 }
 
 } // namespace cuperf

@@ -27,9 +27,18 @@ public:
   /// Builds it again, so that its generated launchers can be told which variant to take, in place
   /// of `program`. Returns the most variants that one has, or 0 without building.
   int forceVariants();
+  /// Builds it with other contents for some files, and with its variants forced where they were.
+  Program buildWith(const FileContents &files) const;
+  /// The same for the program that it is a variant of.
+  Program buildOriginalWith(const FileContents &files) const;
 
 private:
+  /// Returns the most variants that a launcher has.
+  int force(Variant &variant) const;
+
   Builder &builder_;
+  Builder *original_ = &builder_;
+  bool isForced_ = false;
   Variant variant_;
   Build build_;
 };

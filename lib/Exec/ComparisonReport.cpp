@@ -50,7 +50,7 @@ std::string describe(const ChangedKernel &kernel) {
     return "never launched";
   return concat(kernel.launches, kernel.launches == 1 ? " launch" : " launches",
                 kernel.isForced ? ", forced" : "",
-                kernel.lines > 0 ? concat(", ", kernel.linesRun, " of ",
+                kernel.lines > 0 ? concat(", ", kernel.linesRun.size(), " of ",
                                           counted(kernel.lines, "changed line"), " ran")
                                  : "",
                 kernel.isCompared ? "" : ", results not compared");
@@ -74,7 +74,7 @@ Json coverageJson(const Coverage &coverage) {
                        {"forced", kernel.isForced},
                        {"compared", kernel.isCompared},
                        {"changed_lines", kernel.lines},
-                       {"changed_lines_run", kernel.linesRun},
+                       {"changed_lines_run", kernel.linesRun.size()},
                        {"unreached", kernel.unreached}});
   return coverage.isKnown ? Json{{"kernels", kernels}, {"gaps", coverage.gaps}} : Json();
 }

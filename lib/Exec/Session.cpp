@@ -224,7 +224,7 @@ void Session::setBaseline(Recording baseline) {
 }
 
 Ruling Session::hear(const std::string &candidate, const TimingOptions &timing,
-                     const Changes &changes) {
+                     const Changes &changes, const Instrumented &counted) {
   if (const auto absence = backend_.absence())
     return {{Verdict::Inconclusive, "nothing can be replayed: " + *absence}};
   while (true) {
@@ -236,7 +236,8 @@ Ruling Session::hear(const std::string &candidate, const TimingOptions &timing,
                                   timing,
                                   changes,
                                   {},
-                                  options_.plan.maxBytes});
+                                  options_.plan.maxBytes,
+                                  counted});
     if (!ruling.needsSecondRun)
       return ruling;
     std::this_thread::sleep_until(baselineSet_ + kClockTick);
@@ -267,7 +268,7 @@ Comparison Session::checkBaseline() {
 }
 
 Comparison Session::evaluate(const Recording &candidate, const TimingOptions &timing,
-                             Candidate *source) {
+                             Candidate *source, bool readsCounters) {
   const std::lock_guard lock(mutex_);
   Comparison result = examine(candidate, timing, source);
   if (result.verdict != Verdict::Match)
@@ -299,6 +300,11 @@ Comparison Session::evaluate(const Recording &candidate, const TimingOptions &ti
   eraseReached(unreached, candidate);
   // Also beside a gap, or kernels that only forcing reaches would be called idle.
   const bool wasForced = source && tryVariants(*source, result, unreached);
+  if (source && result.verdict == Verdict::Match && readsCounters) {
+    // A project's copy is built again more quickly than a new one.
+    source->program = {};
+    readCounters(*source, coverage);
+  }
   // A launcher that fell back shows no change either, and forcing has shown that it is reached.
   if (candidate.wasCut() && (host.launches || host.otherStatements) && !showsHostChanges &&
       std::ranges::none_of(coverage.kernels, &ChangedKernel::isForced))
@@ -401,11 +407,49 @@ bool Session::tryVariants(Candidate &source, Comparison &result,
       result = forced;
       break;
     }
+    readCounters(source, forced.coverage, variant);
     addForcedRun(result.coverage, forced.coverage);
     if (forced.largestError > result.largestError)
       std::tie(result.largestError, result.reason) = std::tie(forced.largestError, forced.reason);
   }
   return most > 0;
+}
+
+/// Builds and runs each side whose changes have counters.
+void Session::readCounters(const Candidate &source, Coverage &coverage,
+                           std::optional<int> variant) {
+  const auto idleIn = [&](const Program &program, const Instrumented &counted) {
+    Command command = program.command;
+    if (variant)
+      command.environment[kForcedVariantVariable] = concat(*variant);
+    Ruling ruling{{.reason = "it does not compile with them"}};
+    if (program.isBuilt()) {
+      const Recording run = recordBriefly(command);
+      const auto problem = breakdownOf(run) ? breakdownOf(run) : run.capture.obstacle();
+      ruling = problem || !run.result.succeeded()
+                   ? Ruling{{.reason = "it " + problem.value_or(run.result.describeEnd())}}
+                   : hear(run.folder, {}, {}, counted);
+    }
+    if (ruling.comparison.verdict != Verdict::Match)
+      coverage.gaps.push_back(concat("the program needs counters to show that the change at ",
+                                     counted.places[0], " ran, but ", ruling.comparison.reason));
+    return ruling.idleCounters;
+  };
+  const auto &[added, dropped] = std::tie(coverage.added, coverage.dropped);
+  if (!added.files.empty()) {
+    auto idle = idleIn(source.buildWith(added.files), added);
+    for (ChangedKernel &kernel : coverage.kernels)
+      for (const size_t counter : idle[kernel.isForced ? "" : stableName(kernel.symbol)])
+        addUnreached(kernel, added.places.at(counter));
+  }
+  if (dropped.files.empty() || variant || shortfallOf(coverage, {}))
+    return;
+  std::set<std::string> places;
+  for (const auto &[kernel, idle] : idleIn(source.buildOriginalWith(dropped.files), dropped))
+    for (const size_t counter : idle)
+      places.insert(dropped.places.at(counter));
+  if (!places.empty())
+    coverage.gaps.push_back(unreachedOriginals(places));
 }
 
 /// A checksum covers a kernel if it changes when the kernel's launches do nothing.

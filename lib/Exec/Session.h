@@ -52,8 +52,10 @@ public:
   void anticipate() { hostCheck_->anticipate(); }
   /// Calls take turns. A candidate's crash or hang is its verdict, and harms no later call.
   /// `source` is what the recording is a run of, where that was built here.
+  /// Its program is gone afterwards. Counters take another build, so a search may leave them out
+  /// until it confirms its leaders.
   Comparison evaluate(const Recording &candidate, const TimingOptions &timing,
-                      Candidate *source = nullptr);
+                      Candidate *source = nullptr, bool readsCounters = true);
   /// For ranking many candidates: compares only what the two runs fetched, and times briefly. Its
   /// match is no validation.
   Comparison screen(const Recording &candidate, bool cold);
@@ -67,8 +69,9 @@ private:
                     Comparison &result) const;
   bool tryVariants(Candidate &source, Comparison &result,
                    std::map<std::string, std::string> &unreached);
+  void readCounters(const Candidate &source, Coverage &coverage, std::optional<int> variant = {});
   Ruling hear(const std::string &candidate, const TimingOptions &timing,
-              const Changes &changes = {});
+              const Changes &changes = {}, const Instrumented &counted = {});
   std::optional<Comparison> judgeEnds(const Recording &candidate) const;
   Comparison byLines(const Recording &candidate, const TimingOptions &timing,
                      double tolerance) const;

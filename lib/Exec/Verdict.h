@@ -2,6 +2,9 @@
 
 #include "Core/Text.h"
 
+#include <map>
+#include <set>
+
 namespace cuperf {
 
 /// What a candidate must agree with the baseline in, and how hard to look.
@@ -109,12 +112,27 @@ struct ChangedKernel {
   bool isForced = false;
   /// The comparison depends on what it writes.
   bool isCompared = false;
-  /// Its changed lines, and those that ran; 0 where they are not known.
-  size_t lines = 0, linesRun = 0;
+  /// Its changed lines, and the places of those that ran; none where they are not known.
+  size_t lines = 0;
+  std::set<std::string> linesRun;
   /// The places of changes that must run, and did not.
   Strings unreached;
 
   bool isCovered() const { return launches > 0 && isCompared && unreached.empty(); }
+};
+
+/// One side's sources with a counter in each change that must run, and how to read those.
+struct Instrumented {
+  /// New contents, by the canonical path of the user's file.
+  std::map<std::string, std::string> files;
+  /// Of each counter, as in "app.cu:12".
+  Strings places;
+  /// By their stable names.
+  std::set<std::string> kernels;
+  /// The `Inputs::Values` on which the results were compared.
+  std::set<int> inputs;
+  /// Those whose results were not, counted from 0.
+  std::set<size_t> wastedLaunches;
 };
 
 struct Coverage {
@@ -123,6 +141,8 @@ struct Coverage {
   std::vector<ChangedKernel> kernels;
   /// What else stands in the way of a match, a clause each.
   Strings gaps;
+  /// What is left to find out, of the code that the change brings and of the code that it drops.
+  Instrumented added, dropped;
 };
 
 struct Comparison {

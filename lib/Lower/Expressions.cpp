@@ -240,7 +240,7 @@ Ref Lowering::name(const ValueDecl &declaration, const Expr &written) {
     if (isInKernel() && (scope->isRecord() || scope->Encloses(kernel_.getDeclContext())) &&
         !needsLocalName(written))
       constant.name = textOf(written.getSourceRange());
-    else if (scope->isFileContext())
+    else if (scope->isFileContext() && !isa<VarTemplateSpecializationDecl>(declaration))
       constant.name = "::" + qualifiedName(declaration);
     if (isWarpSize)
       constant.name.clear();

@@ -151,8 +151,9 @@ Trial Evaluator::evaluate(const Prepared &prepared, bool confirms) {
     TimingOptions timing = static_cast<const TimingOptions &>(program_);
     timing.reuseBaseline = !confirms;
     timing.seconds = confirms ? timing.seconds : std::min(timing.seconds, kScreeningSeconds);
-    const Comparison result = session_->evaluate(
-        session_->record(prepared.candidate->program.command), timing, prepared.candidate.get());
+    const Comparison result =
+        session_->evaluate(session_->record(prepared.candidate->program.command), timing,
+                           prepared.candidate.get(), confirms || backend_->gpu().empty());
     if (result.verdict == Verdict::Inconclusive && result.reason.starts_with("the baseline"))
       throw UserError("no variant can be validated, as ", result.reason, "\n",
                       join(result.notes, "\n"), result.log);

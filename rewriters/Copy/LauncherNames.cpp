@@ -67,13 +67,22 @@ struct Meanings : DynamicRecursiveASTVisitor {
   }
 };
 
-void addVisible(const DeclContext &scope, DeclarationName name,
+/// What is declared after the kernel is after its launcher too.
+bool precedes(const Decl &declared, const FunctionDecl &kernel) {
+  const SourceLocation where = declared.getCanonicalDecl()->getLocation();
+  return where.isInvalid() || kernel.getASTContext().getSourceManager().isBeforeInTranslationUnit(
+                                  where, kernel.getEndLoc());
+}
+
+void addVisible(const DeclContext &scope, DeclarationName name, const FunctionDecl &kernel,
                 std::set<const DeclContext *> &visited, std::vector<const NamedDecl *> &found) {
   if (!visited.insert(scope.getPrimaryContext()).second)
     return;
-  llvm::append_range(found, scope.lookup(name));
+  llvm::copy_if(scope.lookup(name), std::back_inserter(found),
+                [&](const NamedDecl *each) { return precedes(*each, kernel); });
   for (const UsingDirectiveDecl *directive : scope.using_directives())
-    addVisible(*directive->getNominatedNamespace(), name, visited, found);
+    if (precedes(*directive, kernel))
+      addVisible(*directive->getNominatedNamespace(), name, kernel, visited, found);
 }
 
 /// What the word stands for next to the kernel.
@@ -86,8 +95,8 @@ std::vector<const NamedDecl *> lookUp(const std::string &word, const FunctionDec
   std::vector<const NamedDecl *> found;
   for (const DeclContext *scope = kernel.getDeclContext(); scope && found.empty();
        scope = scope->getParent())
-    addVisible(*scope->getRedeclContext(), &kernel.getASTContext().Idents.get(word), visited,
-               found);
+    addVisible(*scope->getRedeclContext(), &kernel.getASTContext().Idents.get(word), kernel,
+               visited, found);
   return found;
 }
 

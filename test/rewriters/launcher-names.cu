@@ -51,6 +51,22 @@ __global__ void inlined(short *x, int n) {
 }
 } // namespace app
 
+namespace later {
+// REFUSED-DAG: `ahead`: the launcher needs `N`, which would mean something else there
+__global__ void ahead(short *x) {
+  using big::N;
+  if (const int i = INDEX; i < N) x[i] += 1;
+}
+using big::N;
+} // namespace later
+
+template <int kSide> constexpr int kArea = kSide * kSide;
+// CHECK: cuda-rewrite begin launch_squared
+__global__ void squared(short *x, int n) {
+  constexpr int N = 3;
+  if (const int i = INDEX; i < n * kArea<N>) x[i] += 1;
+}
+
 // Each of these pairs would be fused, but for a parameter that hides `N`, and for a new `MOST`.
 __global__ void hides(double *x, int n, int N) {
   if (const int i = INDEX; i < n) x[2 * i] += N;
@@ -91,6 +107,10 @@ int main() {
   bounded<<<4, 32>>>(x, 99);
   aliased<<<8, 64>>>(x + 4, 300);
   app::inlined<<<4, 128>>>(x, 300);
+  later::ahead<<<2, 64>>>(x);
+  cudaDeviceSynchronize();
+  squared<<<4, 128>>>(x, 30);
+  cudaDeviceSynchronize();
   hides<<<2, 64>>>(y, 99, 500);
   hidden<<<2, 64>>>(y, 99);
   cudaDeviceSynchronize();

@@ -163,12 +163,32 @@ Changes changesBetween(const DeviceCodes &codes, std::vector<Revision> revisions
     addFilesOf(kernel, changes.revisions);
     const KernelCode *original = namesakeOf(kernel, codes.baseline);
     for (const auto &[name, layout] : kernel.layouts)
-      if (original && original->layouts.contains(name) && original->layouts.at(name) != layout)
-        changes.variables.push_back(name);
+      for (const auto &[old, oldLayout] : original ? original->layouts : kernel.layouts)
+        // One that is gone may only have been renamed.
+        if (original && oldLayout != layout &&
+            (old == name || (!original->layouts.contains(name) && !kernel.layouts.contains(old))))
+          changes.variables.emplace(name, old);
   }
   findDropped(codes, changes);
   findUnusedLines(codes, changes);
   return changes;
+}
+
+std::string unreachedOriginals(const std::set<std::string> &places) {
+  return concat(
+      "the candidate drops or replaces the baseline's ", join({places.begin(), places.end()}, ", "),
+      ", which this run does not exercise; give the program a size or an input that does");
+}
+
+void addUnreached(ChangedKernel &kernel, const std::string &place) {
+  if (std::ranges::count(kernel.unreached, place) > 0)
+    return;
+  kernel.lines += kernel.linesRun.erase(place) == 0;
+  kernel.unreached.push_back(place);
+  std::ranges::sort(kernel.unreached, {}, [](const std::string &own) {
+    const size_t colon = own.rfind(':');
+    return std::pair(own.substr(0, colon), parseInteger(own.substr(colon + 1)));
+  });
 }
 
 std::string unreadData(const std::string &what) {

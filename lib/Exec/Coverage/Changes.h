@@ -22,6 +22,12 @@ std::optional<std::string> shortfallOf(const Coverage &coverage, const std::stri
 /// computes those exactly.
 std::optional<std::string> findChangedApproximation(const DeviceCodes &codes);
 
+/// The gap for code that only the baseline has, at these places.
+std::string unreachedOriginals(const std::set<std::string> &places);
+
+/// Takes over a counter that never ran.
+void addUnreached(ChangedKernel &kernel, const std::string &place);
+
 /// The gap for data such as "the initial value of weights".
 std::string unreadData(const std::string &what);
 

@@ -5,8 +5,8 @@
 
 namespace cuperf {
 
-/// One line of a revised file, with its sites in all kernels. nvcc gives instructions no column of
-/// their own, and turns short branches into choices, so a line's text must help to read them.
+/// One line of a revised file, with its sites in all kernels of the optimised program. nvcc gives
+/// instructions no column, so the branches within a line are left to `withCounters`.
 class ProbedLine {
 public:
   ProbedLine(const RevisedText &text, int number)
@@ -14,38 +14,17 @@ public:
 
   std::vector<const Site *> sites;
 
-  /// Whether something that the change brought has not run. `known` are the signatures of the other
-  /// program's sites, and `hasCode` tells of other lines.
-  bool hasUnreachedChange(const std::set<std::string> &known,
-                          const std::function<bool(int)> &hasCode) const;
+  /// Whether it is new, and has not run, or nothing has used its results.
+  bool hasUnreachedChange() const;
   bool hasUnreachedTrap() const;
   /// Whether it has code that compilers do not move about, and whether any of that ran.
   bool doesWork() const;
   bool hasWorked() const;
   /// Whether it should have stored something, and has not.
   bool hasIdleEffect() const;
-  /// Whether this offset lies in a branch within the line that has not run.
-  bool isIdleAt(size_t offset) const;
-  /// An `if` whose condition never changed, and which the other side has nothing in place of.
-  bool isUntestedGuard() const;
 
 private:
-  /// Offsets in the file.
-  using Range = std::pair<size_t, size_t>;
-
-  std::vector<Range> conditionalParts() const;
-  std::vector<Range> conditions() const;
-  bool callsMathLibrary() const;
-  bool hasTwinThatRan(const Site &site) const;
-  bool hasUnreachedInstruction(const std::set<std::string> &known) const;
-  bool neverChooses() const;
-  bool hasUnmadeChoice() const;
-  bool choosesChangedConstant(const std::function<bool(int)> &hasCode) const;
   bool hasUntakenJump() const;
-  std::string withMacroBodies(std::string_view code) const;
-  bool overridesNewDefault(size_t keyword, std::string_view body) const;
-  bool hasConstantTest() const;
-  bool hasOneSidedIf() const;
 
   const RevisedText &text_;
   int number_;

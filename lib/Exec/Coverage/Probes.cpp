@@ -23,25 +23,6 @@ std::string_view predicateOf(const Statement &statement) {
                                          : std::string_view();
 }
 
-/// The `setp` that sets `p` as such an instruction decides, or nothing.
-std::string hiddenComparisonOf(const Statement &statement) {
-  const std::string_view type = statement.name.substr(statement.name.find('.') + 1);
-  if (statement.guard || statement.operands.size() != 3 ||
-      !isOneOf(type, {"s32", "u32", "s64", "u64"}))
-    return {};
-  const auto textOf = [&](size_t position) {
-    const Operand &operand = statement.operands[position];
-    return operand.kind == Operand::Name ? std::string(operand.name)
-                                         : concat(static_cast<int64_t>(operand.value));
-  };
-  const bool takesSign = opcodeOf(statement) == "shr" && textOf(2) == (type == "s32"   ? "31"
-                                                                       : type == "s64" ? "63"
-                                                                                       : "");
-  return takesSign || isOneOf(opcodeOf(statement), {"min", "max"})
-             ? concat("setp.lt.", type, " p, ", textOf(1), ", ", takesSign ? "0" : textOf(2), ";")
-             : "";
-}
-
 std::string constantsOf(const Operand &operand) {
   std::string text =
       operand.kind == Operand::Name && operand.value == 0 ? "_" : concat(operand.value);
@@ -116,11 +97,6 @@ std::string Probes::instrument(Image &image, const std::set<PtxCode::Routine> &r
           added.emplace(
               unit.text.find(';', opcode) + 1,
               concat(" @", predicate, store(image.count), "@!", predicate, store(image.count + 1)));
-          image.count += 2;
-        } else if (const std::string test = hiddenComparisonOf(statement); !test.empty()) {
-          image.outcomes[&statement] = image.count;
-          added.emplace(begin, concat("{ .reg .pred p; ", test, " @p", store(image.count), "@!p",
-                                      store(image.count + 1), "} "));
           image.count += 2;
         }
       }
@@ -203,13 +179,6 @@ void Probes::addSites(Image &image, PtxCode::Routine routine, std::vector<Site> 
         if (took(statement, side))
           used.insert(statement.operands[1 + side].name);
     }
-  std::map<std::string_view, bool> choosers;
-  for (const Statement &statement : body | std::views::reverse)
-    if (isChoice(statement))
-      choosers[predicateOf(statement)] |= took(statement, 0) && took(statement, 1);
-    else if (statement.name.ends_with(".pred") && choosers.contains(statement.operands[0].name))
-      for (const std::string_view source : sourcesOf(statement))
-        choosers[source] |= choosers.at(statement.operands[0].name);
   const Registers uniform = routine.function->isKernel ? uniformIn(body) : Registers();
   for (size_t index = 0; index < body.size(); ++index) {
     const Statement &statement = body[index];
@@ -228,22 +197,15 @@ void Probes::addSites(Image &image, PtxCode::Routine routine, std::vector<Site> 
         });
     if (!image.outcomes.contains(&statement) || (!counts[index] && !hits.empty()))
       continue;
-    const bool isUniform = uniform.contains(predicateOf(statement));
-    if (!isChoice(statement)) {
-      Site comparison{.kind = predicateOf(statement).empty() ? Site::Kind::HiddenComparison
-                                                             : Site::Kind::Comparison,
-                      .source = statement.source,
-                      .ran = took(statement, 0) && took(statement, 1),
-                      .isUniform = isUniform,
-                      .constants = sites.back().constants};
-      if (const auto chooser = choosers.find(predicateOf(statement)); chooser != choosers.end())
-        comparison.choseBothWays = chooser->second;
-      sites.push_back(std::move(comparison));
-    }
+    if (!isChoice(statement))
+      sites.push_back({.kind = Site::Kind::Comparison,
+                       .source = statement.source,
+                       .ran = took(statement, 0) && took(statement, 1),
+                       .isUniform = uniform.contains(predicateOf(statement))});
     for (size_t side = 0; isChoice(statement) && side < 2; ++side)
       sites.push_back({Site::Kind::Choice, statement.source,
-                       signature + constantsOf(statement.operands[1 + side]), took(statement, side),
-                       isUniform});
+                       signature + constantsOf(statement.operands[1 + side]),
+                       took(statement, side)});
   }
 }
 

@@ -13,9 +13,7 @@ struct Site {
     /// One of the two values between which an instruction that ran has chosen.
     Choice,
     /// That a comparison which ran has had both outcomes.
-    Comparison,
-    /// The same for an integer's minimum, maximum or sign, to which a short `if` may be compiled.
-    HiddenComparison
+    Comparison
   };
 
   Kind kind = Kind::Instruction;
@@ -23,13 +21,11 @@ struct Site {
   /// The operation and its constants, without its registers.
   std::string signature;
   bool ran = false;
-  /// Of a choice or comparison: the kernel's arguments alone decide it.
+  /// Of a comparison: the kernel's arguments alone decide it.
   bool isUniform = false;
   /// As in `st.global.f32`, and the constants that it computes with.
   std::string_view operation;
   std::vector<Operand> constants;
-  /// Of a comparison: whether the choices that depend on it have gone both ways, if there are any.
-  std::optional<bool> choseBothWays;
 };
 
 /// Finds out which instructions of some kernels run, on any backend: their PTX is played with a

@@ -46,6 +46,22 @@ bool endsInGroup(std::string_view lines) {
   return !hasCode.empty() && hasCode.front();
 }
 
+/// Only what ends statements, and what branches.
+std::string shapeOf(std::string_view code) {
+  std::string shape;
+  for (size_t at = 0; at < code.size(); ++at) {
+    const std::string_view word = wordBefore(code, at + 1);
+    if (std::string_view(";{}?#").find(code[at]) != std::string_view::npos ||
+        code.substr(at).starts_with("||"))
+      shape += code[at];
+    else if (isIdentifierChar(code[at]) &&
+             isOneOf(word, {"if", "else", "for", "while", "case", "default", "return", "break",
+                            "continue"}))
+      shape += word;
+  }
+  return shape;
+}
+
 } // namespace
 
 std::string_view wordBefore(std::string_view code, size_t offset) {
@@ -72,7 +88,7 @@ size_t endOfBrackets(std::string_view code, size_t open) {
 }
 
 RevisedText::RevisedText(const Revision::Side &ours, const Revision::Side &theirs)
-    : path_(ours.path), code_(withoutComments(ours.text, false)),
+    : path_(ours.path), source_(ours.text), code_(withoutComments(ours.text, false)),
       written_(withoutComments(ours.text, true)), starts_(lineStarts(code_)) {
   const std::string other = withoutComments(theirs.text, true);
   const std::vector<size_t> otherStarts = lineStarts(other);
@@ -87,7 +103,8 @@ RevisedText::RevisedText(const Revision::Side &ours, const Revision::Side &their
     const std::string replaced =
         other.substr(old, startIn(otherStarts, change.oldEnd, other) - old);
     hunks_.push_back({begin, end, withoutBlanks(written_.substr(begin, end - begin)),
-                      withoutBlanks(replaced), endsInGroup(replaced)});
+                      withoutBlanks(replaced), endsInGroup(replaced),
+                      shapeOf(written_.substr(begin, end - begin)) == shapeOf(replaced)});
   }
   if (ours.text.starts_with(kHeaderBegin) && isSealed(ours.text))
     generated_.emplace_back(0, ours.text.size());
@@ -206,6 +223,12 @@ bool RevisedText::hasNewPart(size_t begin, size_t end) const {
               std::min(end, offsetOf(number) + line(number).size())))
       return true;
   return false;
+}
+
+bool RevisedText::keepsShape(size_t begin, size_t end) const {
+  return std::ranges::all_of(hunks_, [&](const Hunk &hunk) {
+    return hunk.keepsShape || hunk.end <= begin || hunk.begin >= end;
+  });
 }
 
 bool RevisedText::isReplacedWithout(int line, std::initializer_list<std::string_view> parts) const {

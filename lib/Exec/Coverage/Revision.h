@@ -39,6 +39,8 @@ public:
   /// "app.cu:12".
   std::string placeOf(int line) const;
   bool isCalled(std::string_view name) const { return Revision::Side{path_}.isCalled(name); }
+  const std::string &path() const { return path_; }
+  const std::string &source() const { return source_; }
   /// With blanks in place of comments and literals.
   const std::string &code() const { return code_; }
   /// Lines count from 1. One that is not there is empty.
@@ -62,6 +64,8 @@ public:
   bool dropsStartOfGroup(int line) const;
   /// Whether `isNew` holds of the part that some line has between these offsets.
   bool hasNewPart(size_t begin, size_t end) const;
+  /// Whether the other side has the same statements and branches there, if with other contents.
+  bool keepsShape(size_t begin, size_t end) const;
   /// Whether the other side has none of these in place of the line, and gains none elsewhere.
   bool isReplacedWithout(int line, std::initializer_list<std::string_view> parts) const;
   /// It lies between the comments that mark a rewrite's specialised kernel, and the change has
@@ -76,11 +80,12 @@ private:
     /// Without blanks.
     std::string ours, theirs;
     bool dropsStartOfGroup = false;
+    bool keepsShape = false;
   };
 
   const Hunk *hunkAt(int line) const;
 
-  std::string path_, code_;
+  std::string path_, source_, code_;
   /// The code with its literals.
   std::string written_;
   std::vector<size_t> starts_;

@@ -51,6 +51,29 @@ bool followValues(const std::vector<Statement> &body, std::set<std::string_view>
   return true;
 }
 
+/// By register, the pointer parameter from which an address is derived.
+std::map<std::string_view, std::string_view> arraysIn(const std::vector<Statement> &body) {
+  std::map<std::string_view, std::string_view> parameters, arrays;
+  for (const Statement &statement : body)
+    for (const std::string_view source : sourcesOf(statement))
+      if (statement.name.starts_with("ld.param"))
+        parameters.try_emplace(statement.operands[0].name, source);
+      else if (opcodeOf(statement) == "cvta" && parameters.contains(source))
+        arrays.try_emplace(statement.operands[0].name, parameters[source]);
+      else if (isOneOf(opcodeOf(statement), {"add", "mov"}) && arrays.contains(source))
+        arrays.try_emplace(statement.operands[0].name, arrays[source]);
+  return arrays;
+}
+
+std::string_view arrayOf(const Statement &store,
+                         const std::map<std::string_view, std::string_view> &arrays) {
+  const auto address = std::ranges::find(store.operands, Operand::Address, &Operand::kind);
+  for (const std::string_view name : namesIn(*address))
+    if (arrays.contains(name))
+      return arrays.at(name);
+  return {};
+}
+
 /// Where to add what, so that another value is written over the one that was stored.
 std::pair<size_t, std::string> overwriting(const Statement &store, std::string_view text,
                                            uint8_t byte) {
@@ -131,12 +154,26 @@ Stores::Lines Stores::fedBy(const std::string &kernel, Line line) {
   return stores;
 }
 
-Player::Images Stores::spoiled(const std::string &kernel, const Lines &lines, uint8_t byte) {
+std::set<std::string_view> Stores::arraysOf(const std::string &kernel, Line line) {
+  std::set<std::string_view> names;
+  for (const auto &[image, routine] : routinesOf(kernel))
+    for (const auto arrays = arraysIn(images_[image].bodyOf(routine));
+         const Statement &statement : images_[image].bodyOf(routine))
+      if (isGlobalStore(statement) && sourceLineOf(statement) == line)
+        names.insert(arrayOf(statement, arrays));
+  names.erase("");
+  return names;
+}
+
+Player::Images Stores::spoiled(const std::string &kernel, const Lines &lines, uint8_t byte,
+                               std::string_view array) {
   std::map<const emulator::Unit *, Insertions> insertions;
   Player::Images texts;
   for (const auto &[image, routine] : routinesOf(kernel))
-    for (const Statement &statement : images_[image].bodyOf(routine))
-      if (isGlobalStore(statement) && lines.contains(sourceLineOf(statement))) {
+    for (const auto arrays = arraysIn(images_[image].bodyOf(routine));
+         const Statement &statement : images_[image].bodyOf(routine))
+      if (isGlobalStore(statement) && lines.contains(sourceLineOf(statement)) &&
+          (array.empty() || arrayOf(statement, arrays) == array)) {
         insertions[routine.unit].insert(overwriting(statement, routine.unit->text, byte));
         texts.try_emplace(image);
       }

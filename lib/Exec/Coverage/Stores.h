@@ -20,8 +20,12 @@ public:
   /// The stores that alone carry the line's results. Empty if they may also go another way, as
   /// through a branch.
   Lines fedBy(const std::string &kernel, Line line);
-  /// The device code, with these stores made to write `byte`s.
-  Player::Images spoiled(const std::string &kernel, const Lines &lines, uint8_t byte);
+  /// The device code, with these stores made to write `byte`s; if `array` is given, only those into
+  /// it.
+  Player::Images spoiled(const std::string &kernel, const Lines &lines, uint8_t byte,
+                         std::string_view array = {});
+  /// The parameters that point to what the line stores into, as far as they are known.
+  std::set<std::string_view> arraysOf(const std::string &kernel, Line line);
 
 private:
   /// The kernel and what it calls, each with its image.

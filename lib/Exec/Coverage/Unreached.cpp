@@ -14,12 +14,6 @@ constexpr size_t npos = std::string_view::npos;
 
 using Place = std::pair<const RevisedText *, int>;
 
-/// A diff may take any closing brace, or `#pragma unroll`, for the new one.
-bool isBracket(std::string_view line) {
-  return isOneOf(trim(line), {"} else {", "#pragma unroll"}) ||
-         std::ranges::none_of(line, isIdentifierChar);
-}
-
 /// The lines of the texts that some kernels have code for.
 struct ProbedLines {
   ProbedLines(const std::vector<std::vector<Site>> &kernels, const std::vector<RevisedText> &texts)
@@ -44,70 +38,13 @@ struct ProbedLines {
                                  lines.lower_bound({&text, std::max(first, last + 1)}));
   }
 
-  /// What has no code of its own runs with its statement, or else with the nearest block that has
-  /// some. Returns the lines of that which do work.
-  std::vector<Place> workAround(const RevisedText &text, size_t offset) const {
-    const std::string_view code = text.code();
-    std::vector<Place> work;
-    const auto add = [&](int first, int last, bool skipsHeads) {
-      for (const auto &[place, line] : between(text, first, last))
-        if (line.doesWork() &&
-            (!skipsHeads || !hasWord(text.line(place.second), {"if", "for", "while"})))
-          work.push_back(place);
-    };
-    add(text.lineAt(offset), text.lineAt(offset), false);
-    if (work.empty())
-      add(text.lineAt(
-              code.find_first_not_of(" \t\r\n", code.substr(0, offset).find_last_of(";{}") + 1)),
-          text.lineAt(std::min(code.find_first_of(";{}", offset), code.size())), true);
-    int depth = 0;
-    for (size_t at = offset; work.empty() && at-- > 0;) {
-      depth += (code[at] == '}') - (code[at] == '{');
-      if (depth >= 0)
-        continue;
-      depth = 0;
-      // In a `switch`, the block is first the part since the last label.
-      for (int label = text.lineAt(offset); label > text.lineAt(at); --label)
-        if (hasWord(text.line(label), {"case", "default"})) {
-          add(label, text.lineAt(offset), false);
-          break;
-        }
-      if (!work.empty())
-        break;
-      if (trim(code.substr(0, at)).ends_with(')') || isOneOf(wordBefore(code, at), {"else", "do"}))
-        add(text.lineAt(at) + 1, text.lineAt(endOfBrackets(code, at) - 1), false);
-    }
-    return work;
-  }
-
-  /// By a line that shows it, the changed lines and uses of changed definitions that never ran,
-  /// though they have no instruction that says so.
-  std::multimap<Place, int> idleChanges(const std::vector<RevisedText> &texts,
-                                        const Uses &uses) const {
-    std::multimap<Place, int> idle;
-    const auto check = [&](const RevisedText &text, size_t offset) {
-      const int number = text.lineAt(offset);
-      if (text.isGenerated(number))
-        return;
-      const std::vector<Place> work = workAround(text, offset);
-      if (!work.empty() &&
-          (std::ranges::none_of(work, [&](Place place) { return lines.at(place).hasWorked(); }) ||
-           lines.at(work[0]).isIdleAt(offset)))
-        idle.emplace(work[0], number);
-    };
-    for (const RevisedText &text : texts) {
-      if (between(text, 1, text.lineCount()).empty())
-        continue;
-      for (int number = 1; number <= text.lineCount(); ++number)
-        if (const auto own = lines.find({&text, number});
-            (own == lines.end() || !own->second.doesWork()) && text.isNewLine(number) &&
-            !isBracket(text.line(number)))
-          check(text, trim(text.line(number)).data() - text.code().data());
-      if (const auto own = uses.find(&text); own != uses.end())
-        for (const size_t offset : own->second)
-          check(text, offset);
-    }
-    return idle;
+  Uses usesIn(const std::vector<RevisedText> &texts, Side side) const {
+    if (side == Side::Baseline)
+      return {};
+    return usesOfChangedDefinitions(texts, [&](const RevisedText &text, int first, int last) {
+      return std::ranges::any_of(between(text, first, last),
+                                 [](const auto &line) { return line.second.doesWork(); });
+    });
   }
 
   std::map<Place, ProbedLine> lines;
@@ -185,17 +122,10 @@ std::optional<int> findFoldedBranch(const RevisedText &text, const DeviceFunctio
 
 std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
                            const std::vector<RevisedText> &texts, Side side,
-                           const std::set<std::string> &known,
                            const std::set<std::string> &unusedLines) {
   const ProbedLines probed(kernels, texts);
   const auto &lines = probed.lines;
-  Uses uses;
-  if (side == Side::Candidate)
-    uses = usesOfChangedDefinitions(texts, [&](const RevisedText &text, int first, int last) {
-      return std::ranges::any_of(probed.between(text, first, last),
-                                 [](const auto &line) { return line.second.doesWork(); });
-    });
-  const std::multimap<Place, int> idle = probed.idleChanges(texts, uses);
+  Uses uses = probed.usesIn(texts, side);
   std::vector<Reach> reaches(kernels.size());
   for (size_t kernel = 0; kernel < kernels.size(); ++kernel)
     for (const Place &place : probed.places[kernel]) {
@@ -205,28 +135,36 @@ std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
           !text->isNewLine(number) && unusedLines.contains(std::string(trim(text->line(number))));
       const bool isMissed =
           (isNewlyUsed && (line.hasIdleEffect() || (line.doesWork() && !line.hasWorked()))) ||
-          line.hasUnreachedChange(
-              known, [&](int other) { return lines.contains({place.first, other}); }) ||
-          (side == Side::Baseline && line.isUntestedGuard());
+          line.hasUnreachedChange();
       Reach &reach = reaches[kernel];
       reach.lines += isMissed || text->isNewLine(number);
-      reach.linesRun += !isMissed && text->isNewLine(number);
+      if (!isMissed && text->isNewLine(number))
+        reach.linesRun.insert(text->placeOf(number));
       if (text->isGenerated(number) ? line.hasUnreachedTrap() : isMissed)
         reach.unreached.push_back(text->placeOf(number));
-      for (auto [entry, end] = idle.equal_range(place); entry != end; ++entry)
-        if (const std::string other = text->placeOf(entry->second);
-            std::ranges::count(reach.unreached, other) == 0) {
-          reach.unreached.push_back(other);
-          ++reach.lines;
-        }
       const std::set<size_t> &used = uses[text];
       const size_t start = text->offsetOf(number);
       if (!text->isGenerated(number) &&
           (text->isNewLine(number) ||
            used.lower_bound(start) != used.lower_bound(start + text->line(number).size())))
         reach.edited[{line.sites[0]->source.file, number}] = text->placeOf(number);
+      if (std::ranges::count(text->line(number), ';') > 1 &&
+          !hasWord(text->line(number), {"else"}) &&
+          findWord(text->line(number), "if", text->line(number).find(';')) == npos)
+        reach.straightLines.emplace(line.sites[0]->source.file, number);
     }
   return reaches;
+}
+
+Instrumented instrumentedFor(const std::vector<std::vector<Site>> &kernels,
+                             const std::vector<RevisedText> &texts, Side side) {
+  const ProbedLines probed(kernels, texts);
+  if (probed.lines.empty())
+    return {};
+  return withCounters(texts, side, probed.usesIn(texts, side),
+                      [&](const RevisedText &text, int first, int last) {
+                        return !probed.between(text, first, last).empty();
+                      });
 }
 
 Strings idleStoresOf(const std::vector<Site> &kernel, const std::vector<RevisedText> &texts) {
@@ -247,7 +185,7 @@ std::optional<std::string> unreachedDifference(const std::vector<Site> &kernel,
   const Site *different = nullptr;
   for (const Site &site : kernel) {
     const auto known = left.find(site.signature);
-    if (site.kind == Site::Kind::Comparison || site.kind == Site::Kind::HiddenComparison)
+    if (site.kind == Site::Kind::Comparison)
       continue;
     if (site.ran && (known == left.end() || known->second-- == 0))
       return std::nullopt;

@@ -1,31 +1,33 @@
 #pragma once
 
+#include "Exec/Coverage/Counters.h"
 #include "Exec/Coverage/DeviceCode.h"
-#include "Exec/Coverage/Probes.h"
-#include "Exec/Coverage/Revision.h"
 
 namespace cuperf {
 
 /// What is changed in one kernel, and what of that has not run.
 struct Reach {
-  /// The changed lines that it has code for, and those of them that ran in full.
-  size_t lines = 0, linesRun = 0;
+  /// The changed lines that it has code for, and those of them that ran.
+  size_t lines = 0;
+  std::set<std::string> linesRun;
   /// "app.cu:12". A rewrite's specialised kernel has paths for every size, which no one run takes
   /// all of, so only its traps are here.
   Strings unreached;
   /// The lines that were changed by hand, or use a changed definition, as the build names them;
   /// each with its place.
   std::map<std::pair<std::string_view, int>, std::string> edited;
+  /// Those of them that have several statements, which run together.
+  std::set<std::pair<std::string_view, int>> straightLines;
 };
 
-enum class Side { Baseline, Candidate };
-
-/// For each kernel. A line has run if any copy of it has, in whichever kernel. `known` are the
-/// signatures of the other side's sites.
+/// For each kernel. A line has run if any copy of it has, in whichever kernel.
 std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
                            const std::vector<RevisedText> &texts, Side side,
-                           const std::set<std::string> &known,
                            const std::set<std::string> &unusedLines = {});
+
+/// The sources that would show what else of the kernels' changes has not run.
+Instrumented instrumentedFor(const std::vector<std::vector<Site>> &kernels,
+                             const std::vector<RevisedText> &texts, Side side);
 
 /// Where the kernel has stores that never ran.
 Strings idleStoresOf(const std::vector<Site> &kernel, const std::vector<RevisedText> &texts);

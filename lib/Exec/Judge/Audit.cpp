@@ -106,12 +106,13 @@ private:
     return notices("without " + what, agreed_.candidate, others);
   }
 
-  bool noticesSpoilt(const std::string &kernel, const Stores::Lines &lines) {
-    std::string how = "with the stores of " + kernel + " spoilt at";
+  bool noticesSpoilt(const std::string &kernel, const Stores::Lines &lines,
+                     std::string_view array = {}) {
+    std::string how = concat("with the stores of ", kernel, array, " spoilt at");
     for (const auto &[file, line] : lines)
       how += concat(" ", line);
     return !lines.empty() && std::ranges::any_of(kSpoiltBytes, [&](uint8_t byte) {
-      Player player(script_, agreed_.device, stores_.spoiled(kernel, lines, byte));
+      Player player(script_, agreed_.device, stores_.spoiled(kernel, lines, byte, array));
       return notices(how, player, script_.programOrder());
     });
   }
@@ -128,10 +129,18 @@ private:
   /// A kernel may have several results, of which only some are compared.
   void findUncomparedLines(const ChangedKernel &kernel, const Reach &reach) {
     std::set<Stores::Lines> tried{{}, stores_.of(kernel.symbol)};
+    const auto isUncompared = [&](Stores::Line line) {
+      const Stores::Lines fed = stores_.fedBy(kernel.symbol, line);
+      if (const auto arrays = stores_.arraysOf(kernel.symbol, line);
+          arrays.size() > 1 && reach.straightLines.contains(line))
+        return !std::ranges::all_of(arrays, [&](std::string_view array) {
+          return noticesSpoilt(kernel.symbol, {line}, array);
+        });
+      return tried.size() < kMaxStoreSets + 2 && tried.insert(fed).second &&
+             !noticesSpoilt(kernel.symbol, fed);
+    };
     for (const auto &[line, place] : reach.edited)
-      if (const Stores::Lines fed = stores_.fedBy(kernel.symbol, line);
-          tried.size() < kMaxStoreSets + 2 && tried.insert(fed).second &&
-          !noticesSpoilt(kernel.symbol, fed))
+      if (isUncompared(line))
         coverage_.gaps.push_back(concat("nothing that was compared depends on the change at ",
                                         place, "; make the program fetch what that writes"));
   }
@@ -174,8 +183,8 @@ private:
       for (const Capture::Buffer &old : agreed_.baseline.capture.buffers)
         if (const Capture::Buffer &own = ours[buffer];
             !own.name.empty() && old.bytes == own.bytes && !old.name.empty() &&
-            std::ranges::count(changes_.variables, stableName(own.name)) > 0 &&
-            stableName(old.name) == stableName(own.name) && !areChangesRead(buffer, old))
+            changes_.variables.contains({stableName(own.name), stableName(old.name)}) &&
+            !areChangesRead(buffer, old))
           coverage_.gaps.push_back(unreadData("the initial value of " + stableName(own.name)));
   }
 
@@ -246,14 +255,6 @@ private:
     return sites;
   }
 
-  static std::set<std::string> signaturesOf(Probes &probes, const Strings &kernels) {
-    std::set<std::string> signatures;
-    for (const std::vector<Site> &sites : sitesOf(probes, kernels))
-      for (const Site &site : sites)
-        signatures.insert(site.signature);
-    return signatures;
-  }
-
   static bool isComplete(const std::vector<Reach> &reaches) {
     return std::ranges::all_of(reaches, [](const Reach &reach) { return reach.unreached.empty(); });
   }
@@ -277,10 +278,7 @@ private:
 
   void addDroppedCode(const std::set<std::string> &places) {
     if (!places.empty())
-      coverage_.gaps.push_back(concat(
-          "the candidate drops or replaces the baseline's ",
-          join({places.begin(), places.end()}, ", "),
-          ", which this run does not exercise; give the program a size or an input that does"));
+      coverage_.gaps.push_back(unreachedOriginals(places));
   }
 
   /// To drop a kernel's launches is to drop its lines.
@@ -298,24 +296,37 @@ private:
     addDroppedCode(places);
   }
 
+  Instrumented instrumented(Probes &probes, const Strings &kernels, Side side,
+                            const std::set<size_t> &wasted = {}) const {
+    Instrumented sources =
+        instrumentedFor(sitesOf(probes, kernels), side == Side::Candidate ? after_ : before_, side);
+    for (const std::string &kernel : kernels)
+      sources.kernels.insert(stableName(kernel));
+    for (const Agreed::Trial &trial : agreed_.trials)
+      if (trial.inputs.glimpses.empty())
+        sources.inputs.insert(static_cast<int>(trial.inputs.values()));
+    const std::vector<size_t> launches = script_.launches();
+    for (const size_t line : wasted)
+      sources.wastedLaunches.insert(std::ranges::lower_bound(launches, line) - launches.begin());
+    return sources;
+  }
+
   void followLines(bool isComparable) {
     Probes originals(agreed_.baseline, changes_.replaced, agreed_.device, arch_, links_);
     Probes probes(script_, launched_, agreed_.device, arch_, links_);
-    const std::set<std::string> oldSignatures = signaturesOf(originals, changes_.replaced);
-    const std::set<std::string> newSignatures = signaturesOf(probes, launched_);
     const auto reachOfOriginals = [&] {
-      return reachOf(sitesOf(originals, changes_.replaced), before_, Side::Baseline, newSignatures);
+      return reachOf(sitesOf(originals, changes_.replaced), before_, Side::Baseline);
     };
 
-    std::vector<Reach> reaches = reachOf(sitesOf(probes, launched_), after_, Side::Candidate,
-                                         oldSignatures, changes_.unusedLines);
+    std::vector<Reach> reaches =
+        reachOf(sitesOf(probes, launched_), after_, Side::Candidate, changes_.unusedLines);
     std::set<size_t> wasted;
     for (size_t index = 0; index < launched_.size(); ++index)
       if (isComparable && !reaches[index].edited.empty())
         addWastedLaunches(launched_[index], wasted);
     const auto isDone = [&] {
       const auto sites = sitesOf(probes, launched_);
-      reaches = reachOf(sites, after_, Side::Candidate, oldSignatures, changes_.unusedLines);
+      reaches = reachOf(sites, after_, Side::Candidate, changes_.unusedLines);
       for (size_t index = 0; index < sites.size(); ++index)
         if (const auto original = originalOf(launched_[index]);
             original && reaches[index].unreached.empty())
@@ -345,10 +356,13 @@ private:
         result_.notes.push_back(concat("the branches of ", kernel.name,
                                        " were not followed, as it has no PTX of its own"));
     }
+    if (isFollowed)
+      coverage_.added = instrumented(probes, launched_, Side::Candidate, wasted);
     if (!isComplete(reaches))
       return;
 
     // What a patch deletes leaves no trace in the candidate.
+    coverage_.dropped = instrumented(originals, changes_.replaced, Side::Baseline);
     reaches = reachOfOriginals();
     if (isComplete(reaches) ||
         !probe(originals, "baseline", [&] { return isComplete(reaches = reachOfOriginals()); }))

@@ -17,8 +17,8 @@ struct Changes {
   Strings replaced;
   /// Those that it keeps but no longer launches, if it launches no new kernel either.
   Strings dropped;
-  /// The variables whose initial values differ, by their stable names.
-  Strings variables;
+  /// The variables whose initial values differ, by their stable names here and in the baseline.
+  std::set<std::pair<std::string, std::string>> variables;
   /// The text of each line that the baseline's launched kernels have no code for. A macro, a flag
   /// or another choice of kernel may bring it into use.
   std::set<std::string> unusedLines;
@@ -39,6 +39,9 @@ struct Case {
   std::set<std::string> skipped;
   /// The limit of a capture. Larger contents are only ever compared by their fingerprints.
   uint64_t maxBytes = 0;
+  /// If it names kernels, the candidate is a build of these sources, and only its counters are
+  /// read.
+  Instrumented counted;
 };
 
 /// What a judge is about to do, so that its crash or silence can be put down to something.
@@ -68,6 +71,8 @@ struct Ruling {
   bool undecidable = false;
   /// The baseline repeats launches, and none of those changes anything.
   bool repeatsIdly = false;
+  /// For `Case::counted`: the counters that never ran, by kernel.
+  std::map<std::string, std::set<size_t>> idleCounters;
 };
 
 } // namespace cuperf

@@ -1,6 +1,7 @@
 #include "Exec/Judge/Hearing.h"
 
 #include "Core/ScopedValue.h"
+#include "Exec/Coverage/Counters.h"
 #include "Exec/Coverage/Lists.h"
 #include "Exec/Judge/Exclusion.h"
 #include "Exec/Judge/Timer.h"
@@ -16,8 +17,15 @@ constexpr uint8_t kStaleByte = 0x42;
 /// A maximum or a minimum passes over NaN, but not over these.
 constexpr uint8_t kHugeByte = 0x7F;
 constexpr uint8_t kHugeNegativeByte = 0xFE;
+/// The largest unsigned number, and nearly the largest and the least signed one.
+const std::vector<uint8_t> kExtremeBytes = {0xFF, 0x7F, 0x80};
 constexpr uint64_t kLargeBuffersInLimit = 256;
 constexpr uint64_t kLeastLargeBytes = 1024;
+
+size_t initialisationsIn(const Capture &capture) {
+  using Kind = record::Event::Kind;
+  return capture.count(Kind::Fill) + capture.count(Kind::Upload) + capture.count(Kind::Launch);
+}
 
 bool isWhole(const Outcome &outcome) {
   const auto holds = [](const Observation &own) { return own.contents->isWhole(); };
@@ -40,6 +48,10 @@ std::vector<Judge::Trial> Judge::Reference::trialsFor(const Checks &checks, cons
   }
   if (checks.randomInputs)
     trials.push_back({"with stale data in fresh memory", Values::Recorded, kStaleByte, kHugeByte});
+  for (const uint8_t byte : checks.randomInputs ? kExtremeBytes : std::vector<uint8_t>())
+    trials.push_back({.name = concat("with bytes of ", int{byte}, " in fresh memory"),
+                      .freshByte = byte,
+                      .isForDroppedFills = true});
   return trials;
 }
 
@@ -53,10 +65,13 @@ Judge::Hearing::Hearing(Judge &judge, const Case &given, bool keepsContents)
 
 Ruling Judge::Hearing::run() {
   try {
-    checkBaseline();
+    if (case_.counted.kernels.empty())
+      checkBaseline();
     for (const std::string &kernel : reference_.excluded)
       result_.excluded.push_back(record::shortName(kernel));
-    if (!case_.candidate.empty())
+    if (!case_.counted.kernels.empty())
+      readCounters();
+    else if (!case_.candidate.empty())
       checkCandidate();
     else if (!reference_.excluded.empty())
       baselineRaces(reference_.race);
@@ -212,6 +227,41 @@ void Judge::Hearing::checkCandidate() {
   time(player);
 }
 
+void Judge::Hearing::readCounters() {
+  const Instrumented &given = case_.counted;
+  const Script script(readCapture(case_.candidate, false));
+  const std::vector<size_t> launches = script.launches();
+  std::set<std::string> kernels;
+  std::set<size_t> wasted;
+  for (size_t number = 0; number < launches.size(); ++number) {
+    if (const std::string &kernel = script.capture.steps[launches[number]].launch.kernel;
+        !kernels.contains(kernel) && given.kernels.contains(stableName(kernel)))
+      kernels.insert(kernel);
+    if (given.wastedLaunches.contains(number))
+      wasted.insert(launches[number]);
+  }
+  Probes probes(script, {kernels.begin(), kernels.end()}, *judge_.device_, arch(),
+                judge_.backend_.gpu().empty());
+  const auto isComplete = [&] {
+    std::vector<std::vector<Site>> sites;
+    for (const std::string &kernel : kernels)
+      sites.push_back(probes.sitesOf(kernel));
+    ruling_.idleCounters.clear();
+    auto kernel = kernels.begin();
+    for (const std::set<size_t> &idle : idleCountersOf(sites))
+      if (const std::string name = stableName(*kernel++); !idle.empty())
+        ruling_.idleCounters[name].insert(idle.begin(), idle.end());
+    return ruling_.idleCounters.empty();
+  };
+  std::set<int> open = given.inputs;
+  for (auto trial = reference_.trials.begin(); !isComplete() && trial != reference_.trials.end();
+       ++trial)
+    if (open.erase(static_cast<int>(trial->values)) > 0) {
+      const auto turn = judge_.begin({Blame::Candidate, "while its counters were read"});
+      probes.play(inputsOf(*trial), wasted);
+    }
+}
+
 std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
   const Script &script = player.script();
   const bool sameInputs = inputsOf(reference_.trials[0]).suits(script);
@@ -227,9 +277,17 @@ std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
           ? findGlimpses(reference_.script, script, case_.changes.kernels, arch())
           : std::vector<Glimpses>();
   std::set<const Glimpses *> settled;
+  // A maximum or a minimum of integers hides any one stale value from some results.
+  const bool dropsFills =
+      initialisationsIn(script.capture) < initialisationsIn(reference_.script.capture) &&
+      std::ranges::any_of(
+          script.buffers,
+          [](const Script::BufferFacts &facts) {
+            return facts.type.kind == ElementType::Kind::Integer;
+          });
   for (Trial &trial : reference_.trials) {
     if (case_.skipped.contains(trial.name) || (trial.values != Values::Recorded && !sameInputs) ||
-        (triedStale && trial.values == Values::Recorded))
+        (trial.isForDroppedFills ? !dropsFills : triedStale && trial.values == Values::Recorded))
       continue;
     if (!trial.outcome)
       trial.outcome = playBaseline(trial);

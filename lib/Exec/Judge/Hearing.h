@@ -17,6 +17,7 @@ struct Judge::Trial {
   Inputs::Values values = Inputs::Values::Recorded;
   uint8_t freshByte = 0;
   uint8_t undefinedByte = 0xFF;
+  bool isForDroppedFills = false;
   std::optional<Outcome> outcome;
   std::optional<std::vector<Outcome>> jittered;
   bool repeated = false;
@@ -113,6 +114,7 @@ private:
   /// Returns whether the agreement says anything.
   bool require(Trial &trial, const Agreement &agreement, const std::string &how);
   void checkCandidate();
+  void readCounters();
   /// Returns those that say something.
   std::vector<Agreed::Trial> replayTrials(Player &player);
   /// Returns them as a trial of their own, if they agree and that says something.

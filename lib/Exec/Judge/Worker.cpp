@@ -20,11 +20,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Revision::Side, path, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Revision, before, after)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChangedKernel, symbol, name, isLibrary, launches, isCompared,
                                    lines, linesRun, unreached)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, isKnown, kernels, gaps)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Instrumented, files, places, kernels, inputs, wastedLaunches)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, isKnown, kernels, gaps, added, dropped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Changes, revisions, kernels, replaced, dropped, variables,
                                    unusedLines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, baseline, candidate, secondBaseline, canRunAgain, checks,
-                                   timing, changes, skipped, maxBytes)
+                                   timing, changes, skipped, maxBytes, counted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, blame, name, seconds, waits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Difference::Element, index, expected, actual)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Difference, where, type, count, total, first, worst)
@@ -33,7 +34,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timings, samples, kernels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Comparison, verdict, reason, baseline, candidate, byCapture,
                                    timedByReplay, baselineRaces, excluded, checked, notes,
                                    differences, largestError, coverage)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ruling, comparison, needsSecondRun, undecidable, repeatsIdly)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ruling, comparison, needsSecondRun, undecidable, repeatsIdly,
+                                   idleCounters)
 // NOLINTEND
 
 namespace {

@@ -25,6 +25,8 @@ public:
 
   explicit Inputs(const Script &baseline, Values values = Values::Recorded, uint64_t seed = 0);
 
+  Values values() const { return values_; }
+
   /// What memory holds before the program writes it.
   uint8_t freshByte = 0;
   /// The same for shared memory, and for lanes that take no part in a shuffle.

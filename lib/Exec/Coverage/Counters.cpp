@@ -1,0 +1,276 @@
+#include "Exec/Coverage/Counters.h"
+
+#include "Core/Comments.h"
+#include "Core/Digest.h"
+#include "Exec/Coverage/Functions.h"
+#include "Exec/Coverage/Outline.h"
+
+#include <algorithm>
+
+namespace cuperf {
+namespace {
+
+using Range = Outline::Range;
+using Branch = Outline::Branch;
+
+constexpr size_t kNowhere = std::string_view::npos;
+/// It does nothing unless a profiler listens, and has 16 bits for the counter's number.
+constexpr std::string_view kInstruction = "pmevent.mask";
+
+/// A counter is true, and may stand in host code and in constant expressions.
+std::string definitionOf(const std::string &macro) {
+  return concat("#ifndef ", macro, "\n#ifdef __CUDACC__\n",
+                "#pragma GCC diagnostic ignored \"-Wdangling-else\"\n",
+                "#pragma GCC diagnostic ignored \"-Wparentheses\"\nextern \"C++\" {\n",
+                "template <int N> __host__ __device__ inline bool ", macro, "_ran() {\n",
+                "#ifdef __CUDA_ARCH__\n  asm volatile(\"", kInstruction,
+                " %0;\" :: \"n\"(N));\n#endif\n  return true;\n}\n",
+                "template <int N> __host__ __device__ constexpr bool ", macro, "_at() {\n",
+                "  return __builtin_is_constant_evaluated() || ", macro, "_ran<N>();\n}\n}\n",
+                "#define ", macro, "(n) (", macro, "_at<n>())\n#else\n#define ", macro,
+                "(n) 1\n#endif\n#endif\n#line 1\n");
+}
+
+std::string withoutBraces(std::string_view statement) {
+  std::string text = withoutBlanks(statement);
+  std::erase_if(text, [](char c) { return c == '{' || c == '}' || c == '\\'; });
+  return text;
+}
+
+bool onlyJumps(std::string_view statement) {
+  const std::string text = withoutBraces(statement);
+  return isOneOf(text.substr(text.starts_with("else") ? 4 : 0), {"return;", "break;", "continue;"});
+}
+
+/// As `x = 1;` and `return 0;` do.
+bool onlySetsValue(std::string_view statement) {
+  return std::ranges::count(statement, ';') == 1 && statement.find_first_of("([") == kNowhere &&
+         (statement.find('=') != kNowhere ||
+          (hasWord(statement, {"return"}) && !onlyJumps(statement)));
+}
+
+/// Decides what of one file's changes must run, and puts counters there.
+class Instrumenter {
+public:
+  Instrumenter(const RevisedText &text, Side side, const std::set<size_t> &uses, Strings &places)
+      : text_(text), side_(side), uses_(uses), places_(places),
+        macro_("CUDA_BENCH_" + digestOf(text.path())) {}
+
+  void addFunctions(const HasCode &hasCode) {
+    std::string code = text_.code();
+    for (int line = 1; line <= text_.lineCount(); ++line)
+      if (const std::string_view directive = text_.directiveAt(line); !directive.empty()) {
+        const size_t begin = text_.offsetOf(line);
+        const size_t length = directive.data() + directive.size() - &text_.code()[begin];
+        code.replace(begin, length, length, ' ');
+      }
+    Outline outline(code);
+    const std::vector<DeviceFunction> known = deviceFunctionsIn(text_);
+    for (const Range body : outline.functionBodies())
+      if (hasCode(text_, text_.lineAt(body.begin), text_.lineAt(body.end - 1)) ||
+          std::ranges::count(known, body.begin, &DeviceFunction::body) > 0)
+        outline.addBlock(body);
+    add(outline);
+  }
+
+  /// `newUse` is the place of a changed line that names it.
+  void addMacro(const RevisedText::Macro &macro, const std::string &newUse) {
+    const size_t begin = macro.body.data() - text_.code().data();
+    Outline outline(text_.code());
+    outline.addMacroBody({macro.body.starts_with('(') ? endOfBrackets(text_.code(), begin) : begin,
+                          begin + macro.body.size()});
+    add(outline);
+    // A check of a condition that must hold is no path that a run could take.
+    for (const Branch &branch : newUse.empty() ? std::vector<Branch>() : outline.branches)
+      if (branch.kind == Branch::Kind::If && !isChanged(branch.head) &&
+          !hasWord(macro.body, {"printf", "assert", "__trap"}))
+        addWays(outline, branch, !onlyJumps(textOf(branch.taken)), false, newUse);
+  }
+
+  /// Empty if nothing needs a counter.
+  std::string result() const {
+    std::string text = insertions_.empty() ? "" : text_.source();
+    for (const auto &[offset, addition] : insertions_)
+      text.insert(offset, addition);
+    return text.empty() ? text : concat(definitionOf(macro_), withoutByteOrderMark(text));
+  }
+
+private:
+  std::string_view textOf(Range range) const {
+    return std::string_view(text_.code()).substr(range.begin, range.end - range.begin);
+  }
+
+  int lineOf(Range range) const {
+    return text_.lineAt(text_.code().find_first_not_of(" \t\r\n", range.begin));
+  }
+
+  bool isChanged(Range range) const {
+    // The candidate's counters stand for statements that were only edited.
+    return !range.isEmpty() && !text_.isGenerated(lineOf(range)) &&
+           (side_ == Side::Candidate || !text_.keepsShape(range.begin, range.end)) &&
+           (text_.hasNewPart(range.begin, range.end) ||
+            uses_.lower_bound(range.begin) != uses_.lower_bound(range.end));
+  }
+
+  std::string counterFor(const std::string &place) {
+    places_.push_back(place);
+    return concat(macro_, "(", places_.size(), ")");
+  }
+
+  /// A statement of several lines is named by the first that has changed.
+  std::string placeOf(Range range) const {
+    for (int line = lineOf(range); line <= text_.lineAt(range.end - 1); ++line)
+      if (text_.isNewLine(line))
+        return text_.placeOf(line);
+    const auto use = uses_.lower_bound(range.begin);
+    return text_.placeOf(use != uses_.end() && *use < range.end ? text_.lineAt(*use)
+                                                                : lineOf(range));
+  }
+
+  void add(const Outline &outline) {
+    for (const Range label : outline.labels)
+      if (isChanged(label))
+        insertions_[label.end] += concat("(void)", counterFor(placeOf(label)), ";");
+    for (const auto &[range, isBody] : outline.statements)
+      if (isChanged(range) && !isGuardsJump(outline, range))
+        insertions_[range.begin] += concat(isBody ? "if (!" : "(void)", counterFor(placeOf(range)),
+                                           isBody ? ") {} else " : ";");
+    for (const Branch &branch : outline.branches)
+      if (branch.kind == Branch::Kind::If)
+        addIf(outline, branch);
+      else if (branch.kind == Branch::Kind::Loop)
+        addWays(outline, branch, isChanged(branch.head), false);
+      else if (isChanged({branch.head.begin, branch.other.end}))
+        addWays(outline, branch, isChanged({branch.head.begin, branch.taken.end}),
+                isChanged(branch.head) || isChanged(branch.other));
+  }
+
+  /// `if (i >= n) return;` need not jump, as `if (i < n) {` need not fail.
+  bool isGuardsJump(const Outline &outline, Range statement) const {
+    return std::ranges::any_of(outline.branches, [&](const Branch &branch) {
+      return branch.kind == Branch::Kind::If && isChanged(branch.head) &&
+             statement.begin >= branch.taken.begin && statement.end <= branch.taken.end &&
+             onlyJumps(textOf(branch.taken));
+    });
+  }
+
+  /// Whether the statement before is changed, and sets a value that the `if` replaces.
+  bool replacesNewDefault(const Outline &outline, const Branch &branch) const {
+    return std::ranges::any_of(outline.statements, [&](const Outline::Statement &statement) {
+      const std::string_view text = textOf(statement.text);
+      const std::string_view name = wordBefore(text, std::min(text.find('='), text.size()));
+      return statement.text.end <= branch.head.begin && !name.empty() && onlySetsValue(text) &&
+             trim(textOf({statement.text.end, branch.head.begin})).empty() &&
+             isChanged(statement.text) &&
+             withoutBlanks(textOf(branch.taken)).find(concat(name, "=")) != kNowhere;
+    });
+  }
+
+  void addIf(const Outline &outline, const Branch &branch) {
+    const std::string_view taken = textOf(branch.taken), other = textOf(branch.other);
+    const bool isNew = isChanged(branch.head);
+    const bool isDroppedGuard =
+        isNew && side_ == Side::Baseline &&
+        text_.isReplacedWithout(lineOf(branch.head),
+                                {"if(", "?", "for(", "while(", "min(", "max("});
+    const bool hasNewElse =
+        !other.empty() && isChanged({branch.other.begin, branch.other.begin + 4});
+    const bool mustHold = isDroppedGuard || ((isNew || hasNewElse) && !onlyJumps(taken));
+    const bool mustFail =
+        isDroppedGuard || (isNew && (onlySetsValue(taken) || onlySetsValue(other)));
+    if (!mustFail && other.empty() && replacesNewDefault(outline, branch))
+      addWays(outline, branch, mustHold, true,
+              text_.placeOf(text_.lineAt(text_.code().rfind(';', branch.head.begin))));
+    else
+      addWays(outline, branch, mustHold, mustFail,
+              isNew || !hasNewElse ? "" : text_.placeOf(lineOf(branch.other)));
+  }
+
+  /// `a || b` becomes `a && held || b && held || !failed`, with no comma for a macro to split at.
+  void addWays(const Outline &outline, const Branch &branch, bool mustHold, bool mustFail,
+               std::string place = {}) {
+    if (branch.condition.isEmpty() || (!mustHold && !mustFail))
+      return;
+    const bool isWrapped = branch.kind != Branch::Kind::Conditional;
+    place = place.empty()
+                ? placeOf(isWrapped ? branch.head : Range{branch.head.begin, branch.other.end})
+                : place;
+    const std::vector<Range> alternatives = outline.alternativesOf(branch.condition);
+    const std::string held = mustHold ? counterFor(place) : "true";
+    for (const Range alternative : alternatives) {
+      const bool isOwn = mustHold && alternatives.size() > 1 && isChanged(alternative);
+      insertions_[alternative.begin].insert(0, isWrapped ? "((" : "");
+      insertions_[alternative.end] +=
+          concat(isWrapped ? ")" : "", " && ", held,
+                 isOwn ? " && " + counterFor(placeOf(alternative)) : "", isWrapped ? ")" : "");
+    }
+    if (mustFail)
+      insertions_[branch.condition.end] += " || !" + counterFor(place);
+  }
+
+  const RevisedText &text_;
+  Side side_;
+  const std::set<size_t> &uses_;
+  Strings &places_;
+  std::string macro_;
+  std::map<size_t, std::string, std::greater<>> insertions_;
+};
+
+/// Where device code names a macro.
+struct MacroUse {
+  bool isOnDevice = false, isInDirective = false;
+  std::string newPlace;
+};
+
+MacroUse useOf(std::string_view macro, const std::vector<RevisedText> &texts,
+               const HasCode &hasCode) {
+  MacroUse use;
+  for (const RevisedText &text : texts)
+    for (size_t at = 0; (at = findWord(text.code(), macro, at)) != kNowhere; ++at) {
+      const int line = text.lineAt(at);
+      const std::string_view directive = text.directiveAt(line);
+      use.isInDirective |= directive.starts_with("if ") || directive.starts_with("elif");
+      if (text.isGenerated(line) || !hasCode(text, line, line))
+        continue;
+      use.isOnDevice = true;
+      if (use.newPlace.empty() && text.isNew(at, at + macro.size()))
+        use.newPlace = text.placeOf(line);
+    }
+  return use;
+}
+
+} // namespace
+
+Instrumented withCounters(const std::vector<RevisedText> &texts, Side side, const Uses &uses,
+                          const HasCode &hasCode) {
+  Instrumented instrumented;
+  for (const RevisedText &text : texts) {
+    const std::set<size_t> own = uses.contains(&text) ? uses.at(&text) : std::set<size_t>();
+    Instrumenter instrumenter(text, side, own, instrumented.places);
+    instrumenter.addFunctions(hasCode);
+    for (const RevisedText::Macro &macro : text.macros())
+      if (macro.body.find_first_of("?;") != kNowhere || hasWord(macro.body, {"if"}))
+        if (const MacroUse use = useOf(macro.name, texts, hasCode);
+            !use.isInDirective && (use.isOnDevice || macro.body.find(';') != kNowhere))
+          instrumenter.addMacro(macro, side == Side::Candidate ? use.newPlace : "");
+    if (std::string result = instrumenter.result(); !result.empty() && !text.path().empty())
+      instrumented.files[text.path()] = std::move(result);
+  }
+  return instrumented;
+}
+
+std::vector<std::set<size_t>> idleCountersOf(const std::vector<std::vector<Site>> &kernels) {
+  std::vector<std::set<size_t>> idle;
+  std::set<size_t> ran;
+  for (const std::vector<Site> &sites : kernels) {
+    std::set<size_t> &own = idle.emplace_back();
+    for (const Site &site : sites)
+      if (site.operation == kInstruction && !site.constants.empty())
+        (site.ran ? ran : own).insert(site.constants[0].value - 1);
+  }
+  for (std::set<size_t> &own : idle)
+    std::erase_if(own, [&](size_t counter) { return ran.contains(counter); });
+  return idle;
+}
+
+} // namespace cuperf

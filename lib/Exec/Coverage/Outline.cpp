@@ -1,0 +1,202 @@
+#include "Exec/Coverage/Outline.h"
+
+#include "Core/ShellWords.h"
+#include "Exec/Coverage/Revision.h"
+
+#include <algorithm>
+
+namespace cuperf {
+namespace {
+
+constexpr size_t kNowhere = std::string_view::npos;
+constexpr std::string_view kBlanks = " \t\r\n\\";
+
+bool isControl(std::string_view word) {
+  return isOneOf(word, {"if", "for", "while", "switch", "do"});
+}
+
+int nestingOf(char c) {
+  return (c == '(' || c == '[' || c == '{') - (c == ')' || c == ']' || c == '}');
+}
+
+bool isScope(std::string_view code, size_t at) {
+  return code[at] == ':' && (code.substr(at).starts_with("::") || (at > 0 && code[at - 1] == ':'));
+}
+
+bool assigns(std::string_view code, size_t at) {
+  const std::string_view before = code.substr(0, at);
+  return code[at] == '=' && !code.substr(at).starts_with("==") &&
+         (before.ends_with("<<") || before.ends_with(">>") ||
+          before.find_last_of("=!<>") + 1 != before.size());
+}
+
+} // namespace
+
+size_t Outline::skipBlanks(size_t at) const {
+  at = std::min(code_.find_first_not_of(kBlanks, at), code_.size());
+  return code_.substr(at).starts_with("[[") ? skipBlanks(find("", at + 1, code_.size()) + 1) : at;
+}
+
+std::string_view Outline::wordAt(size_t at) const {
+  const std::string_view rest = code_.substr(std::min(at, code_.size()));
+  return {rest.begin(), std::ranges::find_if_not(rest, isIdentifierChar)};
+}
+
+size_t Outline::find(std::string_view characters, size_t at, size_t end) const {
+  for (int depth = 0; at < end; ++at) {
+    if (depth == 0 && characters.find(code_[at]) != kNowhere && !isScope(code_, at))
+      return at;
+    depth += nestingOf(code_[at]);
+    if (depth < 0)
+      return at;
+  }
+  return end;
+}
+
+bool Outline::opensFunction(size_t brace) const {
+  const size_t start = code_.substr(0, brace).find_last_of(";{}") + 1;
+  const std::string_view head = code_.substr(start, brace - start);
+  const size_t close = head.find_last_of(")]");
+  if (close == kNowhere)
+    return false;
+  const Strings words = splitWords(std::string(head.substr(close + 1)));
+  return words.empty() || words[0].starts_with("->") ||
+         isOneOf(words[0], {"const", "noexcept", "mutable", "override", "__device__", "__host__"});
+}
+
+std::vector<Outline::Range> Outline::functionBodies() const {
+  std::vector<Range> bodies;
+  for (size_t at = 0; (at = code_.find('{', at)) != kNowhere;)
+    at = opensFunction(at) ? bodies.emplace_back(at, endOfBrackets(code_, at)).end : at + 1;
+  return bodies;
+}
+
+void Outline::addBlock(Range block) {
+  for (size_t at = block.begin + 1; at + 1 < block.end;)
+    at = addStatement(at, block.end - 1, Position::InBlock);
+}
+
+void Outline::addMacroBody(Range body) {
+  for (size_t at = body.begin; at < body.end;)
+    at = addStatement(at, body.end, Position::Unknown);
+}
+
+size_t Outline::addStatement(size_t at, size_t end, Position position) {
+  at = skipBlanks(at);
+  if (at >= end)
+    return end;
+  const std::string_view word = wordAt(at);
+  if (code_[at] == '{') {
+    const Range block{at, std::min(endOfBrackets(code_, at), end)};
+    addBlock(block);
+    return block.end;
+  }
+  if (isControl(word))
+    return addControl(at, end);
+  // The branches of an `#if` may each have an `else` for one `if`.
+  if (word == "else")
+    return addStatement(at + word.size(), end, Position::Body);
+  const size_t colon = find(":;", at, end);
+  if (word.empty() || colon == end || code_[colon] != ':' ||
+      (word != "case" && skipBlanks(at + word.size()) != colon))
+    return addSimple(at, end, position);
+  if (isOneOf(word, {"case", "default"}) && position == Position::InBlock)
+    labels.push_back({at, colon + 1});
+  return addStatement(colon + 1, end, position);
+}
+
+size_t Outline::addControl(size_t at, size_t end) {
+  const std::string_view word = wordAt(at);
+  if (word == "do") {
+    const size_t tail = addStatement(at + word.size(), end, Position::Body);
+    return addSimple(std::min(code_.find('(', tail), end), end, Position::Unknown);
+  }
+  const size_t open = std::min(code_.find('(', at), end), close = find("", open + 1, end);
+  if (close >= end)
+    return end;
+  Branch branch{word == "if" ? Branch::Kind::If : Branch::Kind::Loop, {at, close + 1}};
+  const size_t semicolon = find(";", open + 1, close);
+  Range &condition = branch.condition;
+  condition = semicolon < close ? Range{semicolon + 1, find(";", semicolon + 1, close)}
+              : word == "for"   ? Range()
+                                : Range{open + 1, close};
+  for (size_t equals = condition.begin;
+       (equals = find("={", equals, condition.end)) < condition.end; ++equals)
+    if (code_[equals] == '{' || assigns(code_, equals))
+      condition = {};
+  if (skipBlanks(at + word.size()) != open || skipBlanks(condition.begin) >= condition.end)
+    condition = {};
+  addExpression({open + 1, close});
+  branch.taken = {close + 1, addStatement(close + 1, end, Position::Body)};
+  if (const size_t next = skipBlanks(branch.taken.end); word == "if" && wordAt(next) == "else")
+    branch.other = {next, addStatement(next, end, Position::Body)};
+  if (word != "switch")
+    branches.push_back(branch);
+  return std::max(branch.taken.end, branch.other.end);
+}
+
+size_t Outline::addSimple(size_t at, size_t end, Position position) {
+  const size_t last = find(";", at, end);
+  // A macro may stand for a pragma or for the head of a loop.
+  size_t next = skipBlanks(at + wordAt(at).size());
+  const bool isCall = next < last && code_[next] == '(';
+  if (isCall)
+    next = skipBlanks(find("", next + 1, last) + 1);
+  if (!wordAt(at).empty() && next < last &&
+      (isControl(wordAt(next)) || (isCall && code_[next] == '{')))
+    return addStatement(next, end, Position::Body);
+  addExpression({at, last});
+  if (position != Position::Unknown && last < end && last > at && code_[last] == ';')
+    statements.push_back({{at, last + 1}, position == Position::Body});
+  return std::min(last + 1, end);
+}
+
+void Outline::addExpression(Range expression) {
+  for (size_t at = expression.begin; at < expression.end; ++at)
+    if (code_[at] == '?') {
+      addConditional(at, expression);
+    } else if (code_[at] == '{' && opensFunction(at)) {
+      const Range body{at, std::min(endOfBrackets(code_, at), expression.end)};
+      addBlock(body);
+      at = body.end - 1;
+    }
+}
+
+void Outline::addConditional(size_t question, Range within) {
+  size_t begin = question;
+  for (int depth = 0; begin > within.begin; --begin) {
+    const size_t at = begin - 1;
+    depth -= nestingOf(code_[at]);
+    if (depth < 0 || (depth == 0 && (assigns(code_, at) ||
+                                     (std::string_view(",;?:").find(code_[at]) != kNowhere &&
+                                      !isScope(code_, at)))))
+      break;
+  }
+  size_t colon = question;
+  for (int open = 1; open > 0; open += code_[colon] == '?' ? 1 : -1) {
+    colon = find("?:", colon + 1, within.end);
+    if (colon == within.end || nestingOf(code_[colon]) != 0)
+      return;
+  }
+  // GNU's `a ?: b` has the value of its condition.
+  if (skipBlanks(question + 1) < colon)
+    branches.push_back({Branch::Kind::Conditional,
+                        {begin, question + 1},
+                        {begin, question},
+                        {question, colon + 1},
+                        {colon, std::min(find(",;", colon, within.end) + 1, code_.size())}});
+}
+
+std::vector<Outline::Range> Outline::alternativesOf(Range condition) const {
+  std::vector<Range> alternatives{condition};
+  for (size_t at = condition.begin; (at = find("|?", at, condition.end)) < condition.end; ++at)
+    if (code_[at] == '?')
+      return {condition};
+    else if (code_.substr(at).starts_with("||")) {
+      alternatives.back().end = at++;
+      alternatives.push_back({at + 1, condition.end});
+    }
+  return alternatives;
+}
+
+} // namespace cuperf
