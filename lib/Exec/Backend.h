@@ -41,6 +41,8 @@ public:
 
 const Backend &cudaBackend();
 const Backend &cpuBackend();
+/// Builds for `backend`, but runs with the CPU backend's runtime, for a run that launches nothing.
+const Backend &dryBackendFor(const Backend &backend);
 /// An empty name is the GPU where there is one, else the CPU. Throws UserError for an unknown name.
 const Backend &findBackend(const std::string &name);
 

@@ -17,6 +17,7 @@ struct Recording {
   FileContents written;
   /// It was ended after the last download that matters, so its host has not had its say.
   bool isBrief = false;
+  bool isDry = false;
 
   bool canRunAgain() const { return !command.arguments.empty(); }
   bool wasCut() const { return capture.count(record::Event::Kind::Ended) > 0; }
@@ -31,6 +32,7 @@ struct Disturbance {
   std::map<size_t, std::string_view> substitutes;
   bool skipsRepeats = false;
   uint64_t lastDownload = 0;
+  bool isDry = false;
 };
 
 } // namespace cuperf

@@ -92,6 +92,15 @@ bool launchAlike(const Capture &one, const Capture &other) {
   return shapesOf(one) == shapesOf(other);
 }
 
+/// Its number, counted from 1; or 0 if a launch follows it.
+uint64_t lastDownloadOf(const Capture &capture) {
+  uint64_t downloads = 0, last = 0;
+  for (const Capture::Step &step : capture.steps)
+    if (step.kind == Kind::Download || step.kind == Kind::Launch)
+      last = step.kind == Kind::Download ? ++downloads : 0;
+  return last;
+}
+
 bool uploadAlike(const Recording &one, const Recording &other) {
   return Script(one.capture).uploadHashes == Script(other.capture).uploadHashes;
 }
@@ -166,6 +175,10 @@ Recording Session::record(const Command &command, GpuTurn::Use use,
       std::tie(disturbance.dawdles, disturbance.withholds, disturbance.omitted,
                disturbance.skipsRepeats, disturbance.lastDownload);
   lendData(baseline_.capture, baseline_.folder, plan.directory);
+  if (disturbance.isDry)
+    lendCopies(baseline_.capture, plan.directory);
+  recording.isDry = plan.isDry = disturbance.isDry;
+  const Backend &backend = plan.isDry ? dryBackendFor(backend_) : backend_;
   for (const auto &[download, data] : disturbance.substitutes)
     recording.scratch->write(fileName(record::substituteFile(plan.directory, download)),
                              std::string(data));
@@ -181,8 +194,8 @@ Recording Session::record(const Command &command, GpuTurn::Use use,
     const auto leave = [](std::counting_semaphore<> *room) { room->release(); };
     const std::unique_ptr<std::counting_semaphore<>, decltype(leave)> place(room_ ? &*room_
                                                                                   : nullptr);
-    const TurnKeeper turn(backend_, use, plan.directory);
-    recording.result = recordProgram(recording.command, plan, backend_, options_.cudaPath);
+    const TurnKeeper turn(backend, use, plan.directory);
+    recording.result = recordProgram(recording.command, plan, backend, options_.cudaPath);
   }
   if (files)
     recording.written = files->take();
@@ -193,15 +206,44 @@ Recording Session::record(const Command &command, GpuTurn::Use use,
 Recording Session::recordBriefly(const Command &command) const {
   if (printsLines(baseline_) || baseline_.capture.obstacle())
     return record(command);
-  Disturbance brief{.skipsRepeats = repeatsIdly_};
-  uint64_t downloads = 0;
-  for (const Capture::Step &step : baseline_.capture.steps)
-    if (step.kind == Kind::Download || step.kind == Kind::Launch)
-      brief.lastDownload = step.kind == Kind::Download ? ++downloads : 0;
+  const Disturbance brief{.skipsRepeats = repeatsIdly_, .lastDownload = lastDownloadOf(baseline_.capture)};
   Recording recording = record(command, GpuTurn::Use::Shared, brief);
   recording.isBrief = brief.lastDownload > 0 && recording.wasCut();
   // A script may miss what the program would have gone on to write.
   return recording.isBrief && !recording.result.succeeded() ? record(command) : recording;
+}
+
+std::optional<Recording> Session::recordDry(const Command &command) const {
+  if (baseline_.capture.obstacle() || baseline_.capture.processes != 1 || !isReplayable_)
+    return std::nullopt;
+  try {
+    Recording run = record(command, GpuTurn::Use::Shared,
+                           {.lastDownload = lastDownloadOf(baseline_.capture), .isDry = true});
+    // Its exit status may come from results that it never got.
+    if (!breakdownOf(run) && !run.capture.obstacle() && launches(run) &&
+        run.capture.count(Kind::Download) == baseline_.capture.count(Kind::Download))
+      return run;
+  } catch (const UserError &) { // NOLINT(bugprone-empty-catch): the data could not be lent.
+  }
+  return std::nullopt;
+}
+
+bool Session::repeatsBaseline(const Recording &dry) const {
+  const Script ours(dry.capture), theirs(baseline_.capture);
+  // A struct may have padding.
+  const auto scalarsIn = [](const Script &script) {
+    return [&script](size_t line) {
+      Strings scalars = script.neutralArguments(line);
+      std::erase_if(scalars, [](const std::string &own) { return own.size() > sizeof(double); });
+      return scalars;
+    };
+  };
+  // Stored pointers would be those of the other run.
+  return launchAlike(ours.capture, theirs.capture) &&
+         std::ranges::equal(ours.launches(), theirs.launches(), {}, scalarsIn(ours),
+                            scalarsIn(theirs)) &&
+         std::ranges::all_of(theirs.uploads,
+                             [&](size_t line) { return theirs.pointers[line].empty(); });
 }
 
 Recording Session::load(const std::string &folder) {
@@ -214,7 +256,7 @@ void Session::setBaseline(Recording baseline) {
   hostCheck_.reset();
   baseline_ = std::move(baseline);
   room_.emplace(runsThatFit(baseline_.capture));
-  repeatsIdly_ = false;
+  repeatsIdly_ = isReplayable_ = false;
   baselineSet_ = std::chrono::steady_clock::now();
   secondBaseline_.reset();
   hostCheck_.emplace(baseline_, comparer_, [this](const Command &command, Disturbance disturbance) {
@@ -223,21 +265,16 @@ void Session::setBaseline(Recording baseline) {
   });
 }
 
-Ruling Session::hear(const std::string &candidate, const TimingOptions &timing,
-                     const Changes &changes, const Instrumented &counted) {
+Ruling Session::hear(Case given) {
   if (const auto absence = backend_.absence())
     return {{Verdict::Inconclusive, "nothing can be replayed: " + *absence}};
+  given.baseline = baseline_.folder;
+  given.canRunAgain = baseline_.canRunAgain() && !given.isDry;
+  given.checks = options_.checks;
+  given.maxBytes = options_.plan.maxBytes;
   while (true) {
-    Ruling ruling = worker_.rule({baseline_.folder,
-                                  candidate,
-                                  secondBaseline_ ? secondBaseline_->folder : "",
-                                  baseline_.canRunAgain(),
-                                  options_.checks,
-                                  timing,
-                                  changes,
-                                  {},
-                                  options_.plan.maxBytes,
-                                  counted});
+    given.secondBaseline = secondBaseline_ ? secondBaseline_->folder : "";
+    Ruling ruling = worker_.rule(given);
     if (!ruling.needsSecondRun)
       return ruling;
     std::this_thread::sleep_until(baselineSet_ + kClockTick);
@@ -262,8 +299,9 @@ Comparison Session::checkBaseline() {
     return stamped({Verdict::Inconclusive,
                     "the program " + problem.value_or("has no captured launch"),
                     baseline_.result.output});
-  const Ruling ruling = hear({}, {});
+  const Ruling ruling = hear({});
   repeatsIdly_ = ruling.repeatsIdly;
+  isReplayable_ = ruling.comparison.verdict == Verdict::Match || !ruling.comparison.excluded.empty();
   return stamped(ruling.comparison);
 }
 
@@ -428,7 +466,7 @@ void Session::readCounters(const Candidate &source, Coverage &coverage,
       const auto problem = breakdownOf(run) ? breakdownOf(run) : run.capture.obstacle();
       ruling = problem || !run.result.succeeded()
                    ? Ruling{{.reason = "it " + problem.value_or(run.result.describeEnd())}}
-                   : hear(run.folder, {}, {}, counted);
+                   : hear({.candidate = run.folder, .counted = counted});
     }
     if (ruling.comparison.verdict != Verdict::Match)
       coverage.gaps.push_back(concat("the program needs counters to show that the change at ",
@@ -486,9 +524,11 @@ void Session::coverByLines(const Recording &candidate, const Changes &changes, d
 
 Comparison Session::screen(const Recording &candidate, bool cold) {
   const std::lock_guard lock(mutex_);
-  return stamped(
-      decide(candidate,
-             {.runs = kScreeningRuns, .cold = cold, .reuseBaseline = true, .screens = true}, {}));
+  const TimingOptions timing{
+      .runs = kScreeningRuns, .cold = cold, .reuseBaseline = true, .screens = true};
+  return stamped(candidate.isDry
+                     ? hear({.candidate = candidate.folder, .timing = timing, .isDry = true}).comparison
+                     : decide(candidate, timing, {}));
 }
 
 Comparison Session::byLines(const Recording &candidate, const TimingOptions &timing,
@@ -558,7 +598,7 @@ Comparison Session::decide(const Recording &candidate, const TimingOptions &timi
   else if (candidate.capture.processes == 0)
     ruling.comparison.reason = "the candidate " + whyNothingWasSeen(candidate, backend_);
   else
-    ruling = hear(candidate.folder, timing, changes);
+    ruling = hear({.candidate = candidate.folder, .timing = timing, .changes = changes});
   Comparison result = ruling.comparison;
   if (result.verdict == Verdict::Mismatch || result.verdict == Verdict::Failed ||
       result.baselineRaces)

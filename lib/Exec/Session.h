@@ -39,6 +39,11 @@ public:
   /// For `screen`, and for a forced variant, whose host has been checked already. It leaves out
   /// what the baseline shows to add nothing to the device's results.
   Recording recordBriefly(const Command &command) const;
+  /// For `screen` alone, of a program that was built for `dryBackendFor`: a run that launches
+  /// nothing, and so needs no turn on the GPU. Nothing if the program cannot be run so.
+  std::optional<Recording> recordDry(const Command &command) const;
+  /// Whether a dry run of the baseline stands for a real one.
+  bool repeatsBaseline(const Recording &dry) const;
   /// A folder that `cuda-bench capture` wrote. Throws UserError.
   static Recording load(const std::string &folder);
 
@@ -70,8 +75,8 @@ private:
   bool tryVariants(Candidate &source, Comparison &result,
                    std::map<std::string, std::string> &unreached);
   void readCounters(const Candidate &source, Coverage &coverage, std::optional<int> variant = {});
-  Ruling hear(const std::string &candidate, const TimingOptions &timing,
-              const Changes &changes = {}, const Instrumented &counted = {});
+  /// `given` needs only what is about the candidate.
+  Ruling hear(Case given);
   std::optional<Comparison> judgeEnds(const Recording &candidate) const;
   Comparison byLines(const Recording &candidate, const TimingOptions &timing,
                      double tolerance) const;
@@ -87,7 +92,7 @@ private:
   std::chrono::steady_clock::time_point baselineSet_;
   std::optional<Recording> secondBaseline_;
   OutputComparer comparer_;
-  bool repeatsIdly_ = false;
+  bool repeatsIdly_ = false, isReplayable_ = false;
   std::mutex mutex_;
   /// Programs may share a folder, so those that write files run one at a time.
   mutable std::mutex folderMutex_;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <thread>
 
 namespace cuperf::optimize {
@@ -14,6 +15,8 @@ namespace {
 
 /// Each program in a round holds a capture on disk, and its own memory on the GPU.
 constexpr unsigned kMostAtOnce = 16;
+/// Dry runs cost a project two more whole builds.
+constexpr std::chrono::seconds kQuickBuild{15};
 
 std::map<std::string, int64_t> spillsOf(std::string_view report) {
   std::map<std::string, int64_t> spills;
@@ -60,12 +63,32 @@ std::map<std::string, Launched> kernelsOf(const Capture &capture) {
   return kernels;
 }
 
+std::unique_ptr<Builder> builderWith(const Target &target, const LabSettings &settings, const Backend &backend) {
+  BuildOptions options{&backend, settings.cudaPath,
+                       target.arch.empty() ? std::nullopt : std::optional(parseArch(target.arch)),
+                       target.flags, settings.timeLimitSeconds};
+  options.flags.emplace_back("-Xptxas=-v");
+  return target.run.empty() ? fileBuilder(target.source, target.arguments, options)
+                            : projectBuilder({target.project, target.run, target.build}, options);
+}
+
+/// The CPU backend's runtime cannot stand in under these.
+bool usesLibraries(const Recording &run) {
+  return std::ranges::any_of(run.capture.objects, [](const std::string &path) {
+    const std::string name = fileName(path);
+    return name.starts_with("libtorch") ||
+           (name.starts_with("libcu") && !name.starts_with("libcuda") && !name.starts_with("libcupti"));
+  });
+}
+
 class ProgramLab final : public Lab {
 public:
   ProgramLab(const Target &target, const LabSettings &settings)
       : settings_(settings), backend_(findBackend(settings.backend)),
-        builder_(builderFor(target, settings)), session_(backend_, optionsFor(target)),
-        original_(builder_->build({})) {
+        builder_(builderFor(target, settings)), session_(backend_, optionsFor(target)) {
+    const auto start = std::chrono::steady_clock::now();
+    original_ = builder_->build({});
+    const bool buildsQuickly = std::chrono::steady_clock::now() - start < kQuickBuild;
     if (const auto absence = backend_.absence())
       throw UserError("nothing can be run: ", *absence);
     if (!original_.isBuilt())
@@ -87,6 +110,9 @@ public:
         (!baseline_.comparison.baselineRaces &&
          recording.result.output.find("validation=") != std::string::npos))
       baseline_.comparison.verdict = Verdict::Match;
+    if ((buildsQuickly || target.run.empty()) && !usesLibraries(recording) &&
+        !cpuBackend().absence())
+      tryDryRun(target);
   }
 
   std::string gpu() const override { return backend_.gpu(); }
@@ -106,7 +132,7 @@ public:
     for (size_t index = 0; index < all.size(); ++index) {
       auto &[candidate, recording, observation] = all[index];
       // It may only have found the GPU's memory taken by others.
-      if (recording && !gpu().empty() &&
+      if (recording && !recording->isDry && !gpu().empty() &&
           (!recording->result.succeeded() ||
            recording->capture.count(record::Event::Kind::Fault) > 0))
         recording = session_.record(candidate->program.command, GpuTurn::Use::Alone);
@@ -136,38 +162,68 @@ private:
     return {checks, settings_.cudaPath, settings_.plan, settings_.timeLimitSeconds};
   }
 
-  void prepare(const Experiment &experiment, Rigour rigour, Prepared &prepared) {
+  /// Dry runs serve if the original's launches the same in one. The first builds need not wait.
+  void tryDryRun(const Target &target) {
+    const Backend &dry = dryBackendFor(backend_);
+    dryBuilder_ = &dry == &backend_ ? builder_ : builderWith(target, settings_, dry);
+    runsDry_ = std::async(std::launch::async, [this] {
+      const Program program = dryBuilder_ == builder_ ? original_ : dryBuilder_->build({});
+      const auto run = program.isBuilt() ? session_.recordDry(program.command) : std::nullopt;
+      return run && session_.repeatsBaseline(*run);
+    });
+  }
+
+  bool mayRunDry() const {
+    return runsDry_.valid() &&
+           (runsDry_.wait_for(std::chrono::seconds(0)) != std::future_status::ready ||
+            runsDry_.get());
+  }
+
+  /// Returns whether it is to be run.
+  bool build(const Experiment &experiment, Builder &builder, Prepared &prepared) {
     Variant variant;
     for (const auto &[file, text] : experiment.files)
       variant.files[canonicalPath(file)] = text;
     auto &[candidate, recording, observation] = prepared;
-    candidate = std::make_unique<Candidate>(*builder_, variant, Marks::Scope::DeviceFiles);
+    candidate.reset();
+    candidate = std::make_unique<Candidate>(builder, variant, Marks::Scope::DeviceFiles);
     const Program &program = candidate->program;
     observation = {program.isBuilt(), spillsOf(program.build.output)};
     if (!program.isBuilt())
       observation.comparison = {Verdict::Failed, "it does not compile", program.build.output};
-    else if (!experiment.isWorthRunning || experiment.isWorthRunning(observation))
-      recording = rigour == Rigour::Screen ? session_.recordBriefly(program.command)
-                                           : session_.record(program.command);
+    return program.isBuilt() &&
+           (!experiment.isWorthRunning || experiment.isWorthRunning(observation));
+  }
+
+  void prepare(const Experiment &experiment, Rigour rigour, Prepared &prepared) {
+    auto &[candidate, recording, observation] = prepared;
+    if (rigour == Rigour::Screen && mayRunDry()) {
+      const bool isToRun = build(experiment, *dryBuilder_, prepared);
+      if (isToRun)
+        recording = session_.recordDry(candidate->program.command);
+      if (runsDry_.get() && (recording || !isToRun))
+        return;
+      recording.reset();
+    }
+    if (build(experiment, *builder_, prepared))
+      recording = rigour == Rigour::Screen ? session_.recordBriefly(candidate->program.command)
+                                           : session_.record(candidate->program.command);
   }
 
   LabSettings settings_;
   const Backend &backend_;
-  std::unique_ptr<Builder> builder_;
+  std::shared_ptr<Builder> builder_, dryBuilder_;
   Session session_;
   Program original_;
   Observation baseline_;
+  /// Last, as it uses the others.
+  std::shared_future<bool> runsDry_;
 };
 
 } // namespace
 
 std::unique_ptr<Builder> builderFor(const Target &target, const LabSettings &settings) {
-  BuildOptions options{&findBackend(settings.backend), settings.cudaPath,
-                       target.arch.empty() ? std::nullopt : std::optional(parseArch(target.arch)),
-                       target.flags, settings.timeLimitSeconds};
-  options.flags.emplace_back("-Xptxas=-v");
-  return target.run.empty() ? fileBuilder(target.source, target.arguments, options)
-                            : projectBuilder({target.project, target.run, target.build}, options);
+  return builderWith(target, settings, findBackend(settings.backend));
 }
 
 std::unique_ptr<Lab> openLab(const Target &target, const LabSettings &settings) {

@@ -13,8 +13,9 @@ struct LabSettings {
   std::string backend;
   std::string cudaPath;
   Checks checks;
-  /// For the winners; screening takes only `cold` from it.
-  TimingOptions timing;
+  /// For the winners; screening takes only `cold` from it. What counts is the time in
+  /// the program, with what that leaves in the cache.
+  TimingOptions timing{.cold = false};
   record::Plan plan;
   double timeLimitSeconds = 120;
   /// Builds at a time; 0 for one a core.

@@ -154,7 +154,7 @@ private:
 std::optional<Pick> leaderOf(const Bundle &bundle, const Outcome &outcome, size_t kernel) {
   std::optional<Pick> leader;
   const std::vector<Attempt> &attempts = outcome.kernels[kernel].attempts;
-  const double least = outcome.gpu.empty() ? kLeastPredictedGain : kLeastMeasuredGain;
+  const double least = outcome.gpu.empty() ? kLeastPredictedGain : kLeastScreenedGain;
   double best = 0;
   for (Pick pick{kernel}; pick.variant < attempts.size(); ++pick.variant) {
     const Attempt &attempt = attempts[pick.variant];

@@ -6,6 +6,8 @@ namespace cuperf::optimize {
 
 /// Less is not worth a diff, nor one more rewrite in it.
 constexpr double kLeastMeasuredGain = 1.02;
+/// Less in a screening is mostly the luck of the best among many, and not worth a validation.
+constexpr double kLeastScreenedGain = 1.05;
 
 /// The fastest valid variant of a kernel that is worth having.
 std::optional<Pick> leaderOf(const Bundle &bundle, const Outcome &outcome, size_t kernel);

@@ -12,13 +12,13 @@ std::string Plan::toText() const {
   const Choice chosen = choice.value_or(Choice());
   return concat(maxBytes, " ", untilFreed, " ", choice.has_value(), " ", chosen.skip, " ",
                 chosen.count, " ", dawdles, " ", withholds, " ", skipsRepeats, " ", lastDownload,
-                " ", keepsOnlyOwnKernels, " ", chosen.kernel.size(), " ", omitted.size(), " ",
+                " ", isDry, " ", keepsOnlyOwnKernels, " ", chosen.kernel.size(), " ", omitted.size(), " ",
                 chosen.kernel, omitted, directory);
 }
 
 std::optional<Plan> Plan::fromEnvironment() {
   char *text = std::getenv(kPlanVariable);
-  std::array<uint64_t, 12> numbers{};
+  std::array<uint64_t, 13> numbers{};
   for (uint64_t &number : numbers) {
     if (!text)
       return std::nullopt;
@@ -26,7 +26,7 @@ std::optional<Plan> Plan::fromEnvironment() {
     text = *text == ' ' ? text + 1 : nullptr;
   }
   const auto [maxBytes, untilFreed, chooses, skip, count, dawdles, withholds, skipsRepeats,
-              lastDownload, onlyOwn, kernelLength, omittedLength] = numbers;
+              lastDownload, isDry, onlyOwn, kernelLength, omittedLength] = numbers;
   const std::string rest = text ? text : "";
   if (rest.size() <= kernelLength + omittedLength)
     return std::nullopt;
@@ -39,7 +39,7 @@ std::optional<Plan> Plan::fromEnvironment() {
             rest.substr(kernelLength, omittedLength),
             skipsRepeats != 0,
             lastDownload,
-            onlyOwn != 0};
+            isDry != 0, onlyOwn != 0};
   if (chooses)
     plan.choice = {rest.substr(0, kernelLength), skip, count};
   return plan;

@@ -18,6 +18,9 @@ constexpr const char *kObjectsFile = "objects.txt";
 /// in it that need not be stored again.
 constexpr const char *kBaseFile = "base.bin";
 constexpr const char *kBaseIndexFile = "base.index";
+/// With `isDry`, a line for each upload and download of that capture: whether it is a download, its
+/// offset, size and hash, and whether it is a digest.
+constexpr const char *kPrecedentFile = "base.copies";
 /// In the plan's folder, with `keepsOnlyOwnKernels`: each operation on the device, after its
 /// stream's number; and after "data", the hash of what the host fetches and of each used tensor as
 /// it ends.
@@ -61,6 +64,9 @@ struct Plan {
   bool skipsRepeats = false;
   /// If not 0, the program ends after that many downloads.
   uint64_t lastDownload = 0;
+  /// No launch does anything, and the host's copies have the data of an earlier run. So the capture
+  /// needs no device, and only a replay has its results.
+  bool isDry = false;
 
   /// In a process that has loaded PyTorch, the kernels of installed packages are only listed.
   bool keepsOnlyOwnKernels = false;

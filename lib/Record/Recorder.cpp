@@ -5,6 +5,7 @@
 #include "Record/Hash.h"
 #include "Record/HostView.h"
 #include "Record/OwnKernels.h"
+#include "Record/Precedent.h"
 #include "Record/StreamOrder.h"
 #include "Record/TurnRequests.h"
 #include "Record/Writer.h"
@@ -54,7 +55,7 @@ char *hostMemory(Address address) {
 class ProcessRecorder final : public Recorder {
 public:
   ProcessRecorder(const Plan &plan, DeviceMemory &memory)
-      : plan_(plan), memory_(memory), writer_(plan), turn_(plan.directory) {}
+      : plan_(plan), memory_(memory), writer_(plan), turn_(plan.directory), precedent_(plan.directory) {}
 
   void calling() override { turn_.enter(); }
   void called() override {
@@ -95,7 +96,7 @@ public:
       return;
     }
     // A replay starts from zeros too, whatever this memory held before.
-    if (!plan_.choice && (!plan_.keepsOnlyOwnKernels || kind != MemoryKind::Device))
+    if (!plan_.choice && !plan_.isDry && (!plan_.keepsOnlyOwnKernels || kind != MemoryKind::Device))
       attempt([&] { memory_.fill(address, 0, bytes); });
     const bool isPooled = kind == MemoryKind::Pooled;
     if (stream && keepsAll())
@@ -225,7 +226,7 @@ public:
   }
 
   bool omitsLaunch() const override {
-    return (!plan_.omitted.empty() && pending_.launch.kernel == plan_.omitted) ||
+    return plan_.isDry || (!plan_.omitted.empty() && pending_.launch.kernel == plan_.omitted) ||
            (plan_.skipsRepeats && pending_.kind == Kind::Launch && keepsAll() &&
             repeats_ >= kFewestRepeats);
   }
@@ -399,6 +400,8 @@ private:
 
   /// What the program gets in place of its next download, if anything.
   std::string substitute(size_t bytes) {
+    if (plan_.isDry)
+      return ++downloads_ == plan_.lastDownload ? "" : precedent_.fetched();
     std::ifstream file(substituteFile(plan_.directory, downloads_++), std::ios::binary);
     std::string data(file ? bytes : 0, '\0');
     return file.read(data.data(), static_cast<std::streamsize>(data.size())) ? data : "";
@@ -457,7 +460,9 @@ private:
     const bool isResult = event.kind == Kind::Download;
     // Hashing and writing take far longer than the copy, which has waited for the kernels.
     turn_.leave(keepsAll() && (running_.empty() || (isResult && !event.async)));
-    const auto blob = halted_ ? std::nullopt : writer_.store(bytes, isResult);
+    auto blob = event.kind == Kind::Image ? std::nullopt : precedent_.next(isResult, bytes.size());
+    if (!blob && !halted_)
+      blob = writer_.store(bytes, isResult);
     turn_.enter();
     event.data = blob.value_or(Blob());
     if (blob)
@@ -637,6 +642,7 @@ private:
   DeviceMemory &memory_;
   Writer writer_;
   TurnRequests turn_;
+  Precedent precedent_;
   StreamOrder order_;
   /// The lines of launches, of which the last may not be over.
   std::vector<uint64_t> running_;

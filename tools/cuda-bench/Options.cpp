@@ -111,7 +111,7 @@ Options timingOptions(TimingOptions &timing) {
            [&](Text text) { timing.seconds = realBetween(text, 0, 1e6); }},
           {"--cache",
            "STATE",
-           "L2 at each launch: cold (default), or warm as the program leaves it",
+           concat("L2 at each launch: cold, or warm as the program leaves it (default ", timing.cold ? "cold" : "warm", ")"),
            [&](Text cache) { timing.cold = cache == "cold"; },
            {"cold", "warm"}},
           {"--timer",

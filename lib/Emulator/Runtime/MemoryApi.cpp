@@ -93,7 +93,8 @@ void copyRows(Runtime &state, void *target, const void *source, size_t bytes, re
       state.tell(&Recorder::named, addressOf(end), false);
       warn({"invalid-copy", "a copy's direction names the host where it is given device memory"});
     }
-  for (size_t row = 0; row < rows.count; ++row)
+  const bool isSkipped = state.isDry && (isOnDevice(target) || isOnDevice(source));
+  for (size_t row = 0; row < rows.count && !isSkipped; ++row)
     std::memmove(to + row * rows.targetPitch, from + row * rows.sourcePitch, bytes);
   state.tell(&Recorder::copied, addressOf(target), addressOf(source), bytes, handle, rows);
   if (!stream && (to == target || from == source))
@@ -298,7 +299,8 @@ cudaError_t cudaMemset2DAsync(void *target, size_t pitch, int value, size_t widt
     if (width == 0 || height == 0)
       return;
     std::byte *to = locate(state, target, spanOf(width, height, pitch), true);
-    for (size_t row = 0; row < height; ++row)
+    const bool isSkipped = state.isDry && to != target;
+    for (size_t row = 0; row < height && !isSkipped; ++row)
       std::memset(to + row * pitch, value, width);
     state.tell(&Recorder::filled, addressOf(target), std::string(1, static_cast<char>(value)),
                width, handle, record::Rows{height, pitch});

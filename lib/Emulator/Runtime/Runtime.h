@@ -2,6 +2,7 @@
 
 #include "Emulator/Runtime/DirectMemory.h"
 #include "Emulator/Runtime/Emulator.h"
+#include "Record/Plan.h"
 #include "Record/Recorder.h"
 
 #include <mutex>
@@ -64,6 +65,8 @@ public:
   std::recursive_mutex mutex;
   DirectMemory<record::DeviceMemory> recorderView;
   record::Recorder *recorder;
+  /// The device's memory is never looked at.
+  const bool isDry = record::Plan::fromEnvironment().value_or(record::Plan()).isDry;
   /// After a failed assertion or a trap, every call that needs the device fails.
   cudaError_t stickyError = cudaSuccess;
   /// By the address of the host's stand-in.

@@ -72,7 +72,7 @@ private:
     };
     for (const char *name : {"CMAKE_EXE_LINKER_FLAGS", "CMAKE_SHARED_LINKER_FLAGS"})
       prepend(name, options_.backend->linkerFlags());
-    if (options_.backend->name() == "cpu")
+    if (!options_.backend->linkerFlags().empty())
       settings["CMAKE_CUDA_RUNTIME_LIBRARY"] = {"STRING", "Shared"};
     // -real and native leave out the PTX, which the CPU backend and the search for races interpret.
     if (const auto entry = settings.find("CMAKE_CUDA_ARCHITECTURES"); entry != settings.end()) {

@@ -261,6 +261,15 @@ void lendData(const Capture &capture, const std::string &folder, const std::stri
     writeFilesAtomically({{concat(borrower, "/", record::kBaseIndexFile), index}});
 }
 
+void lendCopies(const Capture &capture, const std::string &borrower) {
+  std::string index;
+  for (const Capture::Step &step : capture.steps)
+    if (step.kind == Kind::Upload || step.kind == Kind::Download)
+      index += concat(step.kind == Kind::Download, " ", step.data.offset, " ", step.data.size, " ",
+                      step.data.hash, " ", step.data.isDigest, "\n");
+  writeFilesAtomically({{concat(borrower, "/", record::kPrecedentFile), index}});
+}
+
 uint64_t peakBytesOf(const Capture &capture) {
   uint64_t live = 0, peak = 0;
   for (const Capture::Step &step : capture.steps) {

@@ -68,6 +68,8 @@ std::string_view mapFile(const std::string &path,
 /// Spares the recording that is about to be made in `borrower` from storing what the capture in
 /// `folder` holds, if the two are on one file system.
 void lendData(const Capture &capture, const std::string &folder, const std::string &borrower);
+/// For a dry run there, after `lendData`.
+void lendCopies(const Capture &capture, const std::string &borrower);
 /// The most device memory that the program has at a time.
 uint64_t peakBytesOf(const Capture &capture);
 

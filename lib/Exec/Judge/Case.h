@@ -42,6 +42,8 @@ struct Case {
   /// If it names kernels, the candidate is a build of these sources, and only its counters are
   /// read.
   Instrumented counted;
+  /// The candidate's capture is of a dry run.
+  bool isDry = false;
 };
 
 /// What a judge is about to do, so that its crash or silence can be put down to something.

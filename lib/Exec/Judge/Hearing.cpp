@@ -187,6 +187,14 @@ void Judge::Hearing::checkCandidate() {
         reference_.script.buffers[reference_.script.lists.begin()->second.start.buffer].label,
         " were compared in any order, as atomics decide it"));
   Trial &recorded = reference_.trials[0];
+  if (case_.isDry) {
+    Player player(script, *judge_.device_);
+    const ScopedValue ofCandidate(candidate_, &player);
+    const Outcome outcome =
+        play({Blame::Candidate, recorded.name}, player, inputsOf(recorded), script.programOrder());
+    require(recorded, against(recorded, outcome), recorded.name);
+    return time(player);
+  }
   if (!inputsOf(recorded).suits(script) && uploadsAreShapedAlike(reference_.script, script))
     askForSecondRun();
   if (!case_.secondBaseline.empty())

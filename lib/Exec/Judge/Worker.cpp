@@ -25,7 +25,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, isKnown, kernels, gaps, added, drop
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Changes, revisions, kernels, replaced, dropped, variables,
                                    unusedLines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, baseline, candidate, secondBaseline, canRunAgain, checks,
-                                   timing, changes, skipped, maxBytes, counted)
+                                   timing, changes, skipped, maxBytes, counted, isDry)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Step, blame, name, seconds, waits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Difference::Element, index, expected, actual)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Difference, where, type, count, total, first, worst)
