@@ -37,10 +37,7 @@ constexpr int kScreeningRuns = 3;
 
 /// A program mostly has its data, its results and a reference on the host too.
 ptrdiff_t runsThatFit(const Capture &capture) {
-  uint64_t memory = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
-  if (uint64_t allowed = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> allowed)
-    memory = std::min(memory, allowed);
-  return std::clamp<uint64_t>(memory / (3 * peakBytesOf(capture) + 1), 1, 1024);
+  return std::clamp<uint64_t>(hostMemoryBytes() / (3 * peakBytesOf(capture) + 1), 1, 1024);
 }
 
 bool printsLines(const Recording &recording) {
@@ -147,6 +144,12 @@ std::optional<std::string> doubtAboutBuild(const Candidate &source, const Record
 
 } // namespace
 
+uint64_t hostMemoryBytes() {
+  const uint64_t memory = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+  uint64_t allowed = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> allowed ? std::min(memory, allowed) : memory;
+}
+
 Session::Session(const Backend &backend, Options options)
     : backend_(backend), options_(std::move(options)), worker_(backend, options_.timeLimitSeconds),
       comparer_(options_.checks.ignoredOutput) {
@@ -206,7 +209,8 @@ Recording Session::record(const Command &command, GpuTurn::Use use,
 Recording Session::recordBriefly(const Command &command) const {
   if (printsLines(baseline_) || baseline_.capture.obstacle())
     return record(command);
-  const Disturbance brief{.skipsRepeats = repeatsIdly_, .lastDownload = lastDownloadOf(baseline_.capture)};
+  const Disturbance brief{.skipsRepeats = repeatsIdly_,
+                          .lastDownload = lastDownloadOf(baseline_.capture)};
   Recording recording = record(command, GpuTurn::Use::Shared, brief);
   recording.isBrief = brief.lastDownload > 0 && recording.wasCut();
   // A script may miss what the program would have gone on to write.
@@ -301,7 +305,8 @@ Comparison Session::checkBaseline() {
                     baseline_.result.output});
   const Ruling ruling = hear({});
   repeatsIdly_ = ruling.repeatsIdly;
-  isReplayable_ = ruling.comparison.verdict == Verdict::Match || !ruling.comparison.excluded.empty();
+  isReplayable_ =
+      ruling.comparison.verdict == Verdict::Match || !ruling.comparison.excluded.empty();
   return stamped(ruling.comparison);
 }
 
@@ -526,9 +531,10 @@ Comparison Session::screen(const Recording &candidate, bool cold) {
   const std::lock_guard lock(mutex_);
   const TimingOptions timing{
       .runs = kScreeningRuns, .cold = cold, .reuseBaseline = true, .screens = true};
-  return stamped(candidate.isDry
-                     ? hear({.candidate = candidate.folder, .timing = timing, .isDry = true}).comparison
-                     : decide(candidate, timing, {}));
+  return stamped(
+      candidate.isDry
+          ? hear({.candidate = candidate.folder, .timing = timing, .isDry = true}).comparison
+          : decide(candidate, timing, {}));
 }
 
 Comparison Session::byLines(const Recording &candidate, const TimingOptions &timing,

@@ -14,6 +14,9 @@ namespace cuperf {
 /// For a recording of no process; to follow "the program".
 std::string whyNothingWasSeen(const Recording &recording, const Backend &backend);
 
+/// What this process and its children may use.
+uint64_t hostMemoryBytes();
+
 /// Validates and times any number of candidates against one baseline, which is run and checked
 /// once.
 class Session {

@@ -3,10 +3,12 @@
 #include "Core/Error.h"
 #include "Core/Parallel.h"
 #include "Core/PtxasReport.h"
+#include "Core/ScratchRoot.h"
 #include "Exec/Session.h"
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <future>
 #include <thread>
 
@@ -63,7 +65,8 @@ std::map<std::string, Launched> kernelsOf(const Capture &capture) {
   return kernels;
 }
 
-std::unique_ptr<Builder> builderWith(const Target &target, const LabSettings &settings, const Backend &backend) {
+std::unique_ptr<Builder> builderWith(const Target &target, const LabSettings &settings,
+                                     const Backend &backend) {
   BuildOptions options{&backend, settings.cudaPath,
                        target.arch.empty() ? std::nullopt : std::optional(parseArch(target.arch)),
                        target.flags, settings.timeLimitSeconds};
@@ -77,7 +80,8 @@ bool usesLibraries(const Recording &run) {
   return std::ranges::any_of(run.capture.objects, [](const std::string &path) {
     const std::string name = fileName(path);
     return name.starts_with("libtorch") ||
-           (name.starts_with("libcu") && !name.starts_with("libcuda") && !name.starts_with("libcupti"));
+           (name.starts_with("libcu") && !name.starts_with("libcuda") &&
+            !name.starts_with("libcupti"));
   });
 }
 
@@ -159,7 +163,12 @@ private:
   Session::Options optionsFor(const Target &target) const {
     Checks checks = settings_.checks;
     checks.reorder |= target.reorder;
-    return {checks, settings_.cudaPath, settings_.plan, settings_.timeLimitSeconds};
+    record::Plan plan = settings_.plan;
+    std::error_code unknown;
+    if (const uint64_t free = std::filesystem::space(scratchRoot(), unknown).available;
+        !unknown && plan.maxBytes == record::Plan().maxBytes)
+      plan.spareBytes = std::min(hostMemoryBytes(), free) / 4;
+    return {checks, settings_.cudaPath, plan, settings_.timeLimitSeconds};
   }
 
   /// Dry runs serve if the original's launches the same in one. The first builds need not wait.

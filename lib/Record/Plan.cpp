@@ -10,28 +10,29 @@ namespace cuperf::record {
 
 std::string Plan::toText() const {
   const Choice chosen = choice.value_or(Choice());
-  return concat(maxBytes, " ", untilFreed, " ", choice.has_value(), " ", chosen.skip, " ",
-                chosen.count, " ", dawdles, " ", withholds, " ", skipsRepeats, " ", lastDownload,
-                " ", isDry, " ", keepsOnlyOwnKernels, " ", chosen.kernel.size(), " ", omitted.size(), " ",
-                chosen.kernel, omitted, directory);
+  return concat(maxBytes, " ", spareBytes, " ", untilFreed, " ", choice.has_value(), " ",
+                chosen.skip, " ", chosen.count, " ", dawdles, " ", withholds, " ", skipsRepeats,
+                " ", lastDownload, " ", isDry, " ", keepsOnlyOwnKernels, " ", chosen.kernel.size(),
+                " ", omitted.size(), " ", chosen.kernel, omitted, directory);
 }
 
 std::optional<Plan> Plan::fromEnvironment() {
   char *text = std::getenv(kPlanVariable);
-  std::array<uint64_t, 13> numbers{};
+  std::array<uint64_t, 14> numbers{};
   for (uint64_t &number : numbers) {
     if (!text)
       return std::nullopt;
     number = std::strtoull(text, &text, 10);
     text = *text == ' ' ? text + 1 : nullptr;
   }
-  const auto [maxBytes, untilFreed, chooses, skip, count, dawdles, withholds, skipsRepeats,
-              lastDownload, isDry, onlyOwn, kernelLength, omittedLength] = numbers;
+  const auto [maxBytes, spareBytes, untilFreed, chooses, skip, count, dawdles, withholds,
+              skipsRepeats, lastDownload, isDry, onlyOwn, kernelLength, omittedLength] = numbers;
   const std::string rest = text ? text : "";
   if (rest.size() <= kernelLength + omittedLength)
     return std::nullopt;
   Plan plan{rest.substr(kernelLength + omittedLength),
             maxBytes,
+            spareBytes,
             std::nullopt,
             untilFreed != 0,
             dawdles != 0,
@@ -39,7 +40,8 @@ std::optional<Plan> Plan::fromEnvironment() {
             rest.substr(kernelLength, omittedLength),
             skipsRepeats != 0,
             lastDownload,
-            isDry != 0, onlyOwn != 0};
+            isDry != 0,
+            onlyOwn != 0};
   if (chooses)
     plan.choice = {rest.substr(0, kernelLength), skip, count};
   return plan;

@@ -46,6 +46,8 @@ struct Plan {
   /// Each process writes into a folder of its own below this one.
   std::string directory;
   uint64_t maxBytes = uint64_t{4} << 30;
+  /// Room beyond that for large uploads, which no digest can stand for.
+  uint64_t spareBytes = 0;
   /// Without it, the whole program is kept.
   std::optional<Choice> choice;
   /// Ends the program once it has fetched a result, freed all of its device memory, and then left

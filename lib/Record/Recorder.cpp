@@ -55,7 +55,8 @@ char *hostMemory(Address address) {
 class ProcessRecorder final : public Recorder {
 public:
   ProcessRecorder(const Plan &plan, DeviceMemory &memory)
-      : plan_(plan), memory_(memory), writer_(plan), turn_(plan.directory), precedent_(plan.directory) {}
+      : plan_(plan), memory_(memory), writer_(plan), turn_(plan.directory),
+        precedent_(plan.directory) {}
 
   void calling() override { turn_.enter(); }
   void called() override {

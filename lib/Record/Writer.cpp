@@ -40,7 +40,7 @@ void append(int descriptor, std::string_view bytes) {
 
 } // namespace
 
-Writer::Writer(const Plan &plan) : maxBytes_(plan.maxBytes) {
+Writer::Writer(const Plan &plan) : maxBytes_(plan.maxBytes), spareBytes_(plan.spareBytes) {
   size_t process = 0;
   while (::mkdir(processFolder(plan.directory, process).c_str(), 0777) != 0) {
     if (errno != EEXIST)
@@ -87,6 +87,8 @@ std::optional<Blob> Writer::store(std::string_view bytes, bool isResult) {
   // Half of the room is left for inputs, which a replay cannot do without.
   if (isResult && !hasRoomFor(blob.size + (blob.size >= maxBytes_ / 64 ? maxBytes_ / 2 : 0)))
     return Blob{.size = blob.size, .hash = fingerprintOf(bytes), .isDigest = true};
+  if (!isResult && blob.size >= maxBytes_ / 64 && sparedBytes_ + blob.size <= spareBytes_)
+    sparedBytes_ += blob.size;
   if (!hasRoomFor(blob.size))
     return std::nullopt;
   // Readers map the file, and so find each blob aligned.

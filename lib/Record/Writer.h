@@ -21,7 +21,9 @@ public:
   /// Equal contents are stored once. Nothing where they would pass the plan's limit.
   /// Results are only compared, so a large one makes do with a digest once room gets short.
   std::optional<Blob> store(std::string_view bytes, bool isResult = false);
-  bool hasRoomFor(uint64_t bytes) const { return dataBytes_ + eventBytes_ + bytes <= maxBytes_; }
+  bool hasRoomFor(uint64_t bytes) const {
+    return dataBytes_ + eventBytes_ + bytes <= maxBytes_ + sparedBytes_;
+  }
   /// Adds the libraries that have been loaded since the last call.
   void listObjects();
 
@@ -34,7 +36,8 @@ private:
   uint64_t changes_ = 0;
   uint64_t eventBytes_ = 0;
   uint64_t dataBytes_ = 0;
-  uint64_t maxBytes_;
+  uint64_t maxBytes_, spareBytes_;
+  uint64_t sparedBytes_ = 0;
   /// By size and hash.
   std::map<std::pair<uint64_t, uint64_t>, Blob> stored_;
 };
