@@ -106,7 +106,7 @@ bool reportSmallGrid(const KernelModel &kernel, CheckContext &context) {
                    " at once, and each works through a long loop alone"),
       kernel.work,
       {"spread the work over more blocks, or give each thread's loop to a warp or a block",
-       "split-reduction,warp-per-row,prefetch,spread-loop", "reorder"});
+       "split-reduction,warp-per-row,prefetch,spread-loop,warp-per-thread", "reorder"});
   if (kernel.isLongestLoopGuessed)
     context.assumes("its loops run for hundreds of iterations or more");
   // Against loops that may be of any length, the launch itself is not counted.

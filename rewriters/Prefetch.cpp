@@ -26,6 +26,8 @@ void prefetch(Specialisation &copy) {
   nest.setBody(ahead.body);
   const int threads = context.parameter("threads").value_or(
       thinBlockFor(context).value_or(threadsOf(context) ? 128 : kWarpSize));
+  if (threads < kWarpSize && !context.recordedLaunches().empty() && threadsOf(context) > kSmallGrid)
+    copy.launch.mismatch("the launch has too many threads to gain from blocks smaller than a warp");
   SpecialisedKernel kernel{"prefetching",
                            "Each thread prefetches the operands of many iterations at once."};
   remapThreads(nest, threads, 1, true, kernel);

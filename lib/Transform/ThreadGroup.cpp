@@ -37,7 +37,7 @@ ThreadGroup::ThreadGroup(Nest &nest, const SerialLoop &serial, int shortestLoop)
       requireTrips(nest, *loop, 1, loop->counter == serial.counter ? shortestLoop : 1);
       running_.insert(loop->counter);
     } else {
-      requireRoomPastEnd(*loop);
+      requireRoomPastEnd(nest, *loop);
     }
   }
   const bool mayOverlap = readsComeFirst(nest);
@@ -45,7 +45,9 @@ ThreadGroup::ThreadGroup(Nest &nest, const SerialLoop &serial, int shortestLoop)
   Var last;
   for (const Ref &statement : together())
     if (const LoopFacts *loop = sharedLoopOf(statement)) {
-      findCarried(*loop);
+      requireRegrouping(nest, carried_[loop->counter] = reductionsOf(nest, *loop));
+      for (const auto &[variable, reduction] : carried_[loop->counter])
+        reducedBytes_ += variable->type->mostBytes;
       last = loop->counter;
     } else {
       requireRepeatable(statement);
@@ -53,25 +55,6 @@ ThreadGroup::ThreadGroup(Nest &nest, const SerialLoop &serial, int shortestLoop)
   // A thread's last read and the first thread's write are parted by the combination.
   separateBuffers(nest, mayOverlap && !holdsMemory && !carried_[last].empty() ? Separation::Expected
                                                                               : Separation::Needed);
-}
-
-/// A thread's last step leaps past the end, where the counter must not wrap around.
-void ThreadGroup::requireRoomPastEnd(const LoopFacts &loop) {
-  const bool isExact = nest_.launch.tryToRequire(loop.needs);
-  if (!isExact &&
-      std::ranges::none_of(loop.node->operand(kLoopCondition)->operands, [&](const Ref &side) {
-        return variableOf(side) == loop.counter && holdsAllOf(side->type, loop.counter->type);
-      }))
-    refuse(loop.node, "the counter may start below zero, and is compared as unsigned");
-  const bool isSubscript =
-      std::ranges::any_of(nest_.execution.accesses, [&](const MemoryAccess &access) {
-        return access.offset.factorOf(loop.symbol) != 0 &&
-               access.offset == access.offset.positivePart();
-      });
-  if (!((isExact || loop.end.symbol()) && nest_.launch.tryToRequire({kLargestIndex - loop.end})) &&
-      !isSubscript && nest_.algebra.valueOf(loop.begin).value_or(kLargestIndex) >= kLargestIndex)
-    refuse(loop.node, "the counter is not used as an index, and may come so near its type's "
-                      "maximum that a larger stride would overflow");
 }
 
 const LoopFacts *ThreadGroup::sharedLoopOf(const Ref &statement) const {
@@ -146,56 +129,6 @@ void ThreadGroup::requireRepeatable(const Ref &statement) const {
       refuse(access->site, access->quoted(), " cannot be repeated by every thread of a group");
 }
 
-void ThreadGroup::findCarried(const LoopFacts &loop) {
-  const Ref &body = loop.node->operand(kLoopBody);
-  for (const Ref &let : findAll(nest_.body, Kind::Let))
-    if (nest_.execution.changed.contains(let->variable) && !contains(body, let) &&
-        isAddressTaken(nest_.body, let->variable))
-      refuse(let, "the loop may change `", let->variable->name, "` through an alias");
-  for (const Var &variable : freeVariablesOf(body)) {
-    if (variable == loop.counter || !nest_.execution.changed.contains(variable) ||
-        !mayChange(body, variable))
-      continue;
-    const Reduction reduction = requireReduction(body, variable);
-    if (uses(loop.node->operand(kLoopStart), variable))
-      refuse(loop.node, "the loop's start depends on its own accumulator");
-    if (reduction.regroups(variable->type))
-      nest_.launch.reorder(regrouping(reduction.update));
-    carried_[loop.counter].emplace_back(variable, reduction);
-    reducedBytes_ += variable->type->mostBytes;
-  }
-}
-
-Ref ThreadGroup::sharedLoop(const LoopFacts &loop, const Shape &shape) const {
-  const Var &counter = loop.counter;
-  const Ref start = statementsOf(loop.node->operand(kLoopStart)).front()->operand(0);
-  const bool runs = running_.contains(counter);
-  Ref test = loop.node->operand(kLoopCondition);
-  // Longer steps may leap over the end, and a narrow counter with a wide end is not unrolled.
-  if (runs && (test->name != "<" || variableOf(test->operand(0)) != counter ||
-               test->operand(0)->type->bytes > counter->type->bytes))
-    test = less(convert(counter, intType()), nest_.inKernel(loop.end));
-  else if (!test->is(Kind::Binary) || !isOneOf(test->name, {"<", "<=", ">", ">=", "!="}))
-    refuse(test, "the loop's test is not a comparison");
-  else if (variableOf(test->operand(0)) != counter && variableOf(test->operand(1)) != counter &&
-           (test->name == "!=" || !test->operand(0)->type->isSigned))
-    refuse(test, quote(test), " may become true again if a larger stride steps past the end");
-  else if (test->name == "!=")
-    test = uses(test->operand(0), counter) ? less(test->operand(0), test->operand(1))
-                                           : less(test->operand(1), test->operand(0));
-  // A start past the end, such as `row - 1u` or a sentinel, may wrap around if anything is added.
-  const int64_t first = nest_.algebra.valueOf(loop.begin).value_or(-1);
-  const bool mayWrap = !runs && (first < 0 || first > kLargestIndex);
-  const Ref offset =
-      mayWrap ? select(substitute(test, {{counter, start}}), shape.rank, 0) : shape.rank;
-  Node shared = copyOf(loop.node);
-  shared.unroll = concat(shape.unroll);
-  shared.operands = {
-      scope({declare(counter, loop.begin == 0 && !mayWrap ? offset : start + offset)}), test,
-      assign(counter, shape.size, "+=")->operand(0), loop.node->operand(kLoopBody)};
-  return make(std::move(shared));
-}
-
 void ThreadGroup::addTo(Code &code, const Shape &shape) const {
   code.addAll(scope(nest_.preamble));
   code.addAll(Nest::at(nest_.othersThan({axis_}), nullptr));
@@ -222,7 +155,8 @@ void ThreadGroup::addTo(Code &code, const Shape &shape) const {
       if (const Ref identity = reduction.identity();
           identity && !startsAs(common, statement, variable, identity))
         code.add(ifThen(binary("!=", shape.rank, 0), assign(variable, identity)));
-    code.add(ifThen(isReal, sharedLoop(*loop, shape)));
+    code.add(ifThen(isReal, sharedLoop(nest_, *loop, shape.size, shape.rank, shape.unroll,
+                                       running_.contains(loop->counter))));
     for (const auto &[variable, reduction] : carried)
       shape.combine(variable, reduction, code);
   }

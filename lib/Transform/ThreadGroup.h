@@ -1,8 +1,8 @@
 #pragma once
 
 #include "IR/Build.h"
-#include "Transform/Reductions.h"
 #include "Transform/SerialLoop.h"
+#include "Transform/SharedLoop.h"
 
 #include <functional>
 
@@ -37,17 +37,14 @@ private:
   /// Up to the last shared loop.
   Refs together() const;
   const LoopFacts *sharedLoopOf(const Ref &statement) const;
-  void requireRoomPastEnd(const LoopFacts &loop);
   std::set<Symbol> requireOwnIterations();
   void requireRepeatable(const Ref &statement) const;
-  void findCarried(const LoopFacts &loop);
-  Ref sharedLoop(const LoopFacts &loop, const Shape &shape) const;
 
   Nest &nest_;
   const size_t axis_;
   /// By their counters.
   std::set<Var> shared_, running_;
-  std::map<Var, std::vector<std::pair<Var, Reduction>>> carried_;
+  std::map<Var, Carried> carried_;
   int64_t reducedBytes_ = 0;
 };
 

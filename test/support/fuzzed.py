@@ -38,6 +38,7 @@ TURNS = [
     ("exact", [f"--only={STRUCTURAL},coarsen,{REFINEMENTS}"]),
     ("reorder", [f"--only=prefetch,reserve-slots,group-threads,{REFINEMENTS}"]),
     ("reorder", [f"--only=split-reduction,resize-block,{REFINEMENTS}"]),
+    ("reorder", [f"--only=warp-per-thread,{REFINEMENTS}"]),
 ]
 
 
