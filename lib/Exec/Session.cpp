@@ -4,6 +4,7 @@
 #include "Core/GeneratedCode.h"
 #include "Core/ShellWords.h"
 #include "Exec/Coverage/Changes.h"
+#include "Exec/Coverage/Counters.h"
 #include "Exec/Coverage/Functions.h"
 #include "Exec/Coverage/Unreached.h"
 #include "Exec/GpuTurn.h"
@@ -38,6 +39,13 @@ constexpr int kScreeningRuns = 3;
 /// A program mostly has its data, its results and a reference on the host too.
 ptrdiff_t runsThatFit(const Capture &capture) {
   return std::clamp<uint64_t>(hostMemoryBytes() / (3 * peakBytesOf(capture) + 1), 1, 1024);
+}
+
+std::string firstErrorIn(std::string_view log) {
+  for (const std::string_view line : splitLines(log))
+    if (const size_t at = line.find(": error"); at != std::string_view::npos)
+      return concat(": ", trim(line.substr(at + 2)));
+  return {};
 }
 
 bool printsLines(const Recording &recording) {
@@ -461,11 +469,11 @@ bool Session::tryVariants(Candidate &source, Comparison &result,
 /// Builds and runs each side whose changes have counters.
 void Session::readCounters(const Candidate &source, Coverage &coverage,
                            std::optional<int> variant) {
-  const auto idleIn = [&](const Program &program, const Instrumented &counted) {
+  const auto read = [&](const Program &program, const Instrumented &counted) {
     Command command = program.command;
     if (variant)
       command.environment[kForcedVariantVariable] = concat(*variant);
-    Ruling ruling{{.reason = "it does not compile with them"}};
+    Ruling ruling{{.reason = "it does not compile with them" + firstErrorIn(program.build.output)}};
     if (program.isBuilt()) {
       const Recording run = recordBriefly(command);
       const auto problem = breakdownOf(run) ? breakdownOf(run) : run.capture.obstacle();
@@ -476,19 +484,24 @@ void Session::readCounters(const Candidate &source, Coverage &coverage,
     if (ruling.comparison.verdict != Verdict::Match)
       coverage.gaps.push_back(concat("the program needs counters to show that the change at ",
                                      counted.places[0], " ran, but ", ruling.comparison.reason));
-    return ruling.idleCounters;
+    return ruling;
   };
   const auto &[added, dropped] = std::tie(coverage.added, coverage.dropped);
   if (!added.files.empty()) {
-    auto idle = idleIn(source.buildWith(added.files), added);
+    Ruling ruling = read(source.buildWith(added.files), added);
     for (ChangedKernel &kernel : coverage.kernels)
-      for (const size_t counter : idle[kernel.isForced ? "" : stableName(kernel.symbol)])
+      for (const size_t counter :
+           ruling.idleCounters[kernel.isForced ? "" : stableName(kernel.symbol)])
         addUnreached(kernel, added.places.at(counter));
+    if (const auto gap = findRuledOutChange(added, ruling.heldCounters);
+        gap && !variant && ruling.comparison.verdict == Verdict::Match)
+      coverage.gaps.push_back(*gap);
   }
   if (dropped.files.empty() || variant || shortfallOf(coverage, {}))
     return;
   std::set<std::string> places;
-  for (const auto &[kernel, idle] : idleIn(source.buildOriginalWith(dropped.files), dropped))
+  for (const auto &[kernel, idle] :
+       read(source.buildOriginalWith(dropped.files), dropped).idleCounters)
     for (const size_t counter : idle)
       places.insert(dropped.places.at(counter));
   if (!places.empty())

@@ -125,8 +125,10 @@ struct ChangedKernel {
 struct Instrumented {
   /// New contents, by the canonical path of the user's file.
   std::map<std::string, std::string> files;
-  /// Of each counter, as in "app.cu:12".
+  /// Of each counter, as in "app.cu:12". Empty for one that need not run.
   Strings places;
+  /// The counters of new code that constants must not rule out, unless another is gone too.
+  std::map<size_t, std::set<size_t>> expected;
   /// By their stable names.
   std::set<std::string> kernels;
   /// The `Inputs::Values` on which the results were compared.

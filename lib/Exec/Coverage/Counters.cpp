@@ -4,6 +4,7 @@
 #include "Core/Digest.h"
 #include "Exec/Coverage/Functions.h"
 #include "Exec/Coverage/Outline.h"
+#include "Record/Event.h"
 
 #include <algorithm>
 
@@ -49,27 +50,34 @@ bool onlySetsValue(std::string_view statement) {
           (hasWord(statement, {"return"}) && !onlyJumps(statement)));
 }
 
+/// A new loop over a constant range may be empty.
+std::set<size_t> countersAround(Range statement, const std::map<size_t, Range> &loops) {
+  std::set<size_t> counters;
+  for (const auto &[counter, body] : loops)
+    if (statement.begin >= body.begin && statement.end <= body.end)
+      counters.insert(counter);
+  return counters;
+}
+
 /// Decides what of one file's changes must run, and puts counters there.
 class Instrumenter {
 public:
-  Instrumenter(const RevisedText &text, Side side, const std::set<size_t> &uses, Strings &places)
-      : text_(text), side_(side), uses_(uses), places_(places),
+  Instrumenter(const RevisedText &text, Side side, const std::set<size_t> &uses, Instrumented &all)
+      : text_(text), side_(side), uses_(uses), places_(all.places), expected_(all.expected),
         macro_("CUDA_BENCH_" + digestOf(text.path())) {}
 
   void addFunctions(const HasCode &hasCode) {
-    std::string code = text_.code();
-    for (int line = 1; line <= text_.lineCount(); ++line)
-      if (const std::string_view directive = text_.directiveAt(line); !directive.empty()) {
-        const size_t begin = text_.offsetOf(line);
-        const size_t length = directive.data() + directive.size() - &text_.code()[begin];
-        code.replace(begin, length, length, ' ');
-      }
+    const std::string code = text_.withoutDirectives();
     Outline outline(code);
     const std::vector<DeviceFunction> known = deviceFunctionsIn(text_);
     for (const Range body : outline.functionBodies())
       if (hasCode(text_, text_.lineAt(body.begin), text_.lineAt(body.end - 1)) ||
           std::ranges::count(known, body.begin, &DeviceFunction::body) > 0)
         outline.addBlock(body);
+    for (const DeviceFunction &function : known)
+      if (side_ == Side::Candidate && hasCode(text_, function.first, function.last) &&
+          !hasWord(textOf({function.head, function.body}), {"constexpr"}))
+        compiled_.push_back({function.body, function.end});
     add(outline);
   }
 
@@ -128,21 +136,73 @@ private:
   }
 
   void add(const Outline &outline) {
+    std::map<size_t, Range> loops;
+    for (const Branch &branch : outline.branches)
+      if (branch.kind == Branch::Kind::Loop && isChanged(branch.head)) {
+        loops[places_.size()] = branch.taken;
+        addWays(outline, branch, true, false);
+      }
     for (const Range label : outline.labels)
       if (isChanged(label))
         insertions_[label.end] += concat("(void)", counterFor(placeOf(label)), ";");
     for (const auto &[range, isBody] : outline.statements)
-      if (isChanged(range) && !isGuardsJump(outline, range))
-        insertions_[range.begin] += concat(isBody ? "if (!" : "(void)", counterFor(placeOf(range)),
-                                           isBody ? ") {} else " : ";");
+      if ((isChanged(range) || isReordered(outline, range)) && !isGuardsJump(outline, range)) {
+        insertions_[range.begin] += aheadOfStatement(placeOf(range), isBody);
+        if (isExpected(range))
+          expected_[places_.size() - 1] = countersAround(range, loops);
+      }
+    for (const auto &[range, followsAnd] : outline.operands)
+      if (isChanged(range))
+        insertions_[range.begin] += concat(followsAnd ? " " : " !", counterFor(placeOf(range)),
+                                           followsAnd ? " && " : " || ");
     for (const Branch &branch : outline.branches)
       if (branch.kind == Branch::Kind::If)
         addIf(outline, branch);
-      else if (branch.kind == Branch::Kind::Loop)
-        addWays(outline, branch, isChanged(branch.head), false);
-      else if (isChanged({branch.head.begin, branch.other.end}))
-        addWays(outline, branch, isChanged({branch.head.begin, branch.taken.end}),
-                isChanged(branch.head) || isChanged(branch.other));
+      else if (branch.kind == Branch::Kind::Conditional &&
+               isChanged({branch.head.begin, branch.other.end}))
+        addConditional(outline, branch);
+  }
+
+  /// A branch's only statement gets no braces, as a macro's may not be whole.
+  std::string aheadOfStatement(const std::string &place, bool isBody) {
+    return isBody ? concat(" if (!", counterFor(place), ") __builtin_unreachable(); else ")
+                  : concat("(void)", counterFor(place), ";");
+  }
+
+  /// Whether it has changed places with the statement before it on its line.
+  bool isReordered(const Outline &outline, Range statement) const {
+    return side_ == Side::Candidate && !text_.isGenerated(lineOf(statement)) &&
+           std::ranges::any_of(outline.statements, [&](const Outline::Statement &other) {
+             return other.text.end <= statement.begin && other.text.end + 1 >= statement.begin &&
+                    lineOf(other.text) == lineOf(statement) && !isChanged(other.text) &&
+                    text_.isNew(other.text.begin, statement.end);
+           });
+  }
+
+  bool isExpected(Range range) const {
+    return text_.hasNewPart(range.begin, range.end) && !onlyJumps(textOf(range)) &&
+           !hasWord(textOf(range), {"static_assert", "__builtin_unreachable"}) &&
+           std::ranges::any_of(compiled_, [&](Range body) {
+             return range.begin > body.begin && range.end <= body.end;
+           });
+  }
+
+  /// In a constant expression, neither way has code.
+  void addConditional(const Outline &outline, const Branch &branch) {
+    const bool mustHold = isChanged({branch.head.begin, branch.taken.end});
+    const bool mustFail = isChanged(branch.head) || isChanged(branch.other);
+    if (isChanged(branch.head) || branch.condition.isEmpty() ||
+        !isExpected({branch.taken.begin, branch.other.end}))
+      return addWays(outline, branch, mustHold, mustFail);
+    const size_t held = places_.size();
+    addWays(outline, branch, true, true);
+    const size_t failed = places_.size() - 1;
+    for (const auto &[counter, other, isNeeded] :
+         {std::tuple(held, failed, mustHold), std::tuple(failed, held, mustFail)})
+      if (isNeeded)
+        expected_[counter] = {other};
+      else
+        places_[counter].clear();
   }
 
   /// `if (i >= n) return;` need not jump, as `if (i < n) {` need not fail.
@@ -189,14 +249,22 @@ private:
   /// `a || b` becomes `a && held || b && held || !failed`, with no comma for a macro to split at.
   void addWays(const Outline &outline, const Branch &branch, bool mustHold, bool mustFail,
                std::string place = {}) {
-    if (branch.condition.isEmpty() || (!mustHold && !mustFail))
+    if (!mustHold && (!mustFail || branch.condition.isEmpty()))
       return;
     const bool isWrapped = branch.kind != Branch::Kind::Conditional;
     place = place.empty()
                 ? placeOf(isWrapped ? branch.head : Range{branch.head.begin, branch.other.end})
                 : place;
+    if (branch.condition.isEmpty()) {
+      if (isWrapped)
+        insertions_[branch.taken.begin].insert(0, aheadOfStatement(place, true));
+      return;
+    }
     const std::vector<Range> alternatives = outline.alternativesOf(branch.condition);
     const std::string held = mustHold ? counterFor(place) : "true";
+    for (const Range nested : outline.nestedAlternativesOf(branch.condition))
+      if (mustHold && isChanged(nested))
+        insertions_[nested.end] += " && " + counterFor(placeOf(nested));
     for (const Range alternative : alternatives) {
       const bool isOwn = mustHold && alternatives.size() > 1 && isChanged(alternative);
       insertions_[alternative.begin].insert(0, isWrapped ? "((" : "");
@@ -212,6 +280,9 @@ private:
   Side side_;
   const std::set<size_t> &uses_;
   Strings &places_;
+  std::map<size_t, std::set<size_t>> &expected_;
+  /// The bodies whose statements all have code, unless constants rule them out.
+  std::vector<Range> compiled_;
   std::string macro_;
   std::map<size_t, std::string, std::greater<>> insertions_;
 };
@@ -246,7 +317,7 @@ Instrumented withCounters(const std::vector<RevisedText> &texts, Side side, cons
   Instrumented instrumented;
   for (const RevisedText &text : texts) {
     const std::set<size_t> own = uses.contains(&text) ? uses.at(&text) : std::set<size_t>();
-    Instrumenter instrumenter(text, side, own, instrumented.places);
+    Instrumenter instrumenter(text, side, own, instrumented);
     instrumenter.addFunctions(hasCode);
     for (const RevisedText::Macro &macro : text.macros())
       if (macro.body.find_first_of("?;") != kNowhere || hasWord(macro.body, {"if"}))
@@ -259,18 +330,38 @@ Instrumented withCounters(const std::vector<RevisedText> &texts, Side side, cons
   return instrumented;
 }
 
-std::vector<std::set<size_t>> idleCountersOf(const std::vector<std::vector<Site>> &kernels) {
-  std::vector<std::set<size_t>> idle;
-  std::set<size_t> ran;
-  for (const std::vector<Site> &sites : kernels) {
-    std::set<size_t> &own = idle.emplace_back();
+std::map<std::string, std::map<size_t, bool>>
+countersIn(const std::map<std::string, std::vector<Site>> &kernels) {
+  const auto templateOf = [](const std::string &symbol) {
+    const std::string name = record::shortName(symbol);
+    return name.substr(0, name.find('<'));
+  };
+  std::map<std::string, std::map<size_t, bool>> counters;
+  std::map<size_t, std::set<std::string>> ranIn;
+  for (const auto &[kernel, sites] : kernels)
     for (const Site &site : sites)
-      if (site.operation == kInstruction && !site.constants.empty())
-        (site.ran ? ran : own).insert(site.constants[0].value - 1);
-  }
-  for (std::set<size_t> &own : idle)
-    std::erase_if(own, [&](size_t counter) { return ran.contains(counter); });
-  return idle;
+      if (site.operation == kInstruction && !site.constants.empty()) {
+        counters[kernel][site.constants[0].value - 1] |= site.ran;
+        if (site.ran)
+          ranIn[site.constants[0].value - 1].insert(templateOf(kernel));
+      }
+  for (auto &[kernel, own] : counters)
+    for (auto &[counter, ran] : own)
+      ran |= ranIn[counter].size() > ranIn[counter].count(templateOf(kernel));
+  return counters;
+}
+
+std::optional<std::string> findRuledOutChange(const Instrumented &sources,
+                                              const std::set<size_t> &held) {
+  Strings places;
+  for (const auto &[counter, others] : sources.expected)
+    if (!held.contains(counter) && std::ranges::includes(held, others) &&
+        std::ranges::count(places, sources.places.at(counter)) == 0)
+      places.push_back(sources.places.at(counter));
+  if (places.empty())
+    return std::nullopt;
+  return concat("constants rule out the change at ", join(places, ", "),
+                "; validate a program with the template arguments or constants that reach it");
 }
 
 } // namespace cuperf

@@ -14,7 +14,13 @@ enum class Side { Baseline, Candidate };
 Instrumented withCounters(const std::vector<RevisedText> &texts, Side side, const Uses &uses,
                           const HasCode &hasCode);
 
-/// For each kernel of that build, the counters that it holds and that ran in none of them.
-std::vector<std::set<size_t>> idleCountersOf(const std::vector<std::vector<Site>> &kernels);
+/// For each kernel of that build, its counters and whether they ran. One of a function that
+/// several kernels call may run in any, but each instantiation of a template has its own.
+std::map<std::string, std::map<size_t, bool>>
+countersIn(const std::map<std::string, std::vector<Site>> &kernels);
+
+/// The gap that new code leaves whose counters are not among those that were compiled.
+std::optional<std::string> findRuledOutChange(const Instrumented &sources,
+                                              const std::set<size_t> &held);
 
 } // namespace cuperf

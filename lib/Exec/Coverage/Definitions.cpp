@@ -1,6 +1,7 @@
 #include "Exec/Coverage/Definitions.h"
 
 #include "Exec/Coverage/Functions.h"
+#include "Exec/Coverage/Outline.h"
 
 #include <algorithm>
 
@@ -18,22 +19,28 @@ struct Definition {
 class DefinitionFinder {
 public:
   DefinitionFinder(const RevisedText &text, std::vector<Definition> &found)
-      : text_(text), code_(text.code()), found_(found) {}
+      : text_(text), code_(text.withoutDirectives()), found_(found) {}
 
   void run() {
-    findMacros();
+    for (const RevisedText::Macro &macro : text_.macros())
+      add(macro.name, text_.offsetOf(macro.line), endOfDirective(macro.line));
     findDeclarations();
-    for (const DeviceFunction &function : deviceFunctionsIn(text_)) {
-      if (function.isKernel)
-        continue;
-      add(function.name, function.head, function.end);
-      // A default argument is compiled where the function is called.
-      if (const size_t equals = code_.find('=', function.head); equals < function.body)
-        defaults.push_back({function.name, &text_, equals, function.body});
+    const std::vector<DeviceFunction> known = deviceFunctionsIn(text_);
+    for (const DeviceFunction &function : known)
+      if (!function.isKernel)
+        addFunction(function.name, function.head, function.body);
+    for (const Outline::Range body : Outline(code_).functionBodies()) {
+      const size_t begin = code_.find_last_of(";{}", body.begin - 1) + 1;
+      const std::string_view head =
+          std::string_view(text_.code()).substr(begin, body.begin - begin);
+      if (std::ranges::count(known, body.begin, &DeviceFunction::body) == 0 &&
+          hasWord(head, {"__device__", "constexpr"}))
+        addFunction(functionNameIn(head), code_.find_first_not_of(" \t\r\n", begin), body.begin);
     }
   }
 
-  std::vector<Definition> defaults;
+  /// Changed ones. They take effect where they are used, and where their function is called.
+  std::vector<Definition> parameters;
 
 private:
   void add(std::string_view name, size_t begin, size_t end, std::optional<size_t> scopeEnd = {}) {
@@ -48,32 +55,48 @@ private:
     return text_.offsetOf(last) + text_.line(last).size();
   }
 
-  /// Leaves blanks in place of all directives.
-  void findMacros() {
-    for (const RevisedText::Macro &macro : text_.macros())
-      add(macro.name, text_.offsetOf(macro.line), endOfDirective(macro.line));
-    for (int line = 1; line <= text_.lineCount(); ++line)
-      if (trim(text_.line(line)).starts_with('#')) {
-        const size_t begin = text_.offsetOf(line), length = endOfDirective(line) - begin;
-        code_.replace(begin, length, length, ' ');
-      }
+  void addFunction(std::string_view name, size_t head, size_t body) {
+    const size_t end = endOfBrackets(code_, body);
+    add(name, head, end);
+    if (name.empty() || text_.isGenerated(text_.lineAt(body)))
+      return;
+    const size_t open = code_.find('(', name.data() - text_.code().data());
+    const size_t close = endOfBrackets(code_, open);
+    if (!text_.areNewParameters(open, close))
+      return;
+    parameters.push_back({name, &text_, open, close});
+    for (size_t begin = open + 1, next = 0; begin < close; begin = next + 1) {
+      next = std::min(code_.find(',', begin), close - 1);
+      if (text_.areNewParameters(begin, next))
+        parameters.push_back({nameBefore(std::min(code_.find_first_of("=[", begin), next)), &text_,
+                              begin, next, end});
+    }
   }
 
   void findDeclarations() {
-    // For each open block, its end if it is within a function.
-    std::vector<std::optional<size_t>> blocks(1);
+    struct Block {
+      /// Known within a function.
+      std::optional<size_t> end;
+      bool isClass = false;
+    };
+    std::vector<Block> blocks(1);
     for (size_t begin = 0, at = 0; (at = code_.find_first_of(";{}", at)) != std::string::npos;) {
       const std::string_view head = trim(std::string_view(code_).substr(begin, at - begin));
-      if (code_[at] == '{' && (head.ends_with('=') || hasWord(head, {"enum"}))) {
+      const bool isCall = head.find(')') != std::string_view::npos;
+      const bool isClass = hasWord(head, {"struct", "class", "union"});
+      if (code_[at] == '{' &&
+          (head.ends_with('=') || hasWord(head, {"enum"}) ||
+           (!isCall && !isClass && !head.empty() && head.back() != ']' &&
+            (blocks.back().isClass || hasWord(head, {"const", "constexpr"}))))) {
         at = endOfBrackets(code_, at);
         continue;
       }
       if (code_[at] == ';' && !head.empty())
-        addDeclared(head.data() - code_.data(), at, blocks.back());
+        addDeclared(head.data() - code_.data(), at, blocks.back().end, blocks.back().isClass);
+      else if (code_[at] == '{' && (blocks.back().end || isCall || head.empty()))
+        blocks.push_back({endOfBrackets(code_, at)});
       else if (code_[at] == '{')
-        blocks.push_back(blocks.back() || head.find(')') != std::string_view::npos
-                             ? std::optional(endOfBrackets(code_, at))
-                             : std::nullopt);
+        blocks.push_back({.isClass = isClass});
       else if (code_[at] == '}' && blocks.size() > 1)
         blocks.pop_back();
       begin = ++at;
@@ -93,18 +116,20 @@ private:
            code_.rfind(concat(" ", source, " = "), begin) != std::string::npos;
   }
 
-  void addDeclared(size_t begin, size_t end, std::optional<size_t> scopeEnd) {
+  void addDeclared(size_t begin, size_t end, std::optional<size_t> scopeEnd, bool isMember) {
     const std::string_view statement = std::string_view(code_).substr(begin, end - begin);
     const bool isEnum = hasWord(statement, {"enum"});
     if (hasWord(statement, {"typedef"}))
       add(nameBefore(end), begin, end, scopeEnd);
-    if (!scopeEnd && !isEnum && !hasWord(statement, {"const", "constexpr", "using"}))
+    if (!scopeEnd && !isEnum && !isMember && !hasWord(statement, {"const", "constexpr", "using"}))
       return;
     if (scopeEnd && copiesVariable(statement, begin))
       return;
     for (size_t at = begin; at < end;) {
       if (code_[at] == '(' || (code_[at] == '{' && !isEnum)) {
-        if (hasWord(statement, {"dim3"}) && nameBefore(at) != "dim3")
+        if (hasWord(statement, {"dim3"})
+                ? nameBefore(at) != "dim3"
+                : code_[at] == '{' && statement.find('=') == statement.npos)
           add(nameBefore(at), begin, end, scopeEnd);
         at = endOfBrackets(code_, at);
         continue;
@@ -137,7 +162,7 @@ Uses usesOfChangedDefinitions(const std::vector<RevisedText> &texts, const HasCo
     std::ranges::copy_if(own, std::back_inserter(open), [&](const Definition &definition) {
       return !hasCode(text, text.lineAt(definition.begin), text.lineAt(definition.end - 1));
     });
-    std::ranges::copy(finder.defaults, std::back_inserter(open));
+    std::ranges::copy(finder.parameters, std::back_inserter(open));
   }
   Uses uses;
   const auto spread = [&](const Definition &definition) {

@@ -5,16 +5,6 @@
 namespace cuperf {
 namespace {
 
-std::string_view functionNameIn(std::string_view head) {
-  if (hasWord(head, {"operator"}))
-    return {};
-  for (size_t open = 0; (open = head.find('(', open)) != std::string_view::npos;
-       open = endOfBrackets(head, open))
-    if (const std::string_view word = wordBefore(head, open); !word.starts_with("__"))
-      return word;
-  return {};
-}
-
 /// The words that mark a function of the device alone, each with whether it marks a kernel.
 std::vector<std::pair<std::string_view, bool>> specifiersIn(const RevisedText &text) {
   std::vector<std::pair<std::string_view, bool>> words{{"__global__", true}, {"__device__", false}};
@@ -63,6 +53,16 @@ std::optional<int> findChangeInBranch(const RevisedText &text, const DeviceFunct
 }
 
 } // namespace
+
+std::string_view functionNameIn(std::string_view head) {
+  if (hasWord(head, {"operator"}))
+    return {};
+  for (size_t open = 0; (open = head.find('(', open)) != std::string_view::npos;
+       open = endOfBrackets(head, open))
+    if (const std::string_view word = wordBefore(head, open); !word.starts_with("__"))
+      return word;
+  return {};
+}
 
 std::vector<DeviceFunction> deviceFunctionsIn(const RevisedText &text) {
   constexpr size_t kNone = std::string_view::npos;

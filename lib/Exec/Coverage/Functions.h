@@ -16,6 +16,9 @@ struct DeviceFunction {
   std::vector<int> lines;
 };
 
+/// Empty for a lambda or an operator.
+std::string_view functionNameIn(std::string_view head);
+
 std::vector<DeviceFunction> deviceFunctionsIn(const RevisedText &text);
 
 /// Whether the code between these offsets assigns to an element of shared memory, or through a

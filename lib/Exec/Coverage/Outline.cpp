@@ -1,6 +1,5 @@
 #include "Exec/Coverage/Outline.h"
 
-#include "Core/ShellWords.h"
 #include "Exec/Coverage/Revision.h"
 
 #include <algorithm>
@@ -57,11 +56,16 @@ bool Outline::opensFunction(size_t brace) const {
   const size_t start = code_.substr(0, brace).find_last_of(";{}") + 1;
   const std::string_view head = code_.substr(start, brace - start);
   const size_t close = head.find_last_of(")]");
+  // A constructor's last initialiser may end in a brace.
   if (close == kNowhere)
+    return start > 0 && code_[start - 1] == '}' && trim(head).empty();
+  if (hasWord(head, {"struct", "union", "class"}) &&
+      isOneOf(wordBefore(head, std::min(head.rfind('('), close)), {"__align__", "alignas"}))
     return false;
-  const Strings words = splitWords(std::string(head.substr(close + 1)));
-  return words.empty() || words[0].starts_with("->") ||
-         isOneOf(words[0], {"const", "noexcept", "mutable", "override", "__device__", "__host__"});
+  const size_t next = skipBlanks(start + close + 1);
+  return next == brace || code_.substr(next).starts_with("->") || code_[next] == '&' ||
+         isOneOf(wordAt(next), {"const", "volatile", "noexcept", "mutable", "override", "final",
+                                "requires", "__device__", "__host__"});
 }
 
 std::vector<Outline::Range> Outline::functionBodies() const {
@@ -148,6 +152,9 @@ size_t Outline::addSimple(size_t at, size_t end, Position position) {
   addExpression({at, last});
   if (position != Position::Unknown && last < end && last > at && code_[last] == ';')
     statements.push_back({{at, last + 1}, position == Position::Body});
+  else if (position == Position::Body && last == end && last > at)
+    // A macro's last statement gets its semicolon where it is used.
+    statements.push_back({{at, last}, true});
   return std::min(last + 1, end);
 }
 
@@ -155,11 +162,28 @@ void Outline::addExpression(Range expression) {
   for (size_t at = expression.begin; at < expression.end; ++at)
     if (code_[at] == '?') {
       addConditional(at, expression);
+    } else if (isOneOf(code_.substr(at, 2), {"&&", "||"})) {
+      addOperand(at++, expression);
     } else if (code_[at] == '{' && opensFunction(at)) {
       const Range body{at, std::min(endOfBrackets(code_, at), expression.end)};
       addBlock(body);
       at = body.end - 1;
     }
+}
+
+void Outline::addOperand(size_t operation, Range within) {
+  const size_t begin = operation + 2, first = skipBlanks(begin);
+  // A reference's `&&` clings to its type or to its name.
+  if (first >= within.end || operation == 0 ||
+      (first > begin) != (kBlanks.find(code_[operation - 1]) != kNowhere) ||
+      isOneOf(wordBefore(code_, operation), {"auto", "operator"}) ||
+      (wordAt(first).empty() && code_[first] != '(' && code_[first] != '!'))
+    return;
+  size_t end = first;
+  while ((end = find("&|?:,;", end, within.end)) < within.end &&
+         (code_[end] == '&' || code_[end] == '|') && code_[end + 1] != code_[end])
+    ++end;
+  operands.push_back({{begin, end}, code_[operation] == '&'});
 }
 
 void Outline::addConditional(size_t question, Range within) {
@@ -197,6 +221,19 @@ std::vector<Outline::Range> Outline::alternativesOf(Range condition) const {
       alternatives.push_back({at + 1, condition.end});
     }
   return alternatives;
+}
+
+std::vector<Outline::Range> Outline::nestedAlternativesOf(Range condition) const {
+  std::vector<Range> all;
+  for (size_t at = condition.begin; (at = find("(", at, condition.end)) < condition.end;) {
+    const Range group{at + 1, find("", at + 1, condition.end)};
+    const std::string_view before = trim(code_.substr(condition.begin, at - condition.begin));
+    if (const std::vector<Range> own = alternativesOf(group);
+        own.size() > 1 && (before.empty() || before.ends_with("&&")))
+      all.insert(all.end(), own.begin(), own.end());
+    at = group.end + 1;
+  }
+  return all;
 }
 
 } // namespace cuperf

@@ -31,6 +31,12 @@ public:
     Range other;
   };
 
+  /// What follows an `&&` or an `||`, and so may not be evaluated.
+  struct Operand {
+    Range text;
+    bool followsAnd = false;
+  };
+
   /// `code` has blanks for comments, literals and directives.
   explicit Outline(std::string_view code) : code_(code) {}
 
@@ -42,11 +48,14 @@ public:
 
   /// The operands of the outermost `||`, or the whole.
   std::vector<Range> alternativesOf(Range condition) const;
+  /// Those of each `||` in parentheses that are an operand of `&&`.
+  std::vector<Range> nestedAlternativesOf(Range condition) const;
 
   std::vector<Statement> statements;
   /// From `case` or `default` to just past the colon.
   std::vector<Range> labels;
   std::vector<Branch> branches;
+  std::vector<Operand> operands;
 
 private:
   enum class Position { InBlock, Body, Unknown };
@@ -62,6 +71,7 @@ private:
   size_t addControl(size_t at, size_t end);
   size_t addSimple(size_t at, size_t end, Position position);
   void addExpression(Range expression);
+  void addOperand(size_t operation, Range within);
   void addConditional(size_t question, Range within);
 
   std::string_view code_;

@@ -1,6 +1,7 @@
 #include "Exec/Coverage/ProbedLine.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace cuperf {
 namespace {
@@ -35,10 +36,18 @@ bool ProbedLine::hasUntakenJump() const {
   for (size_t at = 0; (at = findWord(line_, "if", at)) != std::string_view::npos; ++at) {
     const size_t body = endOfBrackets(code, code.find('(', start_ + at));
     if (hasWord(code.substr(body, code.find(';', body) - body), {"return", "break", "continue"}) &&
-        text_.hasNewPart(start_ + at, body))
-      return std::ranges::any_of(sites, [](const Site *site) {
-        return site->kind == Site::Kind::Comparison && site->isUniform && !site->ran;
-      });
+        text_.hasNewPart(start_ + at, body)) {
+      auto tests = sites | std::views::filter([](const Site *site) {
+                     return site->kind == Site::Kind::Comparison;
+                   });
+      // All of a lone test's sites are the copies that peeling and unrolling made.
+      if (trim(line_).starts_with("if") && !hasWord(line_, {"else"}) &&
+          line_.find_first_of("|&?") == std::string_view::npos &&
+          std::ranges::any_of(tests, &Site::ran))
+        return false;
+      return std::ranges::any_of(tests,
+                                 [](const Site *site) { return site->isUniform && !site->ran; });
+    }
   }
   return false;
 }

@@ -91,6 +91,7 @@ RevisedText::RevisedText(const Revision::Side &ours, const Revision::Side &their
     : path_(ours.path), source_(ours.text), code_(withoutComments(ours.text, false)),
       written_(withoutComments(ours.text, true)), starts_(lineStarts(code_)) {
   const std::string other = withoutComments(theirs.text, true);
+  std::tie(ours_, theirs_) = std::pair(withoutBlanks(written_), withoutBlanks(other));
   const std::vector<size_t> otherStarts = lineStarts(other);
   const auto startIn = [](const std::vector<size_t> &starts, size_t line, const std::string &text) {
     return line < starts.size() ? starts[line] : text.size();
@@ -222,7 +223,35 @@ bool RevisedText::hasNewPart(size_t begin, size_t end) const {
     if (isNew(std::max(begin, offsetOf(number)),
               std::min(end, offsetOf(number) + line(number).size())))
       return true;
-  return false;
+  if (begin >= end || lineAt(begin) == lineAt(end - 1) ||
+      std::ranges::none_of(hunks_,
+                           [&](const Hunk &hunk) { return hunk.end > begin && hunk.begin < end; }))
+    return false;
+  const std::string text = withoutBlanks(written_.substr(begin, end - begin));
+  return !text.empty() && occurrences(ours_, text) > occurrences(theirs_, text);
+}
+
+bool RevisedText::areNewParameters(size_t begin, size_t end) const {
+  const auto plain = [](std::string text) {
+    for (const std::string_view qualifier : {"__restrict__", "__restrict", "const"})
+      for (size_t at = 0; (at = text.find(qualifier, at)) != std::string::npos;)
+        text.erase(at, qualifier.size());
+    return text;
+  };
+  if (!hasNewPart(begin, end))
+    return false;
+  const std::string text = plain(withoutBlanks(written_.substr(begin, end - begin)));
+  return !text.empty() && occurrences(plain(ours_), text) > occurrences(plain(theirs_), text);
+}
+
+std::string RevisedText::withoutDirectives() const {
+  std::string code = code_;
+  for (int number = 1; number <= lineCount(); ++number)
+    if (const std::string_view directive = directiveAt(number); !directive.empty()) {
+      const size_t length = directive.data() + directive.size() - &code_[offsetOf(number)];
+      code.replace(offsetOf(number), length, length, ' ');
+    }
+  return code;
 }
 
 bool RevisedText::keepsShape(size_t begin, size_t end) const {

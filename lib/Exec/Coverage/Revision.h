@@ -43,6 +43,8 @@ public:
   const std::string &source() const { return source_; }
   /// With blanks in place of comments and literals.
   const std::string &code() const { return code_; }
+  /// With blanks in place of directives too.
+  std::string withoutDirectives() const;
   /// Lines count from 1. One that is not there is empty.
   std::string_view line(int number) const;
   int lineCount() const { return static_cast<int>(starts_.size()); }
@@ -62,8 +64,11 @@ public:
   bool opensNewGroup(int line) const;
   /// Of the same: whether the group's first lines were replaced along with its condition.
   bool dropsStartOfGroup(int line) const;
-  /// Whether `isNew` holds of the part that some line has between these offsets.
+  /// Whether `isNew` holds of the part that some line has between these offsets, or code was
+  /// dropped from between them.
   bool hasNewPart(size_t begin, size_t end) const;
+  /// Whether parameters have changed in more than their qualifiers.
+  bool areNewParameters(size_t begin, size_t end) const;
   /// Whether the other side has the same statements and branches there, if with other contents.
   bool keepsShape(size_t begin, size_t end) const;
   /// Whether the other side has none of these in place of the line, and gains none elsewhere.
@@ -88,6 +93,8 @@ private:
   std::string path_, source_, code_;
   /// The code with its literals.
   std::string written_;
+  /// All that of each side, without blanks.
+  std::string ours_, theirs_;
   std::vector<size_t> starts_;
   std::vector<Hunk> hunks_;
   std::vector<std::pair<size_t, size_t>> generated_;

@@ -91,9 +91,9 @@ bool mayBeCalled(const DeviceFunction &function, const std::vector<RevisedText> 
 }
 
 /// A changed line in a branch that the compiler has dropped, with its `if`. A new one may only have
-/// been merged into other code, unless it writes memory.
+/// been merged into other code, unless it writes memory or no kernel has changed.
 std::optional<int> findFoldedBranch(const RevisedText &text, const DeviceFunction &function,
-                                    const std::set<int> &compiled) {
+                                    const std::set<int> &compiled, bool isAnyChanged) {
   const std::string_view code = text.code();
   const auto hasCode = [&](int first, int last) {
     return compiled.lower_bound(first) != compiled.upper_bound(last);
@@ -109,7 +109,8 @@ std::optional<int> findFoldedBranch(const RevisedText &text, const DeviceFunctio
       const int first = text.lineAt(begin), last = text.lineAt(end - 1);
       for (const int line : function.lines)
         if (line >= first && line <= last && !hasCode(first, last) &&
-            (!text.isNewLine(text.lineAt(at)) || writesMemory(text, function, begin, end)))
+            (!text.isNewLine(text.lineAt(at)) || !isAnyChanged ||
+             writesMemory(text, function, begin, end)))
           return line;
       goesOn = trim(code.substr(end)).starts_with("else");
       begin = code.find("else", end) + 4;
@@ -207,17 +208,26 @@ Strings linesWithoutCode(const std::vector<KernelCode> &kernels,
     return places;
   for (const RevisedText &text : texts) {
     const std::set<int> compiled = linesOf(kernels, text);
-    for (const DeviceFunction &function : deviceFunctionsIn(text)) {
+    const std::vector<DeviceFunction> functions = deviceFunctionsIn(text);
+    // An inlined call leaves only the lines of what it calls.
+    const auto isCompiled = [&](int line) {
+      return compiled.contains(line) || std::ranges::any_of(functions, [&](const auto &callee) {
+               return !callee.name.empty() && line > callee.last &&
+                      std::ranges::any_of(callee.lines,
+                                          [&](int own) { return compiled.contains(own); }) &&
+                      hasWord(text.line(line), {callee.name});
+             });
+    };
+    for (const DeviceFunction &function : functions) {
       if (function.lines.empty())
         continue;
       // A small function may be folded into its callers, and leave no line of its own.
       const bool hasCode = hasCodeIn(function, compiled);
       if ((!hasCode && (function.isKernel || !mayBeCalled(function, texts, kernels))) ||
-          (!isAnyChanged &&
-           std::ranges::none_of(function.lines, [&](int line) { return compiled.contains(line); })))
+          (!isAnyChanged && std::ranges::none_of(function.lines, isCompiled)))
         places.push_back(text.placeOf(function.lines[0]));
-      else if (const auto line =
-                   hasCode ? findFoldedBranch(text, function, compiled) : std::nullopt)
+      else if (const auto line = hasCode ? findFoldedBranch(text, function, compiled, isAnyChanged)
+                                         : std::nullopt)
         places.push_back(text.placeOf(*line));
     }
   }

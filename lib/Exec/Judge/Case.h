@@ -75,6 +75,8 @@ struct Ruling {
   bool repeatsIdly = false;
   /// For `Case::counted`: the counters that never ran, by kernel.
   std::map<std::string, std::set<size_t>> idleCounters;
+  /// Those that the kernels hold.
+  std::set<size_t> heldCounters;
 };
 
 } // namespace cuperf

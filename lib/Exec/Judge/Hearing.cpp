@@ -251,14 +251,16 @@ void Judge::Hearing::readCounters() {
   Probes probes(script, {kernels.begin(), kernels.end()}, *judge_.device_, arch(),
                 judge_.backend_.gpu().empty());
   const auto isComplete = [&] {
-    std::vector<std::vector<Site>> sites;
+    std::map<std::string, std::vector<Site>> sites;
     for (const std::string &kernel : kernels)
-      sites.push_back(probes.sitesOf(kernel));
+      sites[kernel] = probes.sitesOf(kernel);
     ruling_.idleCounters.clear();
-    auto kernel = kernels.begin();
-    for (const std::set<size_t> &idle : idleCountersOf(sites))
-      if (const std::string name = stableName(*kernel++); !idle.empty())
-        ruling_.idleCounters[name].insert(idle.begin(), idle.end());
+    for (const auto &[kernel, counters] : countersIn(sites))
+      for (const auto &[counter, ran] : counters) {
+        ruling_.heldCounters.insert(counter);
+        if (!ran && !given.places.at(counter).empty())
+          ruling_.idleCounters[stableName(kernel)].insert(counter);
+      }
     return ruling_.idleCounters.empty();
   };
   std::set<int> open = given.inputs;

@@ -20,7 +20,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Revision::Side, path, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Revision, before, after)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChangedKernel, symbol, name, isLibrary, launches, isCompared,
                                    lines, linesRun, unreached)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Instrumented, files, places, kernels, inputs, wastedLaunches)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Instrumented, files, places, expected, kernels, inputs,
+                                   wastedLaunches)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, isKnown, kernels, gaps, added, dropped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Changes, revisions, kernels, replaced, dropped, variables,
                                    unusedLines)
@@ -35,7 +36,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Comparison, verdict, reason, baseline, candid
                                    timedByReplay, baselineRaces, excluded, checked, notes,
                                    differences, largestError, coverage)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ruling, comparison, needsSecondRun, undecidable, repeatsIdly,
-                                   idleCounters)
+                                   idleCounters, heldCounters)
 // NOLINTEND
 
 namespace {
