@@ -79,7 +79,7 @@ Execution Executor::run(const Ref &code) {
       state_.objects[*place.buffers.begin()].origin = std::make_shared<const Value>(place);
   statement(code);
   for (const Symbol buffer : escaped_)
-    result_.changed.insert(algebra_[buffer].variable);
+    markChanged(buffer);
   result_.statements = steps_;
   return std::move(result_);
 }
@@ -142,7 +142,11 @@ void Executor::endObjectsBut(const std::vector<Symbol> &outer) {
 
 void Executor::declare(const Var &variable, const Ref &initialiser) {
   if (variable->isReference) {
+    const Symbol first = algebra_.nextSymbol();
     references_[variable] = placeOf(initialiser);
+    for (const Symbol buffer : references_[variable].buffers)
+      if (buffer >= first && algebra_[buffer].operation == "temporary" && !variable->type->isConst)
+        namedTemporaries_[buffer] = variable;
   } else if (variable->isPrivate()) {
     const Value value = initialiser ? evaluate(initialiser) : Value();
     Object &object = state_.objects[*bufferOf(variable).buffers.begin()] = {};

@@ -95,6 +95,7 @@ private:
   void store(const Value &place, const Type &type, const Value &value, const Ref &node);
   void write(Object &object, int64_t offset, const Type &type, const Value &value);
   void note(const Value &place, const Type &type, const Ref &node, bool reads, bool writes);
+  void markChanged(Symbol buffer);
   void escape(const Value &value);
   void forget(Symbol buffer);
   /// Hands a pointer or a record to code that is not followed.
@@ -109,6 +110,8 @@ private:
   /// The thread's own buffers that may change by other names.
   std::set<Symbol> escaped_;
   std::map<Var, Value> references_;
+  /// Those that a reference keeps alive, and may change.
+  std::map<Symbol, Var> namedTemporaries_;
   std::set<const Node *> ambiguous_;
   /// By loop, the cells that its iterations change.
   std::map<const Node *, std::map<Address, Cell>> changing_;

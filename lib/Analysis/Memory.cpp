@@ -185,11 +185,19 @@ void Executor::write(Object &object, int64_t offset, const Type &type, const Val
     escape(cell.value);
 }
 
+void Executor::markChanged(Symbol buffer) {
+  if (const Var &variable = algebra_[buffer].variable)
+    result_.changed.insert(variable);
+  else if (const auto named = namedTemporaries_.find(buffer); named != namedTemporaries_.end())
+    throw Refusal(named->second->where, "`", named->second->name,
+                  "` refers to a temporary that changes");
+}
+
 void Executor::store(const Value &place, const Type &type, const Value &value, const Ref &node) {
   note(place, type, node, node->name != "=", true);
   for (const Symbol buffer : place.buffers)
     if (isOwn(buffer))
-      result_.changed.insert(algebra_[buffer].variable);
+      markChanged(buffer);
   const auto offset = algebra_.valueOf(place.value);
   if (place.buffers.size() == 1 && isOwn(*place.buffers.begin()) && offset &&
       !escaped_.contains(*place.buffers.begin()))
@@ -202,7 +210,7 @@ void Executor::store(const Value &place, const Type &type, const Value &value, c
 void Executor::forget(Symbol buffer) {
   if (!isOwn(buffer))
     return;
-  result_.changed.insert(algebra_[buffer].variable);
+  markChanged(buffer);
   for (const auto &[offset, cell] : std::exchange(state_.objects[buffer], {}).cells)
     escape(cell.value);
 }

@@ -12,7 +12,7 @@ Uniformity::Uniformity(const Ref &body, const Execution &execution, std::set<Var
                        std::set<Location> unsettled)
     : body_(body), varying_(std::move(varying)), unsettled_(std::move(unsettled)) {
   for (const Var &variable : execution.changed)
-    if (variable && isAddressTaken(body, variable))
+    if (isAddressTaken(body, variable))
       varying_.insert(variable);
   for (size_t known = SIZE_MAX; known != varying_.size() + splits_.size();) {
     known = varying_.size() + splits_.size();

@@ -49,6 +49,8 @@ struct Variable {
   Storage storage = Storage::Local;
   bool isReference = false;
   bool isConstexpr = false;
+  /// A `__restrict__` pointer or reference. Only its declaration as written says so.
+  bool isRestricted = false;
   bool isStatic = false;
   bool isGenerated = false;
   /// In bytes, where it is more than the type's own.

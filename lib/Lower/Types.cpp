@@ -153,6 +153,8 @@ Var Lowering::declare(const VarDecl &variable) {
                     .type = declaredTypeOf(variable),
                     .isReference = variable.getType()->isReferenceType(),
                     .isConstexpr = variable.isConstexpr(),
+                    .isRestricted =
+                        ast_.getBaseElementType(variable.getType()).isRestrictQualified(),
                     .where = source_.locate(variable.getLocation())};
   if (spaceOf(variable) == Space::Shared)
     made.storage = variable.hasExternalStorage() ? ir::Storage::DynamicShared : ir::Storage::Shared;

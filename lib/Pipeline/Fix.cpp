@@ -70,7 +70,8 @@ public:
     for (FileContents previous = text_;;) {
       const auto broken = reparse(!pending.empty());
       if (broken && pending.empty())
-        throw UserError(displayPath(broken->where.file), " changed while it was being rewritten");
+        throw UserError(displayPath(broken->where.file),
+                        " could not be read again, perhaps as it has changed: ", broken->text);
       if (broken)
         blame(pending, *broken);
       if (broken || rejectMisprinted(pending)) {

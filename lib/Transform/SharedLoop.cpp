@@ -20,8 +20,9 @@ Carried reductionsOf(const Nest &nest, const LoopFacts &loop) {
         !mayChange(body, variable))
       continue;
     const Reduction reduction = requireReduction(body, variable);
-    if (uses(loop.node->operand(kLoopStart), variable))
-      refuse(loop.node, "the loop's start depends on its own accumulator");
+    if (uses(loop.node->operand(kLoopStart), variable) ||
+        uses(loop.node->operand(kLoopCondition), variable))
+      refuse(loop.node, "the loop's range depends on its own accumulator");
     carried.emplace_back(variable, reduction);
   }
   return carried;
@@ -40,10 +41,16 @@ void requireRoomPastEnd(Nest &nest, const LoopFacts &loop) {
         return variableOf(side) == loop.counter && holdsAllOf(side->type, loop.counter->type);
       }))
     refuse(loop.node, "the counter may start below zero, and is compared as unsigned");
+  if (!isExact && loop.node->operand(kLoopCondition)->name == "!=" && !loop.counter->type->isSigned)
+    refuse(loop.node, "the counter may wrap around on its way to the end");
+  const auto isInLoop = [&](const Condition &condition) {
+    return condition.test && contains(loop.node->operand(kLoopBody), condition.test);
+  };
   const bool isSubscript =
       std::ranges::any_of(nest.execution.accesses, [&](const MemoryAccess &access) {
         return access.offset.factorOf(loop.symbol) != 0 &&
-               access.offset == access.offset.positivePart();
+               access.offset == access.offset.positivePart() &&
+               std::ranges::none_of(access.conditions, isInLoop);
       });
   if (!((isExact || loop.end.symbol()) && nest.launch.tryToRequire({kLargestIndex - loop.end})) &&
       !isSubscript && nest.algebra.valueOf(loop.begin).value_or(kLargestIndex) >= kLargestIndex)

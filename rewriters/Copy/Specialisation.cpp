@@ -3,6 +3,7 @@
 #include "Frontend/RawTokens.h"
 #include "IR/Build.h"
 #include "IR/Query.h"
+#include "IR/Rewrite.h"
 #include "Kernel/Facts/Aliasing.h"
 #include "Kernel/Facts/Copies.h"
 #include "Kernel/Facts/Directives.h"
@@ -18,6 +19,18 @@
 using namespace clang;
 
 namespace cuperf {
+namespace {
+
+/// The promise was for threads that work alone. It lets accesses move across a new barrier.
+ir::Ref withoutRestrict(const ir::Ref &body) {
+  std::map<ir::Var, ir::Var> plain;
+  for (const ir::Ref &let : findAll(body, ir::Kind::Let))
+    if (const ir::Var &variable = let->variable; variable->isRestricted)
+      plain[variable] = withType(variable, std::make_shared<const ir::TypeInfo>(*variable->type));
+  return plain.empty() ? body : ir::rename(body, plain);
+}
+
+} // namespace
 
 namespace {
 
@@ -261,6 +274,8 @@ void Specialisation::finish(ir::SpecialisedKernel kernel, std::string summary) {
   const Launches launches(context, steps_, originals);
   attempt.summary = std::move(summary);
   refine(kernel);
+  if (ir::cooperates(kernel.body) && !ir::cooperates(body))
+    kernel.body = withoutRestrict(kernel.body);
   for (const auto &[condition, obstacle] : launch.assumptions)
     attempt.assume(condition, obstacle);
   attempt.regrouped = launch.reordered;

@@ -76,6 +76,58 @@ __global__ void floats(const int *x, int *out, int n) {
   out[threadIdx.x] += sum;
 }
 
+// The first lane's store would not reach the others through a `__restrict__` pointer.
+using Own = int *__restrict__;
+__global__ void restricted(const int *x, int *out, int n) {
+  Own own = out + threadIdx.x;
+  for (int round = 0; round < n / 16; ++round) {
+    int above = 0, old = *own;
+    for (int k = 0; k < n; ++k)
+      above += x[k] > old % 60;
+    *own = above;
+  }
+}
+
+struct Pair {
+  int a, b;
+  __device__ Pair &operator*=(int by) { return a *= by, b *= by, *this; }
+};
+__device__ Pair operator*(const Pair &pair, int by) { return Pair(pair) *= by; }
+__global__ void scaledCopy(const int *x, int *out, int n) {
+  int sum = 0;
+  for (int k = 0; k < n; ++k)
+    sum += x[k] > threadIdx.x + 0L;
+  const int scaled = (Pair{sum, 1} * 2).a;
+  atomicAdd(&out[0], scaled);
+}
+
+// CHECK: refused: the counter may wrap around on its way to the end
+__global__ void ring(const int *x, int *out, unsigned tail) {
+  int sum = 0;
+  for (unsigned k = x[threadIdx.x] - 20; k != tail; ++k)
+    sum += x[k % 64];
+  out[threadIdx.x] += sum;
+}
+
+// CHECK: refused: `total` refers to a temporary that changes
+__global__ void temporary(const int *x, int *out, int n) {
+  auto &&total = 0;
+  int count = 0;
+  for (int k = 0; k < n; ++k)
+    total += x[k], count += x[k] > 9;
+  out[threadIdx.x] += total + count;
+}
+
+// CHECK: refused: the counter is not used as an index
+__global__ void top(const int *x, int *out, unsigned n) {
+  const unsigned end = ~0u - x[threadIdx.x] % 4;
+  int sum = 0;
+  for (unsigned k = end - x[1]; k < end; ++k)
+    sum += k < n ? x[k] : 1;
+  out[threadIdx.x] += sum;
+}
+
+// CHECK: ran []: ranks restricted scaledCopy search{{$}}
 int main() {
   int *x, *out;
   cudaMallocManaged(&x, 100 * sizeof *x);
@@ -87,6 +139,11 @@ int main() {
   tickets<<<1, 8>>>(x, out, out + 100, 50);
   stepped<<<1, 8>>>(x, out, 50);
   floats<<<1, 8>>>(x, out, 50);
+  restricted<<<1, 8>>>(x, out + 20, 50);
+  scaledCopy<<<1, 8>>>(x, out, 50);
+  ring<<<1, 8>>>(x, out, 200);
+  temporary<<<1, 8>>>(x, out, 50);
+  top<<<1, 8>>>(x, out, 50);
   cudaDeviceSynchronize();
   for (int i = 0; i < 200; ++i)
     printf("%d ", out[i]);
