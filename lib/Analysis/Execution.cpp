@@ -141,14 +141,18 @@ void Executor::endObjectsBut(const std::vector<Symbol> &outer) {
 }
 
 void Executor::declare(const Var &variable, const Ref &initialiser) {
-  if (variable->isReference) {
-    const Symbol first = algebra_.nextSymbol();
-    references_[variable] = placeOf(initialiser);
-    for (const Symbol buffer : references_[variable].buffers)
-      if (buffer >= first && algebra_[buffer].operation == "temporary" && !variable->type->isConst)
+  const auto keepAlive = [&, first = algebra_.nextSymbol()](const Value &pointer) {
+    for (const Symbol buffer : pointer.buffers)
+      if (buffer >= first && algebra_[buffer].operation == "temporary")
         namedTemporaries_[buffer] = variable;
+  };
+  if (variable->isReference) {
+    keepAlive(references_[variable] = placeOf(initialiser));
   } else if (variable->isPrivate()) {
     const Value value = initialiser ? evaluate(initialiser) : Value();
+    if (value.object)
+      for (const auto &[offset, cell] : value.object->cells)
+        keepAlive(cell.value);
     Object &object = state_.objects[*bufferOf(variable).buffers.begin()] = {};
     if (initialiser)
       write(object, 0, variable->type, value);

@@ -110,7 +110,7 @@ private:
   /// The thread's own buffers that may change by other names.
   std::set<Symbol> escaped_;
   std::map<Var, Value> references_;
-  /// Those that a reference keeps alive, and may change.
+  /// Those that a reference keeps alive, also one within a record.
   std::map<Symbol, Var> namedTemporaries_;
   std::set<const Node *> ambiguous_;
   /// By loop, the cells that its iterations change.

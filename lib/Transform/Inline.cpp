@@ -21,6 +21,29 @@ bool mayPointToItself(const Function &constructor) {
   return self->type->holdsPointer && isAddressTaken(constructor.body, self);
 }
 
+bool isInTemporary(const Ref &place) {
+  const bool isPart = place->is(Kind::Member) ||
+                      (place->is(Kind::Element) && place->operand(0)->type->isArray());
+  return isPart ? isInTemporary(place->operand(0)) : !place->isPlace();
+}
+
+/// In a declaration of its own, such an argument would outlive what it refers to.
+bool mayReferToTemporary(const Var &parameter, const Ref &argument) {
+  if (!(parameter->isReference && argument->isPlace()) && !parameter->type->isPointer() &&
+      !parameter->type->holdsPointer)
+    return false;
+  return findNode(argument, [](const Ref &node) {
+           if (node->is(Kind::AddressOf) || (node->is(Kind::Convert) && node->operand(0)->type->isArray()))
+             return isInTemporary(node->operand(0));
+           const bool mayHandOn = node->is(Kind::Call) &&
+                                  (node->givesPlace || node->type->isPointer() || node->type->holdsPointer);
+           for (size_t position = 0; mayHandOn && position < node->operands.size(); ++position)
+             if (node->callee->parameters[position]->isReference && isInTemporary(node->operands[position]))
+               return true;
+           return false;
+         }) != nullptr;
+}
+
 class Inliner {
 public:
   Inliner(const std::function<bool(const Ref &)> &isWanted, bool isNeeded)
@@ -166,6 +189,9 @@ private:
       const auto instance = instanceOf(node);
       if (!instance || returnIn(withoutReturns(instance->body, newVariable("result", node->type))))
         return;
+      for (size_t position = 0; position < instance->parameters.size(); ++position)
+        if (mayReferToTemporary(instance->parameters[position], instance->arguments[position]))
+          return;
       // What else the statement computes must not see, or hide, what the call does.
       const Ref others = replace(root, node, zeroOf(node->type));
       const Refs parts = others->is(Kind::Store)

@@ -111,6 +111,8 @@ public:
   std::vector<Var> parameters;
   /// Declarations that run in the launcher, ahead of its tests.
   Refs statements;
+  /// The work was taken as that of threads that exchange nothing.
+  bool isOfLoneThreads = false;
   /// The parameters that the new kernel declares `__restrict__`.
   std::set<Var> restricted;
   /// The most dynamic shared memory that a launch may ask for, and whether the new kernel gets it.

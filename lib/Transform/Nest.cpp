@@ -27,6 +27,7 @@ bool cooperates(const Ref &body) {
 Nest::Nest(Launch &launch, const Ref &body, const NestOptions &options)
     : launch(launch), algebra(launch.algebra), body(body) {
   Flattening(*this, options).run();
+  launch.isOfLoneThreads = true;
 }
 
 Ref Nest::code() const {

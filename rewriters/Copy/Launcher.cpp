@@ -81,7 +81,7 @@ std::string Launcher::parameterText(unsigned position, bool forKernel) const {
       text.insert(name, " __restrict__ ");
   } else if ((type.isRestrictQualified() || context_.program.restrictsArguments) &&
              type->isPointerType() && !type->getPointeeType().isConstQualified() &&
-             ir::cooperates(kernel_.body) && !ir::cooperates(owner_.body)) {
+             owner_.addsCooperation(kernel_)) {
     // The promise was for threads that work alone. It lets accesses move across a new barrier.
     const size_t star = text.rfind('*', name);
     if (star == std::string::npos || context_.program.restrictsArguments)

@@ -270,11 +270,15 @@ void Specialisation::refine(ir::SpecialisedKernel &kernel) {
   }
 }
 
+bool Specialisation::addsCooperation(const ir::SpecialisedKernel &kernel) const {
+  return ir::cooperates(kernel.body) && (launch.isOfLoneThreads || !ir::cooperates(body));
+}
+
 void Specialisation::finish(ir::SpecialisedKernel kernel, std::string summary) {
   const Launches launches(context, steps_, originals);
   attempt.summary = std::move(summary);
   refine(kernel);
-  if (ir::cooperates(kernel.body) && !ir::cooperates(body))
+  if (addsCooperation(kernel))
     kernel.body = withoutRestrict(kernel.body);
   for (const auto &[condition, obstacle] : launch.assumptions)
     attempt.assume(condition, obstacle);

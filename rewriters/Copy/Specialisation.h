@@ -19,6 +19,8 @@ public:
 
   /// Refines the kernel, and writes it, its launcher and the redirected launches.
   void finish(ir::SpecialisedKernel kernel, std::string summary);
+  /// Whether threads work together in it that did not in the original.
+  bool addsCooperation(const ir::SpecialisedKernel &kernel) const;
   bool isFused() const { return originals.kernels.size() > 1; }
   /// The original that the new code goes after.
   const clang::FunctionDecl &lastWritten() const;

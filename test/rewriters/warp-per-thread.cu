@@ -127,7 +127,44 @@ __global__ void top(const int *x, int *out, unsigned n) {
   out[threadIdx.x] += sum;
 }
 
-// CHECK: ran []: ranks restricted scaledCopy search{{$}}
+// CHECK: refused: the counter is not used as an index
+__global__ void offsetWraps(const int *x, int *out) {
+  const unsigned end = ~0u - x[threadIdx.x] % 4;
+  int sum = 0;
+  for (unsigned k = end - x[1]; k < end; ++k)
+    sum += x[k + 60u];
+  out[threadIdx.x] += sum;
+}
+
+// Its barrier goes, so its threads worked alone.
+__global__ void sharedScalar(const int *x, int *__restrict__ out, int n) {
+  __shared__ int rounds;
+  if (threadIdx.x == 0)
+    rounds = n / 16;
+  __syncthreads();
+  for (int round = 0; round < rounds; ++round) {
+    int above = 0, old = out[threadIdx.x];
+    for (int k = 0; k < n; ++k)
+      above += x[k] > old % 60;
+    out[threadIdx.x] = old + above;
+  }
+}
+
+struct Scratch {
+  int values[2];
+  __device__ int *data() { return values; }
+};
+__device__ int countInto(int *total, const int *x, int n) {
+  int count = 0;
+  for (int k = 0; k < n; ++k)
+    *total += x[k], count += x[k] > 9;
+  return *total + count;
+}
+__global__ void intoTemporary(const int *x, int *out, int n) {
+  out[threadIdx.x] += countInto(Scratch{}.data(), x, n);
+}
+
+// CHECK: ran []: ranks restricted scaledCopy search sharedScalar{{$}}
 int main() {
   int *x, *out;
   cudaMallocManaged(&x, 100 * sizeof *x);
@@ -144,6 +181,9 @@ int main() {
   ring<<<1, 8>>>(x, out, 200);
   temporary<<<1, 8>>>(x, out, 50);
   top<<<1, 8>>>(x, out, 50);
+  offsetWraps<<<1, 8>>>(x, out);
+  sharedScalar<<<1, 8>>>(x, out + 30, 50);
+  intoTemporary<<<1, 8>>>(x, out, 50);
   cudaDeviceSynchronize();
   for (int i = 0; i < 200; ++i)
     printf("%d ", out[i]);
