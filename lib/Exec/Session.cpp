@@ -97,12 +97,15 @@ bool launchAlike(const Capture &one, const Capture &other) {
   return shapesOf(one) == shapesOf(other);
 }
 
-/// Its number, counted from 1; or 0 if a launch follows it.
+/// Its number, counted from 1; or 0 if device memory is written after it.
 uint64_t lastDownloadOf(const Capture &capture) {
   uint64_t downloads = 0, last = 0;
   for (const Capture::Step &step : capture.steps)
-    if (step.kind == Kind::Download || step.kind == Kind::Launch)
-      last = step.kind == Kind::Download ? ++downloads : 0;
+    if (step.kind == Kind::Download)
+      last = ++downloads;
+    else if (step.kind == Kind::Launch || step.kind == Kind::Upload || step.kind == Kind::Copy ||
+             step.kind == Kind::Fill)
+      last = 0;
   return last;
 }
 

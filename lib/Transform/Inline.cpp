@@ -22,8 +22,8 @@ bool mayPointToItself(const Function &constructor) {
 }
 
 bool isInTemporary(const Ref &place) {
-  const bool isPart = place->is(Kind::Member) ||
-                      (place->is(Kind::Element) && place->operand(0)->type->isArray());
+  const bool isPart =
+      place->is(Kind::Member) || (place->is(Kind::Element) && place->operand(0)->type->isArray());
   return isPart ? isInTemporary(place->operand(0)) : !place->isPlace();
 }
 
@@ -33,12 +33,15 @@ bool mayReferToTemporary(const Var &parameter, const Ref &argument) {
       !parameter->type->holdsPointer)
     return false;
   return findNode(argument, [](const Ref &node) {
-           if (node->is(Kind::AddressOf) || (node->is(Kind::Convert) && node->operand(0)->type->isArray()))
+           if (node->is(Kind::AddressOf) ||
+               (node->is(Kind::Convert) && node->operand(0)->type->isArray()))
              return isInTemporary(node->operand(0));
-           const bool mayHandOn = node->is(Kind::Call) &&
-                                  (node->givesPlace || node->type->isPointer() || node->type->holdsPointer);
+           const bool mayHandOn =
+               node->is(Kind::Call) &&
+               (node->givesPlace || node->type->isPointer() || node->type->holdsPointer);
            for (size_t position = 0; mayHandOn && position < node->operands.size(); ++position)
-             if (node->callee->parameters[position]->isReference && isInTemporary(node->operands[position]))
+             if (node->callee->parameters[position]->isReference &&
+                 isInTemporary(node->operands[position]))
                return true;
            return false;
          }) != nullptr;

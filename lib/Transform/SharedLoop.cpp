@@ -12,14 +12,19 @@ namespace {
 /// Whether each iteration makes the access, at an offset that grows with the counter.
 bool boundsCounter(const Nest &nest, const MemoryAccess &access, const LoopFacts &loop) {
   const auto isOutside = [&](const Condition &condition) {
-    return condition.test && (condition.test == loop.node->operand(kLoopCondition) ||
-                              (contains(nest.code(), condition.test) && !contains(loop.node, condition.test)));
+    return condition.test &&
+           (condition.test == loop.node->operand(kLoopCondition) ||
+            (contains(nest.code(), condition.test) && !contains(loop.node, condition.test)));
   };
   const auto alwaysRuns = [&](const LoopFacts *inner) {
-    return inner == &loop || (inner->countsUpByOne() && nest.algebra.isNonNegative(inner->end - inner->begin - 1));
+    return inner == &loop ||
+           (inner->countsUpByOne() && nest.algebra.isNonNegative(inner->end - inner->begin - 1));
   };
-  const auto isLoopsOwn = [&](const Polynomial &need) { return std::ranges::count(loop.needs, need) > 0; };
-  return access.offset.factorOf(loop.symbol) != 0 && access.offset == access.offset.positivePart() &&
+  const auto isLoopsOwn = [&](const Polynomial &need) {
+    return std::ranges::count(loop.needs, need) > 0;
+  };
+  return access.offset.factorOf(loop.symbol) != 0 &&
+         access.offset == access.offset.positivePart() &&
          std::ranges::all_of(access.conditions, isOutside) &&
          std::all_of(std::ranges::find(access.loops, &loop), access.loops.end(), alwaysRuns) &&
          (loop.counter->type->isSigned || std::ranges::all_of(access.needs, isLoopsOwn));
@@ -63,8 +68,9 @@ void requireRoomPastEnd(Nest &nest, const LoopFacts &loop) {
   if (!isExact && loop.node->operand(kLoopCondition)->name == "!=" && !loop.counter->type->isSigned)
     refuse(loop.node, "the counter may wrap around on its way to the end");
   const bool isSubscript =
-      std::ranges::any_of(nest.execution.accesses,
-                          [&](const MemoryAccess &access) { return boundsCounter(nest, access, loop); });
+      std::ranges::any_of(nest.execution.accesses, [&](const MemoryAccess &access) {
+        return boundsCounter(nest, access, loop);
+      });
   if (!((isExact || loop.end.symbol()) && nest.launch.tryToRequire({kLargestIndex - loop.end})) &&
       !isSubscript && nest.algebra.valueOf(loop.begin).value_or(kLargestIndex) >= kLargestIndex)
     refuse(loop.node, "the counter is not used as an index, and may come so near its type's "

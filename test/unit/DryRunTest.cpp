@@ -7,7 +7,7 @@ using namespace cuperf;
 
 namespace {
 
-/// The second launch takes its size from the result of the first.
+/// The second launch takes its size from the result of the first. A fill follows the last copy.
 std::string programWith(const std::string &statement) {
   return concat("__global__ void count(int *n) { ", statement, R"( }
 int main() {
@@ -17,7 +17,8 @@ int main() {
   count<<<1, 5>>>(n);
   cudaMemcpy(&blocks, n, sizeof *n, cudaMemcpyDeviceToHost);
   count<<<blocks, 5>>>(n);
-  return cudaMemcpy(&blocks, n, sizeof *n, cudaMemcpyDeviceToHost);
+  cudaMemcpy(&blocks, n, sizeof *n, cudaMemcpyDeviceToHost);
+  return cudaMemset(n, 0, sizeof *n);
 })");
 }
 

@@ -70,13 +70,19 @@ public:
     const std::string code = text_.withoutDirectives();
     Outline outline(code);
     const std::vector<DeviceFunction> known = deviceFunctionsIn(text_);
-    for (const Range body : outline.functionBodies())
-      if (hasCode(text_, text_.lineAt(body.begin), text_.lineAt(body.end - 1)) ||
-          std::ranges::count(known, body.begin, &DeviceFunction::body) > 0)
+    const auto isCompiled = [&](Range body) {
+      return hasCode(text_, text_.lineAt(body.begin), text_.lineAt(body.end - 1));
+    };
+    for (const Range body : outline.functionBodies()) {
+      if (isCompiled(body) || std::ranges::count(known, body.begin, &DeviceFunction::body) > 0)
         outline.addBlock(body);
+      if (isCompiled(body) && !hasWord(textOf(body), {"__CUDA_ARCH__"}) &&
+          hasWord(textOf({code.find_last_of(";{}", body.begin - 1) + 1, body.begin}),
+                  {"__device__"}))
+        compiled_.push_back(body);
+    }
     for (const DeviceFunction &function : known)
-      if (side_ == Side::Candidate && hasCode(text_, function.first, function.last) &&
-          !hasWord(textOf({function.head, function.body}), {"constexpr"}))
+      if (isCompiled({function.body, function.end}))
         compiled_.push_back({function.body, function.end});
     add(outline);
   }
@@ -136,10 +142,10 @@ private:
   }
 
   void add(const Outline &outline) {
-    std::map<size_t, Range> loops;
+    loops_.clear();
     for (const Branch &branch : outline.branches)
       if (branch.kind == Branch::Kind::Loop && isChanged(branch.head)) {
-        loops[places_.size()] = branch.taken;
+        loops_[places_.size()] = branch.taken;
         addWays(outline, branch, true, false);
       }
     for (const Range label : outline.labels)
@@ -149,7 +155,7 @@ private:
       if ((isChanged(range) || isReordered(outline, range)) && !isGuardsJump(outline, range)) {
         insertions_[range.begin] += aheadOfStatement(placeOf(range), isBody);
         if (isExpected(range))
-          expected_[places_.size() - 1] = countersAround(range, loops);
+          expected_[places_.size() - 1] = countersAround(range, loops_);
       }
     for (const auto &[range, followsAnd] : outline.operands)
       if (isChanged(range))
@@ -180,7 +186,8 @@ private:
   }
 
   bool isExpected(Range range) const {
-    return text_.hasNewPart(range.begin, range.end) && !onlyJumps(textOf(range)) &&
+    return side_ == Side::Candidate && text_.hasNewPart(range.begin, range.end) &&
+           !onlyJumps(textOf(range)) &&
            !hasWord(textOf(range), {"static_assert", "__builtin_unreachable"}) &&
            std::ranges::any_of(compiled_, [&](Range body) {
              return range.begin > body.begin && range.end <= body.end;
@@ -238,6 +245,8 @@ private:
     const bool mustHold = isDroppedGuard || ((isNew || hasNewElse) && !onlyJumps(taken));
     const bool mustFail =
         isDroppedGuard || (isNew && (onlySetsValue(taken) || onlySetsValue(other)));
+    if (mustHold && isNew && isExpected(branch.head) && !hasWord(taken, {"static_assert"}))
+      expected_[places_.size()] = countersAround(branch.head, loops_);
     if (!mustFail && other.empty() && replacesNewDefault(outline, branch))
       addWays(outline, branch, mustHold, true,
               text_.placeOf(text_.lineAt(text_.code().rfind(';', branch.head.begin))));
@@ -283,6 +292,8 @@ private:
   std::map<size_t, std::set<size_t>> &expected_;
   /// The bodies whose statements all have code, unless constants rule them out.
   std::vector<Range> compiled_;
+  /// The bodies of changed loops, by their counters.
+  std::map<size_t, Range> loops_;
   std::string macro_;
   std::map<size_t, std::string, std::greater<>> insertions_;
 };
@@ -320,7 +331,7 @@ Instrumented withCounters(const std::vector<RevisedText> &texts, Side side, cons
     Instrumenter instrumenter(text, side, own, instrumented);
     instrumenter.addFunctions(hasCode);
     for (const RevisedText::Macro &macro : text.macros())
-      if (macro.body.find_first_of("?;") != kNowhere || hasWord(macro.body, {"if"}))
+      if (macro.body.find_first_of("?;|&") != kNowhere || hasWord(macro.body, {"if"}))
         if (const MacroUse use = useOf(macro.name, texts, hasCode);
             !use.isInDirective && (use.isOnDevice || macro.body.find(';') != kNowhere))
           instrumenter.addMacro(macro, side == Side::Candidate ? use.newPlace : "");

@@ -14,6 +14,18 @@ struct Definition {
   size_t begin = 0, end = 0;
   /// Of a local one, the end of its block.
   std::optional<size_t> scopeEnd;
+  bool isFunction = false;
+
+  /// Rules out some other things of the same name.
+  bool mayBeMeantAt(std::string_view code, size_t at) const {
+    const std::string_view before = trim(code.substr(0, at)),
+                           after = trim(code.substr(at + name.size()));
+    if (before.ends_with('.') && isOneOf(wordBefore(before, before.size() - 1),
+                                         {"threadIdx", "blockIdx", "blockDim", "gridDim"}))
+      return false;
+    return !isFunction || after.starts_with('(') || after.starts_with('<') ||
+           after.starts_with('>') || before.ends_with('&') || before.ends_with('<');
+  }
 };
 
 class DefinitionFinder {
@@ -39,7 +51,8 @@ public:
     }
   }
 
-  /// Changed ones. They take effect where they are used, and where their function is called.
+  /// Changed parameters and result types. They take effect where they are used, and where their
+  /// function is called.
   std::vector<Definition> parameters;
 
 private:
@@ -57,17 +70,22 @@ private:
 
   void addFunction(std::string_view name, size_t head, size_t body) {
     const size_t end = endOfBrackets(code_, body);
-    add(name, head, end);
     if (name.empty() || text_.isGenerated(text_.lineAt(body)))
       return;
-    const size_t open = code_.find('(', name.data() - text_.code().data());
+    // A constructor has no type ahead of its name, which stands for its class too.
+    const size_t at = name.data() - text_.code().data(), open = code_.find('(', at);
+    const bool isFunction =
+        !wordBefore(code_, at).starts_with("__") && wordBefore(code_, at) != "explicit";
+    found_.push_back({name, &text_, head, end, {}, isFunction});
+    if (const size_t start = code_.find_last_of(";{}", at) + 1; text_.hasNewType(start, open))
+      parameters.push_back({name, &text_, start, open, {}, isFunction});
     const size_t close = endOfBrackets(code_, open);
-    if (!text_.areNewParameters(open, close))
+    if (!text_.hasNewType(open, close))
       return;
-    parameters.push_back({name, &text_, open, close});
+    parameters.push_back({name, &text_, open, close, {}, isFunction});
     for (size_t begin = open + 1, next = 0; begin < close; begin = next + 1) {
       next = std::min(code_.find(',', begin), close - 1);
-      if (text_.areNewParameters(begin, next))
+      if (text_.hasNewType(begin, next))
         parameters.push_back({nameBefore(std::min(code_.find_first_of("=[", begin), next)), &text_,
                               begin, next, end});
     }
@@ -125,6 +143,13 @@ private:
       return;
     if (scopeEnd && copiesVariable(statement, begin))
       return;
+    // Without a value, only its type says anything.
+    if (const size_t last = std::min(code_.find('[', begin), end);
+        statement.find_first_of("=({.+-") == statement.npos &&
+        nameBefore(last).data() > &text_.code()[begin] &&
+        !hasWord(statement,
+                 {"return", "else", "goto", "case", "using", "struct", "class", "typedef"}))
+      add(nameBefore(last), begin, last, scopeEnd);
     for (size_t at = begin; at < end;) {
       if (code_[at] == '(' || (code_[at] == '{' && !isEnum)) {
         if (hasWord(statement, {"dim3"})
@@ -179,7 +204,8 @@ Uses usesOfChangedDefinitions(const std::vector<RevisedText> &texts, const HasCo
            (isOwn || !definition.scopeEnd) &&
            (at = findWord(code, definition.name, at)) != std::string_view::npos;
            ++at)
-        if (!isOwn || at < definition.begin || at >= definition.end)
+        if ((!isOwn || at < definition.begin || at >= definition.end) &&
+            definition.mayBeMeantAt(code, at))
           uses[&text].insert(at);
     }
     return true;

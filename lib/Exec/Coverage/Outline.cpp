@@ -139,6 +139,13 @@ size_t Outline::addControl(size_t at, size_t end) {
   return std::max(branch.taken.end, branch.other.end);
 }
 
+bool Outline::startsBody(size_t at) const {
+  const size_t next = skipBlanks(at + wordAt(at).size());
+  return code_[at] == '{' || (!wordAt(at).empty() && next < code_.size() &&
+                              (std::string_view("[(=+-/|^").find(code_[next]) != kNowhere ||
+                               code_.substr(next).starts_with("*=")));
+}
+
 size_t Outline::addSimple(size_t at, size_t end, Position position) {
   const size_t last = find(";", at, end);
   // A macro may stand for a pragma or for the head of a loop.
@@ -147,7 +154,7 @@ size_t Outline::addSimple(size_t at, size_t end, Position position) {
   if (isCall)
     next = skipBlanks(find("", next + 1, last) + 1);
   if (!wordAt(at).empty() && next < last &&
-      (isControl(wordAt(next)) || (isCall && code_[next] == '{')))
+      (isControl(wordAt(next)) || (isCall && wordAt(at) != "decltype" && startsBody(next))))
     return addStatement(next, end, Position::Body);
   addExpression({at, last});
   if (position != Position::Unknown && last < end && last > at && code_[last] == ';')
@@ -173,11 +180,13 @@ void Outline::addExpression(Range expression) {
 
 void Outline::addOperand(size_t operation, Range within) {
   const size_t begin = operation + 2, first = skipBlanks(begin);
-  // A reference's `&&` clings to its type or to its name.
+  // A reference's `&&` mostly clings to its type or to its name. A fold takes no more operands.
   if (first >= within.end || operation == 0 ||
       (first > begin) != (kBlanks.find(code_[operation - 1]) != kNowhere) ||
       isOneOf(wordBefore(code_, operation), {"auto", "operator"}) ||
-      (wordAt(first).empty() && code_[first] != '(' && code_[first] != '!'))
+      (wordAt(first).empty() && std::string_view("(!*-~").find(code_[first]) == kNowhere) ||
+      assigns(code_, std::min(skipBlanks(first + wordAt(first).size()), within.end - 1)) ||
+      code_.substr(within.begin, within.end - within.begin).find("...") != kNowhere)
     return;
   size_t end = first;
   while ((end = find("&|?:,;", end, within.end)) < within.end &&
@@ -202,13 +211,20 @@ void Outline::addConditional(size_t question, Range within) {
     if (colon == within.end || nestingOf(code_[colon]) != 0)
       return;
   }
+  // A comma between a template's arguments does not end it.
+  size_t last = find(",;", colon, within.end);
+  for (const size_t end = find(";", colon, within.end); last < end && code_[last] == ',';
+       last = find(",;", last + 1, within.end))
+    if (const std::string_view text = code_.substr(colon, last - colon);
+        std::ranges::count(text, '<') <= std::ranges::count(text, '>'))
+      break;
   // GNU's `a ?: b` has the value of its condition.
   if (skipBlanks(question + 1) < colon)
     branches.push_back({Branch::Kind::Conditional,
                         {begin, question + 1},
                         {begin, question},
                         {question, colon + 1},
-                        {colon, std::min(find(",;", colon, within.end) + 1, code_.size())}});
+                        {colon, std::min(last + 1, code_.size())}});
 }
 
 std::vector<Outline::Range> Outline::alternativesOf(Range condition) const {
@@ -226,12 +242,13 @@ std::vector<Outline::Range> Outline::alternativesOf(Range condition) const {
 std::vector<Outline::Range> Outline::nestedAlternativesOf(Range condition) const {
   std::vector<Range> all;
   for (size_t at = condition.begin; (at = find("(", at, condition.end)) < condition.end;) {
-    const Range group{at + 1, find("", at + 1, condition.end)};
+    const Range group{at + 1, find(",", at + 1, condition.end)};
     const std::string_view before = trim(code_.substr(condition.begin, at - condition.begin));
     if (const std::vector<Range> own = alternativesOf(group);
-        own.size() > 1 && (before.empty() || before.ends_with("&&")))
+        own.size() > 1 &&
+        (before.empty() || before.ends_with("&&") || before.ends_with("__builtin_expect")))
       all.insert(all.end(), own.begin(), own.end());
-    at = group.end + 1;
+    at = find("", group.end, condition.end) + 1;
   }
   return all;
 }

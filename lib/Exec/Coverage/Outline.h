@@ -63,6 +63,8 @@ private:
   size_t skipBlanks(size_t at) const;
   std::string_view wordAt(size_t at) const;
   bool opensFunction(size_t brace) const;
+  /// After a macro's arguments: whether a statement follows, rather than the rest of a declaration.
+  bool startsBody(size_t at) const;
   /// The first of these characters that is outside brackets, or else the closing bracket of those
   /// around `at`. `::` is no colon.
   size_t find(std::string_view characters, size_t at, size_t end) const;

@@ -16,6 +16,10 @@ size_t occurrences(std::string_view text, std::string_view part) {
   return count;
 }
 
+bool endsOperand(char next) {
+  return std::string_view(")&|?:,;").find(next) != std::string_view::npos;
+}
+
 std::vector<size_t> lineStarts(std::string_view text) {
   std::vector<size_t> starts;
   for (const std::string_view line : splitLines(text))
@@ -158,7 +162,19 @@ bool RevisedText::isNew(size_t begin, size_t end) const {
     if (begin < hunk.begin || begin >= hunk.end)
       return false;
     const std::string text = withoutBlanks(written_.substr(begin, std::min(end, hunk.end) - begin));
-    return !text.empty() && occurrences(hunk.ours, text) > occurrences(hunk.theirs, text);
+    if (text.empty())
+      return false;
+    // `i < n` is new in place of `i < n - 1`.
+    const bool isWhole = end < hunk.end && !text.ends_with(';') && endsOperand(written_[end]);
+    const auto countIn = [&](std::string_view code) {
+      size_t count = 0;
+      for (size_t at = 0; (at = code.find(text, at)) != std::string_view::npos;) {
+        at += text.size();
+        count += !isWhole || at == code.size() || endsOperand(code[at]);
+      }
+      return count;
+    };
+    return countIn(hunk.ours) > countIn(hunk.theirs);
   });
 }
 
@@ -231,9 +247,11 @@ bool RevisedText::hasNewPart(size_t begin, size_t end) const {
   return !text.empty() && occurrences(ours_, text) > occurrences(theirs_, text);
 }
 
-bool RevisedText::areNewParameters(size_t begin, size_t end) const {
+bool RevisedText::hasNewType(size_t begin, size_t end) const {
   const auto plain = [](std::string text) {
-    for (const std::string_view qualifier : {"__restrict__", "__restrict", "const"})
+    for (const std::string_view qualifier :
+         {"__restrict__", "__restrict", "constexpr", "const", "static", "__forceinline__",
+          "__noinline__", "inline", "__host__", "__device__"})
       for (size_t at = 0; (at = text.find(qualifier, at)) != std::string::npos;)
         text.erase(at, qualifier.size());
     return text;

@@ -67,8 +67,8 @@ public:
   /// Whether `isNew` holds of the part that some line has between these offsets, or code was
   /// dropped from between them.
   bool hasNewPart(size_t begin, size_t end) const;
-  /// Whether parameters have changed in more than their qualifiers.
-  bool areNewParameters(size_t begin, size_t end) const;
+  /// Whether a part of a declaration has changed in more than its qualifiers.
+  bool hasNewType(size_t begin, size_t end) const;
   /// Whether the other side has the same statements and branches there, if with other contents.
   bool keepsShape(size_t begin, size_t end) const;
   /// Whether the other side has none of these in place of the line, and gains none elsewhere.
