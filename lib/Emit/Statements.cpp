@@ -83,7 +83,8 @@ std::string Printer::let(const Ref &node) {
   const Variable &variable = *node->variable;
   const Ref &value = node->operand(0);
   std::string text =
-      concat(variable.storage == Storage::DynamicShared ? "extern " : "",
+      concat(variable.isMaybeUnused ? "[[maybe_unused]] " : "",
+             variable.storage == Storage::DynamicShared ? "extern " : "",
              variable.isShared() ? "__shared__ " : "", variable.isStatic ? "static " : "",
              variable.isConstexpr ? "constexpr " : "",
              variable.alignment ? concat("__align__(", variable.alignment, ") ") : "");

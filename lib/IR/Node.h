@@ -51,6 +51,7 @@ struct Variable {
   bool isConstexpr = false;
   /// A `__restrict__` pointer or reference. Only its declaration as written says so.
   bool isRestricted = false;
+  bool isMaybeUnused = false;
   bool isStatic = false;
   bool isGenerated = false;
   /// In bytes, where it is more than the type's own.

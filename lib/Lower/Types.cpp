@@ -155,6 +155,7 @@ Var Lowering::declare(const VarDecl &variable) {
                     .isConstexpr = variable.isConstexpr(),
                     .isRestricted =
                         ast_.getBaseElementType(variable.getType()).isRestrictQualified(),
+                    .isMaybeUnused = variable.hasAttr<UnusedAttr>(),
                     .where = source_.locate(variable.getLocation())};
   if (spaceOf(variable) == Space::Shared)
     made.storage = variable.hasExternalStorage() ? ir::Storage::DynamicShared : ir::Storage::Shared;

@@ -36,15 +36,35 @@ bool mayReferToTemporary(const Var &parameter, const Ref &argument) {
            if (node->is(Kind::AddressOf) ||
                (node->is(Kind::Convert) && node->operand(0)->type->isArray()))
              return isInTemporary(node->operand(0));
-           const bool mayHandOn =
-               node->is(Kind::Call) &&
-               (node->givesPlace || node->type->isPointer() || node->type->holdsPointer);
-           for (size_t position = 0; mayHandOn && position < node->operands.size(); ++position)
-             if (node->callee->parameters[position]->isReference &&
-                 isInTemporary(node->operands[position]))
+           if (!(node->is(Kind::Call) || node->is(Kind::Invoke) || node->is(Kind::Intrinsic) ||
+                 node->is(Kind::Opaque)) ||
+               !(node->givesPlace || node->type->isPointer() || node->type->holdsPointer))
+             return false;
+           for (size_t position = 0; position < node->operands.size(); ++position)
+             if (const Ref &given = node->operands[position];
+                 (node->callee ? node->callee->parameters[position]->isReference
+                               : node->givesPlace || !given->type->isScalar()) &&
+                 isInTemporary(given))
                return true;
            return false;
          }) != nullptr;
+}
+
+/// nvcc warns of such a constant even in a branch that it rules out.
+bool drawsWarning(const Ref &body, const Var &parameter, const Ref &argument) {
+  const auto value = constantOf(argument);
+  return value && findNode(body, [&](const Ref &node) {
+           if (!node->is(Kind::Binary) && !node->is(Kind::Store))
+             return false;
+           const bool isRight = node->operand(1) && uses(node->operand(1), parameter);
+           if (node->name.starts_with("<<") || node->name.starts_with(">>"))
+             return isRight && (*value <= 0 || *value >= 32);
+           return *value == 0 &&
+                  (isOneOf(node->name, {"/", "%", "/=", "%="})
+                       ? isRight
+                       : isOneOf(node->name, {"<", "<=", ">", ">="}) &&
+                             !node->operand(0)->type->isSigned && uses(node, parameter));
+         });
 }
 
 class Inliner {
@@ -258,11 +278,15 @@ private:
       const Var &parameter = instance.parameters[position];
       const Ref &argument = instance.arguments[position];
       const Var passed = argument->isImplicit ? nullptr : variableOf(argument);
-      const bool staysEqual = passed && passed->isPrivate() && !passed->isReference &&
-                              !mayChange(whole_, passed) && !mayChange(instance.body, parameter) &&
-                              passed->type->isScalar();
+      const bool staysVariable =
+          !parameter->isReference && drawsWarning(instance.body, parameter, argument);
+      const bool staysEqual = !staysVariable && passed && passed->isPrivate() &&
+                              !passed->isReference && !mayChange(whole_, passed) &&
+                              !mayChange(instance.body, parameter) && passed->type->isScalar();
       Variable local = *parameter;
       local.storage = Storage::Local;
+      if (staysVariable)
+        local.type = withConst(local.type, false);
       const Var own = std::make_shared<const Variable>(std::move(local));
       if ((parameter->isReference && argument->is(Kind::Variable)) ||
           (staysEqual && isSame(passed->type, parameter->type))) {

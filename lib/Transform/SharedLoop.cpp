@@ -72,7 +72,9 @@ void requireRoomPastEnd(Nest &nest, const LoopFacts &loop) {
         return boundsCounter(nest, access, loop);
       });
   if (!((isExact || loop.end.symbol()) && nest.launch.tryToRequire({kLargestIndex - loop.end})) &&
-      !isSubscript && nest.algebra.valueOf(loop.begin).value_or(kLargestIndex) >= kLargestIndex)
+      !isSubscript &&
+      (loop.counter->type->bytes < 8 ||
+       nest.algebra.valueOf(loop.begin).value_or(kLargestIndex) >= kLargestIndex))
     refuse(loop.node, "the counter is not used as an index, and may come so near its type's "
                       "maximum that a larger stride would overflow");
 }

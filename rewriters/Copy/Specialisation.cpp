@@ -23,6 +23,22 @@ namespace {
 
 /// The promise was for threads that work alone. It lets accesses move across a new barrier.
 ir::Ref withoutRestrict(const ir::Ref &body) {
+  const auto isPromise = [](const ir::Var &variable) {
+    const ir::Type &target = variable->isReference ? variable->type : variable->type->element;
+    return variable->isRestricted && !(target && target->isConst);
+  };
+  const auto declaresPromise = [&](const ir::Ref &node) {
+    return (node->is(ir::Kind::Let) && isPromise(node->variable)) ||
+           std::ranges::any_of(node->callee ? node->callee->parameters : node->parameters,
+                               isPromise);
+  };
+  // nvcc carries it on to a pointer that is returned.
+  if (const ir::Ref call = findNode(body, [&](const ir::Ref &node) {
+        return (node->is(ir::Kind::Call) || node->is(ir::Kind::Invoke)) &&
+               (node->givesPlace || node->type->isPointer()) &&
+               findReachable(node->is(ir::Kind::Call) ? node : body, declaresPromise);
+      }))
+    refuse(call, "threads would exchange what ", quote(call), " reaches through `__restrict__`");
   std::map<ir::Var, ir::Var> plain;
   for (const ir::Ref &let : findAll(body, ir::Kind::Let))
     if (const ir::Var &variable = let->variable; variable->isRestricted)

@@ -164,7 +164,42 @@ __global__ void intoTemporary(const int *x, int *out, int n) {
   out[threadIdx.x] += countInto(Scratch{}.data(), x, n);
 }
 
-// CHECK: ran []: ranks restricted scaledCopy search sharedScalar{{$}}
+__device__ int *rowOf(int *__restrict__ all, int row) { return all + row; }
+// CHECK: refused: threads would exchange what {{.*}} reaches through `__restrict__`
+__global__ void returnedRow(const int *x, int *out, int n) {
+  int *own = rowOf(out, threadIdx.x);
+  for (int round = 0; round < n / 16; ++round) {
+    int above = 0, old = *own;
+    for (int k = 0; k < n; ++k)
+      above += x[k] > old % 60;
+    *own = above;
+  }
+}
+
+// CHECK: refused: the counter is not used as an index
+__global__ void divisors(const int *x, int *out) {
+  const unsigned number = x[threadIdx.x];
+  int count = 0;
+  for (unsigned divisor = 1; divisor < number; ++divisor)
+    count += number % divisor == 0;
+  out[threadIdx.x] += count;
+}
+
+__device__ unsigned maskedSum(const int *x, int n, const int bits) {
+  unsigned mask = ~0u, sum = 0;
+  if (bits < 32)
+    mask = (1u << bits) - 1;
+  for (int k = 0; k < n; ++k)
+    sum += x[k] & mask;
+  return sum;
+}
+__global__ void warnings(const int *x, int *out, int n) {
+  constexpr int kBits = 32;
+  [[maybe_unused]] const unsigned mask = maskedSum(x, n, 3);
+  out[threadIdx.x] += maskedSum(x, n, kBits);
+}
+
+// CHECK: ran []: ranks restricted scaledCopy search sharedScalar warnings{{$}}
 int main() {
   int *x, *out;
   cudaMallocManaged(&x, 100 * sizeof *x);
@@ -184,6 +219,9 @@ int main() {
   offsetWraps<<<1, 8>>>(x, out);
   sharedScalar<<<1, 8>>>(x, out + 30, 50);
   intoTemporary<<<1, 8>>>(x, out, 50);
+  returnedRow<<<1, 8>>>(x, out + 40, 50);
+  divisors<<<1, 8>>>(x, out);
+  warnings<<<1, 8>>>(x, out, 50);
   cudaDeviceSynchronize();
   for (int i = 0; i < 200; ++i)
     printf("%d ", out[i]);
