@@ -142,6 +142,8 @@ private:
   }
 
   void add(const Outline &outline) {
+    for (const Branch &branch : outline.branches)
+      addDroppedTerms(outline, branch);
     loops_.clear();
     for (const Branch &branch : outline.branches)
       if (branch.kind == Branch::Kind::Loop && isChanged(branch.head)) {
@@ -167,6 +169,19 @@ private:
       else if (branch.kind == Branch::Kind::Conditional &&
                isChanged({branch.head.begin, branch.other.end}))
         addConditional(outline, branch);
+  }
+
+  /// A bounds check that is dropped from a longer condition must have decided it.
+  void addDroppedTerms(const Outline &outline, const Branch &branch) {
+    if (side_ != Side::Baseline || branch.kind == Branch::Kind::Conditional)
+      return;
+    const std::vector<Outline::Operand> terms = outline.termsOf(branch.condition);
+    for (const auto &[term, followsAnd] : terms)
+      if (terms.size() > 1 && isChanged(term) && text_.dropsBoundsCheck(term.begin, term.end)) {
+        insertions_[term.begin] += "(";
+        insertions_[term.end] +=
+            concat(followsAnd ? " || !" : " && ", counterFor(placeOf(term)), ")");
+      }
   }
 
   /// A branch's only statement gets no braces, as a macro's may not be whole.
@@ -235,17 +250,23 @@ private:
 
   void addIf(const Outline &outline, const Branch &branch) {
     const std::string_view taken = textOf(branch.taken), other = textOf(branch.other);
-    const bool isNew = isChanged(branch.head);
+    // The arms of a chain may have changed places.
+    const bool followsElse = wordBefore(text_.code(), branch.head.begin) == "else";
+    const Range head{followsElse ? text_.code().rfind("else", branch.head.begin)
+                                 : branch.head.begin,
+                     branch.head.end};
+    const bool isNew = isChanged(head);
     const bool isDroppedGuard =
         isNew && side_ == Side::Baseline &&
-        text_.isReplacedWithout(lineOf(branch.head),
-                                {"if(", "?", "for(", "while(", "min(", "max("});
+        (text_.isReplacedWithout(lineOf(branch.head),
+                                 {"if(", "?", "for(", "while(", "min(", "max("}) ||
+         text_.dropsBoundsCheck(branch.condition.begin, branch.condition.end));
     const bool hasNewElse =
         !other.empty() && isChanged({branch.other.begin, branch.other.begin + 4});
     const bool mustHold = isDroppedGuard || ((isNew || hasNewElse) && !onlyJumps(taken));
     const bool mustFail =
         isDroppedGuard || (isNew && (onlySetsValue(taken) || onlySetsValue(other)));
-    if (mustHold && isNew && isExpected(branch.head) && !hasWord(taken, {"static_assert"}))
+    if (mustHold && isNew && isExpected(head) && !hasWord(taken, {"static_assert"}))
       expected_[places_.size()] = countersAround(branch.head, loops_);
     if (!mustFail && other.empty() && replacesNewDefault(outline, branch))
       addWays(outline, branch, mustHold, true,

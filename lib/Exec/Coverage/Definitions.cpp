@@ -96,6 +96,8 @@ private:
       /// Known within a function.
       std::optional<size_t> end;
       bool isClass = false;
+      /// A new class's members are only used by new code, or through a changed type.
+      bool isNew = false;
     };
     std::vector<Block> blocks(1);
     for (size_t begin = 0, at = 0; (at = code_.find_first_of(";{}", at)) != std::string::npos;) {
@@ -110,11 +112,13 @@ private:
         continue;
       }
       if (code_[at] == ';' && !head.empty())
-        addDeclared(head.data() - code_.data(), at, blocks.back().end, blocks.back().isClass);
+        addDeclared(head.data() - code_.data(), at, blocks.back().end,
+                    blocks.back().isClass && !blocks.back().isNew);
       else if (code_[at] == '{' && (blocks.back().end || isCall || head.empty()))
         blocks.push_back({endOfBrackets(code_, at)});
       else if (code_[at] == '{')
-        blocks.push_back({.isClass = isClass});
+        blocks.push_back(
+            {.isClass = isClass, .isNew = text_.isNew(head.data() - code_.data(), at)});
       else if (code_[at] == '}' && blocks.size() > 1)
         blocks.pop_back();
       begin = ++at;
@@ -149,7 +153,9 @@ private:
         nameBefore(last).data() > &text_.code()[begin] &&
         !hasWord(statement,
                  {"return", "else", "goto", "case", "using", "struct", "class", "typedef"}))
-      add(nameBefore(last), begin, last, scopeEnd);
+      for (size_t at = begin; at <= end; ++at)
+        if (at == end || code_[at] == '[' || code_[at] == ',')
+          add(nameBefore(at), begin, last, scopeEnd);
     for (size_t at = begin; at < end;) {
       if (code_[at] == '(' || (code_[at] == '{' && !isEnum)) {
         if (hasWord(statement, {"dim3"})
@@ -193,7 +199,8 @@ Uses usesOfChangedDefinitions(const std::vector<RevisedText> &texts, const HasCo
   const auto spread = [&](const Definition &definition) {
     const std::set<size_t> &changed = uses[definition.text];
     if (definition.name.empty() ||
-        (!definition.text->hasNewPart(definition.begin, definition.end) &&
+        ((!definition.text->hasNewPart(definition.begin, definition.end) ||
+          definition.text->changesOnlyQualifiers(definition.begin, definition.end)) &&
          changed.lower_bound(definition.begin) == changed.lower_bound(definition.end)))
       return false;
     for (const RevisedText &text : texts) {

@@ -239,6 +239,19 @@ std::vector<Outline::Range> Outline::alternativesOf(Range condition) const {
   return alternatives;
 }
 
+std::vector<Outline::Operand> Outline::termsOf(Range condition) const {
+  std::vector<Operand> terms{{condition}};
+  for (size_t at = condition.begin; (at = find("&|?", at, condition.end)) < condition.end; ++at)
+    if (code_[at] == '?')
+      return {{condition}};
+    else if (code_[at + 1] == code_[at]) {
+      terms.back().text.end = at++;
+      terms.push_back({{at + 1, condition.end}, code_[at] == '&'});
+      terms[0].followsAnd = terms[1].followsAnd;
+    }
+  return terms;
+}
+
 std::vector<Outline::Range> Outline::nestedAlternativesOf(Range condition) const {
   std::vector<Range> all;
   for (size_t at = condition.begin; (at = find("(", at, condition.end)) < condition.end;) {

@@ -48,6 +48,9 @@ public:
 
   /// The operands of the outermost `||`, or the whole.
   std::vector<Range> alternativesOf(Range condition) const;
+  /// The operands of its outermost `&&` and `||`. The first counts as following the next's
+  /// operator.
+  std::vector<Operand> termsOf(Range condition) const;
   /// Those of each `||` in parentheses that are an operand of `&&`.
   std::vector<Range> nestedAlternativesOf(Range condition) const;
 

@@ -20,6 +20,25 @@ bool endsOperand(char next) {
   return std::string_view(")&|?:,;").find(next) != std::string_view::npos;
 }
 
+std::string withoutQualifiers(std::string text) {
+  for (const std::string_view qualifier :
+       {"__restrict__", "__restrict", "constexpr", "const", "static", "__forceinline__",
+        "__noinline__", "inline", "__host__", "__device__"})
+    for (size_t at = 0; (at = text.find(qualifier, at)) != std::string::npos;)
+      text.erase(at, qualifier.size());
+  return text;
+}
+
+/// How often code without blanks compares with a bound, or may clamp to it.
+size_t testsOf(std::string_view bound, std::string_view code) {
+  size_t count = 0;
+  for (const std::string_view before : {"<", "<=", ">", ">=", "!=", "min("})
+    count += occurrences(code, concat(before, bound));
+  for (const std::string_view after : {"<", ">", "-"})
+    count += occurrences(code, concat("(", bound, after));
+  return count + occurrences(code, "min(") * (code.find(bound) != std::string_view::npos);
+}
+
 std::vector<size_t> lineStarts(std::string_view text) {
   std::vector<size_t> starts;
   for (const std::string_view line : splitLines(text))
@@ -56,7 +75,7 @@ std::string shapeOf(std::string_view code) {
   for (size_t at = 0; at < code.size(); ++at) {
     const std::string_view word = wordBefore(code, at + 1);
     if (std::string_view(";{}?#").find(code[at]) != std::string_view::npos ||
-        code.substr(at).starts_with("||"))
+        isOneOf(code.substr(at, 2), {"||", "&&"}))
       shape += code[at];
     else if (isIdentifierChar(code[at]) &&
              isOneOf(word, {"if", "else", "for", "while", "case", "default", "return", "break",
@@ -111,6 +130,19 @@ RevisedText::RevisedText(const Revision::Side &ours, const Revision::Side &their
                       withoutBlanks(replaced), endsInGroup(replaced),
                       shapeOf(written_.substr(begin, end - begin)) == shapeOf(replaced)});
   }
+  // Where a statement crosses a brace, the diff may move the brace.
+  const auto gained = [](const Hunk &hunk, char brace) {
+    return std::ranges::count(hunk.ours, brace) - std::ranges::count(hunk.theirs, brace);
+  };
+  ptrdiff_t deeper = 0;
+  bool isMoving = false;
+  for (size_t index = 0; index + 1 < hunks_.size(); ++index) {
+    const Hunk &hunk = hunks_[index];
+    isMoving = deeper == 0 ? gained(hunk, '{') == 0 : isMoving;
+    deeper += gained(hunk, '{') - gained(hunk, '}');
+    if (isMoving && deeper != 0)
+      moved_.emplace_back(hunk.end, hunks_[index + 1].begin);
+  }
   if (ours.text.starts_with(kHeaderBegin) && isSealed(ours.text))
     generated_.emplace_back(0, ours.text.size());
   const std::vector<GeneratedRegion> others = generatedRegionsIn(theirs.text);
@@ -158,6 +190,9 @@ int RevisedText::lineAt(size_t offset) const {
 }
 
 bool RevisedText::isNew(size_t begin, size_t end) const {
+  if (std::ranges::any_of(
+          moved_, [&](const auto &range) { return begin >= range.first && begin < range.second; }))
+    return true;
   return std::ranges::any_of(hunks_, [&](const Hunk &hunk) {
     if (begin < hunk.begin || begin >= hunk.end)
       return false;
@@ -200,7 +235,8 @@ bool RevisedText::opensNewGroup(int line) const {
   const auto opened = [](std::string_view code) {
     return occurrences(code, "#if") + occurrences(code, "#el");
   };
-  return isNewLine(line) && opened(hunkAt(line)->ours) > opened(hunkAt(line)->theirs);
+  return isNewLine(line) && hunkAt(line) &&
+         opened(hunkAt(line)->ours) > opened(hunkAt(line)->theirs);
 }
 
 bool RevisedText::dropsStartOfGroup(int line) const {
@@ -248,18 +284,11 @@ bool RevisedText::hasNewPart(size_t begin, size_t end) const {
 }
 
 bool RevisedText::hasNewType(size_t begin, size_t end) const {
-  const auto plain = [](std::string text) {
-    for (const std::string_view qualifier :
-         {"__restrict__", "__restrict", "constexpr", "const", "static", "__forceinline__",
-          "__noinline__", "inline", "__host__", "__device__"})
-      for (size_t at = 0; (at = text.find(qualifier, at)) != std::string::npos;)
-        text.erase(at, qualifier.size());
-    return text;
-  };
   if (!hasNewPart(begin, end))
     return false;
-  const std::string text = plain(withoutBlanks(written_.substr(begin, end - begin)));
-  return !text.empty() && occurrences(plain(ours_), text) > occurrences(plain(theirs_), text);
+  const std::string text = withoutQualifiers(withoutBlanks(written_.substr(begin, end - begin)));
+  return !text.empty() && occurrences(withoutQualifiers(ours_), text) >
+                              occurrences(withoutQualifiers(theirs_), text);
 }
 
 std::string RevisedText::withoutDirectives() const {
@@ -284,6 +313,25 @@ bool RevisedText::isReplacedWithout(int line, std::initializer_list<std::string_
     return std::ranges::all_of(parts, [&](std::string_view part) {
       return occurrences(hunk.theirs, part) <= (isOwn ? 0 : occurrences(hunk.ours, part));
     });
+  });
+}
+
+bool RevisedText::dropsBoundsCheck(size_t begin, size_t end) const {
+  const std::string test = withoutBlanks(code_.substr(begin, end - begin));
+  const size_t start = test.find_first_not_of('=', test.find_last_of("<>") + 1);
+  const std::string bound = test.substr(std::min(start, test.size()));
+  if (start == 0 || bound.empty() || !hasNewPart(begin, end))
+    return false;
+  return std::ranges::all_of(hunks_, [&](const Hunk &hunk) {
+    const size_t ours = testsOf(bound, hunk.ours), theirs = testsOf(bound, hunk.theirs);
+    return hunk.end > begin && hunk.begin < end ? theirs == 0 : theirs <= ours;
+  });
+}
+
+bool RevisedText::changesOnlyQualifiers(size_t begin, size_t end) const {
+  return std::ranges::all_of(hunks_, [&](const Hunk &hunk) {
+    return hunk.end <= begin || hunk.begin >= end ||
+           withoutQualifiers(hunk.ours) == withoutQualifiers(hunk.theirs);
   });
 }
 

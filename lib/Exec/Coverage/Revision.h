@@ -73,6 +73,9 @@ public:
   bool keepsShape(size_t begin, size_t end) const;
   /// Whether the other side has none of these in place of the line, and gains none elsewhere.
   bool isReplacedWithout(int line, std::initializer_list<std::string_view> parts) const;
+  /// Whether this comparison is gone, and the other side has none with its bound in its place.
+  bool dropsBoundsCheck(size_t begin, size_t end) const;
+  bool changesOnlyQualifiers(size_t begin, size_t end) const;
   /// It lies between the comments that mark a rewrite's specialised kernel, and the change has
   /// made that anew, and nobody has edited it.
   bool isGenerated(int line) const;
@@ -97,7 +100,7 @@ private:
   std::string ours_, theirs_;
   std::vector<size_t> starts_;
   std::vector<Hunk> hunks_;
-  std::vector<std::pair<size_t, size_t>> generated_;
+  std::vector<std::pair<size_t, size_t>> generated_, moved_;
   Strings launchers_;
 };
 
