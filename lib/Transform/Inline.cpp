@@ -50,20 +50,35 @@ bool mayReferToTemporary(const Var &parameter, const Ref &argument) {
          }) != nullptr;
 }
 
-/// nvcc warns of such a constant even in a branch that it rules out.
+bool isConstant(const Ref &value) {
+  return !findNode(value, [](const Ref &node) {
+    return node->is(Kind::Variable) ? !node->variable->isConstexpr && !node->variable->value
+                                    : node->is(Kind::Coordinate) || node->kind >= Kind::Call;
+  });
+}
+
+/// nvcc takes `(void)status` for a use only while a call sets the variable.
+Ref withUnusedMarked(const Ref &body, const std::set<Var> &results) {
+  std::map<Var, Var> marked;
+  for (const Ref &cast : findAll(body, Kind::Convert))
+    if (const Var variable = variableOf(cast->operand(0));
+        cast->type->isVoid() && results.contains(variable)) {
+      Variable unused = *withType(variable, std::make_shared<const TypeInfo>(*variable->type));
+      unused.isMaybeUnused = true;
+      marked[variable] = std::make_shared<const Variable>(std::move(unused));
+    }
+  return marked.empty() ? body : rename(body, marked);
+}
+
+/// A range check with 0 for its unsigned lower bound is a "pointless comparison" to nvcc.
 bool drawsWarning(const Ref &body, const Var &parameter, const Ref &argument) {
-  const auto value = constantOf(argument);
-  return value && findNode(body, [&](const Ref &node) {
-           if (!node->is(Kind::Binary) && !node->is(Kind::Store))
+  return constantOf(argument) == 0 && findNode(body, [&](const Ref &node) {
+           if (!node->is(Kind::Binary) || node->operand(0)->type->isSigned ||
+               !node->operand(0)->type->isInteger())
              return false;
-           const bool isRight = node->operand(1) && uses(node->operand(1), parameter);
-           if (node->name.starts_with("<<") || node->name.starts_with(">>"))
-             return isRight && (*value <= 0 || *value >= 32);
-           return *value == 0 &&
-                  (isOneOf(node->name, {"/", "%", "/=", "%="})
-                       ? isRight
-                       : isOneOf(node->name, {"<", "<=", ">", ">="}) &&
-                             !node->operand(0)->type->isSigned && uses(node, parameter));
+           return isOneOf(node->name, {"<", ">="}) ? variableOf(node->operand(1)) == parameter
+                                                   : isOneOf(node->name, {">", "<="}) &&
+                                                         variableOf(node->operand(0)) == parameter;
          });
 }
 
@@ -86,6 +101,7 @@ public:
       if (body == before && isNeeded_)
         body = rewriteUp(body, [&](const Ref &node) { return asLambda(node); });
     }
+    body = withUnusedMarked(body, results_);
     if (shared_.empty())
       return body;
     if (const Ref rival = otherUserOfShared(body)) {
@@ -160,6 +176,10 @@ private:
     const auto instance = instanceOf(call);
     if (!instance || !std::ranges::all_of(instance->arguments, isPure))
       return call;
+    for (size_t position = 0; position < instance->parameters.size(); ++position)
+      if (drawsWarning(instance->body, instance->parameters[position],
+                       instance->arguments[position]))
+        return call;
     Refs statements = statementsOf(instance->body);
     if (statements.empty() || !statements.back()->is(Kind::Return) ||
         !statements.back()->operand(0))
@@ -273,13 +293,16 @@ private:
 
   Refs inlined(const Ref &statement, const Ref &call) {
     Instance instance = *instanceOf(call);
+    if (statement->is(Kind::Let))
+      results_.insert(statement->variable);
     Refs statements;
     for (size_t position = 0; position < instance.parameters.size(); ++position) {
       const Var &parameter = instance.parameters[position];
       const Ref &argument = instance.arguments[position];
       const Var passed = argument->isImplicit ? nullptr : variableOf(argument);
+      // nvcc would warn of what a constant gives in branches that it never takes.
       const bool staysVariable =
-          !parameter->isReference && drawsWarning(instance.body, parameter, argument);
+          !parameter->isReference && parameter->type->isArithmetic() && isConstant(argument);
       const bool staysEqual = !staysVariable && passed && passed->isPrivate() &&
                               !passed->isReference && !mayChange(whole_, passed) &&
                               !mayChange(instance.body, parameter) && passed->type->isScalar();
@@ -338,6 +361,8 @@ private:
   const std::function<bool(const Ref &)> &isWanted_;
   const bool isNeeded_;
   std::map<Var, Ref> lambdas_;
+  /// Those that an inlined call initialised.
+  std::set<Var> results_;
   Ref whole_;
   Refs shared_;
   size_t added_ = 0;

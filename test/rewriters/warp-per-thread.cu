@@ -193,13 +193,31 @@ __device__ unsigned maskedSum(const int *x, int n, const int bits) {
     sum += x[k] & mask;
   return sum;
 }
+__device__ int inRange(const int *x, unsigned at, unsigned low, unsigned high) {
+  return at >= low && at < high ? x[at] : 0;
+}
+__device__ int sumInto(const int *x, int n, const int groups, int &total) {
+  int sum = 0;
+  for (int k = 0; k < n; ++k)
+    sum += x[k] + inRange(x, k + 1, 0, n);
+  if (groups > 1)
+    sum /= groups - 1;
+  total = sum;
+  return 0;
+}
+__global__ void status(const int *x, int *out, int n) {
+  int total;
+  int failed = sumInto(x, n, 1, total);
+  (void)failed;
+  out[threadIdx.x] += total;
+}
 __global__ void warnings(const int *x, int *out, int n) {
   constexpr int kBits = 32;
   [[maybe_unused]] const unsigned mask = maskedSum(x, n, 3);
   out[threadIdx.x] += maskedSum(x, n, kBits);
 }
 
-// CHECK: ran []: ranks restricted scaledCopy search sharedScalar warnings{{$}}
+// CHECK: ran []: ranks restricted scaledCopy search sharedScalar status warnings{{$}}
 int main() {
   int *x, *out;
   cudaMallocManaged(&x, 100 * sizeof *x);
@@ -221,6 +239,7 @@ int main() {
   intoTemporary<<<1, 8>>>(x, out, 50);
   returnedRow<<<1, 8>>>(x, out + 40, 50);
   divisors<<<1, 8>>>(x, out);
+  status<<<1, 8>>>(x, out, 50);
   warnings<<<1, 8>>>(x, out, 50);
   cudaDeviceSynchronize();
   for (int i = 0; i < 200; ++i)
