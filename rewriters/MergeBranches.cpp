@@ -286,7 +286,7 @@ private:
   Likeness likeness_;
   /// How many statements at the start and at the end of the arms are merged.
   size_t leading_ = 0, trailing_ = 0;
-  Outline code_;
+  IndentedLines code_;
   Strings commentsHere_;
 };
 

@@ -155,12 +155,12 @@ void replaceStatement(SourceEditor &editor, const Stmt &statement, const Strings
                    join(lines, concat(lineEnding, indentationOf(lineUpTo(text, whole.begin)))));
 }
 
-void Outline::addAll(const Strings &lines) {
+void IndentedLines::addAll(const Strings &lines) {
   for (const std::string &line : lines)
     add(line);
 }
 
-void Outline::nest(const std::string &header, llvm::function_ref<void()> body) {
+void IndentedLines::nest(const std::string &header, llvm::function_ref<void()> body) {
   add(header);
   const std::string outer = std::exchange(indentation_, indentation_ + step_);
   body();

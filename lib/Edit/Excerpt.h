@@ -32,9 +32,9 @@ void replaceStatement(SourceEditor &editor, const clang::Stmt &statement, const 
                       const SourceMap &source);
 
 /// Lines of new code, indented as they are added.
-class Outline {
+class IndentedLines {
 public:
-  explicit Outline(std::string step) : step_(std::move(step)) {}
+  explicit IndentedLines(std::string step) : step_(std::move(step)) {}
 
   template <class... Parts> void add(const Parts &...parts) {
     lines_.push_back(concat(indentation_, parts...));

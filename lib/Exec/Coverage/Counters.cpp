@@ -142,8 +142,7 @@ private:
   }
 
   void add(const Outline &outline) {
-    for (const Branch &branch : outline.branches)
-      addDroppedTerms(outline, branch);
+    addDroppedChecks(outline);
     loops_.clear();
     for (const Branch &branch : outline.branches)
       if (branch.kind == Branch::Kind::Loop && isChanged(branch.head)) {
@@ -152,17 +151,17 @@ private:
       }
     for (const Range label : outline.labels)
       if (isChanged(label))
-        insertions_[label.end] += concat("(void)", counterFor(placeOf(label)), ";");
+        addLabel(label);
     for (const auto &[range, isBody] : outline.statements)
       if ((isChanged(range) || isReordered(outline, range)) && !isGuardsJump(outline, range)) {
         insertions_[range.begin] += aheadOfStatement(placeOf(range), isBody);
         if (isExpected(range))
           expected_[places_.size() - 1] = countersAround(range, loops_);
       }
-    for (const auto &[range, followsAnd] : outline.operands)
-      if (isChanged(range))
-        insertions_[range.begin] += concat(followsAnd ? " " : " !", counterFor(placeOf(range)),
-                                           followsAnd ? " && " : " || ");
+    for (const auto &[range, isOfAnd, isFirst] : outline.operands)
+      if (!isFirst && isChanged(range))
+        insertions_[range.begin] +=
+            concat(isOfAnd ? " " : " !", counterFor(placeOf(range)), isOfAnd ? " && " : " || ");
     for (const Branch &branch : outline.branches)
       if (branch.kind == Branch::Kind::If)
         addIf(outline, branch);
@@ -172,16 +171,22 @@ private:
   }
 
   /// A bounds check that is dropped from a longer condition must have decided it.
-  void addDroppedTerms(const Outline &outline, const Branch &branch) {
-    if (side_ != Side::Baseline || branch.kind == Branch::Kind::Conditional)
-      return;
-    const std::vector<Outline::Operand> terms = outline.termsOf(branch.condition);
-    for (const auto &[term, followsAnd] : terms)
-      if (terms.size() > 1 && isChanged(term) && text_.dropsBoundsCheck(term.begin, term.end)) {
-        insertions_[term.begin] += "(";
-        insertions_[term.end] +=
-            concat(followsAnd ? " || !" : " && ", counterFor(placeOf(term)), ")");
+  void addDroppedChecks(const Outline &outline) {
+    for (const auto &[range, isOfAnd, isFirst] : outline.operands)
+      if (side_ == Side::Baseline && isChanged(range) &&
+          text_.dropsBoundsCheck(range.begin, range.end)) {
+        insertions_[range.begin] += "(";
+        insertions_[range.end] +=
+            concat(isOfAnd ? " || !" : " && ", counterFor(placeOf(range)), ")");
       }
+  }
+
+  /// One of several labels in a row must be jumped to.
+  void addLabel(Range label) {
+    const bool followsLabel = trim(textOf({0, label.begin})).ends_with(':');
+    insertions_[label.begin] += followsLabel ? "if (false) { " : "";
+    insertions_[label.end].insert(
+        0, concat("(void)", counterFor(placeOf(label)), followsLabel ? "; }" : ";"));
   }
 
   /// A branch's only statement gets no braces, as a macro's may not be whole.

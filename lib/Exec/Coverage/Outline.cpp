@@ -192,11 +192,20 @@ void Outline::addOperand(size_t operation, Range within) {
   while ((end = find("&|?:,;", end, within.end)) < within.end &&
          (code_[end] == '&' || code_[end] == '|') && code_[end + 1] != code_[end])
     ++end;
-  operands.push_back({{begin, end}, code_[operation] == '&'});
+  const bool isAnd = code_[operation] == '&';
+  if (std::ranges::none_of(operands,
+                           [&](const Operand &left) { return left.text.end == operation; })) {
+    const size_t start = skipBlanks(startOfOperand(operation, within));
+    operands.push_back(
+        {{wordAt(start) == "return" ? start + wordAt(start).size() : start, operation},
+         isAnd,
+         true});
+  }
+  operands.push_back({{begin, end}, isAnd});
 }
 
-void Outline::addConditional(size_t question, Range within) {
-  size_t begin = question;
+size_t Outline::startOfOperand(size_t end, Range within) const {
+  size_t begin = end;
   for (int depth = 0; begin > within.begin; --begin) {
     const size_t at = begin - 1;
     depth -= nestingOf(code_[at]);
@@ -205,6 +214,11 @@ void Outline::addConditional(size_t question, Range within) {
                                       !isScope(code_, at)))))
       break;
   }
+  return begin;
+}
+
+void Outline::addConditional(size_t question, Range within) {
+  const size_t begin = startOfOperand(question, within);
   size_t colon = question;
   for (int open = 1; open > 0; open += code_[colon] == '?' ? 1 : -1) {
     colon = find("?:", colon + 1, within.end);
@@ -237,19 +251,6 @@ std::vector<Outline::Range> Outline::alternativesOf(Range condition) const {
       alternatives.push_back({at + 1, condition.end});
     }
   return alternatives;
-}
-
-std::vector<Outline::Operand> Outline::termsOf(Range condition) const {
-  std::vector<Operand> terms{{condition}};
-  for (size_t at = condition.begin; (at = find("&|?", at, condition.end)) < condition.end; ++at)
-    if (code_[at] == '?')
-      return {{condition}};
-    else if (code_[at + 1] == code_[at]) {
-      terms.back().text.end = at++;
-      terms.push_back({{at + 1, condition.end}, code_[at] == '&'});
-      terms[0].followsAnd = terms[1].followsAnd;
-    }
-  return terms;
 }
 
 std::vector<Outline::Range> Outline::nestedAlternativesOf(Range condition) const {

@@ -31,10 +31,12 @@ public:
     Range other;
   };
 
-  /// What follows an `&&` or an `||`, and so may not be evaluated.
+  /// Of an `&&` or an `||`.
   struct Operand {
     Range text;
-    bool followsAnd = false;
+    bool isOfAnd = false;
+    /// The others may not be evaluated.
+    bool isFirst = false;
   };
 
   /// `code` has blanks for comments, literals and directives.
@@ -48,9 +50,6 @@ public:
 
   /// The operands of the outermost `||`, or the whole.
   std::vector<Range> alternativesOf(Range condition) const;
-  /// The operands of its outermost `&&` and `||`. The first counts as following the next's
-  /// operator.
-  std::vector<Operand> termsOf(Range condition) const;
   /// Those of each `||` in parentheses that are an operand of `&&`.
   std::vector<Range> nestedAlternativesOf(Range condition) const;
 
@@ -76,6 +75,8 @@ private:
   size_t addControl(size_t at, size_t end);
   size_t addSimple(size_t at, size_t end, Position position);
   void addExpression(Range expression);
+  /// Where the operand starts that ends here, but for `&&` and `||`.
+  size_t startOfOperand(size_t end, Range within) const;
   void addOperand(size_t operation, Range within);
   void addConditional(size_t question, Range within);
 

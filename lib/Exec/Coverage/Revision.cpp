@@ -29,14 +29,23 @@ std::string withoutQualifiers(std::string text) {
   return text;
 }
 
-/// How often code without blanks compares with a bound, or may clamp to it.
-size_t testsOf(std::string_view bound, std::string_view code) {
+bool compares(std::string_view code) {
+  return code.find_first_of("<>!") != std::string_view::npos ||
+         code.find("==") != std::string_view::npos;
+}
+
+/// How many comparisons or clamps in code without blanks name both words.
+size_t testsOf(std::string_view index, std::string_view bound, std::string_view code) {
   size_t count = 0;
-  for (const std::string_view before : {"<", "<=", ">", ">=", "!=", "min("})
-    count += occurrences(code, concat(before, bound));
-  for (const std::string_view after : {"<", ">", "-"})
-    count += occurrences(code, concat("(", bound, after));
-  return count + occurrences(code, "min(") * (code.find(bound) != std::string_view::npos);
+  for (size_t begin = 0, end = 0; begin < code.size(); begin = end + 1) {
+    end = std::min({code.find_first_of(";{}?", begin), code.find("&&", begin),
+                    code.find("||", begin), code.size()});
+    const std::string_view part = code.substr(begin, end - begin);
+    count += (compares(part) || hasWord(part, {"min", "max"})) &&
+             (hasWord(part, {index}) || hasWord(part, {concat("return", index)})) &&
+             hasWord(part, {bound});
+  }
+  return count;
 }
 
 std::vector<size_t> lineStarts(std::string_view text) {
@@ -317,15 +326,31 @@ bool RevisedText::isReplacedWithout(int line, std::initializer_list<std::string_
 }
 
 bool RevisedText::dropsBoundsCheck(size_t begin, size_t end) const {
-  const std::string test = withoutBlanks(code_.substr(begin, end - begin));
-  const size_t start = test.find_first_not_of('=', test.find_last_of("<>") + 1);
-  const std::string bound = test.substr(std::min(start, test.size()));
-  if (start == 0 || bound.empty() || !hasNewPart(begin, end))
+  const std::string_view test = std::string_view(code_).substr(begin, end - begin);
+  const auto first = std::ranges::find_if(test, isIdentifierChar);
+  const std::string_view index(first, std::find_if_not(first, test.end(), isIdentifierChar));
+  const std::string_view bound = wordBefore(test, test.find_last_not_of(" \t\r\n)]") + 1);
+  if (index.empty() || bound.empty() || !compares(test) || !hasNewPart(begin, end))
     return false;
-  return std::ranges::all_of(hunks_, [&](const Hunk &hunk) {
-    const size_t ours = testsOf(bound, hunk.ours), theirs = testsOf(bound, hunk.theirs);
-    return hunk.end > begin && hunk.begin < end ? theirs == 0 : theirs <= ours;
+  const auto total = [&](std::string Hunk::*side, std::string_view name) {
+    size_t count = 0;
+    for (const Hunk &hunk : hunks_)
+      count += testsOf(name, bound, hunk.*side);
+    return count;
+  };
+  // An index that is gone or defined anew may be tested under another name.
+  const bool isRedefined = std::ranges::any_of(hunks_, [&](const Hunk &hunk) {
+    const std::string_view code = std::string_view(code_).substr(hunk.begin, hunk.end - hunk.begin);
+    for (size_t at = 0; (at = findWord(code, index, at)) != std::string_view::npos; ++at)
+      if (const std::string_view rest = trim(code.substr(at + index.size()));
+          rest.starts_with('=') && !rest.starts_with("==") &&
+          hunk.theirs.find(concat(index, withoutBlanks(rest.substr(0, rest.find(';') + 1)))) ==
+              std::string::npos)
+        return true;
+    return false;
   });
+  return isRedefined ? total(&Hunk::theirs, bound) == 0
+                     : total(&Hunk::theirs, index) < total(&Hunk::ours, index);
 }
 
 bool RevisedText::changesOnlyQualifiers(size_t begin, size_t end) const {

@@ -73,7 +73,7 @@ public:
   bool keepsShape(size_t begin, size_t end) const;
   /// Whether the other side has none of these in place of the line, and gains none elsewhere.
   bool isReplacedWithout(int line, std::initializer_list<std::string_view> parts) const;
-  /// Whether this comparison is gone, and the other side has none with its bound in its place.
+  /// Whether this comparison is gone, and the other side has none of the same things in its place.
   bool dropsBoundsCheck(size_t begin, size_t end) const;
   bool changesOnlyQualifiers(size_t begin, size_t end) const;
   /// It lies between the comments that mark a rewrite's specialised kernel, and the change has
