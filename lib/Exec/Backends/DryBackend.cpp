@@ -23,6 +23,7 @@ public:
 
 const Backend &dryBackendFor(const Backend &backend) {
   static const DryBackend dry;
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): backends live as long as the program.
   return &backend == &cudaBackend() ? dry : backend;
 }
 
