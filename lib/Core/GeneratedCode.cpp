@@ -44,6 +44,14 @@ int variantsAt(std::string_view text, size_t marker) {
       parseInteger(rest.substr(0, rest.find_first_not_of("0123456789"))).value_or(0));
 }
 
+/// Or 0.
+size_t lastIfIn(std::string_view code) {
+  size_t last = 0;
+  for (size_t at = 0; (at = findWord(code, "if", at)) != std::string_view::npos; ++at)
+    last = trim(code.substr(at + 2)).starts_with('(') ? at : last;
+  return last;
+}
+
 std::string sealOf(std::string_view code) {
   return " " + digestOf(withoutBlanks(withoutComments(code, true))).substr(0, kSealLength);
 }
@@ -135,6 +143,14 @@ std::string withVariantsForced(std::string_view text) {
       forced.insert(equals + 1, concat(" ", setting, " ? (::atoi(", setting, ") < ", last,
                                        " ? ::atoi(", setting, ") : ", last, ") :"));
     }
+  for (size_t at = 0; (at = findMarker(forced, kLauncherComment, at)) != std::string::npos; ++at)
+    if (const size_t launch = forced.find("<<<", at);
+        launch < std::min(findMarker(forced, kRegionEnd, at), findMarker(forced, kVariants, at)))
+      if (const size_t test =
+              lastIfIn(std::string_view(forced).substr(0, forced.rfind('{', launch)));
+          test > at)
+        forced.insert(forced.find('(', test) + 1,
+                      concat("(!", setting, " || ::atoi(", setting, ") != 0) && "));
   return forced;
 }
 

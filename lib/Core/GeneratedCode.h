@@ -41,6 +41,8 @@ std::string sealed(std::string code);
 /// Whether the code is as it was generated.
 bool isSealed(std::string_view code);
 
+/// Starts the comment ahead of a launcher.
+constexpr std::string_view kLauncherComment = "// Launches the kernel above";
 /// The comment ahead of the declaration with which a launcher chooses by speed alone.
 std::string variantsComment(size_t variants);
 /// The most variants that a launcher in the text chooses among by speed; 0 if there is none.
@@ -48,7 +50,8 @@ int mostVariantsIn(std::string_view text);
 
 /// 0 for the original kernel, and from 1 on a launcher's variants, or its last.
 constexpr const char *kForcedVariantVariable = "CUDA_REWRITE_VARIANT";
-/// The same lines, with launchers that obey that environment variable wherever it is legal.
+/// The same lines, with launchers that obey that environment variable wherever it is legal. One
+/// that has no choice to make can still be told to fall back.
 std::string withVariantsForced(std::string_view text);
 
 } // namespace cuperf

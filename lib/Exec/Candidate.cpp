@@ -51,38 +51,37 @@ void Candidate::compareSources(Builder &baseline) {
   }
 }
 
-int Candidate::force(Variant &variant) const {
+FileContents Candidate::launchersOf(const Variant &variant) const {
   FileContents sources = variant.files;
   for (const std::string &file : builder_.sourcesOf(variant_))
     sources.try_emplace(variant_.nameOf(canonicalPath(file)), readFile(file));
-  int most = 0;
-  for (const auto &[path, text] : sources)
-    if (const int count = mostVariantsIn(text)) {
-      most = std::max(most, count);
-      variant.files[path] = withVariantsForced(text);
-    }
+  std::erase_if(sources,
+                [](const auto &file) { return withVariantsForced(file.second) == file.second; });
+  return sources;
+}
+
+std::optional<int> Candidate::mostVariants() const {
+  std::optional<int> most;
+  for (const auto &[path, text] : launchersOf(variant_))
+    most = std::max(most.value_or(0), mostVariantsIn(text));
   return most;
 }
 
-int Candidate::forceVariants() {
-  Variant forced{marks.files(), variant_.flags, variant_.renamedFrom};
-  const int most = force(forced);
-  if (most > 0) {
-    // A project's copy is built again more quickly than a new one.
-    program = {};
-    program = build_(forced);
-    isForced_ = true;
-  }
-  return most;
+Program Candidate::buildForced(Variant variant) const {
+  for (const auto &[path, text] : launchersOf(variant))
+    variant.files[path] = withVariantsForced(text);
+  return build_(variant);
 }
 
-Program Candidate::buildWith(const FileContents &files) const {
+Program Candidate::buildForced() const {
+  return buildForced({marks.files(), variant_.flags, variant_.renamedFrom});
+}
+
+Program Candidate::buildWith(const FileContents &files, bool isForced) const {
   Variant own = variant_;
   for (const auto &[path, text] : files)
     own.files[path] = text;
-  if (isForced_)
-    force(own);
-  return build_(own);
+  return isForced ? buildForced(own) : build_(own);
 }
 
 Program Candidate::buildOriginalWith(const FileContents &files) const {

@@ -24,21 +24,22 @@ public:
 
   /// For a variant that is a source file of its own: sets its files against the baseline's.
   void compareSources(Builder &baseline);
-  /// Builds it again, so that its generated launchers can be told which variant to take, in place
-  /// of `program`. Returns the most variants that one has, or 0 without building.
-  int forceVariants();
-  /// Builds it with other contents for some files, and with its variants forced where they were.
-  Program buildWith(const FileContents &files) const;
+  /// The most variants that one of its generated launchers has. Nothing if it has no launcher.
+  std::optional<int> mostVariants() const;
+  /// Builds it again, so that those launchers can be told which variant to take.
+  Program buildForced() const;
+  /// Builds it with other contents for some files.
+  Program buildWith(const FileContents &files, bool isForced) const;
   /// The same for the program that it is a variant of.
   Program buildOriginalWith(const FileContents &files) const;
 
 private:
-  /// Returns the most variants that a launcher has.
-  int force(Variant &variant) const;
+  /// Those of the variant's sources that hold a generated launcher.
+  FileContents launchersOf(const Variant &variant) const;
+  Program buildForced(Variant variant) const;
 
   Builder &builder_;
   Builder *original_ = &builder_;
-  bool isForced_ = false;
   Variant variant_;
   Build build_;
 };

@@ -120,6 +120,19 @@ bool usesPerThreadStreams(const Recording &run) {
   });
 }
 
+/// Whether a changed kernel that the baseline launches was not launched.
+bool hasIdleOriginal(const Coverage &coverage, const Capture &baseline) {
+  std::set<std::string_view> launched;
+  for (const Capture::Step &step : baseline.steps)
+    launched.insert(step.launch.kernel);
+  return std::ranges::any_of(coverage.kernels, [&](const ChangedKernel &kernel) {
+    // `restrict` may have added a `const` to its parameters.
+    return kernel.launches == 0 && std::ranges::any_of(launched, [&](std::string_view symbol) {
+             return record::shortName(std::string(symbol)) == record::shortName(kernel.symbol);
+           });
+  });
+}
+
 void eraseReached(std::map<std::string, std::string> &launches, const Recording &run) {
   std::erase_if(launches, [&](const auto &launch) {
     return isFile(record::siteFile(run.folder, launch.first));
@@ -274,10 +287,11 @@ void Session::setBaseline(Recording baseline) {
   repeatsIdly_ = isReplayable_ = false;
   baselineSet_ = std::chrono::steady_clock::now();
   secondBaseline_.reset();
-  hostCheck_.emplace(baseline_, comparer_, [this](const Command &command, Disturbance disturbance) {
-    disturbance.skipsRepeats = disturbance.dawdles && repeatsIdly_;
-    return record(command, GpuTurn::Use::Shared, disturbance);
-  });
+  hostCheck_.emplace(baseline_, comparer_, !backend_.gpu().empty(),
+                     [this](const Command &command, Disturbance disturbance) {
+                       disturbance.skipsRepeats = disturbance.dawdles && repeatsIdly_;
+                       return record(command, GpuTurn::Use::Shared, disturbance);
+                     });
 }
 
 Ruling Session::hear(Case given) {
@@ -322,7 +336,8 @@ Comparison Session::checkBaseline() {
 }
 
 Comparison Session::evaluate(const Recording &candidate, const TimingOptions &timing,
-                             Candidate *source, bool readsCounters) {
+                             Candidate *source, bool readsCounters,
+                             std::future<ForcedRuns> anticipated) {
   const std::lock_guard lock(mutex_);
   Comparison result = examine(candidate, timing, source);
   if (result.verdict != Verdict::Match)
@@ -353,7 +368,7 @@ Comparison Session::evaluate(const Recording &candidate, const TimingOptions &ti
     unreached = source->marks.launches();
   eraseReached(unreached, candidate);
   // Also beside a gap, or kernels that only forcing reaches would be called idle.
-  const bool wasForced = source && tryVariants(*source, result, unreached);
+  const bool wasForced = source && tryVariants(*source, anticipated, result, unreached);
   if (source && result.verdict == Verdict::Match && readsCounters) {
     // A project's copy is built again more quickly than a new one.
     source->program = {};
@@ -427,33 +442,43 @@ Comparison Session::examine(const Recording &candidate, const TimingOptions &tim
   return result;
 }
 
+ForcedRuns Session::force(const Candidate &source, int most) const {
+  // An interpreter has no cores to spare.
+  return {source, most, !backend_.gpu().empty(),
+          [this](const Command &command) { return recordBriefly(command); }};
+}
+
+std::future<ForcedRuns> Session::anticipate(const Candidate &source) const {
+  const int most = backend_.gpu().empty() ? 0 : source.mostVariants().value_or(0);
+  return most < 2 ? std::future<ForcedRuns>()
+                  : std::async(
+                        std::launch::async, [this, &source, most] { return force(source, most); });
+}
+
 /// Where a generated launcher chooses by speed alone, makes it take the variants that this size
 /// does not. Returns whether there was one.
-bool Session::tryVariants(Candidate &source, Comparison &result,
-                          std::map<std::string, std::string> &unreached) {
+bool Session::tryVariants(Candidate &source, std::future<ForcedRuns> &anticipated,
+                          Comparison &result, std::map<std::string, std::string> &unreached) {
   const auto isCovered = [&] {
     return unreached.empty() &&
            std::ranges::all_of(result.coverage.kernels, &ChangedKernel::isCovered);
   };
-  const int most = isCovered() ? 0 : source.forceVariants();
-  if (most > 0 && !source.program.isBuilt()) {
+  const std::optional<int> most = isCovered() ? std::nullopt : source.mostVariants();
+  if (!most || (most == 0 && !hasIdleOriginal(result.coverage, baseline_.capture)))
+    return false;
+  // A project's copy is built again more quickly than a new one.
+  source.program = {};
+  ForcedRuns runs = anticipated.valid() ? anticipated.get() : force(source, *most);
+  if (!runs.program().isBuilt()) {
     result.coverage.gaps.emplace_back(
         "the program does not compile with its launchers' variants forced");
-    result.log = source.program.build.output;
+    result.log = runs.program().build.output;
     return false;
   }
-  // The original comes last, as it has seldom changed. An interpreter has no cores to spare.
-  std::vector<std::future<Recording>> runs;
-  for (int tried = 1; most > 0 && tried <= most + 1; ++tried) {
-    Command command = source.program.command;
-    command.environment[kForcedVariantVariable] = concat(tried % (most + 1));
-    runs.push_back(std::async(tried <= most && !backend_.gpu().empty() ? std::launch::async
-                                                                       : std::launch::deferred,
-                              [this, command] { return recordBriefly(command); }));
-  }
-  for (int tried = 1; tried <= std::ssize(runs) && !isCovered(); ++tried) {
-    const int variant = tried % (most + 1);
-    const Recording run = runs[tried - 1].get();
+  for (const int variant : runs.variants()) {
+    if (isCovered())
+      break;
+    const Recording run = runs.take(variant);
     eraseReached(unreached, run);
     Comparison forced = examine(run, {.timed = false}, &source);
     if (forced.verdict != Verdict::Match) {
@@ -466,7 +491,7 @@ bool Session::tryVariants(Candidate &source, Comparison &result,
     if (forced.largestError > result.largestError)
       std::tie(result.largestError, result.reason) = std::tie(forced.largestError, forced.reason);
   }
-  return most > 0;
+  return true;
 }
 
 /// Builds and runs each side whose changes have counters.
@@ -491,7 +516,7 @@ void Session::readCounters(const Candidate &source, Coverage &coverage,
   };
   const auto &[added, dropped] = std::tie(coverage.added, coverage.dropped);
   if (!added.files.empty()) {
-    Ruling ruling = read(source.buildWith(added.files), added);
+    Ruling ruling = read(source.buildWith(added.files, variant.has_value()), added);
     for (ChangedKernel &kernel : coverage.kernels)
       for (const size_t counter :
            ruling.idleCounters[kernel.isForced ? "" : stableName(kernel.symbol)])

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Exec/Candidate.h"
+#include "Exec/ForcedRuns.h"
 #include "Exec/GpuTurn.h"
 #include "Exec/Host/HostCheck.h"
 #include "Exec/Judge/Worker.h"
@@ -58,12 +58,16 @@ public:
   Comparison checkBaseline();
   /// Starts, in the background, the second run of the baseline that `evaluate` mostly needs.
   void anticipate() { hostCheck_->anticipate(); }
+  /// The same for the runs with a candidate's variants forced, where one run cannot reach them all.
+  /// The candidate must outlive the result.
+  std::future<ForcedRuns> anticipate(const Candidate &source) const;
   /// Calls take turns. A candidate's crash or hang is its verdict, and harms no later call.
   /// `source` is what the recording is a run of, where that was built here.
   /// Its program is gone afterwards. Counters take another build, so a search may leave them out
   /// until it confirms its leaders.
   Comparison evaluate(const Recording &candidate, const TimingOptions &timing,
-                      Candidate *source = nullptr, bool readsCounters = true);
+                      Candidate *source = nullptr, bool readsCounters = true,
+                      std::future<ForcedRuns> anticipated = {});
   /// For ranking many candidates: compares only what the two runs fetched, and times briefly. Its
   /// match is no validation.
   Comparison screen(const Recording &candidate, bool cold);
@@ -75,7 +79,8 @@ private:
                     const Changes &changes);
   void coverByLines(const Recording &candidate, const Changes &changes, double tolerance,
                     Comparison &result) const;
-  bool tryVariants(Candidate &source, Comparison &result,
+  ForcedRuns force(const Candidate &source, int most) const;
+  bool tryVariants(Candidate &source, std::future<ForcedRuns> &anticipated, Comparison &result,
                    std::map<std::string, std::string> &unreached);
   void readCounters(const Candidate &source, Coverage &coverage, std::optional<int> variant = {});
   /// `given` needs only what is about the candidate.

@@ -3,6 +3,8 @@
 #include "Core/Files.h"
 #include "Core/Text.h"
 
+#include <set>
+
 namespace cuperf::optimize {
 
 /// Replaces whole lines of an original file. They count from 0, and `end` is exclusive.
@@ -39,6 +41,13 @@ struct KernelVariant {
   WarpCosts costs;
   /// The other kernels whose work the added one does too.
   Strings followers;
+
+  std::set<std::string> rewriteNames() const {
+    std::set<std::string> names;
+    for (const AppliedRewrite &rewrite : rewrites)
+      names.insert(rewrite.name);
+    return names;
+  }
 };
 
 struct Kernel {

@@ -17,7 +17,7 @@ namespace {
 
 /// Each program in a round holds a capture on disk, and its own memory on the GPU.
 constexpr unsigned kMostAtOnce = 16;
-/// Dry runs cost a project two more whole builds.
+/// Dry runs, and builds side by side, cost a project further whole builds.
 constexpr std::chrono::seconds kQuickBuild{15};
 
 std::map<std::string, int64_t> spillsOf(std::string_view report) {
@@ -92,7 +92,7 @@ public:
         builder_(builderFor(target, settings)), session_(backend_, optionsFor(target)) {
     const auto start = std::chrono::steady_clock::now();
     original_ = builder_->build({});
-    const bool buildsQuickly = std::chrono::steady_clock::now() - start < kQuickBuild;
+    buildsQuickly_ = target.run.empty() || std::chrono::steady_clock::now() - start < kQuickBuild;
     if (const auto absence = backend_.absence())
       throw UserError("nothing can be run: ", *absence);
     if (!original_.isBuilt())
@@ -114,8 +114,7 @@ public:
         (!baseline_.comparison.baselineRaces &&
          recording.result.output.find("validation=") != std::string::npos))
       baseline_.comparison.verdict = Verdict::Match;
-    if ((buildsQuickly || target.run.empty()) && !usesLibraries(recording) &&
-        !cpuBackend().absence())
+    if (buildsQuickly_ && !usesLibraries(recording) && !cpuBackend().absence())
       tryDryRun(target);
   }
 
@@ -134,7 +133,7 @@ public:
     parallelFor(all.size(), width(),
                 [&](size_t index) { prepare(experiments[index], rigour, all[index]); });
     for (size_t index = 0; index < all.size(); ++index) {
-      auto &[candidate, recording, observation] = all[index];
+      auto &[candidate, recording, observation, forced] = all[index];
       // It may only have found the GPU's memory taken by others.
       if (recording && !recording->isDry && !gpu().empty() &&
           (!recording->result.succeeded() ||
@@ -142,10 +141,10 @@ public:
         recording = session_.record(candidate->program.command, GpuTurn::Use::Alone);
       if (recording) {
         observation.kernels = kernelsOf(recording->capture);
-        observation.comparison =
-            rigour == Rigour::Screen
-                ? session_.screen(*recording, settings_.timing.cold)
-                : session_.evaluate(*recording, settings_.timing, candidate.get());
+        observation.comparison = rigour == Rigour::Screen
+                                     ? session_.screen(*recording, settings_.timing.cold)
+                                     : session_.evaluate(*recording, settings_.timing,
+                                                         candidate.get(), true, std::move(forced));
         recording.reset();
       }
       if (!onResult(index, observation))
@@ -158,6 +157,7 @@ private:
     std::unique_ptr<Candidate> candidate;
     std::optional<Recording> recording;
     Observation observation;
+    std::future<ForcedRuns> forced;
   };
 
   Session::Options optionsFor(const Target &target) const {
@@ -193,7 +193,7 @@ private:
     Variant variant;
     for (const auto &[file, text] : experiment.files)
       variant.files[canonicalPath(file)] = text;
-    auto &[candidate, recording, observation] = prepared;
+    auto &[candidate, recording, observation, forced] = prepared;
     candidate.reset();
     candidate = std::make_unique<Candidate>(builder, variant, Marks::Scope::DeviceFiles);
     const Program &program = candidate->program;
@@ -205,7 +205,7 @@ private:
   }
 
   void prepare(const Experiment &experiment, Rigour rigour, Prepared &prepared) {
-    auto &[candidate, recording, observation] = prepared;
+    auto &[candidate, recording, observation, forced] = prepared;
     if (rigour == Rigour::Screen && mayRunDry()) {
       const bool isToRun = build(experiment, *dryBuilder_, prepared);
       if (isToRun)
@@ -214,9 +214,12 @@ private:
         return;
       recording.reset();
     }
-    if (build(experiment, *builder_, prepared))
-      recording = rigour == Rigour::Screen ? session_.recordBriefly(candidate->program.command)
-                                           : session_.record(candidate->program.command);
+    if (!build(experiment, *builder_, prepared))
+      return;
+    if (rigour == Rigour::Final && buildsQuickly_)
+      forced = session_.anticipate(*candidate);
+    recording = rigour == Rigour::Screen ? session_.recordBriefly(candidate->program.command)
+                                         : session_.record(candidate->program.command);
   }
 
   LabSettings settings_;
@@ -224,6 +227,7 @@ private:
   std::shared_ptr<Builder> builder_, dryBuilder_;
   Session session_;
   Program original_;
+  bool buildsQuickly_ = false;
   Observation baseline_;
   /// Last, as it uses the others.
   std::shared_future<bool> runsDry_;

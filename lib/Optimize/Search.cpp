@@ -93,10 +93,10 @@ private:
 
   std::optional<Pick> bestOf(size_t kernel) const { return leaderOf(bundle_, outcome_, kernel); }
 
-  bool isOutOfTime() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count() >
-           budget_.seconds;
+  double elapsed() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   }
+  bool isOutOfTime() const { return elapsed() > budget_.seconds; }
 
   /// Its own, and those that it fuses with that.
   std::vector<size_t> kernelsOf(Pick pick) const {
@@ -208,6 +208,7 @@ private:
     picks.resize(
         std::min(picks.size(), budget_.trials - std::min(budget_.trials, outcome_.trials)));
     const size_t total = outcome_.trials + picks.size();
+    const double start = elapsed();
     runBatches(pack(picks), Rigour::Screen, [&](Pick pick, const Observation &seen) {
       const Attempt &attempt = attemptOf(pick) = judge(pick, seen);
       journal_.add(variantOf(pick), attempt);
@@ -218,6 +219,7 @@ private:
                                          : attempt.status,
                        "; best so far: ", best ? variantOf(*best).name : "the original"));
     });
+    roundSeconds_ = picks.empty() ? roundSeconds_ : elapsed() - start;
     return outcome_.trials > trialsBefore;
   }
 
@@ -229,6 +231,12 @@ private:
     const Extension next = nextToMake(bundle_, outcome_, asked_);
     if (next.toTune.empty() && next.toCombine.empty())
       return false;
+    if (elapsed() + roundSeconds_ > budget_.tuningSeconds) {
+      extensions_ = kMostExtensions;
+      progress_(concat("leaving out further parameters and combinations, as a round takes ",
+                       formatNumber(roundSeconds_, 0), " s; --budget 10m would try them"));
+      return false;
+    }
     ++extensions_;
     source_->extend(bundle_, next);
     for (size_t kernel = 0; kernel < bundle_.kernels.size(); ++kernel)
@@ -306,17 +314,13 @@ private:
           attempt = {"valid", {}, attempt.speedup};
   }
 
-  /// The same rewrites with other parameters would only use up the candidates' turns.
+  /// The same rewrites with other parameters, or with more rewrites, would only use up the
+  /// candidates' turns.
   void dropKin(Pick fallen) {
-    const auto rewritesOf = [&](Pick pick) {
-      Strings names;
-      for (const AppliedRewrite &rewrite : variantOf(pick).rewrites)
-        names.push_back(rewrite.name);
-      return names;
-    };
     for (Pick pick{fallen.kernel}; pick.variant < bundle_.kernels[pick.kernel].variants.size();
          ++pick.variant)
-      if (attemptOf(pick).isValid() && rewritesOf(pick) == rewritesOf(fallen))
+      if (attemptOf(pick).isValid() &&
+          std::ranges::includes(variantOf(pick).rewriteNames(), variantOf(fallen).rewriteNames()))
         attemptOf(pick) = {"inconclusive", variantOf(fallen).name + " did not pass the validation",
                            attemptOf(pick).speedup};
   }
@@ -366,6 +370,8 @@ private:
   /// What has been asked of the source, and how often.
   Extension asked_;
   int extensions_ = 0;
+  /// What the last screening took.
+  double roundSeconds_ = 0;
   Lab &lab_;
   Journal &journal_;
   Budget budget_;
@@ -384,12 +390,12 @@ private:
 
 Budget parseBudget(const std::string &text) {
   if (const auto trials = parseInteger(text); trials && *trials > 0)
-    return {.trials = static_cast<size_t>(*trials)};
+    return {.trials = static_cast<size_t>(*trials), .tuningSeconds = INFINITY};
   for (const auto &[unit, seconds] : {std::pair('s', 1), {'m', 60}, {'h', 3600}})
     if (const auto count =
             text.ends_with(unit) ? parseReal(text.substr(0, text.size() - 1)) : std::nullopt;
         count && *count > 0)
-      return {.seconds = *count * seconds};
+      return {.seconds = *count * seconds, .tuningSeconds = INFINITY};
   throw UserError("'", text, "' is not a budget; give trials, such as 40, or a time: 90s, 10m, 1h");
 }
 

@@ -10,6 +10,8 @@ namespace cuperf::optimize {
 struct Budget {
   size_t trials = SIZE_MAX;
   double seconds = INFINITY;
+  /// A round of parameters and combinations is left out if it would end later than this.
+  double tuningSeconds = 60;
 };
 
 /// "40", "90s", "10m" or "1h". Throws UserError.

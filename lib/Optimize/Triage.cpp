@@ -33,13 +33,6 @@ double bestSpeedup(const KernelOutcome &kernel) {
   return best;
 }
 
-std::set<std::string> rewritesOf(const KernelVariant &variant) {
-  std::set<std::string> names;
-  for (const AppliedRewrite &rewrite : variant.rewrites)
-    names.insert(rewrite.name);
-  return names;
-}
-
 class Triage {
 public:
   Triage(const Bundle &bundle, const Outcome &outcome) : bundle_(bundle), outcome_(outcome) {
@@ -96,11 +89,11 @@ public:
   std::vector<size_t> partnersOf(Pick leader) const {
     const std::vector<KernelVariant> &variants = bundle_.kernels[leader.kernel].variants;
     const std::vector<Attempt> &attempts = outcome_.kernels[leader.kernel].attempts;
-    const std::set<std::string> own = rewritesOf(variants[leader.variant]);
+    const std::set<std::string> own = variants[leader.variant].rewriteNames();
     std::vector<size_t> partners;
     std::map<std::string, size_t> bestOfRewrite;
     for (size_t index = 0; index < variants.size(); ++index) {
-      const std::set<std::string> names = rewritesOf(variants[index]);
+      const std::set<std::string> names = variants[index].rewriteNames();
       const double speedup = attempts[index].speedup;
       if (names.size() != 1 || !attempts[index].isValid() || speedup < kWorthCombining)
         continue;
@@ -158,9 +151,10 @@ std::optional<Pick> leaderOf(const Bundle &bundle, const Outcome &outcome, size_
   double best = 0;
   for (Pick pick{kernel}; pick.variant < attempts.size(); ++pick.variant) {
     const Attempt &attempt = attempts[pick.variant];
-    const double worth = attempt.speedup /
-                         std::pow(kLeastMeasuredGain,
-                                  rewritesOf(bundle.kernels[kernel].variants[pick.variant]).size());
+    const double worth =
+        attempt.speedup /
+        std::pow(kLeastMeasuredGain,
+                 bundle.kernels[kernel].variants[pick.variant].rewriteNames().size());
     if (attempt.isValid() && attempt.speedup > least && worth > best) {
       leader = pick;
       best = worth;

@@ -462,13 +462,13 @@ std::string Launcher::write() {
   const GeneratedRegion region = regionOf(launcher);
   const std::string text = formatLike(
       example,
-      concat(
-          whereChecked(definition), "\n// Launches the kernel above, or falls back to ",
-          region.kernel, region.followers.empty() ? "" : " and " + join(region.followers, " and "),
-          " if a precondition fails.\n",
-          runsSteps_ ? "// Returns the number of later loop iterations that this launch also ran.\n"
-                     : "",
-          signature(launcher), " {\n", unused, whereChecked(choice), fallbackText(), "}\n"));
+      concat(whereChecked(definition), "\n", kLauncherComment, ", or falls back to ", region.kernel,
+             region.followers.empty() ? "" : " and " + join(region.followers, " and "),
+             " if a precondition fails.\n",
+             runsSteps_
+                 ? "// Returns the number of later loop iterations that this launch also ran.\n"
+                 : "",
+             signature(launcher), " {\n", unused, whereChecked(choice), fallbackText(), "}\n"));
   const auto *linkage = dyn_cast<LinkageSpecDecl>(owner_.lastWritten().getLexicalDeclContext());
   Attempt &attempt = owner_.attempt;
   if (kernel_.usesHeader)

@@ -2,9 +2,9 @@
 
 #include "Core/Comments.h"
 #include "Core/Digest.h"
+#include "Core/ScopedValue.h"
 #include "Exec/Coverage/Functions.h"
 #include "Exec/Coverage/Outline.h"
-#include "Record/Event.h"
 
 #include <algorithm>
 
@@ -15,22 +15,45 @@ using Range = Outline::Range;
 using Branch = Outline::Branch;
 
 constexpr size_t kNowhere = std::string_view::npos;
-/// It does nothing unless a profiler listens, and has 16 bits for the counter's number.
+/// It does nothing unless a profiler listens, and has 16 bits for a number. A counter is two of
+/// them: its own number, and a hash that tells the instantiations of its function apart.
 constexpr std::string_view kInstruction = "pmevent.mask";
 
-/// A counter is true, and may stand in host code and in constant expressions.
-std::string definitionOf(const std::string &macro) {
-  return concat("#ifndef ", macro, "\n#ifdef __CUDACC__\n",
-                "#pragma GCC diagnostic ignored \"-Wdangling-else\"\n",
-                "#pragma GCC diagnostic ignored \"-Wparentheses\"\nextern \"C++\" {\n",
-                "template <int N> __host__ __device__ inline bool ", macro, "_ran() {\n",
-                "#ifdef __CUDA_ARCH__\n  asm volatile(\"", kInstruction,
-                " %0;\" :: \"n\"(N));\n#endif\n  return true;\n}\n",
-                "template <int N> __host__ __device__ constexpr bool ", macro, "_at() {\n",
-                "  return __builtin_is_constant_evaluated() || ", macro, "_ran<N>();\n}\n}\n",
-                "#define ", macro, "(n) (", macro, "_at<n>())\n#else\n#define ", macro,
-                "(n) 1\n#endif\n#endif\n#line 1\n");
+/// A counter is true, and may stand in host code and in constant expressions. `@_IN` is for
+/// functions' bodies.
+constexpr std::string_view kDefinition = R"(#ifndef @
+#ifdef __CUDACC__
+#pragma GCC diagnostic ignored "-Wdangling-else"
+#pragma GCC diagnostic ignored "-Wparentheses"
+extern "C++" {
+template <int N, int Hash> __host__ __device__ inline bool @_ran() {
+#ifdef __CUDA_ARCH__
+  asm volatile("pmevent.mask %0; pmevent.mask %1;" :: "n"(N), "n"(Hash));
+#endif
+  return true;
 }
+template <int N, int Hash> __host__ __device__ constexpr bool @_at() {
+  return __builtin_is_constant_evaluated() || @_ran<N, Hash>();
+}
+__host__ __device__ constexpr int @_hash(const char *text, int size) {
+  return size == 1 ? *text & 127
+                   : (@_hash(text, size / 2) * 131 + @_hash(text + size / 2, size - size / 2) * 31) % 65521;
+}
+}
+#define @(n) (@_at<n, 1>())
+#else
+#define @(n) 1
+#endif
+#ifdef __CUDA_ARCH__
+#define @_IN(n) (@_at<n, 1 + @_hash(__PRETTY_FUNCTION__, sizeof __PRETTY_FUNCTION__)>())
+#else
+#define @_IN(n) @(n)
+#endif
+#endif
+#line 1
+)";
+
+std::string definitionOf(const std::string &macro) { return join(split(kDefinition, '@'), macro); }
 
 std::string withoutBraces(std::string_view statement) {
   std::string text = withoutBlanks(statement);
@@ -84,6 +107,7 @@ public:
     for (const DeviceFunction &function : known)
       if (isCompiled({function.body, function.end}))
         compiled_.push_back({function.body, function.end});
+    const ScopedValue inFunctions(suffix_, "_IN");
     add(outline);
   }
 
@@ -126,9 +150,15 @@ private:
             uses_.lower_bound(range.begin) != uses_.lower_bound(range.end));
   }
 
+  /// A condition that is replaced by one that holds may have been for other inputs.
+  bool isNewHead(Range head) const {
+    return isChanged(head) || (!head.isEmpty() && !text_.isGenerated(lineOf(head)) &&
+                               text_.hasNewPart(head.begin, head.end));
+  }
+
   std::string counterFor(const std::string &place) {
     places_.push_back(place);
-    return concat(macro_, "(", places_.size(), ")");
+    return concat(macro_, suffix_, "(", places_.size(), ")");
   }
 
   /// A statement of several lines is named by the first that has changed.
@@ -145,7 +175,7 @@ private:
     addDroppedChecks(outline);
     loops_.clear();
     for (const Branch &branch : outline.branches)
-      if (branch.kind == Branch::Kind::Loop && isChanged(branch.head)) {
+      if (branch.kind == Branch::Kind::Loop && isNewHead(branch.head)) {
         loops_[places_.size()] = branch.taken;
         addWays(outline, branch, true, false);
       }
@@ -166,7 +196,7 @@ private:
       if (branch.kind == Branch::Kind::If)
         addIf(outline, branch);
       else if (branch.kind == Branch::Kind::Conditional &&
-               isChanged({branch.head.begin, branch.other.end}))
+               (isChanged({branch.head.begin, branch.other.end}) || isNewHead(branch.head)))
         addConditional(outline, branch);
   }
 
@@ -216,8 +246,9 @@ private:
 
   /// In a constant expression, neither way has code.
   void addConditional(const Outline &outline, const Branch &branch) {
-    const bool mustHold = isChanged({branch.head.begin, branch.taken.end});
-    const bool mustFail = isChanged(branch.head) || isChanged(branch.other);
+    const bool mustHold =
+        isChanged({branch.head.begin, branch.taken.end}) || isNewHead(branch.head);
+    const bool mustFail = isNewHead(branch.head) || isChanged(branch.other);
     if (isChanged(branch.head) || branch.condition.isEmpty() ||
         !isExpected({branch.taken.begin, branch.other.end}))
       return addWays(outline, branch, mustHold, mustFail);
@@ -268,7 +299,7 @@ private:
          text_.dropsBoundsCheck(branch.condition.begin, branch.condition.end));
     const bool hasNewElse =
         !other.empty() && isChanged({branch.other.begin, branch.other.begin + 4});
-    const bool mustHold = isDroppedGuard || ((isNew || hasNewElse) && !onlyJumps(taken));
+    const bool mustHold = isDroppedGuard || ((isNewHead(head) || hasNewElse) && !onlyJumps(taken));
     const bool mustFail =
         isDroppedGuard || (isNew && (onlySetsValue(taken) || onlySetsValue(other)));
     if (mustHold && isNew && isExpected(head) && !hasWord(taken, {"static_assert"}))
@@ -320,7 +351,7 @@ private:
   std::vector<Range> compiled_;
   /// The bodies of changed loops, by their counters.
   std::map<size_t, Range> loops_;
-  std::string macro_;
+  std::string macro_, suffix_;
   std::map<size_t, std::string, std::greater<>> insertions_;
 };
 
@@ -369,22 +400,27 @@ Instrumented withCounters(const std::vector<RevisedText> &texts, Side side, cons
 
 std::map<std::string, std::map<size_t, bool>>
 countersIn(const std::map<std::string, std::vector<Site>> &kernels) {
-  const auto templateOf = [](const std::string &symbol) {
-    const std::string name = record::shortName(symbol);
-    return name.substr(0, name.find('<'));
-  };
-  std::map<std::string, std::map<size_t, bool>> counters;
-  std::map<size_t, std::set<std::string>> ranIn;
-  for (const auto &[kernel, sites] : kernels)
+  using Instance = std::pair<size_t, uint64_t>;
+  std::map<std::string, std::map<Instance, bool>> instances;
+  std::map<Instance, std::set<std::string>> ranIn;
+  for (const auto &[kernel, sites] : kernels) {
+    std::vector<const Site *> events;
     for (const Site &site : sites)
-      if (site.operation == kInstruction && !site.constants.empty()) {
-        counters[kernel][site.constants[0].value - 1] |= site.ran;
-        if (site.ran)
-          ranIn[site.constants[0].value - 1].insert(templateOf(kernel));
-      }
-  for (auto &[kernel, own] : counters)
-    for (auto &[counter, ran] : own)
-      ran |= ranIn[counter].size() > ranIn[counter].count(templateOf(kernel));
+      if (site.operation == kInstruction && !site.constants.empty())
+        events.push_back(&site);
+    for (size_t at = 0; at + 1 < events.size(); at += 2) {
+      const Site &site = *events[at];
+      const Instance instance(site.constants[0].value - 1, events[at + 1]->constants[0].value);
+      instances[kernel][instance] |= site.ran;
+      if (site.ran)
+        ranIn[instance].insert(templateNameOf(kernel));
+    }
+  }
+  std::map<std::string, std::map<size_t, bool>> counters;
+  for (const auto &[kernel, own] : instances)
+    for (const auto &[instance, ran] : own)
+      counters[kernel].try_emplace(instance.first, true).first->second &=
+          ran || ranIn[instance].size() > ranIn[instance].count(templateNameOf(kernel));
   return counters;
 }
 

@@ -15,7 +15,7 @@ Instrumented withCounters(const std::vector<RevisedText> &texts, Side side, cons
                           const HasCode &hasCode);
 
 /// For each kernel of that build, its counters and whether they ran. One of a function that
-/// several kernels call may run in any, but each instantiation of a template has its own.
+/// several kernels call may run in any, but it must run in each instantiation of a template.
 std::map<std::string, std::map<size_t, bool>>
 countersIn(const std::map<std::string, std::vector<Site>> &kernels);
 

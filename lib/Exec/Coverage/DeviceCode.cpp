@@ -42,6 +42,7 @@ private:
   void add(PtxCode::Routine routine) {
     unit_ = routine.unit;
     numbers_.clear();
+    ownShared_.clear();
     for (const emulator::Variable &parameter : routine.function->parameters)
       add(parameter);
     for (const auto &[directive, values] : routine.function->directives)
@@ -51,9 +52,11 @@ private:
     std::string_view file;
     for (const Statement &statement : code_.bodyOf(routine)) {
       if (statement.kind == Statement::Declaration &&
-          (statement.variable.space == emulator::Space::Shared ||
-           statement.variable.space == emulator::Space::Local))
+          statement.variable.space == emulator::Space::Local)
         add(statement.variable);
+      if (statement.kind == Statement::Declaration &&
+          statement.variable.space == emulator::Space::Shared)
+        ownShared_[statement.variable.name] = &statement.variable;
       if (statement.kind == Statement::Label)
         text_ += statement.name.find(';') == std::string_view::npos ? numberOf(statement.name)
                                                                     : std::string(statement.name);
@@ -114,8 +117,10 @@ private:
       return;
     if (name.starts_with('%'))
       text_ += isPlainRegister(name) ? numberOf(name) : std::string(name);
+    else if (const auto own = ownShared_.find(name); own != ownShared_.end())
+      addShared(*own->second);
     else if (const emulator::Variable *variable = code_.findVariable(name, unit_))
-      addGlobal(*variable);
+      variable->space == emulator::Space::Shared ? addShared(*variable) : addGlobal(*variable);
     else
       text_ += name.starts_with("_Z") && code_.findFunction(name, unit_) ? stableName(name)
                                                                          : numberOf(name);
@@ -124,6 +129,12 @@ private:
   /// `%r12`, unlike `%tid.x` or `%clock64`.
   static bool isPlainRegister(std::string_view name) {
     return name.find_last_not_of("0123456789") <= 2;
+  }
+
+  /// A helper's array moves out of the kernel's PTX once a second kernel uses it.
+  void addShared(const emulator::Variable &variable) {
+    text_ += concat("shared", shared_.try_emplace(&variable, shared_.size()).first->second, ":",
+                    variable.bytes, ",", variable.alignment);
   }
 
   void addGlobal(const emulator::Variable &variable) {
@@ -156,6 +167,8 @@ private:
   const emulator::Unit *unit_ = nullptr;
   std::string text_, data_;
   std::unordered_map<std::string_view, size_t> numbers_;
+  std::unordered_map<std::string_view, const emulator::Variable *> ownShared_;
+  std::map<const emulator::Variable *, size_t> shared_;
   std::set<const emulator::Variable *> seen_;
 };
 

@@ -166,6 +166,11 @@ std::string textWith(const emulator::Unit &unit, const Insertions &insertions) {
   return concat(text, own.substr(done), '\0');
 }
 
+std::string templateNameOf(const std::string &symbol) {
+  const std::string name = record::shortName(symbol);
+  return name.substr(0, name.find('<'));
+}
+
 std::string stableName(std::string_view symbol) {
   // With -rdc, a static name follows __nv_static_, a length, and that many characters between two
   // underscores.

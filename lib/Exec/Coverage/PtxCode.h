@@ -54,5 +54,7 @@ using Insertions = std::multimap<size_t, std::string>;
 std::string textWith(const emulator::Unit &unit, const Insertions &insertions);
 /// Demangled, and without what nvcc derives from the path of the file.
 std::string stableName(std::string_view symbol);
+/// The same for all instantiations of a kernel.
+std::string templateNameOf(const std::string &symbol);
 
 } // namespace cuperf

@@ -78,14 +78,21 @@ bool sharesTooMuch(const Capture &capture) {
 
 } // namespace
 
-HostCheck::HostCheck(const Recording &baseline, const OutputComparer &comparer, Run run)
-    : baseline_(baseline), comparer_(comparer), run_(std::move(run)),
+HostCheck::HostCheck(const Recording &baseline, const OutputComparer &comparer, bool hasSpareCores,
+                     Run run)
+    : baseline_(baseline), comparer_(comparer), hasSpareCores_(hasSpareCores), run_(std::move(run)),
       expected_(outputOf(baseline)) {}
 
+void HostCheck::start(int run) {
+  if (std::ssize(started_) == run)
+    started_.push_back(
+        std::async(hasSpareCores_ ? std::launch::async : std::launch::deferred,
+                   [this, run] { return run_(baseline_.command, {.dawdles = run == 0}); }));
+}
+
 void HostCheck::anticipate() {
-  if (rerunsTried_ == 0 && !anticipated_.valid() && !trim(expected_.printed).empty())
-    anticipated_ = std::async(std::launch::async,
-                              [this] { return run_(baseline_.command, {.dawdles = true}); });
+  if (!trim(expected_.printed).empty())
+    start(0);
 }
 
 OutputComparer::Result HostCheck::compare(const Recording &run, const Circumstances &given) {
@@ -98,11 +105,10 @@ OutputComparer::Result HostCheck::compare(const Recording &run, const Circumstan
   if (sides.isUnordered)
     result = comparer_.compare(sides);
   while (result.difference && rerunsTried_ < kBaselineReruns) {
-    const bool isFirst = rerunsTried_++ == 0;
-    if (const Recording again = anticipated_.valid()
-                                    ? anticipated_.get()
-                                    : run_(baseline_.command, {.dawdles = isFirst});
-        again.result.succeeded())
+    // Where the slowed run does not explain a difference, one plain run seldom does.
+    for (int run = rerunsTried_; run < (rerunsTried_ == 0 ? 1 : kBaselineReruns); ++run)
+      start(run);
+    if (const Recording again = started_[rerunsTried_++].get(); again.result.succeeded())
       reruns_.push_back(outputOf(again));
     result = comparer_.compare(sides);
   }

@@ -16,7 +16,7 @@ class HostCheck {
 public:
   using Run = std::function<Recording(const Command &, const Disturbance &)>;
 
-  HostCheck(const Recording &baseline, const OutputComparer &comparer, Run run);
+  HostCheck(const Recording &baseline, const OutputComparer &comparer, bool hasSpareCores, Run run);
 
   struct Circumstances {
     /// Values that the candidate was given, and may print.
@@ -33,18 +33,21 @@ public:
   void check(const Recording &candidate, const Circumstances &given, Comparison &result);
 
 private:
+  /// Starts a further run of the baseline, counted from 0, unless it has been.
+  void start(int run);
   OutputComparer::Result compare(const Recording &run, const Circumstances &given);
   std::optional<std::string> findHaste(const Recording &first, Disturbance disturbance,
                                        const Circumstances &given);
 
   const Recording &baseline_;
   const OutputComparer &comparer_;
+  const bool hasSpareCores_;
   Run run_;
   HostOutput expected_;
   std::vector<HostOutput> reruns_;
   int rerunsTried_ = 0;
   std::optional<bool> baselineIsHasty_;
-  std::future<Recording> anticipated_;
+  std::vector<std::future<Recording>> started_;
 };
 
 } // namespace cuperf

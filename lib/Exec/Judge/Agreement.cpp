@@ -3,6 +3,7 @@
 #include "Exec/Judge/Values.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <set>
 
@@ -10,6 +11,7 @@ namespace cuperf {
 namespace {
 
 constexpr size_t kRare = 1000;
+constexpr size_t kMostNudges = 8;
 constexpr size_t kMaxDifferences = 5;
 
 using List = std::vector<Observation> Outcome::*;
@@ -29,17 +31,23 @@ bool isLost(const Outcome &outcome, const Observation &result, uint8_t freshByte
     return type.bitsAt(std::string(type.size, static_cast<char>(byte)), 0);
   };
   const uint64_t fresh = filledWith(freshByte), poison = filledWith(0xFF);
-  size_t written = 0, nans = 0, infinities = 0;
-  for (size_t index = 0; index < count; ++index) {
-    const uint64_t bits = type.bitsAt(bytes, index);
-    if (bits == 0 || bits == fresh || bits == poison)
-      continue;
-    ++written;
-    // Without a type, a small negative integer would pass for NaN.
-    nans += std::isnan(type.valueOf(bits)) &&
-            (!type.guessed || bits >> 24 != 0xFF || bits == 0xFFC00000);
-    infinities += std::isinf(type.valueOf(bits));
-  }
+  std::atomic<size_t> written = 0, nans = 0, infinities = 0;
+  forParts(count, [&](size_t begin, size_t end) {
+    size_t ownWritten = 0, ownNans = 0, ownInfinities = 0;
+    for (size_t index = begin; index < end; ++index) {
+      const uint64_t bits = type.bitsAt(bytes, index);
+      if (bits == 0 || bits == fresh || bits == poison)
+        continue;
+      const double value = type.valueOf(bits);
+      ++ownWritten;
+      // Without a type, a small negative integer would pass for NaN.
+      ownNans += std::isnan(value) && (!type.guessed || bits >> 24 != 0xFF || bits == 0xFFC00000);
+      ownInfinities += std::isinf(value);
+    }
+    written += ownWritten;
+    nans += ownNans;
+    infinities += ownInfinities;
+  });
   return 10 * nans > 9 * written || (count > 0 && nans + infinities == count);
 }
 
@@ -114,10 +122,11 @@ private:
     if (standard_.checks.reorder && standard_.checks.tolerance == 0)
       allowance =
           allowanceFor(type, static_cast<double>(standard_.inputSize * type.size) / wanted.size);
+    size_t nudges = kNudges;
     if (standard_.jittered)
       allowance.nudged = [&] {
         std::vector<std::string_view> nudged;
-        for (const Outcome &moved : standard_.jittered())
+        for (const Outcome &moved : standard_.jittered(nudges))
           nudged.push_back((moved.*list)[index].contents->bytes);
         return nudged;
       };
@@ -125,6 +134,12 @@ private:
     if (type.isFloating() && type.size > 2 && standard_.inputEpsilon > type.epsilon())
       allowance.nudgeScale = type.epsilon() / standard_.inputEpsilon;
     ValueComparison values = compareValues(wanted.bytes, got.bytes, type, allowance);
+    // Among many results, a few nudges may all miss one by chance.
+    if (standard_.jittered && values.needsSensitivity && values.difference.count > 0 &&
+        values.difference.count <= values.difference.total / kRare) {
+      nudges = kMostNudges;
+      values = compareValues(wanted.bytes, got.bytes, type, allowance);
+    }
     // In the tail of an activation such as GELU, a result is far smaller than the sum that it is
     // of.
     if (Difference &difference = values.difference;
@@ -306,6 +321,15 @@ private:
 };
 
 } // namespace
+
+Nudges nudgesBy(std::function<Outcome(uint64_t jitter)> play,
+                std::shared_ptr<std::vector<Outcome>> known) {
+  return [play = std::move(play), known = std::move(known)](size_t count) {
+    while (known->size() < count)
+      known->push_back(play(known->size() + 1));
+    return std::span<const Outcome>(*known).first(count);
+  };
+}
 
 Agreement agreementOf(const Outcome &expected, const Outcome &actual, const Standard &standard) {
   return Comparer(expected, actual, standard).run();

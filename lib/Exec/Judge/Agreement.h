@@ -5,8 +5,19 @@
 
 #include <functional>
 #include <set>
+#include <span>
 
 namespace cuperf {
+
+/// Gives so many outcomes on inputs that were moved by a rounding error. They last until the next
+/// call.
+using Nudges = std::function<std::span<const Outcome>(size_t count)>;
+constexpr size_t kNudges = 3;
+
+/// Each is played once.
+Nudges
+nudgesBy(std::function<Outcome(uint64_t jitter)> play,
+         std::shared_ptr<std::vector<Outcome>> known = std::make_shared<std::vector<Outcome>>());
 
 /// What one outcome is held to against another.
 struct Standard {
@@ -15,9 +26,9 @@ struct Standard {
   size_t inputSize = 0;
   /// The inputs hold many equal numbers, so a choice between equals may fall either way.
   bool hasTies = false;
-  /// The baseline's outcomes on inputs moved by a rounding error.
-  std::function<const std::vector<Outcome> &()> jittered;
-  /// The largest such error.
+  /// Of the baseline.
+  Nudges jittered;
+  /// The largest error by which they move an input.
   double inputEpsilon = 0;
   /// Whether the two give the same bits on inputs whose sums are exact in any order.
   std::function<bool()> addsUpAlike;

@@ -90,14 +90,20 @@ private:
   /// Whether the comparison fails on some input once the candidate is broken as `how` says.
   bool notices(const std::string &how, Player &player, const std::vector<size_t> &order) const {
     const Step step{Step::Blame::Intended, how};
-    return agreed_.given.skipped.contains(how) ||
-           std::ranges::any_of(agreed_.trials, [&](const Agreed::Trial &trial) {
-             const Outcome outcome = [&] {
-               const auto turn = agreed_.begin(step);
-               return player.play(trial.inputs, order);
-             }();
-             return !trial.agreesWith(outcome);
-           });
+    if (agreed_.given.skipped.contains(how))
+      return true;
+    // The input that noticed the last one mostly notices the next.
+    for (size_t tried = 0; tried < agreed_.trials.size(); ++tried) {
+      const Agreed::Trial &trial = agreed_.trials[keenest_];
+      const Outcome outcome = [&] {
+        const auto turn = agreed_.begin(step);
+        return player.play(trial.inputs, order);
+      }();
+      if (!trial.agreesWith(outcome))
+        return true;
+      keenest_ = (keenest_ + 1) % agreed_.trials.size();
+    }
+    return false;
   }
 
   bool noticesWithout(const std::string &what, const std::function<bool(size_t)> &isLeftOut) const {
@@ -261,15 +267,11 @@ private:
 
   /// Of the same name; or else the only other instance of its template.
   std::optional<std::string> originalOf(const std::string &kernel) const {
-    const auto templateOf = [](const std::string &symbol) {
-      const std::string name = record::shortName(symbol);
-      return name.substr(0, name.find('<'));
-    };
     Strings instances;
     for (const std::string &other : changes_.replaced) {
       if (stableName(other) == stableName(kernel))
         return other;
-      if (templateOf(other) == templateOf(kernel) &&
+      if (templateNameOf(other) == templateNameOf(kernel) &&
           record::shortName(other) != record::shortName(kernel))
         instances.push_back(other);
     }
@@ -384,6 +386,7 @@ private:
   Comparison &result_;
   Coverage &coverage_;
   Strings launched_;
+  mutable size_t keenest_ = 0;
   std::vector<RevisedText> before_, after_;
 };
 

@@ -381,13 +381,7 @@ std::optional<Agreed::Trial> Judge::Hearing::compareGlimpses(Trial &trial, Playe
   };
   Standard standard = standardOf(trial);
   if (standard.jittered)
-    standard.jittered =
-        [playOriginal,
-         outcomes = std::make_shared<std::vector<Outcome>>()]() -> const std::vector<Outcome> & {
-      while (std::ssize(*outcomes) < kJitteredRuns)
-        outcomes->push_back(playOriginal(outcomes->size() + 1));
-      return *outcomes;
-    };
+    standard.jittered = nudgesBy(playOriginal);
   const Outcome expected = playOriginal(0);
   Inputs inputs = inputsOf(trial);
   inputs.glimpses = glimpses.candidate;

@@ -19,7 +19,7 @@ struct Judge::Trial {
   uint8_t undefinedByte = 0xFF;
   bool isForDroppedFills = false;
   std::optional<Outcome> outcome;
-  std::optional<std::vector<Outcome>> jittered;
+  std::shared_ptr<std::vector<Outcome>> jittered = std::make_shared<std::vector<Outcome>>();
   bool repeated = false;
   /// Where it has been searched for races on inputs other than its own.
   std::optional<RaceSearch> hazards;
@@ -88,7 +88,6 @@ private:
     bool isCertain = false;
   };
 
-  static constexpr int kJitteredRuns = 3;
   /// Before a difference is put down to the candidate.
   static constexpr int kBaselineRepeats = 3;
   static constexpr std::string_view kGlimpsed =

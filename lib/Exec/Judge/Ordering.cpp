@@ -109,14 +109,9 @@ Judge::Hearing::findDependence(Trial &trial, Player &player, const Outcome &own,
   }();
   for (const std::string &gap : search.gaps)
     note(gap);
-  std::vector<Outcome> jittered;
   Standard standard = standardOf(trial);
   if (standard.jittered)
-    standard.jittered = [&]() -> const std::vector<Outcome> & {
-      while (std::ssize(jittered) < kJitteredRuns)
-        jittered.push_back(replay(nullptr, jittered.size() + 1));
-      return jittered;
-    };
+    standard.jittered = nudgesBy([&](uint64_t jitter) { return replay(nullptr, jitter); });
   for (const Perturbation &variation : search.variations) {
     const std::string where = concat(
         " (in ",

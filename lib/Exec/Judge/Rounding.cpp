@@ -34,15 +34,9 @@ Standard Judge::Hearing::standardOf(Trial &trial) {
   if (!case_.checks.isExact() && reference_.inputSize > 0 && reference_.script.lists.empty() &&
       !case_.skipped.contains(kNudged) &&
       (case_.checks.tolerance == 0 || trial.values != Values::Recorded))
-    standard.jittered = [this, &trial]() -> const std::vector<Outcome> & {
-      if (!trial.jittered) {
-        std::vector<Outcome> outcomes;
-        for (int run = 1; run <= kJitteredRuns; ++run)
-          outcomes.push_back(playNudged(trial, reference_.player, run));
-        trial.jittered = std::move(outcomes);
-      }
-      return *trial.jittered;
-    };
+    standard.jittered = nudgesBy(
+        [this, &trial](uint64_t jitter) { return playNudged(trial, reference_.player, jitter); },
+        trial.jittered);
   return standard;
 }
 
@@ -94,7 +88,7 @@ size_t Judge::Hearing::countErratic(Trial &trial) {
 bool Judge::Hearing::differsAtTies(Trial &trial, Player &player, const Outcome &outcome,
                                    const Agreement &agreement) {
   Standard strict = standardOf(trial);
-  const std::vector<Outcome> &expected = std::exchange(strict.jittered, nullptr)();
+  const std::span<const Outcome> expected = std::exchange(strict.jittered, nullptr)(kNudges);
   strict.checks.tolerance = agreement.largestError / kTieMargin;
   const size_t differing = agreementOf(*trial.outcome, outcome, strict).differingElements;
   uint64_t jitter = 0;

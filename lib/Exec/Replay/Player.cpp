@@ -102,6 +102,8 @@ void Player::acquire(uint32_t number) {
   if (inputs_)
     device_.fill(start + guard, inputs_->freshByte, buffer.bytes);
   device_.fill(start + guard + buffer.bytes, kGuardByte, guard);
+  if (inputs_ && observing_ && buffer.bytes >= inputs_->largeBytes)
+    blanks_.insert(fingerprintOf(number));
 }
 
 void Player::release(uint32_t buffer) {
@@ -232,10 +234,11 @@ Observation Player::observe(record::Place place, size_t bytes, record::Rows rows
   Snapshot contents{bytes, survey.fingerprint, {}, sampleOf(place, bytes)};
   const ElementType type = script_.buffers[place.buffer].type;
   // The few numbers that it has may all be NaN.
-  const bool isSparse =
-      !untouched && type.kind != ElementType::Kind::Integer && bytes <= inputs_->mostBytes &&
-      contents.sample.find_first_not_of(std::string{
-          '\0', kGuardByte, static_cast<char>(inputs_->freshByte)}) == std::string::npos;
+  const bool isSparse = !untouched && !blanks_.contains(survey.fingerprint) &&
+                        type.kind != ElementType::Kind::Integer && bytes <= inputs_->mostBytes &&
+                        contents.sample.find_first_not_of(
+                            std::string{'\0', kGuardByte, static_cast<char>(inputs_->freshByte)}) ==
+                            std::string::npos;
   if (isSparse)
     contents.sample.clear();
   if (isSparse || bytes <= inputs_->keptBytes) {

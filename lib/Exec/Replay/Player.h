@@ -118,6 +118,8 @@ private:
   std::vector<size_t> counterparts_;
   /// The fingerprint of what each buffer holds if no kernel has written it, where that is known.
   std::map<uint32_t, uint64_t> given_;
+  /// Those of large buffers in which all bytes are alike.
+  std::set<uint64_t> blanks_;
   bool observing_ = false;
 };
 
