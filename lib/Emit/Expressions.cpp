@@ -277,6 +277,9 @@ std::string Printer::call(const Ref &node) {
     return operand(node, 0) + (node->name == "[]" ? concat("[", list(node, 1), "]") : node->name);
   if (node->name.empty())
     refuse(node, quote(node), " would have to change, and is not understood");
+  if (node->identity == kAssembly)
+    return concat("asm(\"", node->name, R"( %0, %1;" : "=f"()", operand(node, 0), R"() : "f"()",
+                  operand(node, 1), "))");
   if (node->syntax == Syntax::Method)
     return concat(memberAccess(node, node->name), "(", list(node, 1), ")");
   return concat(node->source ? node->name : nameOfFunction_(node->name), "(", list(node, 0), ")");

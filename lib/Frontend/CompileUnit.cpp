@@ -439,4 +439,13 @@ void applyCompilerArguments(const Strings &arguments, CompileUnit &unit) {
   reader.settleTargets();
 }
 
+Precision precisionOf(const CompileUnit &unit) {
+  const auto has = [&](const char *flag) {
+    return std::ranges::count(unit.codegenFlags, flag) > 0;
+  };
+  return has("--use_fast_math")                                ? Precision::FastMath
+         : has("--prec-div=false") || has("--prec-sqrt=false") ? Precision::FastDivision
+                                                               : Precision::Full;
+}
+
 } // namespace cuperf

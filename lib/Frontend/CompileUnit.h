@@ -43,4 +43,13 @@ bool isKnown(Arch arch);
 /// Throws UserError for a name that is no architecture, or an unreadable options file.
 void applyCompilerArguments(const Strings &arguments, CompileUnit &unit);
 
+/// What nvcc's flags make of arithmetic in `float`.
+enum class Precision {
+  Full,
+  /// Divisions or square roots are approximate.
+  FastDivision,
+  FastMath
+};
+Precision precisionOf(const CompileUnit &unit);
+
 } // namespace cuperf

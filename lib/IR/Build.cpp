@@ -276,6 +276,13 @@ Ref libraryCall(Kind kind, const std::string &name, const Type &result, const Re
   return make(std::move(call));
 }
 
+Ref instruction(const std::string &opcode, const Ref &result, const Ref &operand) {
+  return evaluate(make({.kind = Kind::Opaque,
+                        .name = opcode,
+                        .operands = {result, valueOf(operand)},
+                        .identity = kAssembly}));
+}
+
 Ref barrier() { return evaluate(libraryCall(Kind::Barrier, "__syncthreads", voidType(), {})); }
 Ref warpBarrier() { return evaluate(libraryCall(Kind::Collective, "__syncwarp", voidType(), {})); }
 

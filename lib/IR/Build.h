@@ -68,6 +68,8 @@ Ref reinterpreted(const Ref &place, const Type &type);
 /// A function of the toolkit, whose arguments must have their parameters' types.
 Ref libraryCall(Kind kind, const std::string &name, const Type &result, const Refs &arguments);
 Ref barrier();
+/// An `asm` statement of one PTX instruction, from a float to a float.
+Ref instruction(const std::string &opcode, const Ref &result, const Ref &operand);
 Ref warpBarrier();
 /// `__shfl_xor_sync` and its kin, over the whole warp.
 Ref shuffle(const std::string &name, const Ref &value, const Ref &lane);

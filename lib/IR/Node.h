@@ -205,6 +205,9 @@ struct Node {
   const Ref &operand(size_t position) const;
 };
 
+/// The `identity` of an `asm` statement.
+constexpr const char *kAssembly = "GCCAsmStmt";
+
 /// The positions of a Loop's operands, and of an If's.
 enum LoopPart : size_t { kLoopStart, kLoopCondition, kLoopStep, kLoopBody };
 enum IfPart : size_t { kCondition, kThen, kElse };

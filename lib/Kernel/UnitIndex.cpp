@@ -63,8 +63,8 @@ bool isLaunchFunction(const FunctionDecl &function) {
                                         "cudaLaunchKernelEx", "cudaLaunchKernelExC"});
 }
 
-UnitIndex::UnitIndex(const SourceMap &source, bool hasFastMath)
-    : source_(source), hasFastMath_(hasFastMath) {
+UnitIndex::UnitIndex(const SourceMap &source, Precision precision)
+    : source_(source), precision_(precision) {
   Collector(*this).TraverseDecl(context().getTranslationUnitDecl());
   llvm::DenseSet<const Decl *> instantiated;
   for (const FunctionDecl *kernel : kernels_)

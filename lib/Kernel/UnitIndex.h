@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Frontend/CompileUnit.h"
 #include "Kernel/CudaSyntax.h"
 
 #include <llvm/ADT/DenseMap.h>
@@ -25,13 +26,14 @@ public:
     const clang::FunctionDecl *user;
   };
 
-  UnitIndex(const SourceMap &source, bool hasFastMath);
+  UnitIndex(const SourceMap &source, Precision precision);
 
   const SourceMap &source() const { return source_; }
   clang::ASTContext &context() const { return source_.context(); }
   const Directives &directives() const;
   /// The unit is compiled with --use_fast_math.
-  bool hasFastMath() const { return hasFastMath_; }
+  bool hasFastMath() const { return precision_ == Precision::FastMath; }
+  bool approximatesDivision() const { return precision_ != Precision::Full; }
 
   /// Definitions in source order: instantiations and lambdas, but no templates.
   const std::vector<const clang::FunctionDecl *> &functions() const { return functions_; }
@@ -73,7 +75,7 @@ private:
   void addReference(const clang::FunctionDecl &target, const Reference &reference);
 
   const SourceMap &source_;
-  bool hasFastMath_;
+  Precision precision_;
   std::vector<const clang::FunctionDecl *> functions_, kernels_, unusedKernelTemplates_, undefined_;
   std::vector<LaunchSite> launchSites_;
   std::vector<const clang::Expr *> initializers_;

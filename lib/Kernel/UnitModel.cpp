@@ -66,7 +66,7 @@ std::optional<double> compareWithOtherLaneOrder(const UnitIndex &index, const Fu
 } // namespace
 
 UnitModel::UnitModel(const SourceMap &source, const ModelOptions &options)
-    : options_(options), index_(std::make_unique<UnitIndex>(source, options.hasFastMath)),
+    : options_(options), index_(std::make_unique<UnitIndex>(source, options.precision)),
       hostCalls_(findHostCalls(*index_, options.incoming, options.followOutgoing)) {
   for (const FunctionDecl *kernel : index_->kernels()) {
     const auto launches = hostCalls_.launches.find(kernel);
@@ -173,7 +173,7 @@ std::optional<UnitModel::Kernel> UnitModel::modelKernel(const FunctionDecl &decl
     model->leadsLaunchChain = leadsLaunchChain(declaration, *index_);
     model->hasLocalTable = !localTablesOf(declaration, *index_).empty();
     model->arch = options_.arch;
-    model->hasFastMath = options_.hasFastMath;
+    model->hasFastMath = index_->hasFastMath();
     model->isMainTarget = options_.isMainTarget;
     model->gpu = options_.gpu ? options_.gpu : smallestGpuOf(options_.arch);
     model->isGpuNamed = options_.gpu != nullptr;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Frontend/CompileUnit.h"
 #include "Kernel/HostCalls.h"
 
 #include <memory>
@@ -23,7 +24,7 @@ struct ModelOptions {
   bool followOutgoing = false;
   /// Leaves the costs out for kernels that take no rewrites.
   bool isForRewrites = false;
-  bool hasFastMath = false;
+  Precision precision = Precision::Full;
   /// Their costs are left out too.
   KernelNames settled;
 };

@@ -54,8 +54,7 @@ UnitRun runUnit(const CompileUnit &unit, const Request &request, const UnitInput
         *parsed->sourceMap(),
         {hardware, !unit.architectures.empty() && target.arch == targetsOf(unit).front(),
          request.gpu, request.fallbackBlock, inputs.incoming, inputs.followOutgoing,
-         inputs.isForRewrites, std::ranges::count(unit.codegenFlags, "--use_fast_math") > 0,
-         inputs.settled});
+         inputs.isForRewrites, precisionOf(unit), inputs.settled});
     addOnce(parsed->errors.empty() ? run.report.errors : run.report.notes, model.brokenKernels());
     addOnce(run.report.notes, model.unusedTemplates());
     modelledKernels |= !model.kernels().empty();

@@ -11,6 +11,8 @@ namespace {
 
 using optimize::KernelVariant;
 
+constexpr std::string_view kKeepInRegister = "keep-in-register";
+
 // Rough prices, in sectors of global memory. The model counts the source's operators as
 // instructions, and the compiler folds most of them away.
 constexpr double kInstruction = 1.0 / 16;
@@ -139,6 +141,14 @@ std::vector<VariantMaker::Recipe> VariantMaker::plainRecipes() {
   for (size_t index = 0; index < rewriters.size(); ++index)
     for (const size_t kernel : suited[index])
       recipes.push_back({kernel, alone(rewriters[index])});
+  // A refinement may apply only once a loop's stores are gone.
+  const size_t promotion =
+      std::ranges::find(rewriters, kKeepInRegister, &Rewriter::name) - rewriters.begin();
+  for (size_t index = 0; promotion < rewriters.size() && index < rewriters.size(); ++index)
+    for (const size_t kernel : suited[promotion])
+      if (rewriters[index]->refine && !suited[index].contains(kernel))
+        recipes.emplace_back(Recipe{kernel, alone(rewriters[index])})
+            .policy.only.emplace(kKeepInRegister);
   return recipes;
 }
 
