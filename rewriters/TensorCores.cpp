@@ -89,9 +89,15 @@ The diff adds `cuda_rewrite_mma.cuh` beside the source, with the main loop that 
 share. It needs no library. It uses `wgmma` under `-arch=sm_90a`, `mma.sync` on other targets
 from sm_80, and slower plain arithmetic before that, where [`tile-shared`](tile-shared.md) is the
 better choice. A header of that name with other contents is never overwritten: the rewrite is
-refused. Operands that are contiguous and aligned to 16 bytes are copied with `cp.async`. Others
-go through registers, which is slower. The launcher chooses the tile by the sizes, and by the
-GPU's shared memory.
+refused.
+
+Operands that are contiguous and aligned to 16 bytes are copied with `cp.async`. Others go through
+registers, which is slower. The launcher chooses the tile by the sizes, and by the GPU's shared
+memory. The widest, 128 by 256, takes 226 KiB. Its blocks work through several tiles each, with
+four warps that only load. Under `sm_90a` and from CUDA 12.5, those use TMA for operands with a
+constant stride, if a block's sums have about 2 KiB of each row or more. The kernel writes the
+tensor maps itself, into 96 KiB of static device memory for each source file. The CPU backend has
+no TMA, so build for `sm_90` to run such sizes there.
 
 An `if` around the update may test a row or a column, as a convolution's padding does, but not
 both. The other operand is then also read for the terms that are skipped. That needs

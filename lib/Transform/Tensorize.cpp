@@ -24,13 +24,41 @@ constexpr int kEnoughBlocks = 100;
 /// As the header's `Tile` has it.
 struct Tile {
   int width;
+  bool isTall = false;
 
-  int rows() const { return width > 64 ? 128 : 64; }
-  int sharedBytes() const { return (width > 128 ? 4 : 3) * (rows() + width) * 128 + 1024; }
+  /// It has warps that only load, and each block takes several.
+  bool isWidest() const { return width > 128; }
+  int shortSide() const { return std::min(width, 128); }
+  int rows() const { return isTall ? width : shortSide(); }
+  int columns() const { return isTall ? shortSide() : width; }
+  int threads() const { return 2 * shortSide() + (isWidest() ? 128 : 0); }
+  /// The stages and their alignment; and for the widest, sums on their way out, maps and barriers.
+  int sharedBytes() const {
+    const int stage = (rows() + columns()) * 128;
+    return 1024 + (isWidest() ? 4 * stage + 32768 + 512 : 3 * stage);
+  }
 };
 
 std::string inHeader(std::string_view name) {
   return concat("::", kGeneratedNamespace, "::", name);
+}
+
+bool mayTrap(const Ref &node) {
+  return node->source && node->is(Kind::Binary) && isOneOf(node->name, {"/", "%", "<<", ">>"}) &&
+         constantOf(node->operand(1)).value_or(0) <= 0;
+}
+
+/// A call of one of the header's device functions.
+Ref callOfHeader(const std::string &name, const std::string &templateArguments, const Type &result,
+                 Refs arguments) {
+  const std::string identity = concat(kGeneratedNamespace, "::", name);
+  return make({.kind = Kind::Opaque,
+               .type = result,
+               .name = identity + templateArguments,
+               .operands = std::move(arguments),
+               .identity = identity,
+               .effects = kTiedToThread | kTiedToBlock | kBlockBarrier | kWarpCollective |
+                          kReadsAnything | kWritesAnything | kHasShared});
 }
 
 } // namespace
@@ -85,12 +113,27 @@ Positions Tensorize::positionsOf(const std::vector<size_t> &axes, Ref index) con
 }
 
 /// Whether it is an element in memory that has the format already.
-bool Tensorize::isLoaded(const Factor &factor) const {
+bool Tensorize::isElement(const Factor &factor) const {
   const MemoryAccess *access = factor.access;
   const int64_t bytes = format_ <= Precision::Int8 ? 1 : format_ == Precision::Float ? 4 : 2;
-  return access && access->node == factor.value && access->isDirect() && factor.guards.empty() &&
+  return access && access->node == factor.value && access->isDirect() &&
          access->type->bytes == bytes && !access->place()->isBitField &&
          !access->place()->is(Kind::Select) && !access->type->spelling.empty();
+}
+
+bool Tensorize::isInGlobalMemory(const Factor &factor) const {
+  const auto &buffer = factor.access->buffer;
+  return buffer && nest_.algebra[*buffer].isOnHost &&
+         nest_.algebra[*buffer].variable->storage != Storage::Constant;
+}
+
+/// Whether it is a guarded element whose address can be computed also where a guard fails.
+bool Tensorize::isAlwaysAddressable(const Factor &factor) const {
+  return !factor.guards.empty() && isElement(factor) && isInGlobalMemory(factor) &&
+         !findNode(sum_.slice(addressOf(factor.access->place()), {}), [](const Ref &node) {
+           return mayTrap(node) || (node->is(Kind::Load) && !isArithmetic(node)) ||
+                  (node->kind > Kind::Intrinsic && node->kind <= Kind::Opaque);
+         });
 }
 
 bool Tensorize::isAlongIndex(const Factor &factor) const {
@@ -100,15 +143,19 @@ bool Tensorize::isAlongIndex(const Factor &factor) const {
              .number();
 }
 
+bool Tensorize::isStrided(const Factor &factor) const {
+  const Symbol across =
+      isAlongIndex(factor) ? sum_.loop->symbol : nest_.axes[factor.axes.front()].symbol;
+  return factor.axes.size() == 1 && nest_.algebra.strideOf(factor.access->offset, across);
+}
+
 Refs Tensorize::alignmentOf(const Factor &factor) {
   Algebra &algebra = nest_.algebra;
   const Axis &axis = nest_.axes[factor.axes.front()];
   const bool alongIndex = isAlongIndex(factor);
   const Symbol along = alongIndex ? axis.symbol : sum_.loop->symbol;
   const MemoryAccess *access = factor.access;
-  if (!isLoaded(factor) || !nest_.hasUnitStride(*access, along) ||
-      !algebra[*access->buffer].isOnHost ||
-      algebra[*access->buffer].variable->storage == Storage::Constant ||
+  if (!isLoaded(factor) || !nest_.hasUnitStride(*access, along) || !isInGlobalMemory(factor) ||
       (alongIndex && (factor.axes.size() > 1 || access->type->bytes != 2)))
     return {};
   // Whatever the other indexes are, even loaded ones, they must move it by whole pieces.
@@ -174,10 +221,7 @@ Ref Tensorize::testOfEnds(const Factor &other) {
       duplicate(simplify(Nest::at(middle, sum_.slice(boolean(true), other.guards, boolean(false)))),
                 {{sum_.loop->counter, counter}});
   const auto needsDevice = [](const Ref &node) {
-    const bool mayTrap = node->source && node->is(Kind::Binary) &&
-                         isOneOf(node->name, {"/", "%", "<<", ">>"}) &&
-                         constantOf(node->operand(1)).value_or(0) <= 0;
-    return mayTrap || node->is(Kind::Element) || node->is(Kind::Coordinate) ||
+    return mayTrap(node) || node->is(Kind::Element) || node->is(Kind::Coordinate) ||
            node->type->isFloat() || (node->kind >= Kind::Intrinsic && node->kind <= Kind::Opaque) ||
            (node->is(Kind::Store) && node->name != "=");
   };
@@ -195,28 +239,47 @@ Ref Tensorize::testOfEnds(const Factor &other) {
                 takes.call({nest_.launch.narrowOnHost(sum_.loop->end - 1)})});
 }
 
-Closure Tensorize::sourceOf(const Factor &factor, const std::string &name, Code &code) const {
+/// `[&](index, term) { body }`, where the body may use the factor's axes and the loop's counter.
+Closure Tensorize::functionOf(const Factor &factor, const std::string &name, const Ref &body,
+                              const Type &result, Code &code) const {
   const Var index = newVariable("index", withConst(intType()));
   const Var term = newVariable("term", withConst(intType()));
+  Positions positions = positionsOf(factor.axes, index);
+  positions.emplace_back(sum_.loop->counter, nest_.inKernel(sum_.loop->begin) + term);
+  return code.function(name, {index, term}, duplicate(Nest::at(positions, body)), result);
+}
+
+Closure Tensorize::sourceOf(const Factor &factor, const std::string &name, Code &code) const {
   const Type &own = factor.value->type;
+  const auto addresses = [&](const std::string &called) {
+    return functionOf(factor, called, sum_.slice(addressOf(factor.access->place()), {}),
+                      pointerTo(withConst(own)), code);
+  };
+  if (isLoaded(factor))
+    return addresses(name);
   const Type type =
-      isLoaded(factor)             ? pointerTo(withConst(own))
-      : format_ <= Precision::Int8 ? intType()
+      format_ <= Precision::Int8 ? intType()
       : own->isRecord() && own->bytes == 2 && format_ != Precision::Float && !own->spelling.empty()
           ? withConst(own, false)
           : floatType();
-  const Ref value = isLoaded(factor) ? addressOf(factor.access->place()) : factor.value;
-  const Ref result = isLoaded(factor) ? value
-                     : own->name == "struct __half" && type->isFloat()
+  if (isAlwaysAddressable(factor)) {
+    const Closure counts =
+        functionOf(factor, name + "Counts",
+                   sum_.slice(boolean(true), factor.guards, boolean(false)), boolType(), code);
+    const Closure address = addresses(name + "Address");
+    const Var index = newVariable("index", withConst(intType()));
+    const Var term = newVariable("term", withConst(intType()));
+    const Ref read = callOfHeader("readIf", "", withConst(own, false),
+                                  {counts.call({index, term}), address.call({index, term})});
+    return code.function(name, {index, term}, returning(read, type), type);
+  }
+  const Ref &value = factor.value;
+  const Ref result = own->name == "struct __half" && type->isFloat()
                          ? libraryCall(Kind::Intrinsic, "__half2float", floatType(), {value})
                      : own->name == "struct __nv_bfloat16" && type->isFloat()
                          ? libraryCall(Kind::Intrinsic, "__bfloat162float", floatType(), {value})
                          : convert(value, type);
-  Positions positions = positionsOf(factor.axes, index);
-  positions.emplace_back(sum_.loop->counter, nest_.inKernel(sum_.loop->begin) + term);
-  return code.function(
-      name, {index, term},
-      duplicate(Nest::at(positions, sum_.slice(result, factor.guards, zeroOf(type)))), type);
+  return functionOf(factor, name, sum_.slice(result, factor.guards, zeroOf(type)), type, code);
 }
 
 /// The kernel's own code, with the whole sum in place of its loop.
@@ -252,21 +315,24 @@ void Tensorize::write(SpecialisedKernel &kernel, std::optional<int> width,
   const Var aligned = kernel.addTemplateParameter("kIsAligned", 1);
   Refs alignment;
   Strings arguments = {nameOf(columns)};
-  bool loadsBoth = true;
+  bool copiesRight = false;
   for (const Factor &factor : sum_.factors) {
     constexpr const char *kFormats[] = {"kUint8", "kInt8", "kHalf", "kBfloat16", "kTf32"};
     const Refs tests = alignmentOf(factor);
     const std::string direction = isAlongIndex(factor) ? "AlongIndex" : "AlongDepth";
     arguments.push_back(inHeader(
         kFormats[static_cast<int>(format_ <= Precision::Int8 ? factor.precision : format_)]));
-    arguments.push_back(concat(
-        tests.empty() ? "" : concat(nameOf(aligned), " ? ", inHeader("kCopied" + direction), " : "),
-        inHeader("k" + direction)));
+    std::string layout = inHeader("k" + direction);
+    if (!tests.empty())
+      layout =
+          concat(nameOf(aligned), " ? ",
+                 inHeader((isStrided(factor) ? "kStrided" : "kCopied") + direction), " : ", layout);
+    arguments.push_back(layout);
     for (const Ref &test : tests)
       if (std::ranges::none_of(alignment,
                                [&](const Ref &known) { return isSameCode(known, test); }))
         alignment.push_back(test);
-    loadsBoth &= !tests.empty() || (isLoaded(factor) && format_ == Precision::Float);
+    copiesRight = !tests.empty();
   }
   if (alignment.empty())
     kernel.templateParameters.pop_back();
@@ -275,45 +341,46 @@ void Tensorize::write(SpecialisedKernel &kernel, std::optional<int> width,
   code.addAll(scope(nest_.preamble));
   code.addAll(Nest::at(positionsOf(sum_.batch, convert(blockIndex(1), intType())), nullptr));
   const std::array sizes = {sizeOf(sum_.factors[0].axes), sizeOf(sum_.factors[1].axes)};
-  Node call{.kind = Kind::Opaque,
-            .name = concat(kGeneratedNamespace, "::multiply<", join(arguments, ", "), ">"),
-            .operands = {nest_.inKernel(sizes[0]), nest_.inKernel(sizes[1]),
-                         nest_.inKernel(sum_.loop->end - sum_.loop->begin),
-                         valueOf(sourceOf(sum_.factors[0], "left", code).variable),
-                         valueOf(sourceOf(sum_.factors[1], "right", code).variable),
-                         valueOf(epilogue(code).variable)},
-            .identity = concat(kGeneratedNamespace, "::multiply"),
-            .effects = kTiedToThread | kTiedToBlock | kBlockBarrier | kWarpCollective |
-                       kReadsAnything | kWritesAnything | kHasShared};
-  code.add(evaluate(make(std::move(call))));
+  code.add(evaluate(callOfHeader("multiply", concat("<", join(arguments, ", "), ">"), voidType(),
+                                 {nest_.inKernel(sizes[0]), nest_.inKernel(sizes[1]),
+                                  nest_.inKernel(sum_.loop->end - sum_.loop->begin),
+                                  valueOf(sourceOf(sum_.factors[0], "left", code).variable),
+                                  valueOf(sourceOf(sum_.factors[1], "right", code).variable),
+                                  valueOf(epilogue(code).variable)})));
   kernel.body = code.block();
-  kernel.launchBounds = {select(binary(">", columns, 64), 256, 128),
+  kernel.launchBounds = {select(equal(columns, 256), Tile{256}.threads(), 2 * Ref(columns)),
                          select(equal(columns, 128), 2, 1)};
   kernel.usesHeader = true;
 
   const Ref isAligned = alignment.empty() ? nullptr : launch.compute("isAligned", allOf(alignment));
-  // Operands that go through registers leave no room for the widest tile's sums.
   std::vector<Tile> tiles = {{128}, {64}};
-  if (width.value_or(256) == 256 && loadsBoth && isAligned)
-    tiles.insert(tiles.begin(), {256});
+  // The widest has few threads that load, so the operand on its long side must be copied.
+  if (width.value_or(256) == 256 && isAligned)
+    tiles.insert(tiles.begin(), {256, !copiesRight});
   if (width == 64)
     tiles = {{64}};
   for (const Tile &tile : tiles) {
-    const Ref blocks = launch.onHost(sizes[0] + (tile.rows() - 1)) / constant(tile.rows()) *
-                       (launch.onHost(sizes[1] + (tile.width - 1)) / constant(tile.width));
+    const Ref count = launch.onHost(sizes[0] + (tile.rows() - 1)) / constant(tile.rows()) *
+                      (launch.onHost(sizes[1] + (tile.columns() - 1)) / constant(tile.columns()));
     const Ref batches = launch.onHost(sizeOf(sum_.batch));
+    const Ref blocks =
+        tile.isWidest() ? libraryCall(Kind::Intrinsic, concat(kGeneratedNamespace, "::blocksFor"),
+                                      unsignedType(), {count, batches})
+                        : count;
+    const Ref isFilled = tile.isWidest()
+                             ? less(tile.shortSide(), launch.narrowOnHost(sizes[!tile.isTall]))
+                             : nullptr;
+    const Ref pays =
+        allOf({isFilled, atLeast(sum_.batch.empty() ? count : count * batches, kEnoughBlocks)});
     for (const bool isCopied : {true, false})
-      if (isCopied ? isAligned != nullptr : tile.width < 256)
+      if (isCopied ? isAligned != nullptr : !tile.isWidest())
         kernel.variants.push_back(
             {.templateArguments =
                  isAligned ? Refs{tile.width, Ref(int{isCopied})} : Refs{tile.width},
              .grid = sum_.batch.empty() ? Refs{blocks} : Refs{blocks, batches},
-             .block = {2 * tile.rows()},
+             .block = {tile.threads()},
              .condition = isCopied ? isAligned : nullptr,
-             .paysWhere =
-                 tile.width == 64 || width
-                     ? nullptr
-                     : atLeast(sum_.batch.empty() ? blocks : blocks * batches, kEnoughBlocks),
+             .paysWhere = tile.width == 64 || width ? nullptr : pays,
              .sharedBytes = tile.sharedBytes()});
   }
 }

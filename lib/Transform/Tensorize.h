@@ -23,12 +23,19 @@ private:
 
   Polynomial sizeOf(const std::vector<size_t> &axes) const;
   Positions positionsOf(const std::vector<size_t> &axes, Ref index) const;
-  bool isLoaded(const Factor &factor) const;
+  bool isElement(const Factor &factor) const;
+  bool isLoaded(const Factor &factor) const { return isElement(factor) && factor.guards.empty(); }
+  bool isInGlobalMemory(const Factor &factor) const;
+  bool isAlwaysAddressable(const Factor &factor) const;
   bool isAlongIndex(const Factor &factor) const;
+  /// For a factor that can be copied: whether it has one stride along its other dimension.
+  bool isStrided(const Factor &factor) const;
   /// The tests for the factor to be copied 16 bytes at a time; or none.
   Refs alignmentOf(const Factor &factor);
   void requireReadable(const Factor &factor, const Factor &other);
   Ref testOfEnds(const Factor &other);
+  Closure functionOf(const Factor &factor, const std::string &name, const Ref &body,
+                     const Type &result, Code &code) const;
   Closure sourceOf(const Factor &factor, const std::string &name, Code &code) const;
   Closure epilogue(Code &code) const;
 

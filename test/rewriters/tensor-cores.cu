@@ -1,5 +1,5 @@
 // Sums of products in many spellings. The data are small integers, so every order gives the same bits.
-// RUN: %rewritten %s --only=tensor-cores --allow=reorder --allow=approximate '--build=-arch=compute_90a' '--build=-arch=compute_75' | %expect
+// RUN: %rewritten %s --only=tensor-cores --allow=reorder --allow=approximate '--build=-arch=compute_90a %if gpu %{-DON_GPU%}' '--build=-arch=compute_75' | %expect
 // RUN: cuda-rewrite %s --arch=sm_90 --allow=reorder 2>&1 > /dev/null | grep -E "rewrite: .(plain|batched|gathered|bytes).:.*tensor-cores" | count 4
 #include <cmath>
 #include <cstdint>
@@ -13,8 +13,8 @@
 #define ROW int(blockIdx.y * blockDim.y + threadIdx.y)
 #define COLUMN int(blockIdx.x * blockDim.x + threadIdx.x)
 
-// CHECK: ::cuda_rewrite::kHalf,{{[[:space:]]+}}kIsAligned ? ::cuda_rewrite::kCopiedAlongDepth
-// CHECK: kIsAligned ? ::cuda_rewrite::kCopiedAlongIndex
+// CHECK: ::cuda_rewrite::kHalf,{{[[:space:]]+}}kIsAligned ? ::cuda_rewrite::kStridedAlongDepth
+// CHECK: kIsAligned ? ::cuda_rewrite::kStridedAlongIndex
 __global__ void plain(const __half *a, const __half *b, float *c, int m, int n, int k) {
   const int row = ROW, column = COLUMN;
   if (row >= m || column >= n)
@@ -37,6 +37,8 @@ template <class T> __global__ void batched(const T *a, const T *b, float *c, int
 
 namespace layers {
 // Gathered rows, quantised weights with a scale for each column, and a bias.
+// CHECK: gathered_tensor(
+// CHECK: kIsAligned ? ::cuda_rewrite::kCopiedAlongDepth
 __global__ void gathered(const __half *__restrict__ x, const int *__restrict__ rows, const int8_t *__restrict__ w, const float *__restrict__ scale,
                          __half *__restrict__ y, int m, int n, int k) {
   const int at = blockIdx.x * blockDim.x + threadIdx.x;
@@ -73,6 +75,7 @@ __global__ void single(const float *a, const float *b, float *c, int m, int n, i
 }
 
 // An infinite weight must not reach the outputs that skip it.
+// CHECK: ::cuda_rewrite::readIf(
 // CHECK: middleTakes
 __global__ void convolve(const __half *__restrict__ in, const __half *__restrict__ w, float *__restrict__ out, int channels, int filters, int side) {
   const int x = COLUMN, y = ROW, filter = blockIdx.z;
@@ -183,6 +186,16 @@ int main(int one, char **) {
     single<<<grid, block>>>(f, g, c, m, n, k);
     show(c);
   }
+  // A block takes several of the widest tiles, on the CPU backend's eight SMs.
+  layers::gathered<<<33, 256>>>(a, rows, small, g, y, 2100 * one, 4 * one, 136 * one);
+  show(y);
+#ifdef ON_GPU
+  // Deep enough for tensor maps, which the CPU backend does not run.
+  plain<<<dim3(2, 2), block>>>(a, b, c, 21 * one, 24 * one, 1000 * one);
+  show(c);
+  single<<<dim3(2, 2), block>>>(f, g, c, 21 * one, 23 * one, 1000 * one);
+  show(c);
+#endif
   padded<<<dim3(2, 3), block>>>(a, b, c, 7 * one, 24 * one, 40 * one);
   show(c);
   for (const int length : {0, 8}) {
