@@ -18,6 +18,9 @@ config.environment["PATH"] = os.pathsep.join(
     [f"{config.build_dir}/bin", config.llvm_bin_dir, os.environ["PATH"]]
 )
 
+# Most of the tests' time is nvcc's, and a quarter of that goes on Bessel functions and their kin.
+config.environment["NVCC_PREPEND_FLAGS"] = "-D_GLIBCXX_BITS_SPECFUN_H"
+
 
 def has_gpu():
     try:

@@ -104,13 +104,17 @@ bool readSome(int descriptor, int waitMs, std::string &output) {
   return true;
 }
 
-void await(pid_t child, int output, double seconds, ProcessResult &result) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+void await(pid_t child, int output, const Command &command, ProcessResult &result) {
+  auto now = std::chrono::steady_clock::now();
+  auto deadline = now + std::chrono::duration<double>(command.timeLimitSeconds);
   int status = 0;
   bool timedOut = false;
   while (::waitpid(child, &status, timedOut ? 0 : WNOHANG) == 0) {
     readSome(output, 20, result.output);
-    timedOut = std::chrono::steady_clock::now() > deadline;
+    const auto before = std::exchange(now, std::chrono::steady_clock::now());
+    if (command.isKeptWaiting && command.isKeptWaiting())
+      deadline += now - before;
+    timedOut = now > deadline;
     if (timedOut)
       ::kill(child, SIGTERM);
   }
@@ -142,7 +146,7 @@ ProcessResult runProcess(const Command &command) {
   const Child child = start(command, -1);
   result.code = child.error;
   if (child.id > 0)
-    await(child.id, child.output, command.timeLimitSeconds, result);
+    await(child.id, child.output, command, result);
   ::close(child.output);
   if (command.sandbox && !result.succeeded())
     result.output += command.sandbox->explain(result.output);
@@ -204,7 +208,8 @@ std::optional<std::string> Conversation::receive(double seconds) {
     if (count > 0)
       received_.append(buffer, count);
     else if (ready || std::chrono::steady_clock::now() > deadline)
-      await(std::exchange(child_, -1), output_, ready ? kSecondsToExit : 0, result_);
+      await(std::exchange(child_, -1), output_, {.timeLimitSeconds = ready ? kSecondsToExit : 0.0},
+            result_);
   }
   const size_t end = received_.find('\n');
   if (end == std::string::npos)

@@ -2,6 +2,7 @@
 
 #include "Core/Text.h"
 
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -18,6 +19,8 @@ struct Command {
   std::map<std::string, std::string> environment;
   /// Null for a program that may write where the user may.
   std::shared_ptr<const Sandbox> sandbox;
+  /// If given, the time limit stands still while this holds.
+  std::function<bool()> isKeptWaiting;
 };
 
 struct ProcessResult {

@@ -104,8 +104,10 @@ void TurnKeeper::serve(const std::string &lockFile, GpuTurn::Use use) {
     if (::read(requests_, &request, 1) != 1)
       continue;
     if (request == record::kWantsGpu) {
+      isWaiting_ = true;
       if (users++ == 0)
         turn_.emplace(lockFile, use);
+      isWaiting_ = false;
       std::ignore = ::write(grants_, &request, 1);
     } else if (request == record::kLeavesGpu && --users == 0) {
       turn_.reset();

@@ -2,6 +2,7 @@
 
 #include "Exec/Backend.h"
 
+#include <atomic>
 #include <thread>
 #include <utility>
 
@@ -42,11 +43,14 @@ public:
   TurnKeeper &operator=(const TurnKeeper &) = delete;
   ~TurnKeeper();
 
+  bool isWaiting() const { return isWaiting_; }
+
 private:
   void serve(const std::string &lockFile, GpuTurn::Use use);
 
   int requests_ = -1, grants_ = -1;
   std::optional<GpuTurn> turn_;
+  std::atomic<bool> isWaiting_ = false;
   std::thread server_;
 };
 

@@ -222,7 +222,9 @@ Recording Session::record(const Command &command, GpuTurn::Use use,
     const std::unique_ptr<std::counting_semaphore<>, decltype(leave)> place(room_ ? &*room_
                                                                                   : nullptr);
     const TurnKeeper turn(backend, use, plan.directory);
-    recording.result = recordProgram(recording.command, plan, backend, options_.cudaPath);
+    Command patient = recording.command;
+    patient.isKeptWaiting = [&] { return turn.isWaiting(); };
+    recording.result = recordProgram(patient, plan, backend, options_.cudaPath);
   }
   if (files)
     recording.written = files->take();

@@ -209,7 +209,8 @@ private:
         std::min(picks.size(), budget_.trials - std::min(budget_.trials, outcome_.trials)));
     const size_t total = outcome_.trials + picks.size();
     const double start = elapsed();
-    runBatches(pack(picks), Rigour::Screen, [&](Pick pick, const Observation &seen) {
+    const std::deque<Picks> batches = pack(picks);
+    runBatches(batches, Rigour::Screen, [&](Pick pick, const Observation &seen) {
       const Attempt &attempt = attemptOf(pick) = judge(pick, seen);
       journal_.add(variantOf(pick), attempt);
       const auto best = bestOf(pick.kernel);
@@ -219,7 +220,9 @@ private:
                                          : attempt.status,
                        "; best so far: ", best ? variantOf(*best).name : "the original"));
     });
-    roundSeconds_ = picks.empty() ? roundSeconds_ : elapsed() - start;
+    if (!batches.empty())
+      roundSeconds_ =
+          (elapsed() - start) / std::ceil(static_cast<double>(batches.size()) / lab_.width());
     return outcome_.trials > trialsBefore;
   }
 
@@ -370,7 +373,7 @@ private:
   /// What has been asked of the source, and how often.
   Extension asked_;
   int extensions_ = 0;
-  /// What the last screening took.
+  /// What it last took to screen as many variants as are built at once.
   double roundSeconds_ = 0;
   Lab &lab_;
   Journal &journal_;

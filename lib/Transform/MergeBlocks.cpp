@@ -24,10 +24,11 @@ void requireSeparateBlocks(const Ref &body, const Execution &execution, const Al
     refuse(node, quote(node), " may depend on the block index");
   for (const MemoryAccess &access : execution.accesses) {
     const Var variable = access.buffer ? algebra[*access.buffer].variable : nullptr;
-    const bool isUnused = findReachable(body, [&](const Ref &each) {
-                            return each->is(Kind::Evaluate) && each->operand(0) == access.node;
-                          }) != nullptr;
-    const bool listens = access.isAtomic() ? !isUnused : access.reads && access.type->isVolatile;
+    const auto discards = [&](const Ref &each) {
+      return each->is(Kind::Evaluate) && each->operand(0) == access.node;
+    };
+    const bool listens = access.isAtomic() ? !findReachable(body, discards)
+                                           : access.reads && access.type->isVolatile;
     if (!listens || (variable && variable->isShared()))
       continue;
     if (std::ranges::any_of(access.loops, [](const LoopFacts *loop) { return !loop->isRegular; }))

@@ -63,7 +63,7 @@ private:
       isWrong.push_back(visit(operand, isInDoubt || (branches && !isWrong.empty() && isWrong[0])));
     const bool hasWrongOperand = std::ranges::count(isWrong, true) > 0;
     if (node->is(Kind::Let) || node->is(Kind::Store))
-      if (isInDoubt || hasWrongOperand)
+      if (isInDoubt || hasWrongOperand || guesses_.contains(node))
         variables_.insert(node->is(Kind::Let) ? node->variable : holderOf(node->operand(0)));
     // A wrong element of the thread's own array is no wrong address.
     const bool isOwnElement = node->is(Kind::Element) && holderOf(node);

@@ -24,11 +24,11 @@ void addOnce(Strings &list, const std::string &text) {
 Launches::Launches(const RewriteContext &context, const std::optional<Steps> &steps, Fusion fusion)
     : context_(context), written_(writtenForm(context.kernel)), steps_(steps),
       fusion_(std::move(fusion)) {
-  requirePlainDeclaration();
   requireCopyable();
   readConfiguration();
   for (const FunctionDecl *kernel : llvm::drop_begin(fusion_.kernels)) {
     const RewriteContext own = context.contextOf(*kernel);
+    requirePlainDeclaration(own);
     for (const Launches alone(own, std::nullopt, fusionOf(*kernel));
          const UnitIndex::Reference &launch : alone.launches_)
       followers_.insert(launch.call);
@@ -38,20 +38,21 @@ Launches::Launches(const RewriteContext &context, const std::optional<Steps> &st
     testSteppedArguments();
 }
 
-void Launches::requirePlainDeclaration() const {
-  const Location &where = context_.models.front().where;
-  const FunctionTemplateDecl *generic = written_.getDescribedFunctionTemplate();
+void requirePlainDeclaration(const RewriteContext &context) {
+  const FunctionDecl &written = writtenForm(context.kernel);
+  const Location &where = context.models.front().where;
+  const FunctionTemplateDecl *generic = written.getDescribedFunctionTemplate();
   const auto isUnnamedOrPack = [](const NamedDecl *each) {
     return each->getName().empty() || each->isParameterPack();
   };
-  if (!written_.getLexicalDeclContext()->getRedeclContext()->isFileContext() ||
-      written_.getQualifier() || written_.getLocation().isMacroID() ||
-      !written_.getReturnType()->isVoidType() || written_.getTrailingRequiresClause() ||
-      llvm::any_of(written_.parameters(), isUnnamedOrPack) ||
+  if (!written.getLexicalDeclContext()->getRedeclContext()->isFileContext() ||
+      written.getQualifier() || written.getLocation().isMacroID() ||
+      !written.getReturnType()->isVoidType() || written.getTrailingRequiresClause() ||
+      llvm::any_of(written.parameters(), isUnnamedOrPack) ||
       (generic && (generic->getTemplateParameters()->getRequiresClause() ||
                    llvm::any_of(*generic->getTemplateParameters(), isUnnamedOrPack))))
     throw Refusal(where, "the kernel's declaration cannot be copied for a generated kernel");
-  if (written_.isFunctionTemplateSpecialization() ||
+  if (written.isFunctionTemplateSpecialization() ||
       (generic && llvm::any_of(generic->specializations(), [](const FunctionDecl *instance) {
          return instance->getTemplateSpecializationKind() == TSK_ExplicitSpecialization;
        })))
@@ -59,7 +60,7 @@ void Launches::requirePlainDeclaration() const {
                   "the template has explicit specialisations, which its launches may choose");
   // The body's directives are resolved in the copy, but the parameters are copied as they stand.
   const std::string head =
-      context_.source.textOf({written_.getBeginLoc(), written_.getBody()->getBeginLoc()});
+      context.source.textOf({written.getBeginLoc(), written.getBody()->getBeginLoc()});
   for (const std::string_view line : splitLines(head))
     if (trim(line).starts_with('#'))
       throw Refusal(where, "the kernel's declaration has preprocessor directives");

@@ -25,7 +25,6 @@ public:
   Strings directiveTests, constantTests;
 
 private:
-  void requirePlainDeclaration() const;
   void requireCopyable() const;
   void readConfiguration();
   void testFor(const Variation &variation);
@@ -44,5 +43,8 @@ private:
   std::set<const clang::CallExpr *> followers_;
   std::vector<UnitIndex::Reference> launches_;
 };
+
+/// Refuses a kernel whose declaration cannot be repeated for a generated one.
+void requirePlainDeclaration(const RewriteContext &context);
 
 } // namespace cuperf

@@ -97,6 +97,7 @@ Specialisation::Specialisation(RewriteContext &context, Attempt &attempt,
       originals(fusion ? std::move(*fusion) : fusionOf(written)), original(context.lowered()),
       launch(original, *this), body(ir::canonicalise(original, launch.algebra)),
       names([this](const std::string &word) { return isTaken(word); }), steps_(std::move(steps)) {
+  requirePlainDeclaration(context);
   requireSetVariables(original.body);
   for (const FunctionDecl *kernel : llvm::drop_begin(originals.kernels))
     requireSetVariables(context.contextOf(*kernel).lowered().body);

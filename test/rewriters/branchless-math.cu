@@ -52,7 +52,7 @@ __global__ void converge(float *x) {
   float value = x[threadIdx.x];
   // CHECK: :[[@LINE+1]]: refused: the loop could not run a second time
   while (value > 2)
-    value = sqrtf(value);
+    value /= x[1] + 4;
   x[threadIdx.x] = value;
 }
 
@@ -97,7 +97,7 @@ int main() {
   print(2 * n * n);
   lookup<<<1, 1>>>(x, out, 4);
   guarded<<<1, 1>>>(x, out + 1, 4);
-  converge<<<1, 2>>>(x + 2);
+  converge<<<1, 1>>>(x + 3);
   series<<<1, 1>>>(out);
   print(2);
 }

@@ -232,10 +232,11 @@ public:
   void parse(Lexer &lexer) {
     const SourceLine written = parsePlace(lexer);
     current = written;
+    function = {};
     while (lexer.accept(",")) {
       if (!lexer.accept("inlined_at")) {
         lexer.expect("function_name");
-        parseOperand(lexer);
+        function = parseOperand(lexer).name;
         continue;
       }
       const SourceLine caller = parsePlace(lexer);
@@ -246,6 +247,7 @@ public:
   }
 
   SourceLine current;
+  std::string_view function;
 
 private:
   SourceLine parsePlace(Lexer &lexer) const {
@@ -339,7 +341,7 @@ std::vector<Statement> Unit::parseBody(const Function &function) const {
       for (Variable &variable : parseDeclaration(lexer))
         body.push_back({.kind = Statement::Declaration, .variable = std::move(variable)});
     } else if (!lexer.accept(";")) {
-      Statement statement{.source = lines.current};
+      Statement statement{.source = lines.current, .inlinedFrom = lines.function};
       if (lexer.accept("@"))
         statement.guard = parseTerm(lexer);
       statement.name = lexer.take();

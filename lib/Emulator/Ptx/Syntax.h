@@ -92,6 +92,8 @@ struct Statement {
   Variable variable;
   /// The innermost line outside the toolkit's headers.
   SourceLine source;
+  /// The label of the name of the function that it was inlined from, if any.
+  std::string_view inlinedFrom;
 };
 
 struct Function {

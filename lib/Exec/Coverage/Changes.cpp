@@ -1,7 +1,9 @@
 #include "Exec/Coverage/Changes.h"
 
 #include "Core/Files.h"
+#include "Core/GeneratedCode.h"
 #include "Core/ScratchRoot.h"
+#include "Exec/Coverage/PtxCode.h"
 #include "Exec/Coverage/Unreached.h"
 
 #include <algorithm>
@@ -129,6 +131,28 @@ void findUnusedLines(const DeviceCodes &codes, Changes &changes) {
                                 std::inserter(changes.unusedLines, changes.unusedLines.end()));
 }
 
+/// The baseline's launchers are never forced, so nothing shows what their originals did.
+std::set<std::string> droppedFromFallbacks(const DeviceCodes &codes,
+                                           const std::vector<Revision> &revisions) {
+  std::set<std::string> places;
+  const std::vector<KernelCode> replaced = kernelsOnlyIn(codes.baseline, codes.candidate);
+  for (const Revision &revision : revisions)
+    for (const GeneratedRegion &region : generatedRegionsIn(revision.before.text))
+      for (const KernelCode &kernel : replaced) {
+        const std::string name = templateNameOf(kernel.symbol);
+        if (kernel.launches > 0 || !region.isMadeFrom(name.substr(name.rfind(':') + 1)))
+          continue;
+        const RevisedText text(revision.before, revision.after);
+        for (const auto &[file, lines] : kernel.lines)
+          for (const int line : text.isCalled(file) ? lines : std::set<int>())
+            if (text.isNewLine(line) &&
+                (!text.keepsShape(text.offsetOf(line), text.offsetOf(line) + 1) ||
+                 hasWord(text.line(line), {"if"})))
+              places.insert(text.placeOf(line));
+      }
+  return places;
+}
+
 /// The interpreter's memory is always in order, and a GPU's mostly is.
 bool losesFence(const DeviceCodes &codes, const std::vector<KernelCode> &changed) {
   const auto fencesIn = [](const std::vector<KernelCode> &kernels, auto fences) {
@@ -213,6 +237,8 @@ Strings gapsIn(const DeviceCodes &codes, const std::vector<Revision> &revisions,
   Strings gaps;
   for (const std::string &what : data)
     gaps.push_back(unreadData(what));
+  if (const auto places = droppedFromFallbacks(codes, revisions); !places.empty())
+    gaps.push_back(unreachedOriginals(places));
   if (losesFence(codes, changed))
     gaps.emplace_back("the candidate drops or narrows a memory fence, though its blocks still "
                       "exchange values; no run can show that to be safe");

@@ -2,11 +2,11 @@
 
 #include "Core/Comments.h"
 #include "Core/Digest.h"
-#include "Core/ScopedValue.h"
 #include "Exec/Coverage/Functions.h"
 #include "Exec/Coverage/Outline.h"
 
 #include <algorithm>
+#include <deque>
 
 namespace cuperf {
 namespace {
@@ -15,39 +15,33 @@ using Range = Outline::Range;
 using Branch = Outline::Branch;
 
 constexpr size_t kNowhere = std::string_view::npos;
-/// It does nothing unless a profiler listens, and has 16 bits for a number. A counter is two of
-/// them: its own number, and a hash that tells the instantiations of its function apart.
+/// It does nothing unless a profiler listens, and has 16 bits for the counter's number.
 constexpr std::string_view kInstruction = "pmevent.mask";
 
-/// A counter is true, and may stand in host code and in constant expressions. `@_IN` is for
-/// functions' bodies.
+/// As a local type it is another in each instantiation, and so is a counter's function.
+constexpr std::string_view kInstanceTag = " struct CUDA_BENCH_instance;";
+
+/// A counter is true, and may stand in host code and in constant expressions.
 constexpr std::string_view kDefinition = R"(#ifndef @
 #ifdef __CUDACC__
 #pragma GCC diagnostic ignored "-Wdangling-else"
 #pragma GCC diagnostic ignored "-Wparentheses"
+#pragma GCC diagnostic ignored "-Wshadow"
 extern "C++" {
-template <int N, int Hash> __host__ __device__ inline bool @_ran() {
+struct CUDA_BENCH_instance;
+template <int N, class> __host__ __device__ inline bool @_ran() {
 #ifdef __CUDA_ARCH__
-  asm volatile("pmevent.mask %0; pmevent.mask %1;" :: "n"(N), "n"(Hash));
+  asm volatile("pmevent.mask %0;" :: "n"(N));
 #endif
   return true;
 }
-template <int N, int Hash> __host__ __device__ constexpr bool @_at() {
-  return __builtin_is_constant_evaluated() || @_ran<N, Hash>();
-}
-__host__ __device__ constexpr int @_hash(const char *text, int size) {
-  return size == 1 ? *text & 127
-                   : (@_hash(text, size / 2) * 131 + @_hash(text + size / 2, size - size / 2) * 31) % 65521;
+template <int N, class Instance> __host__ __device__ constexpr bool @_at() {
+  return __builtin_is_constant_evaluated() || @_ran<N, Instance>();
 }
 }
-#define @(n) (@_at<n, 1>())
+#define @(n) (@_at<n, CUDA_BENCH_instance>())
 #else
 #define @(n) 1
-#endif
-#ifdef __CUDA_ARCH__
-#define @_IN(n) (@_at<n, 1 + @_hash(__PRETTY_FUNCTION__, sizeof __PRETTY_FUNCTION__)>())
-#else
-#define @_IN(n) @(n)
 #endif
 #endif
 #line 1
@@ -98,7 +92,7 @@ public:
     };
     for (const Range body : outline.functionBodies()) {
       if (isCompiled(body) || std::ranges::count(known, body.begin, &DeviceFunction::body) > 0)
-        outline.addBlock(body);
+        outline.addFunction(body);
       if (isCompiled(body) && !hasWord(textOf(body), {"__CUDA_ARCH__"}) &&
           hasWord(textOf({code.find_last_of(";{}", body.begin - 1) + 1, body.begin}),
                   {"__device__"}))
@@ -107,12 +101,13 @@ public:
     for (const DeviceFunction &function : known)
       if (isCompiled({function.body, function.end}))
         compiled_.push_back({function.body, function.end});
-    const ScopedValue inFunctions(suffix_, "_IN");
+    bodies_ = outline.bodies;
     add(outline);
   }
 
-  /// `newUse` is the place of a changed line that names it.
-  void addMacro(const RevisedText::Macro &macro, const std::string &newUse) {
+  /// `newUse` is the place of a changed line that names it. Returns whether it got a counter.
+  bool addMacro(const RevisedText::Macro &macro, const std::string &newUse) {
+    const size_t before = places_.size();
     const size_t begin = macro.body.data() - text_.code().data();
     Outline outline(text_.code());
     outline.addMacroBody({macro.body.starts_with('(') ? endOfBrackets(text_.code(), begin) : begin,
@@ -123,6 +118,16 @@ public:
       if (branch.kind == Branch::Kind::If && !isChanged(branch.head) &&
           !hasWord(macro.body, {"printf", "assert", "__trap"}))
         addWays(outline, branch, !onlyJumps(textOf(branch.taken)), false, newUse);
+    return places_.size() > before;
+  }
+
+  /// For the functions with a counter of their own, or in one of these macros.
+  void tellInstancesApart(const Strings &macros) {
+    for (const Range body : bodies_)
+      if (insertions_.lower_bound(body.end - 1) != insertions_.lower_bound(body.begin) ||
+          std::ranges::any_of(
+              macros, [&](const std::string &name) { return hasWord(textOf(body), {name}); }))
+        insertions_[body.begin + 1].insert(0, kInstanceTag);
   }
 
   /// Empty if nothing needs a counter.
@@ -158,7 +163,7 @@ private:
 
   std::string counterFor(const std::string &place) {
     places_.push_back(place);
-    return concat(macro_, suffix_, "(", places_.size(), ")");
+    return concat(macro_, "(", places_.size(), ")");
   }
 
   /// A statement of several lines is named by the first that has changed.
@@ -235,9 +240,19 @@ private:
            });
   }
 
+  /// It may be called only while the program is compiled.
+  bool isInConstantLambda(Range range) const {
+    return std::ranges::any_of(bodies_, [&](Range body) {
+      const std::string_view head =
+          textOf({text_.code().find_last_of(";{}", body.begin - 1) + 1, body.begin});
+      return range.begin > body.begin && range.end <= body.end && hasWord(head, {"constexpr"}) &&
+             withoutBlanks(head).find("=[") != kNowhere;
+    });
+  }
+
   bool isExpected(Range range) const {
     return side_ == Side::Candidate && text_.hasNewPart(range.begin, range.end) &&
-           !onlyJumps(textOf(range)) &&
+           !onlyJumps(textOf(range)) && !isInConstantLambda(range) &&
            !hasWord(textOf(range), {"static_assert", "__builtin_unreachable"}) &&
            std::ranges::any_of(compiled_, [&](Range body) {
              return range.begin > body.begin && range.end <= body.end;
@@ -329,10 +344,10 @@ private:
     const std::vector<Range> alternatives = outline.alternativesOf(branch.condition);
     const std::string held = mustHold ? counterFor(place) : "true";
     for (const Range nested : outline.nestedAlternativesOf(branch.condition))
-      if (mustHold && isChanged(nested))
+      if (mustHold && isNewHead(nested))
         insertions_[nested.end] += " && " + counterFor(placeOf(nested));
     for (const Range alternative : alternatives) {
-      const bool isOwn = mustHold && alternatives.size() > 1 && isChanged(alternative);
+      const bool isOwn = mustHold && alternatives.size() > 1 && isNewHead(alternative);
       insertions_[alternative.begin].insert(0, isWrapped ? "((" : "");
       insertions_[alternative.end] +=
           concat(isWrapped ? ")" : "", " && ", held,
@@ -351,7 +366,9 @@ private:
   std::vector<Range> compiled_;
   /// The bodies of changed loops, by their counters.
   std::map<size_t, Range> loops_;
-  std::string macro_, suffix_;
+  /// Of the functions and lambdas.
+  std::vector<Range> bodies_;
+  std::string macro_;
   std::map<size_t, std::string, std::greater<>> insertions_;
 };
 
@@ -383,39 +400,42 @@ MacroUse useOf(std::string_view macro, const std::vector<RevisedText> &texts,
 Instrumented withCounters(const std::vector<RevisedText> &texts, Side side, const Uses &uses,
                           const HasCode &hasCode) {
   Instrumented instrumented;
+  const std::set<size_t> none;
+  std::deque<Instrumenter> instrumenters;
+  Strings macros;
   for (const RevisedText &text : texts) {
-    const std::set<size_t> own = uses.contains(&text) ? uses.at(&text) : std::set<size_t>();
-    Instrumenter instrumenter(text, side, own, instrumented);
+    Instrumenter &instrumenter = instrumenters.emplace_back(
+        text, side, uses.contains(&text) ? uses.at(&text) : none, instrumented);
     instrumenter.addFunctions(hasCode);
     for (const RevisedText::Macro &macro : text.macros())
       if (macro.body.find_first_of("?;|&") != kNowhere || hasWord(macro.body, {"if"}))
         if (const MacroUse use = useOf(macro.name, texts, hasCode);
-            !use.isInDirective && (use.isOnDevice || macro.body.find(';') != kNowhere))
-          instrumenter.addMacro(macro, side == Side::Candidate ? use.newPlace : "");
-    if (std::string result = instrumenter.result(); !result.empty() && !text.path().empty())
-      instrumented.files[text.path()] = std::move(result);
+            !use.isInDirective && (use.isOnDevice || macro.body.find(';') != kNowhere) &&
+            instrumenter.addMacro(macro, side == Side::Candidate ? use.newPlace : ""))
+          macros.emplace_back(macro.name);
+  }
+  for (size_t index = 0; index < texts.size(); ++index) {
+    instrumenters[index].tellInstancesApart(macros);
+    if (std::string result = instrumenters[index].result();
+        !result.empty() && !texts[index].path().empty())
+      instrumented.files[texts[index].path()] = std::move(result);
   }
   return instrumented;
 }
 
 std::map<std::string, std::map<size_t, bool>>
 countersIn(const std::map<std::string, std::vector<Site>> &kernels) {
-  using Instance = std::pair<size_t, uint64_t>;
+  using Instance = std::pair<size_t, decltype(Site::function)>;
   std::map<std::string, std::map<Instance, bool>> instances;
   std::map<Instance, std::set<std::string>> ranIn;
-  for (const auto &[kernel, sites] : kernels) {
-    std::vector<const Site *> events;
+  for (const auto &[kernel, sites] : kernels)
     for (const Site &site : sites)
-      if (site.operation == kInstruction && !site.constants.empty())
-        events.push_back(&site);
-    for (size_t at = 0; at + 1 < events.size(); at += 2) {
-      const Site &site = *events[at];
-      const Instance instance(site.constants[0].value - 1, events[at + 1]->constants[0].value);
-      instances[kernel][instance] |= site.ran;
-      if (site.ran)
-        ranIn[instance].insert(templateNameOf(kernel));
-    }
-  }
+      if (site.operation == kInstruction && !site.constants.empty()) {
+        const Instance instance(site.constants[0].value - 1, site.function);
+        instances[kernel][instance] |= site.ran;
+        if (site.ran)
+          ranIn[instance].insert(templateNameOf(kernel));
+      }
   std::map<std::string, std::map<size_t, bool>> counters;
   for (const auto &[kernel, own] : instances)
     for (const auto &[instance, ran] : own)

@@ -69,10 +69,15 @@ bool Outline::opensFunction(size_t brace) const {
 }
 
 std::vector<Outline::Range> Outline::functionBodies() const {
-  std::vector<Range> bodies;
+  std::vector<Range> found;
   for (size_t at = 0; (at = code_.find('{', at)) != kNowhere;)
-    at = opensFunction(at) ? bodies.emplace_back(at, endOfBrackets(code_, at)).end : at + 1;
-  return bodies;
+    at = opensFunction(at) ? found.emplace_back(at, endOfBrackets(code_, at)).end : at + 1;
+  return found;
+}
+
+void Outline::addFunction(Range body) {
+  bodies.push_back(body);
+  addBlock(body);
 }
 
 void Outline::addBlock(Range block) {
@@ -173,7 +178,7 @@ void Outline::addExpression(Range expression) {
       addOperand(at++, expression);
     } else if (code_[at] == '{' && opensFunction(at)) {
       const Range body{at, std::min(endOfBrackets(code_, at), expression.end)};
-      addBlock(body);
+      addFunction(body);
       at = body.end - 1;
     }
 }

@@ -44,7 +44,7 @@ public:
 
   /// The bodies of the functions that are not within another, with their braces.
   std::vector<Range> functionBodies() const;
-  void addBlock(Range block);
+  void addFunction(Range body);
   /// Nothing can be put ahead of a macro's own statements, as it may be used as an expression.
   void addMacroBody(Range body);
 
@@ -53,6 +53,8 @@ public:
   /// Those of each `||` in parentheses that are an operand of `&&`.
   std::vector<Range> nestedAlternativesOf(Range condition) const;
 
+  /// Of functions and lambdas.
+  std::vector<Range> bodies;
   std::vector<Statement> statements;
   /// From `case` or `default` to just past the colon.
   std::vector<Range> labels;
@@ -62,6 +64,7 @@ public:
 private:
   enum class Position { InBlock, Body, Unknown };
 
+  void addBlock(Range block);
   size_t skipBlanks(size_t at) const;
   std::string_view wordAt(size_t at) const;
   bool opensFunction(size_t brace) const;

@@ -190,6 +190,8 @@ void Probes::addSites(Image &image, PtxCode::Routine routine, std::vector<Site> 
       signature += isChoice(statement) ? "" : constantsOf(operand);
     sites.push_back({Site::Kind::Instruction, statement.source, signature, counts[index], false,
                      statement.name});
+    sites.back().function = {routine.unit, statement.inlinedFrom.empty() ? routine.function->name
+                                                                         : statement.inlinedFrom};
     std::ranges::copy_if(
         statement.operands, std::back_inserter(sites.back().constants), [](const Operand &operand) {
           return operand.kind == Operand::Integer || operand.kind == Operand::Float32 ||

@@ -26,6 +26,8 @@ struct Site {
   /// As in `st.global.f32`, and the constants that it computes with.
   std::string_view operation;
   std::vector<Operand> constants;
+  /// Within a unit, the same for the copies of one instantiation of a function.
+  std::pair<const emulator::Unit *, std::string_view> function;
 };
 
 /// Finds out which instructions of some kernels run, on any backend: their PTX is played with a

@@ -1,5 +1,7 @@
 #include "Exec/Coverage/Stores.h"
 
+#include "Exec/Coverage/Revision.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -18,37 +20,37 @@ bool isGenericStore(const Statement &statement) {
   return isGlobalStore(statement) && statement.name.find(".global") == std::string_view::npos;
 }
 
-bool usesShared(const Statement &statement) {
-  return statement.name.find(".shared") != std::string_view::npos &&
-         isOneOf(opcodeOf(statement), {"ld", "st", "atom", "red"});
+bool isSharedStore(const Statement &statement) {
+  return isOneOf(opcodeOf(statement), {"st", "atom", "red"}) &&
+         statement.name.find(".shared") != std::string_view::npos &&
+         !hasWord(statement.name, {"cluster", "async", "bulk"});
+}
+
+bool isStore(const Statement &statement) {
+  return isGlobalStore(statement) || isSharedStore(statement);
 }
 
 Stores::Line sourceLineOf(const Statement &statement) {
   return {statement.source.file, statement.source.line};
 }
 
-/// Adds the stores that the registers' values reach, and any value in shared memory once one may be
-/// there. Returns false if they reach anything else.
-bool followValues(const std::vector<Statement> &body, std::set<std::string_view> registers,
-                  bool isShared, Stores::Lines &stores) {
+/// The stores that the registers' values reach. Nothing if they reach anything else.
+std::optional<std::set<const Statement *>> followValues(const std::vector<Statement> &body,
+                                                        std::set<std::string_view> registers) {
+  std::set<const Statement *> stores;
   for (bool grew = true; std::exchange(grew, false);)
     for (const Statement &statement : body) {
-      if (!(isShared && usesShared(statement)) &&
-          std::ranges::none_of(sourcesOf(statement),
+      if (std::ranges::none_of(sourcesOf(statement),
                                [&](std::string_view name) { return registers.contains(name); }))
         continue;
-      if (isGenericStore(statement))
-        return false;
-      if (isGlobalStore(statement))
-        stores.insert(sourceLineOf(statement));
-      else if (usesShared(statement))
-        grew |= opcodeOf(statement) != "ld" && !std::exchange(isShared, true);
-      else if (resultsOf(statement).empty())
-        return false;
+      if (isGenericStore(statement) || (!isStore(statement) && resultsOf(statement).empty()))
+        return std::nullopt;
+      if (isStore(statement))
+        stores.insert(&statement);
       for (const std::string_view result : resultsOf(statement))
         grew |= registers.insert(result).second;
     }
-  return true;
+  return stores;
 }
 
 /// By register, the pointer parameter from which an address is derived.
@@ -84,18 +86,20 @@ std::pair<size_t, std::string> overwriting(const Statement &store, std::string_v
   const int bits = 8 * std::min<int>(type ? type->bytes : 2, 8);
   return {text.find(';', opcode) + 1,
           concat(" ", text.substr(begin, opcode - begin), "st",
-                 store.name.find(".global") == std::string_view::npos ? "" : ".global", ".u", bits,
-                 " ", text.substr(open, text.find(']', open) + 1 - open), ", ",
+                 isSharedStore(store)    ? ".shared"
+                 : isGenericStore(store) ? ""
+                                         : ".global",
+                 ".u", bits, " ", text.substr(open, text.find(']', open) + 1 - open), ", ",
                  uint64_t{0x0101010101010101} * byte >> (64 - bits), ";")};
 }
 
 } // namespace
 
-const std::vector<std::pair<uint32_t, PtxCode::Routine>> &
-Stores::routinesOf(const std::string &kernel) {
-  const auto [entry, isNew] = routines_.try_emplace(kernel);
+const std::vector<Stores::Part> &Stores::partsOf(const std::string &kernel) {
+  const auto [entry, isNew] = parts_.try_emplace(kernel);
+  std::vector<Part> &parts = entry->second;
   if (!isNew)
-    return entry->second;
+    return parts;
   std::set<uint32_t> seen;
   for (const Capture::Step &step : script_.capture.steps) {
     if (step.kind != record::Event::Kind::Launch || step.launch.kernel != kernel ||
@@ -108,74 +112,73 @@ Stores::routinesOf(const std::string &kernel) {
     if (const auto found = code.findKernel(kernel);
         found && (linksUnits_ || code.units().size() == 1))
       for (const PtxCode::Routine routine : code.closureOf(*found))
-        entry->second.emplace_back(step.image, routine);
+        parts.push_back({step.image, routine, code.bodyOf(routine),
+                         parts.empty() ? 0 : parts.back().first + parts.back().body.size()});
   }
-  return entry->second;
+  return parts;
 }
 
-Stores::Lines Stores::of(const std::string &kernel) {
-  Lines lines;
-  for (const auto &[image, routine] : routinesOf(kernel))
-    for (const Statement &statement : images_[image].bodyOf(routine))
+Stores::Set Stores::of(const std::string &kernel) {
+  Set stores;
+  for (const Part &part : partsOf(kernel))
+    for (const Statement &statement : part.body)
       if (isGlobalStore(statement))
-        lines.insert(sourceLineOf(statement));
-  return lines;
+        stores.insert(part.positionOf(statement));
+  return stores;
 }
 
-Stores::Lines Stores::fedBy(const std::string &kernel, Line line) {
-  for (const auto &[image, routine] : routinesOf(kernel))
-    for (const Statement &statement : images_[image].bodyOf(routine))
-      if (isGlobalStore(statement) && sourceLineOf(statement) == line)
-        return isGenericStore(statement) ? Lines() : Lines{line};
-  Lines stores;
-  for (const auto &[image, routine] : routinesOf(kernel)) {
-    const std::vector<Statement> &body = images_[image].bodyOf(routine);
+Stores::Set Stores::fedBy(const std::string &kernel, Line line) {
+  Set stores;
+  for (const Part &part : partsOf(kernel))
+    for (const Statement &statement : part.body)
+      if (isStore(statement) && sourceLineOf(statement) == line) {
+        if (isGenericStore(statement))
+          return {};
+        stores.insert(part.positionOf(statement));
+      }
+  if (!stores.empty())
+    return stores;
+  for (const Part &part : partsOf(kernel)) {
     // Other lines share a line's loads and addresses, but seldom its arithmetic.
     std::set<std::string_view> all, arithmetic;
-    bool isShared = false;
-    for (const Statement &statement : body) {
+    for (const Statement &statement : part.body) {
       if (statement.kind != Statement::Operation || sourceLineOf(statement) != line)
         continue;
-      if (resultsOf(statement).empty() && !usesShared(statement))
+      if (resultsOf(statement).empty())
         return {};
-      isShared |= usesShared(statement) && opcodeOf(statement) != "ld";
       for (const std::string_view result : resultsOf(statement)) {
         all.insert(result);
         if (opcodeOf(statement) != "ld" && !result.starts_with("%rd"))
           arithmetic.insert(result);
       }
     }
-    // Another function may read it there.
-    if (isShared && routinesOf(kernel).size() > 1)
+    const auto reached = followValues(part.body, arithmetic.empty() ? all : arithmetic);
+    if (!reached)
       return {};
-    if (!followValues(body, arithmetic.empty() ? all : arithmetic, isShared, stores))
-      return {};
+    for (const Statement *store : *reached)
+      stores.insert(part.positionOf(*store));
   }
   return stores;
 }
 
-std::set<std::string_view> Stores::arraysOf(const std::string &kernel, Line line) {
-  std::set<std::string_view> names;
-  for (const auto &[image, routine] : routinesOf(kernel))
-    for (const auto arrays = arraysIn(images_[image].bodyOf(routine));
-         const Statement &statement : images_[image].bodyOf(routine))
+std::map<std::string_view, Stores::Set> Stores::byArray(const std::string &kernel, Line line) {
+  std::map<std::string_view, Set> stores;
+  for (const Part &part : partsOf(kernel))
+    for (const auto arrays = arraysIn(part.body); const Statement &statement : part.body)
       if (isGlobalStore(statement) && sourceLineOf(statement) == line)
-        names.insert(arrayOf(statement, arrays));
-  names.erase("");
-  return names;
+        stores[arrayOf(statement, arrays)].insert(part.positionOf(statement));
+  stores.erase("");
+  return stores;
 }
 
-Player::Images Stores::spoiled(const std::string &kernel, const Lines &lines, uint8_t byte,
-                               std::string_view array) {
+Player::Images Stores::spoiled(const std::string &kernel, const Set &stores, uint8_t byte) {
   std::map<const emulator::Unit *, Insertions> insertions;
   Player::Images texts;
-  for (const auto &[image, routine] : routinesOf(kernel))
-    for (const auto arrays = arraysIn(images_[image].bodyOf(routine));
-         const Statement &statement : images_[image].bodyOf(routine))
-      if (isGlobalStore(statement) && lines.contains(sourceLineOf(statement)) &&
-          (array.empty() || arrayOf(statement, arrays) == array)) {
-        insertions[routine.unit].insert(overwriting(statement, routine.unit->text, byte));
-        texts.try_emplace(image);
+  for (const Part &part : partsOf(kernel))
+    for (const Statement &statement : part.body)
+      if (stores.contains(part.positionOf(statement))) {
+        insertions[part.routine.unit].insert(overwriting(statement, part.routine.unit->text, byte));
+        texts.try_emplace(part.image);
       }
   for (auto &[image, text] : texts)
     for (const emulator::Unit &unit : images_[image].units())

@@ -112,13 +112,12 @@ private:
     return notices("without " + what, agreed_.candidate, others);
   }
 
-  bool noticesSpoilt(const std::string &kernel, const Stores::Lines &lines,
-                     std::string_view array = {}) {
-    std::string how = concat("with the stores of ", kernel, array, " spoilt at");
-    for (const auto &[file, line] : lines)
-      how += concat(" ", line);
-    return !lines.empty() && std::ranges::any_of(kSpoiltBytes, [&](uint8_t byte) {
-      Player player(script_, agreed_.device, stores_.spoiled(kernel, lines, byte, array));
+  bool noticesSpoilt(const std::string &kernel, const Stores::Set &stores) {
+    std::string how = concat("with the stores of ", kernel, " spoilt at");
+    for (const size_t store : stores)
+      how += concat(" ", store);
+    return !stores.empty() && std::ranges::any_of(kSpoiltBytes, [&](uint8_t byte) {
+      Player player(script_, agreed_.device, stores_.spoiled(kernel, stores, byte));
       return notices(how, player, script_.programOrder());
     });
   }
@@ -134,14 +133,14 @@ private:
 
   /// A kernel may have several results, of which only some are compared.
   void findUncomparedLines(const ChangedKernel &kernel, const Reach &reach) {
-    std::set<Stores::Lines> tried{{}, stores_.of(kernel.symbol)};
+    std::set<Stores::Set> tried{{}, stores_.of(kernel.symbol)};
+    const bool comparesAll = agreed_.given.checks.scope == Checks::Scope::Buffers;
     const auto isUncompared = [&](Stores::Line line) {
-      const Stores::Lines fed = stores_.fedBy(kernel.symbol, line);
-      if (const auto arrays = stores_.arraysOf(kernel.symbol, line);
-          arrays.size() > 1 && reach.straightLines.contains(line))
-        return !std::ranges::all_of(arrays, [&](std::string_view array) {
-          return noticesSpoilt(kernel.symbol, {line}, array);
-        });
+      const Stores::Set fed = stores_.fedBy(kernel.symbol, line);
+      if (const auto arrays = stores_.byArray(kernel.symbol, line);
+          arrays.size() > 1 && (reach.straightLines.contains(line) || !comparesAll))
+        return !std::ranges::all_of(
+            arrays, [&](const auto &array) { return noticesSpoilt(kernel.symbol, array.second); });
       return tried.size() < kMaxStoreSets + 2 && tried.insert(fed).second &&
              !noticesSpoilt(kernel.symbol, fed);
     };

@@ -74,8 +74,8 @@ bool Judge::Hearing::exclude(const std::set<std::string> &kernels, const std::st
 void Judge::Hearing::requireReproducible() {
   const Script &script = reference_.script;
   Trial &trial = reference_.trials[0];
-  // An interpreter's runs are slow, and the program's own is a second one already.
-  requireRepeatable(trial, judge_.backend_.gpu().empty() ? 0 : 2);
+  // The program's own run is a second one already.
+  requireRepeatable(trial, judge_.backend_.gpu().empty() || isLong() ? 0 : 2);
   if (findDisorder()) {
     reference_.ordering = Ordering::Lenient;
     if (const auto agreement = findDisorder())

@@ -190,9 +190,12 @@ void Judge::Hearing::checkCandidate() {
   if (case_.isDry) {
     Player player(script, *judge_.device_);
     const ScopedValue ofCandidate(candidate_, &player);
-    const Outcome outcome =
-        play({Blame::Candidate, recorded.name}, player, inputsOf(recorded), script.programOrder());
-    require(recorded, against(recorded, outcome), recorded.name);
+    // The leaders are validated anyway, and a long replay would double the screening's time.
+    if (!isLong() || judge_.backend_.gpu().empty())
+      require(recorded,
+              against(recorded, play({Blame::Candidate, recorded.name}, player, inputsOf(recorded),
+                                     script.programOrder())),
+              recorded.name);
     return time(player);
   }
   if (!inputsOf(recorded).suits(script) && uploadsAreShapedAlike(reference_.script, script))

@@ -100,6 +100,8 @@ private:
   Inputs inputsOf(const Trial &trial) const;
   /// The seconds for a replay with data that the program never had, on which a kernel may hang.
   double patience() const { return 10 + 10 * reference_.seconds; }
+  /// A replay of the baseline takes so long that only the needed ones are made.
+  bool isLong() const { return reference_.seconds > 1; }
   int arch() const { return judge_.backend_.arch().value_or(Arch{}).number; }
   bool isRecorded(const Trial &trial) const { return &trial == reference_.trials.data(); }
   Outcome play(const Step &step, Player &player, const Inputs &inputs,

@@ -15,6 +15,9 @@ using Kind = record::Event::Kind;
 constexpr size_t kFewestSamples = 6;
 constexpr size_t kMostSamples = 400;
 constexpr std::chrono::milliseconds kLongReplay{150};
+/// Long after the time is up, two pairs suffice if each shows a gain or a loss of this much.
+constexpr double kClearRatio = 1.2;
+constexpr double kOvertime = 3;
 
 class Series {
 public:
@@ -86,16 +89,22 @@ std::pair<Timings, Timings> timeInTurn(Player *baseline, Player &candidate, cons
     progress();
     one.warmUp(options.screens);
   }
-  const auto deadline =
-      std::chrono::steady_clock::now() + std::chrono::duration<double>(options.seconds);
+  const auto start = std::chrono::steady_clock::now();
+  const auto isPast = [&](double seconds) {
+    return std::chrono::steady_clock::now() - start > std::chrono::duration<double>(seconds);
+  };
   const Samples &taken = series[0].totals;
   const auto isEnough = [&] {
     if (options.runs > 0)
       return std::ranges::all_of(series, [&](const Series &one) {
         return one.isSlow || std::cmp_greater_equal(one.totals.size(), options.runs);
       });
+    if (baseline && taken.size() >= 2 && isPast(kOvertime * options.seconds))
+      if (const auto [least, most] = std::ranges::minmax(ratiosOf(series[1].totals, taken));
+          least > kClearRatio || most < 1 / kClearRatio)
+        return true;
     return taken.size() >= kFewestSamples &&
-           (taken.size() >= kMostSamples || std::chrono::steady_clock::now() > deadline ||
+           (taken.size() >= kMostSamples || isPast(options.seconds) ||
             isSettled(baseline ? series[1].totals : Samples{1}, taken));
   };
   // Each goes first as often as the other, so that a drift of the clocks favours neither.
