@@ -565,6 +565,11 @@ CUDA_REWRITE_INLINE void run(Tag<false>, char *stages, Left lefts, Right rights,
   typename Left::template Batch<1> ofLeft;
   typename Right::template Batch<1> ofRight;
   const auto load = [&](int step) {
+    // The addresses of so many lines would spill if the compiler kept them from step to step.
+    if (Left::kLayout == kAlongDepth && Right::kLayout == kAlongDepth) {
+      pin(lefts.first);
+      pin(rights.first);
+    }
     lefts.template move<kPrefetches>(ofLeft, leftStage(step), step);
     rights.template move<kPrefetches>(ofRight, rightStage(step), step);
     commitCopies();
@@ -597,19 +602,19 @@ CUDA_REWRITE_INLINE void run(Tag<false>, char *stages, Left lefts, Right rights,
   sums.handTo(finish, stages, corner, lefts.count, rights.count);
 }
 
-// The two operands' tensor maps. The copy engine reads those from global memory, so a block borrows
-// a slot there. Making them on the device leaves the launch and its arguments as on other targets.
-struct Maps {
-  static constexpr unsigned kBytes = 128, kSlots = 256;
-  struct alignas(kBytes) Slot { char maps[2][kBytes]; unsigned isTaken; };
+// The copy engine reads tensor maps from global memory, so a block borrows a slot there. Every
+// target has them, as tools expect the same variables in all of a program's versions of the code.
+constexpr unsigned kMapBytes = 128, kSlots = 256;
+struct alignas(kMapBytes) Slot { char maps[2][kMapBytes]; unsigned isTaken; };
+static __device__ Slot slots[kSlots];
 
-  char drafts[2][kBytes];
+// The two operands' tensor maps. Making them on the device leaves the launch as on other targets.
+struct Maps {
+  char drafts[2][kMapBytes];
   Slot *slot;
 
   // By a whole warp.
   template <class Left, class Right> CUDA_REWRITE_MEMBER void publish(const Left &lefts, const Right &rights) {
-#if CUDA_REWRITE_HAS_MAPS
-    static Slot slots[kSlots];
     reinterpret_cast<unsigned long long *>(drafts)[threadIdx.x % 32] = 0;
     __syncwarp();
     if (threadIdx.x % 32 == 0) {
@@ -621,6 +626,7 @@ struct Maps {
       rights.describe(drafts[1]);
     }
     __syncwarp();
+#if CUDA_REWRITE_HAS_MAPS
 #pragma unroll
     for (int side = !Left::kIsMapped; side < 1 + Right::kIsMapped; ++side)
       asm volatile("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%0], [%1], 128;"
@@ -675,8 +681,9 @@ template <unsigned kStages> struct Ring {
 // The threads that fill the ring's stages.
 template <class Shape, class Left, class Right> struct Loaders {
   static constexpr bool kStores = Left::kWords + Right::kWords > 0;
-  // A warp can only wait for all of its loads, so it loads about 64 elements at a time: of two steps, or of half of one.
-  static constexpr int kSteps = Left::kInWord == 1 && Left::kWords + Right::kWords <= 32 ? 2 : 1;
+  // A warp can only wait for all of its loads, so it loads up to 64 elements at a time. Those may be
+  // half of a step's, or two steps' where wgmma would otherwise wait.
+  static constexpr int kSteps = CUDA_REWRITE_MMA_LEVEL == 2 && Left::kInWord == 1 ? 2 : 1;
   static constexpr int kParts = (Left::kWords + Right::kWords) * Left::kInWord > 64 ? 2 : 1;
   struct Batch {
     typename Left::template Batch<kParts> ofLeft;
@@ -758,6 +765,7 @@ CUDA_REWRITE_INLINE void run(Tag<true>, char *stages, Left lefts, Right rights, 
   char *const scratch = stages + kStages * Shape::kStageBytes;
   Maps &maps = *reinterpret_cast<Maps *>(scratch + Shape::kWarps * Own::kChunkBytes);
   Ring<kStages> &ring = *reinterpret_cast<Ring<kStages> *>(&maps + 1);
+  static_assert(sizeof maps + sizeof ring <= 512, "A launch has 512 bytes for them.");
   ring.open(Shape::kLoaders * (1 + Loading::kStores), Shape::kWarps);
 
   const int rows = lefts.count, columns = rights.count, steps = (lefts.depth + Left::kDepth - 1) / Left::kDepth;
