@@ -322,12 +322,12 @@ void Tensorize::write(SpecialisedKernel &kernel, std::optional<int> width,
     const std::string direction = isAlongIndex(factor) ? "AlongIndex" : "AlongDepth";
     arguments.push_back(inHeader(
         kFormats[static_cast<int>(format_ <= Precision::Int8 ? factor.precision : format_)]));
-    std::string layout = inHeader("k" + direction);
-    if (!tests.empty())
-      layout =
-          concat(nameOf(aligned), " ? ",
-                 inHeader((isStrided(factor) ? "kStrided" : "kCopied") + direction), " : ", layout);
-    arguments.push_back(layout);
+    const std::string whereAligned =
+        tests.empty()
+            ? ""
+            : concat(nameOf(aligned), " ? ", inHeader(isStrided(factor) ? "kStrided" : "kCopied"),
+                     direction, " : ");
+    arguments.push_back(concat(whereAligned, inHeader("k"), direction));
     for (const Ref &test : tests)
       if (std::ranges::none_of(alignment,
                                [&](const Ref &known) { return isSameCode(known, test); }))
