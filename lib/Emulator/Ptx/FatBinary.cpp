@@ -43,6 +43,8 @@ constexpr uint16_t kPtxKind = 1;
 constexpr uint16_t kCubinKind = 2;
 constexpr uint64_t kLz4Flag = 0x2000;
 constexpr uint64_t kZstdFlag = 0x8000;
+/// As for `sm_90a`.
+constexpr uint64_t kArchSpecificFlag = 0x100000;
 
 /// Loaded on demand, so that programs with plain PTX need neither library.
 template <class Signature> Signature *loadUnpacker(const char *library, const char *name) {
@@ -68,7 +70,12 @@ template <class Header> Header readHeader(std::string_view bytes) {
 }
 
 std::optional<EmbeddedCode> choose(std::string_view entries, uint16_t kind, int arch) {
-  const auto rank = [arch](int other) { return other <= arch ? arch - other : other; };
+  // `-arch=sm_90a` also embeds plain PTX, which is not what such a GPU runs.
+  const auto rank = [arch](const EmbeddedCode &code) {
+    const bool isSpecific = (readHeader<Entry>(code.entry).flags & kArchSpecificFlag) != 0;
+    return std::pair(code.arch <= arch ? arch - code.arch : code.arch,
+                     isSpecific != (code.arch == arch));
+  };
   std::optional<EmbeddedCode> best;
   while (!entries.empty()) {
     const auto entry = readHeader<Entry>(entries);
@@ -77,7 +84,7 @@ std::optional<EmbeddedCode> choose(std::string_view entries, uint16_t kind, int 
       throw Unsupported("this format of fat binary");
     const EmbeddedCode image{entries.substr(0, entry.headerBytes + entry.paddedBytes),
                              static_cast<int>(entry.arch)};
-    if (entry.kind == kind && (!best || rank(image.arch) < rank(best->arch)))
+    if (entry.kind == kind && (!best || rank(image) < rank(*best)))
       best = image;
     entries.remove_prefix(image.entry.size());
   }
