@@ -113,21 +113,50 @@ private:
           variable.getType()->getPointeeOrArrayElementType()->getBaseElementTypeUnsafe();
       if (!element->isSpecificBuiltinType(BuiltinType::Float))
         return;
-      const auto spelled = spelledTypeOf(variable, depth, source_);
-      if (spelled && *spelled != "float" && type_ != "float" && type_ != *spelled)
-        context_.refuse(site_, "`", type_, "` and `", *spelled,
-                        "` may not both be float in another build");
-      type_ = spelled && *spelled != "float" ? *spelled : type_;
+      if (!variable.getType()->getContainedAutoType())
+        adoptName(spelledTypeOf(variable, depth, source_).value_or("float"));
+      else if (const Expr *value = variable.getInit(); value && !llvm::is_contained(floats_, value))
+        floats_.push_back(value);
     };
-    for (const Expr *operand : floats_)
-      forEach<DeclRefExpr>(operand, [&](const DeclRefExpr &name) {
-        if (const VarDecl *variable = variableOf(&name))
+    // An `auto` variable adds its initialiser.
+    for (size_t done = 0; done < floats_.size();)
+      forEach<Expr>(floats_[done++], [&](const Expr &part) {
+        if (const VarDecl *variable = isa<DeclRefExpr>(part) ? variableOf(&part) : nullptr)
           adopt(*variable);
+        else if (const auto *member = dyn_cast<MemberExpr>(&part))
+          adoptFromElsewhere(part, dyn_cast<FieldDecl>(member->getMemberDecl()));
+        else if (const auto *call = dyn_cast<CallExpr>(&part))
+          adoptFromElsewhere(part, call->getDirectCallee());
       });
     if (const auto *declarations = dyn_cast_or_null<DeclStmt>(user))
       for (const Decl *declaration : declarations->decls())
         if (const auto *variable = dyn_cast<VarDecl>(declaration))
           adopt(*variable);
+    if (unnamed_ && type_ == "float")
+      context_.refuse(*unnamed_, "the type of ", context_.quote(*unnamed_),
+                      " may be another in another build, and has no name here");
+  }
+
+  void adoptName(const std::string &name) {
+    if (name != "float" && type_ != "float" && type_ != name)
+      context_.refuse(site_, "`", type_, "` and `", name,
+                      "` may not both be float in another build");
+    type_ = name != "float" ? name : type_;
+  }
+
+  /// For a member or a function's result, whose type is spelled in another scope.
+  void adoptFromElsewhere(const Expr &use, const DeclaratorDecl *declaration) {
+    const Type *element = use.getType()->getPointeeOrArrayElementType();
+    if (!declaration || source_.isLibrary(*declaration) ||
+        !element->isSpecificBuiltinType(BuiltinType::Float))
+      return;
+    const auto *alias = element->getAs<TypedefType>();
+    if (alias && alias->getDecl()->getDeclContext()->getRedeclContext()->Encloses(&owner_) &&
+        !alias->getDecl()->isCXXClassMember())
+      adoptName(alias->getDecl()->getNameAsString());
+    else if (alias || element->getAs<SubstTemplateTypeParmType>() ||
+             declaration->getTypeSpecStartLoc().isMacroID())
+      unnamed_ = &use;
   }
 
   const RewriteContext &context_;
@@ -136,6 +165,7 @@ private:
   const FunctionDecl &owner_;
   std::vector<const Expr *> constants_, floats_;
   std::string type_ = "float";
+  const Expr *unnamed_ = nullptr;
 };
 
 /// A constant that takes a template's type would be cut off in an instantiation for integers.

@@ -512,8 +512,11 @@ void Session::readCounters(const Candidate &source, Coverage &coverage,
                    : hear({.candidate = run.folder, .counted = counted});
     }
     if (ruling.comparison.verdict != Verdict::Match)
-      coverage.gaps.push_back(concat("the program needs counters to show that the change at ",
-                                     counted.places[0], " ran, but ", ruling.comparison.reason));
+      coverage.gaps.push_back(
+          concat("the program needs counters to show that the change at ",
+                 *std::ranges::max_element(counted.places, {},
+                                           [](const std::string &place) { return !place.empty(); }),
+                 " ran, but ", ruling.comparison.reason));
     return ruling;
   };
   const auto &[added, dropped] = std::tie(coverage.added, coverage.dropped);

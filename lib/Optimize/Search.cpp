@@ -25,6 +25,17 @@ Attempt rejection(const Comparison &comparison) {
   return {nameOf(comparison.verdict), reason.substr(0, kMaxReasonBytes)};
 }
 
+/// Whether a variant that failed its validation says as much of the other.
+bool isKinOf(const KernelVariant &other, const KernelVariant &fallen) {
+  if (fallen.level != "approximate")
+    return std::ranges::includes(other.rewriteNames(), fallen.rewriteNames());
+  // With one approximation fewer, it may come within the tolerance.
+  return other.level == fallen.level &&
+         std::ranges::all_of(split(other.name, ' '), [&](const std::string &word) {
+           return !word.ends_with("=0") || std::ranges::count(split(fallen.name, ' '), word) > 0;
+         });
+}
+
 bool isFaster(const Comparison &comparison) {
   return comparison.timesDiffer() && *comparison.speedup() > 1;
 }
@@ -322,8 +333,7 @@ private:
   void dropKin(Pick fallen) {
     for (Pick pick{fallen.kernel}; pick.variant < bundle_.kernels[pick.kernel].variants.size();
          ++pick.variant)
-      if (attemptOf(pick).isValid() &&
-          std::ranges::includes(variantOf(pick).rewriteNames(), variantOf(fallen).rewriteNames()))
+      if (attemptOf(pick).isValid() && isKinOf(variantOf(pick), variantOf(fallen)))
         attemptOf(pick) = {"inconclusive", variantOf(fallen).name + " did not pass the validation",
                            attemptOf(pick).speedup};
   }

@@ -74,9 +74,13 @@ Ref valueStoredBy(const Ref &store) {
   if (store->name == "=")
     return store->operand(1);
   const Ref &operand = store->operand(1);
-  return binary(operand ? store->name.substr(0, store->name.size() - 1)
-                        : store->name.substr(store->name.size() - 1),
-                store->operand(0), operand ? operand : Ref(1));
+  Node value = *binary(operand ? store->name.substr(0, store->name.size() - 1)
+                               : store->name.substr(store->name.size() - 1),
+                       store->operand(0), operand ? operand : Ref(1));
+  // It is still the user's operation, which may divide by zero outside its guard.
+  if (value.is(Kind::Binary) && !value.source)
+    value.source = copyOf(store).source;
+  return make(std::move(value));
 }
 
 Var successorOf(const Var &variable) {

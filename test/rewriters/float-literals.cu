@@ -11,6 +11,17 @@ typedef float Scalar;
 // CHECK: return x * 0.3f + 0.7f;
 __device__ float smooth(float x) { return x * 0.3 + 0.7; }
 
+// CHECK-LABEL: void members(
+// CHECK: body->place += body->speed * static_cast<Scalar>(0.1);
+// CHECK: speed *= static_cast<Scalar>(0.3);
+struct Body { Scalar place, speed; };
+__global__ void members(Body *body) {
+  body->place += body->speed * 0.1;
+  auto speed = body->speed;
+  speed *= 0.3;
+  body->speed = speed;
+}
+
 // CHECK-LABEL: void plain(
 // CHECK: // Assumes that single precision is accurate enough.
 // CHECK-NEXT: x[0] = x[0] * -0.9f + 1e-3f;

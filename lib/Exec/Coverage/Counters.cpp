@@ -179,6 +179,11 @@ private:
   void add(const Outline &outline) {
     addDroppedChecks(outline);
     loops_.clear();
+    for (const Range body : outline.bodies)
+      if (isConstantLambda(body) && isChanged(body)) {
+        loops_[places_.size()] = body;
+        insertions_[body.begin + 1] += aheadOfStatement({}, false);
+      }
     for (const Branch &branch : outline.branches)
       if (branch.kind == Branch::Kind::Loop && isNewHead(branch.head)) {
         loops_[places_.size()] = branch.taken;
@@ -203,6 +208,16 @@ private:
       else if (branch.kind == Branch::Kind::Conditional &&
                (isChanged({branch.head.begin, branch.other.end}) || isNewHead(branch.head)))
         addConditional(outline, branch);
+  }
+
+  std::string_view headOf(Range body) const {
+    return textOf({text_.code().find_last_of(";{}", body.begin - 1) + 1, body.begin});
+  }
+
+  /// It may be called only while the program is compiled.
+  bool isConstantLambda(Range body) const {
+    return hasWord(headOf(body), {"constexpr"}) &&
+           withoutBlanks(headOf(body)).find("=[") != kNowhere;
   }
 
   /// A bounds check that is dropped from a longer condition must have decided it.
@@ -240,19 +255,9 @@ private:
            });
   }
 
-  /// It may be called only while the program is compiled.
-  bool isInConstantLambda(Range range) const {
-    return std::ranges::any_of(bodies_, [&](Range body) {
-      const std::string_view head =
-          textOf({text_.code().find_last_of(";{}", body.begin - 1) + 1, body.begin});
-      return range.begin > body.begin && range.end <= body.end && hasWord(head, {"constexpr"}) &&
-             withoutBlanks(head).find("=[") != kNowhere;
-    });
-  }
-
   bool isExpected(Range range) const {
     return side_ == Side::Candidate && text_.hasNewPart(range.begin, range.end) &&
-           !onlyJumps(textOf(range)) && !isInConstantLambda(range) &&
+           !onlyJumps(textOf(range)) &&
            !hasWord(textOf(range), {"static_assert", "__builtin_unreachable"}) &&
            std::ranges::any_of(compiled_, [&](Range body) {
              return range.begin > body.begin && range.end <= body.end;
@@ -364,7 +369,7 @@ private:
   std::map<size_t, std::set<size_t>> &expected_;
   /// The bodies whose statements all have code, unless constants rule them out.
   std::vector<Range> compiled_;
-  /// The bodies of changed loops, by their counters.
+  /// The bodies of changed loops and constant lambdas, which may have no code, by their counters.
   std::map<size_t, Range> loops_;
   /// Of the functions and lambdas.
   std::vector<Range> bodies_;

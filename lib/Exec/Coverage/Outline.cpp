@@ -77,6 +77,12 @@ std::vector<Outline::Range> Outline::functionBodies() const {
 
 void Outline::addFunction(Range body) {
   bodies.push_back(body);
+  // A constructor's initialisers.
+  const size_t head = code_.substr(0, body.begin).find_last_of(";{}") + 1;
+  if (const size_t colon = find(":", std::min(code_.find('(', head), body.begin), body.begin);
+      colon < body.begin && code_[colon] == ':' &&
+      code_.substr(head, colon - head).find_first_of("[?") == kNowhere)
+    addExpression({colon + 1, body.begin});
   addBlock(body);
 }
 

@@ -20,14 +20,47 @@ bool isGenericStore(const Statement &statement) {
   return isGlobalStore(statement) && statement.name.find(".global") == std::string_view::npos;
 }
 
+bool isAsyncCopy(const Statement &statement) {
+  return statement.name.starts_with("cp.async.ca") || statement.name.starts_with("cp.async.cg");
+}
+
 bool isSharedStore(const Statement &statement) {
-  return isOneOf(opcodeOf(statement), {"st", "atom", "red"}) &&
-         statement.name.find(".shared") != std::string_view::npos &&
-         !hasWord(statement.name, {"cluster", "async", "bulk"});
+  return isAsyncCopy(statement) || (isOneOf(opcodeOf(statement), {"st", "atom", "red"}) &&
+                                    hasWord(statement.name, {"shared"}) &&
+                                    !hasWord(statement.name, {"cluster", "async", "bulk"}));
+}
+
+bool isLocalAccess(const Statement &statement, std::string_view opcode) {
+  return opcodeOf(statement) == opcode && hasWord(statement.name, {"local"});
 }
 
 bool isStore(const Statement &statement) {
-  return isGlobalStore(statement) || isSharedStore(statement);
+  return isGlobalStore(statement) || isSharedStore(statement) || isLocalAccess(statement, "st");
+}
+
+std::set<const Statement *> constantsIn(const std::vector<Statement> &body) {
+  std::map<std::string_view, int> definitions;
+  for (const Statement &statement : body)
+    for (const std::string_view result : resultsOf(statement))
+      ++definitions[result];
+  std::set<const Statement *> found;
+  std::set<std::string_view> registers;
+  for (const Statement &statement : body) {
+    if (statement.kind == Statement::Label)
+      std::erase_if(registers, [&](std::string_view name) { return definitions[name] > 1; });
+    const bool isConstant =
+        isOneOf(opcodeOf(statement), {"mov", "st"}) &&
+        std::ranges::all_of(namesIn(statement.operands.back()),
+                            [&](std::string_view name) { return registers.contains(name); });
+    if (isConstant)
+      found.insert(&statement);
+    for (const std::string_view result : resultsOf(statement))
+      if (isConstant && !statement.guard)
+        registers.insert(result);
+      else
+        registers.erase(result);
+  }
+  return found;
 }
 
 Stores::Line sourceLineOf(const Statement &statement) {
@@ -35,12 +68,15 @@ Stores::Line sourceLineOf(const Statement &statement) {
 }
 
 /// The stores that the registers' values reach. Nothing if they reach anything else.
-std::optional<std::set<const Statement *>> followValues(const std::vector<Statement> &body,
-                                                        std::set<std::string_view> registers) {
+std::optional<std::set<const Statement *>>
+followValues(const std::vector<Statement> &body, const std::set<const Statement *> &constants,
+             std::set<std::string_view> registers) {
   std::set<const Statement *> stores;
   for (bool grew = true; std::exchange(grew, false);)
     for (const Statement &statement : body) {
-      if (std::ranges::none_of(sourcesOf(statement),
+      // Two sums that start at zero may get it from one another.
+      if (constants.contains(&statement) ||
+          std::ranges::none_of(sourcesOf(statement),
                                [&](std::string_view name) { return registers.contains(name); }))
         continue;
       if (isGenericStore(statement) || (!isStore(statement) && resultsOf(statement).empty()))
@@ -53,7 +89,7 @@ std::optional<std::set<const Statement *>> followValues(const std::vector<Statem
   return stores;
 }
 
-/// By register, the pointer parameter from which an address is derived.
+/// By register, the pointer parameter or shared array from which an address is derived.
 std::map<std::string_view, std::string_view> arraysIn(const std::vector<Statement> &body) {
   std::map<std::string_view, std::string_view> parameters, arrays;
   for (const Statement &statement : body)
@@ -62,6 +98,8 @@ std::map<std::string_view, std::string_view> arraysIn(const std::vector<Statemen
         parameters.try_emplace(statement.operands[0].name, source);
       else if (opcodeOf(statement) == "cvta" && parameters.contains(source))
         arrays.try_emplace(statement.operands[0].name, parameters[source]);
+      else if (statement.name == "mov.u32" && !source.starts_with('%'))
+        arrays.try_emplace(statement.operands[0].name, source);
       else if (isOneOf(opcodeOf(statement), {"add", "mov"}) && arrays.contains(source))
         arrays.try_emplace(statement.operands[0].name, arrays[source]);
   return arrays;
@@ -76,24 +114,33 @@ std::string_view arrayOf(const Statement &store,
   return {};
 }
 
-/// Where to add what, so that another value is written over the one that was stored.
-std::pair<size_t, std::string> overwriting(const Statement &store, std::string_view text,
-                                           uint8_t byte) {
+/// Has another value written over the one that was stored, or in place of a copy that would land
+/// later.
+void overwrite(const Statement &store, std::string_view text, uint8_t byte,
+               Insertions &insertions) {
   const size_t opcode = store.name.data() - text.data();
   const size_t begin = store.guard ? text.rfind('@', opcode) : opcode;
   const size_t open = text.find('[', opcode);
   const auto type = emulator::parseType(store.name.substr(store.name.rfind('.') + 1));
-  const int bits = 8 * std::min<int>(type ? type->bytes : 2, 8);
-  return {text.find(';', opcode) + 1,
-          concat(" ", text.substr(begin, opcode - begin), "st",
-                 isSharedStore(store)    ? ".shared"
-                 : isGenericStore(store) ? ""
-                                         : ".global",
-                 ".u", bits, " ", text.substr(open, text.find(']', open) + 1 - open), ", ",
-                 uint64_t{0x0101010101010101} * byte >> (64 - bits), ";")};
+  const int bits = 8 * std::min<int>(isAsyncCopy(store) ? 4 : type ? type->bytes : 2, 8);
+  const char *space = isSharedStore(store)         ? ".shared"
+                      : isLocalAccess(store, "st") ? ".local"
+                      : isGenericStore(store)      ? ""
+                                                   : ".global";
+  if (isAsyncCopy(store))
+    insertions.emplace(begin, "/* ");
+  insertions.emplace(text.find(';', opcode) + 1,
+                     concat(isAsyncCopy(store) ? " */ " : " ", text.substr(begin, opcode - begin),
+                            "st", space, ".u", bits, " ",
+                            text.substr(open, text.find(']', open) + 1 - open), ", ",
+                            uint64_t{0x0101010101010101} * byte >> (64 - bits), ";"));
 }
 
 } // namespace
+
+bool Stores::Part::isPadding(const Statement &store) const {
+  return !isGlobalStore(store) && constants.contains(&store);
+}
 
 const std::vector<Stores::Part> &Stores::partsOf(const std::string &kernel) {
   const auto [entry, isNew] = parts_.try_emplace(kernel);
@@ -113,7 +160,8 @@ const std::vector<Stores::Part> &Stores::partsOf(const std::string &kernel) {
         found && (linksUnits_ || code.units().size() == 1))
       for (const PtxCode::Routine routine : code.closureOf(*found))
         parts.push_back({step.image, routine, code.bodyOf(routine),
-                         parts.empty() ? 0 : parts.back().first + parts.back().body.size()});
+                         parts.empty() ? 0 : parts.back().first + parts.back().body.size(),
+                         constantsIn(code.bodyOf(routine))});
   }
   return parts;
 }
@@ -129,14 +177,24 @@ Stores::Set Stores::of(const std::string &kernel) {
 
 Stores::Set Stores::fedBy(const std::string &kernel, Line line) {
   Set stores;
-  for (const Part &part : partsOf(kernel))
-    for (const Statement &statement : part.body)
-      if (isStore(statement) && sourceLineOf(statement) == line) {
-        if (isGenericStore(statement))
-          return {};
+  bool hasStore = false;
+  for (const Part &part : partsOf(kernel)) {
+    // The slow paths of functions such as `sinf` have local arrays of their own.
+    const bool readsLocal = std::ranges::any_of(part.body, [&](const Statement &statement) {
+      return isLocalAccess(statement, "ld") && sourceLineOf(statement) == line;
+    });
+    for (const Statement &statement : part.body) {
+      if (!isStore(statement) || sourceLineOf(statement) != line ||
+          (readsLocal && isLocalAccess(statement, "st")))
+        continue;
+      if (isGenericStore(statement))
+        return {};
+      hasStore = true;
+      if (!part.isPadding(statement))
         stores.insert(part.positionOf(statement));
-      }
-  if (!stores.empty())
+    }
+  }
+  if (hasStore)
     return stores;
   for (const Part &part : partsOf(kernel)) {
     // Other lines share a line's loads and addresses, but seldom its arithmetic.
@@ -144,7 +202,7 @@ Stores::Set Stores::fedBy(const std::string &kernel, Line line) {
     for (const Statement &statement : part.body) {
       if (statement.kind != Statement::Operation || sourceLineOf(statement) != line)
         continue;
-      if (resultsOf(statement).empty())
+      if (resultsOf(statement).empty() && !isStore(statement))
         return {};
       for (const std::string_view result : resultsOf(statement)) {
         all.insert(result);
@@ -152,7 +210,8 @@ Stores::Set Stores::fedBy(const std::string &kernel, Line line) {
           arithmetic.insert(result);
       }
     }
-    const auto reached = followValues(part.body, arithmetic.empty() ? all : arithmetic);
+    const auto reached =
+        followValues(part.body, part.constants, arithmetic.empty() ? all : arithmetic);
     if (!reached)
       return {};
     for (const Statement *store : *reached)
@@ -165,7 +224,7 @@ std::map<std::string_view, Stores::Set> Stores::byArray(const std::string &kerne
   std::map<std::string_view, Set> stores;
   for (const Part &part : partsOf(kernel))
     for (const auto arrays = arraysIn(part.body); const Statement &statement : part.body)
-      if (isGlobalStore(statement) && sourceLineOf(statement) == line)
+      if (isStore(statement) && sourceLineOf(statement) == line && !part.isPadding(statement))
         stores[arrayOf(statement, arrays)].insert(part.positionOf(statement));
   stores.erase("");
   return stores;
@@ -177,7 +236,7 @@ Player::Images Stores::spoiled(const std::string &kernel, const Set &stores, uin
   for (const Part &part : partsOf(kernel))
     for (const Statement &statement : part.body)
       if (stores.contains(part.positionOf(statement))) {
-        insertions[part.routine.unit].insert(overwriting(statement, part.routine.unit->text, byte));
+        overwrite(statement, part.routine.unit->text, byte, insertions[part.routine.unit]);
         texts.try_emplace(part.image);
       }
   for (auto &[image, text] : texts)

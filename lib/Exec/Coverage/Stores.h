@@ -5,7 +5,7 @@
 
 namespace cuperf {
 
-/// A kernel's stores to global and shared memory. Spoiling some shows whether anything depends on
+/// A kernel's stores and asynchronous copies. Spoiling some shows whether anything depends on
 /// them.
 class Stores {
 public:
@@ -22,7 +22,7 @@ public:
   /// The stores that alone carry the line's results. Empty if they may also go another way, as
   /// through a branch.
   Set fedBy(const std::string &kernel, Line line);
-  /// The line's own, by the parameter that points to what they store into, where that is known.
+  /// The line's own, by the parameter or shared array that they store into, where that is known.
   std::map<std::string_view, Set> byArray(const std::string &kernel, Line line);
   /// The device code, with these stores made to write `byte`s.
   Player::Images spoiled(const std::string &kernel, const Set &stores, uint8_t byte);
@@ -34,7 +34,11 @@ private:
     const std::vector<Statement> &body;
     /// The position of its first statement.
     size_t first;
+    /// The moves and stores of values that are known to be constants.
+    std::set<const Statement *> constants;
 
+    /// A constant for shared or local memory, which nothing need depend on.
+    bool isPadding(const Statement &store) const;
     size_t positionOf(const Statement &statement) const {
       return first + (&statement - body.data());
     }

@@ -14,7 +14,6 @@ namespace {
 using Kind = record::Event::Kind;
 
 /// Each costs a replay, so these bound what is tried for one kernel or variable.
-constexpr size_t kMaxStoreSets = 8;
 constexpr size_t kMaxEarlySettings = 2;
 constexpr size_t kMaxWords = 8;
 /// About 12 as a float. Zero serves where only a flag's truth matters.
@@ -141,8 +140,7 @@ private:
           arrays.size() > 1 && (reach.straightLines.contains(line) || !comparesAll))
         return !std::ranges::all_of(
             arrays, [&](const auto &array) { return noticesSpoilt(kernel.symbol, array.second); });
-      return tried.size() < kMaxStoreSets + 2 && tried.insert(fed).second &&
-             !noticesSpoilt(kernel.symbol, fed);
+      return tried.insert(fed).second && !noticesSpoilt(kernel.symbol, fed);
     };
     for (const auto &[line, place] : reach.edited)
       if (isUncompared(line))

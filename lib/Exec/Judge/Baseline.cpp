@@ -40,10 +40,11 @@ void Judge::Hearing::checkBaseline() {
   reference_.script.pinned.clear();
   reference_.excluded.clear();
   Trial &trial = reference_.trials[0];
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = std::chrono::steady_clock::now() - judge_.waited_;
   trial.outcome = playBaseline(trial);
   reference_.seconds =
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - judge_.waited_ - start)
+          .count();
   if (!reference_.hazards)
     reference_.hazards = findHazards(reference_.player, trial, "the baseline");
   RaceSearch hazards = *reference_.hazards;

@@ -10,7 +10,9 @@ Judge::~Judge() = default;
 
 std::shared_ptr<GpuTurn> Judge::begin(const Step &step, GpuTurn::Use use) {
   announce_({.blame = step.blame, .name = step.name, .waits = true});
+  const auto start = std::chrono::steady_clock::now();
   auto turn = std::make_shared<GpuTurn>(backend_, use);
+  waited_ += std::chrono::steady_clock::now() - start;
   turn_ = turn;
   announce_(step_ = step);
   return turn;
@@ -22,7 +24,9 @@ void Judge::onHost(const std::function<void()> &work) {
     return work();
   const auto resume = [&] {
     announce_({.blame = step_.blame, .name = step_.name, .waits = true});
+    const auto start = std::chrono::steady_clock::now();
     turn->resume();
+    waited_ += std::chrono::steady_clock::now() - start;
     announce_(step_);
   };
   device_->synchronize();

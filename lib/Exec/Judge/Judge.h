@@ -32,6 +32,8 @@ private:
   const Backend &backend_;
   Announce announce_;
   Step step_;
+  /// For its turns, in all.
+  std::chrono::steady_clock::duration waited_{};
   std::weak_ptr<GpuTurn> turn_;
   std::unique_ptr<record::Device> device_;
   /// The CPU backend's, which can see races.

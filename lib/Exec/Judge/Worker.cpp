@@ -94,7 +94,9 @@ Ruling Worker::rule(Case given) {
                                 : end.describeEnd();
     if (step.blame == Blame::Nobody && fatal.try_emplace(step.name, how).second)
       continue;
-    if (step.blame == Blame::Intended && given.skipped.insert(step.name).second)
+    // A crash of the judge itself says nothing of the candidate.
+    const bool isOnDevice = message.contains("fault") || end.end == ProcessResult::End::TimedOut;
+    if (step.blame == Blame::Intended && isOnDevice && given.skipped.insert(step.name).second)
       continue;
     const bool blamesCandidate =
         step.blame == Blame::Candidate && !message.value("unsupported", false);
