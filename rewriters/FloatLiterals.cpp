@@ -132,9 +132,69 @@ private:
       for (const Decl *declaration : declarations->decls())
         if (const auto *variable = dyn_cast<VarDecl>(declaration))
           adopt(*variable);
-    if (unnamed_ && type_ == "float")
-      context_.refuse(*unnamed_, "the type of ", context_.quote(*unnamed_),
-                      " may be another in another build, and has no name here");
+    if (!context_.dependencies().find({Variation::Kind::Type, Variation::Kind::Code}))
+      return;
+    if (type_ == "float")
+      requirePlainFloats(user);
+    else if (mayBeInteger(type_))
+      type_ = concat("decltype(", type_, "() * 1.0f)");
+  }
+
+  bool isWrittenFloat(SourceLocation type) const {
+    return type.isValid() && type.isFileID() && source_.textOf(type) == "float";
+  }
+
+  /// Where some type depends on the build, and no name was found for the constants to take.
+  void requirePlainFloats(const Stmt *user) const {
+    const auto require = [&](bool isPlain, const Stmt &part) {
+      if (!isPlain)
+        context_.refuse(part, "the type of ", context_.quote(part),
+                        " may not be float in another build, and has no name here");
+    };
+    const auto isPlain = [&](const Decl *declaration) {
+      const auto *own = dyn_cast_or_null<DeclaratorDecl>(declaration);
+      return own && (source_.isLibrary(*own) ||
+                     own->getType()
+                         .getNonReferenceType()
+                         ->getPointeeOrArrayElementType()
+                         ->isIntegralOrEnumerationType() ||
+                     (!isa<FieldDecl>(own) && isWrittenFloat(own->getTypeSpecStartLoc())));
+    };
+    const auto check = [&](const Expr &part) {
+      if (const auto *name = dyn_cast<DeclRefExpr>(&part))
+        require(isa<EnumConstantDecl, NonTypeTemplateParmDecl>(name->getDecl()) ||
+                    isPlain(name->getDecl()),
+                part);
+      else if (const auto *member = dyn_cast<MemberExpr>(&part))
+        require(isPlain(member->getMemberDecl()), part);
+      else if (const auto *cast = dyn_cast<ExplicitCastExpr>(&part))
+        require(cast->getType()->isIntegerType() ||
+                    isWrittenFloat(cast->getTypeInfoAsWritten()->getTypeLoc().getBeginLoc()),
+                part);
+    };
+    for (const Expr *operand : floats_)
+      forEach<Expr>(operand, check);
+    if (const auto *cast = dyn_cast_or_null<ExplicitCastExpr>(user))
+      check(*cast);
+    check(site_);
+    if (isa_and_nonnull<ReturnStmt>(user))
+      require(isPlain(&owner_), site_);
+    if (const auto *declarations = dyn_cast_or_null<DeclStmt>(user))
+      require(llvm::all_of(declarations->decls(), isPlain), site_);
+  }
+
+  /// A constant of that type would lose its fraction.
+  bool mayBeInteger(const std::string &name) const {
+    const auto has = [](std::string_view line, std::string_view word) {
+      return findWord(line, word) != line.npos;
+    };
+    return context_.dependencies().macros.contains(name) ||
+           llvm::any_of(source_.userFiles(), [&](FileID file) {
+             return llvm::any_of(splitLines(source_.contentsOf(file)), [&](std::string_view line) {
+               return (has(line, "typedef") || has(line, "using")) && has(line, name) &&
+                      !(has(line, "float") || has(line, "double"));
+             });
+           });
   }
 
   void adoptName(const std::string &name) {
@@ -154,9 +214,6 @@ private:
     if (alias && alias->getDecl()->getDeclContext()->getRedeclContext()->Encloses(&owner_) &&
         !alias->getDecl()->isCXXClassMember())
       adoptName(alias->getDecl()->getNameAsString());
-    else if (alias || element->getAs<SubstTemplateTypeParmType>() ||
-             declaration->getTypeSpecStartLoc().isMacroID())
-      unnamed_ = &use;
   }
 
   const RewriteContext &context_;
@@ -165,7 +222,6 @@ private:
   const FunctionDecl &owner_;
   std::vector<const Expr *> constants_, floats_;
   std::string type_ = "float";
-  const Expr *unnamed_ = nullptr;
 };
 
 /// A constant that takes a template's type would be cut off in an instantiation for integers.
@@ -248,8 +304,9 @@ const Registered<Rewriter> rewriter{{
     "precision.",
     R"(A literal gets the suffix `f`. A macro, a named constant and a constant subexpression such as `1.0 / 3.0`
 get a cast. Where the variables' type is a typedef, a macro or a
-template parameter, the cast is to that name, so a build for double keeps its precision. Results change in
-their last bits, and more where terms cancel, so it needs `--allow approximate` or `--allow assume`.
+template parameter, the cast is to that name, so a build for double keeps its precision. Where some type depends
+on the build and no such name is found, the expression is left alone. Results change in their last bits,
+and more where terms cancel, so it needs `--allow approximate` or `--allow assume`.
 
 It covers the kernel and the device functions of its file that are not templates. It leaves an expression
 alone if a constant is out of the range of a float, or is inside a macro.)",

@@ -370,7 +370,7 @@ Comparison Session::evaluate(const Recording &candidate, const TimingOptions &ti
     unreached = source->marks.launches();
   eraseReached(unreached, candidate);
   // Also beside a gap, or kernels that only forcing reaches would be called idle.
-  const bool wasForced = source && tryVariants(*source, anticipated, result, unreached);
+  const bool wasForced = source && tryVariants(*source, candidate, anticipated, result, unreached);
   if (source && result.verdict == Verdict::Match && readsCounters) {
     // A project's copy is built again more quickly than a new one.
     source->program = {};
@@ -459,8 +459,9 @@ std::future<ForcedRuns> Session::anticipate(const Candidate &source) const {
 
 /// Where a generated launcher chooses by speed alone, makes it take the variants that this size
 /// does not. Returns whether there was one.
-bool Session::tryVariants(Candidate &source, std::future<ForcedRuns> &anticipated,
-                          Comparison &result, std::map<std::string, std::string> &unreached) {
+bool Session::tryVariants(Candidate &source, const Recording &unforced,
+                          std::future<ForcedRuns> &anticipated, Comparison &result,
+                          std::map<std::string, std::string> &unreached) {
   const auto isCovered = [&] {
     return unreached.empty() &&
            std::ranges::all_of(result.coverage.kernels, &ChangedKernel::isCovered);
@@ -482,6 +483,8 @@ bool Session::tryVariants(Candidate &source, std::future<ForcedRuns> &anticipate
       break;
     const Recording run = runs.take(variant);
     eraseReached(unreached, run);
+    if (run.result.succeeded() && launchAlike(run.capture, unforced.capture))
+      continue;
     Comparison forced = examine(run, {.timed = false}, &source);
     if (forced.verdict != Verdict::Match) {
       forced.reason = concat("with variant ", variant, " of its launchers forced, ", forced.reason);

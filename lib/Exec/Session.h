@@ -80,7 +80,8 @@ private:
   void coverByLines(const Recording &candidate, const Changes &changes, double tolerance,
                     Comparison &result) const;
   ForcedRuns force(const Candidate &source, int most) const;
-  bool tryVariants(Candidate &source, std::future<ForcedRuns> &anticipated, Comparison &result,
+  bool tryVariants(Candidate &source, const Recording &unforced,
+                   std::future<ForcedRuns> &anticipated, Comparison &result,
                    std::map<std::string, std::string> &unreached);
   void readCounters(const Candidate &source, Coverage &coverage, std::optional<int> variant = {});
   /// `given` needs only what is about the candidate.

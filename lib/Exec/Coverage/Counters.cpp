@@ -101,6 +101,9 @@ public:
     for (const DeviceFunction &function : known)
       if (isCompiled({function.body, function.end}))
         compiled_.push_back({function.body, function.end});
+    for (const Range declaration : outline.choicesOutsideFunctions())
+      if (isCompiled(declaration))
+        outline.addExpression(declaration);
     bodies_ = outline.bodies;
     add(outline);
   }

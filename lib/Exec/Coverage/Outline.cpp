@@ -77,13 +77,22 @@ std::vector<Outline::Range> Outline::functionBodies() const {
 
 void Outline::addFunction(Range body) {
   bodies.push_back(body);
-  // A constructor's initialisers.
-  const size_t head = code_.substr(0, body.begin).find_last_of(";{}") + 1;
-  if (const size_t colon = find(":", std::min(code_.find('(', head), body.begin), body.begin);
-      colon < body.begin && code_[colon] == ':' &&
-      code_.substr(head, colon - head).find_first_of("[?") == kNowhere)
-    addExpression({colon + 1, body.begin});
   addBlock(body);
+}
+
+std::vector<Outline::Range> Outline::choicesOutsideFunctions() const {
+  std::vector<Range> found, functions = functionBodies();
+  functions.push_back({code_.size(), code_.size()});
+  size_t begin = 0;
+  for (const Range body : functions) {
+    for (size_t end = 0; begin < body.begin; begin = end + 1) {
+      end = std::min(code_.find(';', begin), body.begin);
+      if (code_.substr(begin, end - begin).find('?') != kNowhere)
+        found.push_back({skipBlanks(begin), end});
+    }
+    begin = body.end;
+  }
+  return found;
 }
 
 void Outline::addBlock(Range block) {

@@ -44,7 +44,10 @@ public:
 
   /// The bodies of the functions that are not within another, with their braces.
   std::vector<Range> functionBodies() const;
+  /// The declarations and functions' heads with a `?:`, as in a member's initialiser.
+  std::vector<Range> choicesOutsideFunctions() const;
   void addFunction(Range body);
+  void addExpression(Range expression);
   /// Nothing can be put ahead of a macro's own statements, as it may be used as an expression.
   void addMacroBody(Range body);
 
@@ -77,7 +80,6 @@ private:
   size_t addStatement(size_t at, size_t end, Position position);
   size_t addControl(size_t at, size_t end);
   size_t addSimple(size_t at, size_t end, Position position);
-  void addExpression(Range expression);
   /// Where the operand starts that ends here, but for `&&` and `||`.
   size_t startOfOperand(size_t end, Range within) const;
   void addOperand(size_t operation, Range within);

@@ -75,7 +75,7 @@ followValues(const std::vector<Statement> &body, const std::set<const Statement 
   for (bool grew = true; std::exchange(grew, false);)
     for (const Statement &statement : body) {
       // Two sums that start at zero may get it from one another.
-      if (constants.contains(&statement) ||
+      if ((constants.contains(&statement) && !isStore(statement)) ||
           std::ranges::none_of(sourcesOf(statement),
                                [&](std::string_view name) { return registers.contains(name); }))
         continue;
@@ -112,6 +112,20 @@ std::string_view arrayOf(const Statement &store,
     if (arrays.contains(name))
       return arrays.at(name);
   return {};
+}
+
+bool isFloatRegister(std::string_view name) { return name.starts_with("%f"); }
+
+/// Has other numbers put in place of those that the statement has computed.
+void replaceResults(const Statement &statement, std::string_view text, uint8_t byte,
+                    Insertions &insertions) {
+  const size_t opcode = statement.name.data() - text.data();
+  const size_t begin = statement.guard ? text.rfind('@', opcode) : opcode;
+  for (const std::string_view result : resultsOf(statement))
+    if (const int bits = result.starts_with("%fd") ? 64 : 32; isFloatRegister(result))
+      insertions.emplace(text.find(';', opcode) + 1,
+                         concat(" ", text.substr(begin, opcode - begin), "mov.b", bits, " ", result,
+                                ", ", uint64_t{0x0101010101010101} * byte >> (64 - bits), ";"));
 }
 
 /// Has another value written over the one that was stored, or in place of a copy that would land
@@ -175,6 +189,22 @@ Stores::Set Stores::of(const std::string &kernel) {
   return stores;
 }
 
+Stores::Set Stores::numbersOf(const std::string &kernel, Line line) {
+  // Other lines share a line's loads, but seldom its arithmetic.
+  Set loads, others;
+  for (const Part &part : partsOf(kernel))
+    for (const Statement &statement : part.body)
+      if (statement.kind == Statement::Operation && sourceLineOf(statement) == line &&
+          !part.constants.contains(&statement) &&
+          std::ranges::any_of(resultsOf(statement), isFloatRegister)) {
+        // These land later.
+        if (isOneOf(opcodeOf(statement), {"wgmma", "tcgen05"}))
+          return {};
+        (opcodeOf(statement) == "ld" ? loads : others).insert(part.positionOf(statement));
+      }
+  return others.empty() ? loads : others;
+}
+
 Stores::Set Stores::fedBy(const std::string &kernel, Line line) {
   Set stores;
   bool hasStore = false;
@@ -196,6 +226,8 @@ Stores::Set Stores::fedBy(const std::string &kernel, Line line) {
   }
   if (hasStore)
     return stores;
+  if (Set numbers = numbersOf(kernel, line); !numbers.empty())
+    return numbers;
   for (const Part &part : partsOf(kernel)) {
     // Other lines share a line's loads and addresses, but seldom its arithmetic.
     std::set<std::string_view> all, arithmetic;
@@ -236,7 +268,8 @@ Player::Images Stores::spoiled(const std::string &kernel, const Set &stores, uin
   for (const Part &part : partsOf(kernel))
     for (const Statement &statement : part.body)
       if (stores.contains(part.positionOf(statement))) {
-        overwrite(statement, part.routine.unit->text, byte, insertions[part.routine.unit]);
+        (isStore(statement) ? overwrite : replaceResults)(statement, part.routine.unit->text, byte,
+                                                          insertions[part.routine.unit]);
         texts.try_emplace(part.image);
       }
   for (auto &[image, text] : texts)

@@ -19,12 +19,12 @@ public:
 
   /// Those to global memory. Empty without PTX that can be played.
   Set of(const std::string &kernel);
-  /// The stores that alone carry the line's results. Empty if they may also go another way, as
-  /// through a branch.
+  /// What carries the line's results: its stores; or else its floating-point operations; or else
+  /// the stores that its integers reach. Empty if those may also go another way, as to a branch.
   Set fedBy(const std::string &kernel, Line line);
   /// The line's own, by the parameter or shared array that they store into, where that is known.
   std::map<std::string_view, Set> byArray(const std::string &kernel, Line line);
-  /// The device code, with these stores made to write `byte`s.
+  /// The device code, with these statements made to give `byte`s.
   Player::Images spoiled(const std::string &kernel, const Set &stores, uint8_t byte);
 
 private:
@@ -44,6 +44,7 @@ private:
     }
   };
 
+  Set numbersOf(const std::string &kernel, Line line);
   /// The kernel and what it calls.
   const std::vector<Part> &partsOf(const std::string &kernel);
 

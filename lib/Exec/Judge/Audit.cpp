@@ -349,7 +349,9 @@ private:
       const Reach &reach = reaches[index++];
       std::tie(kernel.lines, kernel.linesRun, kernel.unreached) =
           std::tie(reach.lines, reach.linesRun, reach.unreached);
-      if (isComparable && kernel.isCovered())
+      // Each line costs a replay, so a search on a GPU tries only those of its leaders.
+      if (isComparable && kernel.isCovered() &&
+          (!agreed_.given.timing.reuseBaseline || agreed_.backend.gpu().empty()))
         findUncomparedLines(kernel, reach);
       if (!probes.follows(kernel.symbol))
         result_.notes.push_back(concat("the branches of ", kernel.name,

@@ -382,10 +382,12 @@ std::optional<Agreed::Trial> Judge::Hearing::compareGlimpses(Trial &trial, Playe
     return play({Blame::Nobody, step, patience()}, reference_.player, inputs,
                 reference_.script.programOrder());
   };
+  if (keepsContents_ || !trial.glimpsed.contains(glimpses.baseline))
+    trial.glimpsed[glimpses.baseline] = {playOriginal(0), std::make_shared<std::vector<Outcome>>()};
+  const Outcome &expected = trial.glimpsed[glimpses.baseline].first;
   Standard standard = standardOf(trial);
   if (standard.jittered)
-    standard.jittered = nudgesBy(playOriginal);
-  const Outcome expected = playOriginal(0);
+    standard.jittered = nudgesBy(playOriginal, trial.glimpsed[glimpses.baseline].second);
   Inputs inputs = inputsOf(trial);
   inputs.glimpses = glimpses.candidate;
   const Outcome actual =

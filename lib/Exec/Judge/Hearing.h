@@ -20,6 +20,9 @@ struct Judge::Trial {
   bool isForDroppedFills = false;
   std::optional<Outcome> outcome;
   std::shared_ptr<std::vector<Outcome>> jittered = std::make_shared<std::vector<Outcome>>();
+  /// The same two for results that it overwrites, which each forced variant is compared with.
+  std::map<std::vector<Inputs::Glimpse>, std::pair<Outcome, std::shared_ptr<std::vector<Outcome>>>>
+      glimpsed;
   bool repeated = false;
   /// Where it has been searched for races on inputs other than its own.
   std::optional<RaceSearch> hazards;

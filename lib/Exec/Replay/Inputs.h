@@ -58,6 +58,8 @@ public:
     uint32_t buffer = 0;
     /// It is filled beforehand, so that an earlier launch's results cannot stand in.
     bool isSpoilt = false;
+
+    auto operator<=>(const Glimpse &) const = default;
   };
   /// With any, a play ends after the last, and has them in place of the program's downloads.
   std::vector<Glimpse> glimpses;
