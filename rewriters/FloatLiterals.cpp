@@ -1,3 +1,4 @@
+#include "Core/Comments.h"
 #include "Edit/Excerpt.h"
 #include "Kernel/Facts/Callers.h"
 #include "Kernel/Facts/Effects.h"
@@ -132,33 +133,38 @@ private:
       for (const Decl *declaration : declarations->decls())
         if (const auto *variable = dyn_cast<VarDecl>(declaration))
           adopt(*variable);
-    if (!context_.dependencies().find({Variation::Kind::Type, Variation::Kind::Code}))
+    if (context_.dependencies().variations.empty())
       return;
-    if (type_ == "float")
-      requirePlainFloats(user);
-    else if (mayBeInteger(type_))
-      type_ = concat("decltype(", type_, "() * 1.0f)");
+    if (type_ != "float" && mayBeNoFloat(type_))
+      context_.refuse(site_, "`", type_, "` may not hold the constants in another build");
+    requireKnownTypes(user);
   }
 
-  bool isWrittenFloat(SourceLocation type) const {
-    return type.isValid() && type.isFileID() && source_.textOf(type) == "float";
+  bool isKnownType(SourceLocation type) const {
+    return type.isValid() && isOneOf(source_.textOf(type), {"float", type_});
   }
 
-  /// Where some type depends on the build, and no name was found for the constants to take.
-  void requirePlainFloats(const Stmt *user) const {
+  /// Where the kernel depends on the build, all around the expression must be `float` or `type_`.
+  void requireKnownTypes(const Stmt *user) const {
     const auto require = [&](bool isPlain, const Stmt &part) {
       if (!isPlain)
         context_.refuse(part, "the type of ", context_.quote(part),
-                        " may not be float in another build, and has no name here");
+                        " may not be float in another build");
     };
     const auto isPlain = [&](const Decl *declaration) {
       const auto *own = dyn_cast_or_null<DeclaratorDecl>(declaration);
-      return own && (source_.isLibrary(*own) ||
-                     own->getType()
-                         .getNonReferenceType()
-                         ->getPointeeOrArrayElementType()
-                         ->isIntegralOrEnumerationType() ||
-                     (!isa<FieldDecl>(own) && isWrittenFloat(own->getTypeSpecStartLoc())));
+      return own &&
+             (source_.isLibrary(*own) ||
+              own->getType()
+                  .getNonReferenceType()
+                  ->getPointeeOrArrayElementType()
+                  ->isIntegralOrEnumerationType() ||
+              (isa<VarDecl>(own) && own->getType()->getContainedAutoType() &&
+               llvm::is_contained(floats_, cast<VarDecl>(own)->getInit())) ||
+              // A struct may be defined under an `#if`.
+              (isKnownType(own->getTypeSpecStartLoc()) &&
+               (!isa<FieldDecl>(own) || source_.textOf(own->getTypeSpecStartLoc()) != "float" ||
+                !context_.dependencies().find({Variation::Kind::Type, Variation::Kind::Code}))));
     };
     const auto check = [&](const Expr &part) {
       if (const auto *name = dyn_cast<DeclRefExpr>(&part))
@@ -169,7 +175,7 @@ private:
         require(isPlain(member->getMemberDecl()), part);
       else if (const auto *cast = dyn_cast<ExplicitCastExpr>(&part))
         require(cast->getType()->isIntegerType() ||
-                    isWrittenFloat(cast->getTypeInfoAsWritten()->getTypeLoc().getBeginLoc()),
+                    isKnownType(cast->getTypeInfoAsWritten()->getTypeLoc().getBeginLoc()),
                 part);
     };
     for (const Expr *operand : floats_)
@@ -181,19 +187,32 @@ private:
       require(isPlain(&owner_), site_);
     if (const auto *declarations = dyn_cast_or_null<DeclStmt>(user))
       require(llvm::all_of(declarations->decls(), isPlain), site_);
+    if (const auto *call = dyn_cast_or_null<CallExpr>(user)) {
+      forEach<Expr>(call, check);
+      const FunctionDecl *callee = call->getDirectCallee();
+      require(callee && call->getBeginLoc().isFileID() &&
+                  llvm::all_of(callee->parameters(), isPlain),
+              *call);
+    }
+    require(!isa_and_nonnull<InitListExpr, CXXConstructExpr>(user), site_);
   }
 
-  /// A constant of that type would lose its fraction.
-  bool mayBeInteger(const std::string &name) const {
-    const auto has = [](std::string_view line, std::string_view word) {
-      return findWord(line, word) != line.npos;
+  /// Whether the name may stand for another type than `float` and `double`.
+  bool mayBeNoFloat(const std::string &name) const {
+    const auto isOtherAlias = [&](std::string_view line) {
+      const std::string text = withoutBlanks(line);
+      const auto isAliasOf = [&](const char *type) {
+        return text.starts_with(concat("typedef", type, name, ";")) ||
+               text.starts_with(concat("using", name, "=", type, ";"));
+      };
+      return ((text.starts_with("typedef") && findWord(line, name) != line.npos &&
+               text.find(name + ";") != text.npos) ||
+              text.starts_with(concat("using", name, "="))) &&
+             !isAliasOf("float") && !isAliasOf("double");
     };
     return context_.dependencies().macros.contains(name) ||
            llvm::any_of(source_.userFiles(), [&](FileID file) {
-             return llvm::any_of(splitLines(source_.contentsOf(file)), [&](std::string_view line) {
-               return (has(line, "typedef") || has(line, "using")) && has(line, name) &&
-                      !(has(line, "float") || has(line, "double"));
-             });
+             return llvm::any_of(splitLines(source_.contentsOf(file)), isOtherAlias);
            });
   }
 
@@ -304,8 +323,9 @@ const Registered<Rewriter> rewriter{{
     "precision.",
     R"(A literal gets the suffix `f`. A macro, a named constant and a constant subexpression such as `1.0 / 3.0`
 get a cast. Where the variables' type is a typedef, a macro or a
-template parameter, the cast is to that name, so a build for double keeps its precision. Where some type depends
-on the build and no such name is found, the expression is left alone. Results change in their last bits,
+template parameter, the cast is to that name, so a build for double keeps its precision. Where the kernel depends
+on the build, an expression is left alone unless all its types are `float` or one name, which
+is a template parameter or an alias of `float` and `double` only. Results change in their last bits,
 and more where terms cancel, so it needs `--allow approximate` or `--allow assume`.
 
 It covers the kernel and the device functions of its file that are not templates. It leaves an expression

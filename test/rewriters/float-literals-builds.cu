@@ -8,13 +8,15 @@ typedef float pixel;
 typedef float real;
 #endif
 
-// CHECK: *out = *in * static_cast<decltype(pixel() * 1.0f)>(0.25) +
+// CHECK: *value = *value * static_cast<real>(0.9);
+__global__ void scale(real *value) { *value = *value * 0.9; }
+
+// CHECK: :[[@LINE+1]]: refused: `pixel` may not hold the constants in another build
 __global__ void dim(const pixel *in, float *out) { *out = *in * 0.25 + 0.1; }
 
-__global__ void damp(real *values) {
-  real &value = *values;
-  // CHECK: :[[@LINE+1]]: refused: the type of `value` may not be float in another build
-  value = value * 0.9 + 0.1;
+__global__ void add(const float *in, real *sum) {
+  // CHECK: :[[@LINE+1]]: refused: the type of `sum` may not be float in another build
+  atomicAdd(sum, *in * 0.1);
 }
 
 int main() {
@@ -22,7 +24,8 @@ int main() {
   cudaMallocManaged(&data, sizeof *data);
   *data = {100, 0, 2};
   dim<<<1, 1>>>(&data->in, &data->out);
-  damp<<<1, 1>>>(&data->value);
+  scale<<<1, 1>>>(&data->value);
+  add<<<1, 1>>>(&data->out, &data->value);
   cudaDeviceSynchronize();
   printf("%a %a\n", data->out, (double)data->value);
 }

@@ -16,8 +16,9 @@ using Kind = record::Event::Kind;
 /// Each costs a replay, so these bound what is tried for one kernel or variable.
 constexpr size_t kMaxEarlySettings = 2;
 constexpr size_t kMaxWords = 8;
-/// About 12 as a float. Zero serves where only a flag's truth matters.
-constexpr std::array<uint8_t, 2> kSpoiltBytes = {0x41, 0};
+/// About 12 as a float. Zero serves where only a flag's truth matters, and a huge number where a
+/// shift cancels out, as a softmax's maximum does.
+constexpr std::array<uint8_t, 3> kSpoiltBytes = {0x41, 0, 0x7F};
 
 class Auditor {
 public:
