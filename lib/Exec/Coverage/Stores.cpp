@@ -197,6 +197,10 @@ Stores::Set Stores::numbersOf(const std::string &kernel, Line line) {
       if (statement.kind == Statement::Operation && sourceLineOf(statement) == line &&
           !part.constants.contains(&statement) &&
           std::ranges::any_of(resultsOf(statement), isFloatRegister)) {
+        // Where paths join, the compiler copies other lines' numbers.
+        if (opcodeOf(statement) == "mov" &&
+            std::ranges::any_of(sourcesOf(statement), isFloatRegister))
+          continue;
         // These land later.
         if (isOneOf(opcodeOf(statement), {"wgmma", "tcgen05"}))
           return {};
