@@ -16,9 +16,9 @@ using Kind = record::Event::Kind;
 /// Each costs a replay, so these bound what is tried for one kernel or variable.
 constexpr size_t kMaxEarlySettings = 2;
 constexpr size_t kMaxWords = 8;
-/// About 12 as a float. Zero serves where only a flag's truth matters, and a huge number where a
+/// About 12 as a float. Zero serves where only a flag's truth matters, and 51,015 where a
 /// shift cancels out, as a softmax's maximum does.
-constexpr std::array<uint8_t, 3> kSpoiltBytes = {0x41, 0, 0x7F};
+constexpr std::array<uint8_t, 3> kSpoiltBytes = {0x41, 0, 0x47};
 
 class Auditor {
 public:
