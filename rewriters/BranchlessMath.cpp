@@ -7,17 +7,15 @@
 namespace cuperf::ir {
 namespace {
 
-bool isFloatValue(const Ref &value) { return value->type->isFloat() && value->type->bytes == 4; }
-
 bool dividesFloats(const Ref &node) {
   return (node->is(Kind::Binary, "/") ||
           (node->is(Kind::Store, "/=") && node->operand(0)->is(Kind::Variable))) &&
-         isFloatValue(node) && isFloatValue(node->operand(1));
+         isSingle(node) && isSingle(node->operand(1));
 }
 
 bool takesRoot(const Ref &node) {
   return node->is(Kind::Intrinsic) && slowMathFunction(node->identity) == "sqrt" &&
-         isFloatValue(node) && isFloatValue(node->operand(0));
+         isSingle(node) && isSingle(node->operand(0));
 }
 
 bool hasSlowPath(const Ref &node) {

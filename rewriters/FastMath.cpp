@@ -8,8 +8,6 @@
 namespace cuperf::ir {
 namespace {
 
-bool isSingle(const Ref &value) { return value->type->isFloat() && value->type->bytes == 4; }
-
 bool isSquare(const Ref &node) {
   return node->is(Kind::Intrinsic) && slowMathFunction(node->identity) == "pow" &&
          isLiteral(node->operand(1), 2) && isArithmetic(node->operand(0));

@@ -5,7 +5,7 @@
 namespace cuperf {
 
 ForcedRuns::ForcedRuns(const Candidate &source, int most, bool isEager, const Record &record)
-    : most_(most), program_(source.buildForced()) {
+    : program_(source.buildForced()) {
   for (int variant = 0; program_.isBuilt() && variant <= most; ++variant) {
     Command command = program_.command;
     command.environment[kForcedVariantVariable] = concat(variant);
@@ -16,8 +16,8 @@ ForcedRuns::ForcedRuns(const Candidate &source, int most, bool isEager, const Re
 
 std::vector<int> ForcedRuns::variants() const {
   std::vector<int> variants;
-  for (int tried = 1; tried <= most_ + 1; ++tried)
-    variants.push_back(tried % (most_ + 1));
+  for (int tried = 1; tried <= std::ssize(runs_); ++tried)
+    variants.push_back(tried % static_cast<int>(runs_.size()));
   return variants;
 }
 

@@ -23,7 +23,6 @@ public:
   Recording take(int variant) { return runs_.at(variant).get(); }
 
 private:
-  const int most_;
   const Program program_;
   std::vector<std::future<Recording>> runs_;
 };

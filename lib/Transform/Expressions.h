@@ -6,6 +6,8 @@
 
 namespace cuperf::ir {
 
+inline bool isSingle(const Ref &value) { return value->type->isFloat() && value->type->bytes == 4; }
+
 /// Whether what a step declares is out of reach within it: a lambda of the user's may list what it
 /// captures, and text that is not understood cannot change.
 bool isSealed(const Ref &node);

@@ -116,38 +116,47 @@ std::string_view arrayOf(const Statement &store,
 
 bool isFloatRegister(std::string_view name) { return name.starts_with("%f"); }
 
+/// Where the statement starts, with its guard.
+size_t beginOf(const Statement &statement, std::string_view text) {
+  const size_t opcode = statement.name.data() - text.data();
+  return statement.guard ? text.rfind('@', opcode) : opcode;
+}
+
+/// Adds an instruction after the statement and under its guard, whose last operand is all `byte`s.
+void follow(const Statement &statement, std::string_view text, const std::string &operation,
+            int bits, std::string_view target, uint8_t byte, Insertions &insertions) {
+  const size_t begin = beginOf(statement, text), opcode = statement.name.data() - text.data();
+  insertions.emplace(text.find(';', opcode) + 1,
+                     concat(" ", text.substr(begin, opcode - begin), operation, bits, " ", target,
+                            ", ", uint64_t{0x0101010101010101} * byte >> (64 - bits), ";"));
+}
+
 /// Has other numbers put in place of those that the statement has computed.
 void replaceResults(const Statement &statement, std::string_view text, uint8_t byte,
                     Insertions &insertions) {
-  const size_t opcode = statement.name.data() - text.data();
-  const size_t begin = statement.guard ? text.rfind('@', opcode) : opcode;
   for (const std::string_view result : resultsOf(statement))
-    if (const int bits = result.starts_with("%fd") ? 64 : 32; isFloatRegister(result))
-      insertions.emplace(text.find(';', opcode) + 1,
-                         concat(" ", text.substr(begin, opcode - begin), "mov.b", bits, " ", result,
-                                ", ", uint64_t{0x0101010101010101} * byte >> (64 - bits), ";"));
+    if (isFloatRegister(result))
+      follow(statement, text, "mov.b", result.starts_with("%fd") ? 64 : 32, result, byte,
+             insertions);
 }
 
 /// Has another value written over the one that was stored, or in place of a copy that would land
 /// later.
 void overwrite(const Statement &store, std::string_view text, uint8_t byte,
                Insertions &insertions) {
-  const size_t opcode = store.name.data() - text.data();
-  const size_t begin = store.guard ? text.rfind('@', opcode) : opcode;
-  const size_t open = text.find('[', opcode);
+  const size_t open = text.find('[', store.name.data() - text.data());
   const auto type = emulator::parseType(store.name.substr(store.name.rfind('.') + 1));
   const int bits = 8 * std::min<int>(isAsyncCopy(store) ? 4 : type ? type->bytes : 2, 8);
   const char *space = isSharedStore(store)         ? ".shared"
                       : isLocalAccess(store, "st") ? ".local"
                       : isGenericStore(store)      ? ""
                                                    : ".global";
-  if (isAsyncCopy(store))
-    insertions.emplace(begin, "/* ");
-  insertions.emplace(text.find(';', opcode) + 1,
-                     concat(isAsyncCopy(store) ? " */ " : " ", text.substr(begin, opcode - begin),
-                            "st", space, ".u", bits, " ",
-                            text.substr(open, text.find(']', open) + 1 - open), ", ",
-                            uint64_t{0x0101010101010101} * byte >> (64 - bits), ";"));
+  if (isAsyncCopy(store)) {
+    insertions.emplace(beginOf(store, text), "/* ");
+    insertions.emplace(text.find(';', open) + 1, " */");
+  }
+  follow(store, text, concat("st", space, ".u"), bits,
+         text.substr(open, text.find(']', open) + 1 - open), byte, insertions);
 }
 
 } // namespace

@@ -136,11 +136,11 @@ private:
     std::set<Stores::Set> tried{{}, stores_.of(kernel.symbol)};
     const bool comparesAll = agreed_.given.checks.scope == Checks::Scope::Buffers;
     const auto isUncompared = [&](Stores::Line line) {
-      const Stores::Set fed = stores_.fedBy(kernel.symbol, line);
       if (const auto arrays = stores_.byArray(kernel.symbol, line);
           arrays.size() > 1 && (reach.straightLines.contains(line) || !comparesAll))
         return !std::ranges::all_of(
             arrays, [&](const auto &array) { return noticesSpoilt(kernel.symbol, array.second); });
+      const Stores::Set fed = stores_.fedBy(kernel.symbol, line);
       return tried.insert(fed).second && !noticesSpoilt(kernel.symbol, fed);
     };
     for (const auto &[line, place] : reach.edited)
