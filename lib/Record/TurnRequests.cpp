@@ -11,6 +11,8 @@ namespace {
 
 /// A shorter pause is not worth another wait for the turn.
 constexpr std::chrono::milliseconds kHostsPause{50};
+/// After so many, a kernel that nothing has waited for is taken to be over.
+constexpr int kLongPause = 20;
 
 } // namespace
 
@@ -40,13 +42,14 @@ void TurnRequests::leave(bool isIdle) {
 
 void TurnRequests::watch() {
   std::unique_lock lock(mutex_);
-  while (true) {
+  for (int pauses = 0;;) {
     taken_.wait(lock, [&] { return isHeld_; });
     const uint64_t seen = left_;
     lock.unlock();
     std::this_thread::sleep_for(kHostsPause);
     lock.lock();
-    if (entered_ == seen && isIdle_)
+    pauses = entered_ == seen ? pauses + 1 : 0;
+    if (pauses >= (isIdle_ ? 1 : kLongPause))
       isHeld_ = ::write(requests_, &kLeavesGpu, 1) != 1;
   }
 }
