@@ -66,6 +66,7 @@ public:
   /// gives refusals only there.
   bool isRequested() const { return policy_.requests(rewriter_); }
   bool keepsOriginals() const { return policy_.keepsOriginals; }
+  const std::set<std::string> &unreachable() const { return policy_.unreachable; }
   bool allows(SafetyLevel level) const { return policy_.allowed.contains(level); }
   /// The value that one of the rewriter's parameters was set to.
   std::optional<int> parameter(std::string_view name) const;

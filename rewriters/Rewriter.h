@@ -72,6 +72,8 @@ struct RewritePolicy {
   std::map<std::string, std::string> arguments;
   /// Launches from a capture. What is not known of one is empty or zero.
   std::vector<RecordedLaunch> recorded;
+  /// Instantiations of generated kernels to leave out, such as "mul_tiled<128, 8, 4, float>".
+  std::set<std::string> unreachable;
 
   /// Changes no kernel in place that could have a copy, whose lines validation need not all reach.
   bool keepsOriginals = false;

@@ -322,7 +322,7 @@ Comparison Session::stamped(Comparison result) const {
   return result;
 }
 
-Comparison Session::checkBaseline() {
+Comparison Session::checkBaseline(const TimingOptions &timing) {
   const std::lock_guard lock(mutex_);
   const auto problem =
       breakdownOf(baseline_) ? breakdownOf(baseline_) : baseline_.capture.obstacle();
@@ -330,7 +330,7 @@ Comparison Session::checkBaseline() {
     return stamped({Verdict::Inconclusive,
                     "the program " + problem.value_or("has no captured launch"),
                     baseline_.result.output});
-  const Ruling ruling = hear({});
+  const Ruling ruling = hear({.timing = timing});
   repeatsIdly_ = ruling.repeatsIdly;
   isReplayable_ =
       ruling.comparison.verdict == Verdict::Match || !ruling.comparison.excluded.empty();

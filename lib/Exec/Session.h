@@ -55,7 +55,7 @@ public:
   const Recording &baseline() const { return baseline_; }
 
   /// Whether a replay of the baseline repeats itself and reproduces the program's run.
-  Comparison checkBaseline();
+  Comparison checkBaseline(const TimingOptions &timing = {});
   /// Starts, in the background, the second run of the baseline that `evaluate` mostly needs.
   void anticipate() { hostCheck_->anticipate(); }
   /// The same for the runs with a candidate's variants forced, where one run cannot reach them all.

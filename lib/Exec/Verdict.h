@@ -156,6 +156,8 @@ struct Comparison {
   std::string gpu;
   Timings baseline;
   Timings candidate;
+  /// In a screening without a GPU, in place of the times: see `countWork`.
+  std::map<std::string, double> work;
 
   std::string backend;
   /// The verdict rests on device memory, not only on `validation=` lines.

@@ -15,13 +15,13 @@ constexpr double kEnoughWarps = 4096;
 
 } // namespace
 
-double predictedCost(const WarpCosts &costs, const std::map<std::string, Launched> &kernels) {
-  double total = 0;
-  for (const auto &[name, launched] : kernels)
-    if (const auto cost = costs.find(name); cost != costs.end() && launched.warps > 0)
-      total += cost->second * launched.warps *
-               std::sqrt(std::max(1.0, kEnoughWarps * launched.launches / launched.warps));
-  return total;
+double predictedCost(const Observation &run, const std::string &kernel) {
+  const auto work = run.comparison.work.find(kernel);
+  const Launched &launched = run.kernels.at(kernel);
+  return work == run.comparison.work.end()
+             ? 0
+             : work->second *
+                   std::sqrt(std::max(1.0, kEnoughWarps * launched.launches / launched.warps));
 }
 
 Attribution::Attribution(const Bundle &bundle, Pick pick, const Observation &baseline)
@@ -66,12 +66,22 @@ Attempt Attribution::attempt(const Observation &observation, bool isMeasured) co
     return measured ? Attempt{"valid", {}, measured->speedup}
                     : Attempt{"inconclusive", "it could not be timed"};
   }
-  const double after = predictedCost(variant_.costs, observation.kernels);
-  double before = 0;
-  for (const Kernel &kernel : bundle_.kernels)
-    if (&kernel == &kernel_ || std::ranges::count(variant_.followers, kernel.name) > 0)
-      before += predictedCost(kernel.costs, baseline_.kernels);
+  const auto costIn = [&](const Observation &run) {
+    double cost = 0;
+    for (const auto &[kernel, launched] : run.kernels)
+      cost += isOriginal(kernel) || isAdded(kernel) ? predictedCost(run, kernel) : 0;
+    return cost;
+  };
+  const double before = costIn(baseline_), after = costIn(observation);
   return {"valid", {}, after > 0 ? before / after : 0};
+}
+
+std::set<std::string> Attribution::idleKernels(const Comparison &comparison) const {
+  std::set<std::string> idle;
+  for (const ChangedKernel &kernel : comparison.coverage.kernels)
+    if (kernel.launches == 0 && isAdded(kernel.name))
+      idle.insert(kernel.name);
+  return idle;
 }
 
 std::vector<double> Attribution::samplesOf(const Timings &timings) const {

@@ -35,6 +35,8 @@ public:
   Attempt attempt(const Observation &observation, bool isMeasured) const;
   /// For a timed match. Where the program's own timer was all there was, it is the whole program's.
   std::optional<Gain> gain(const Comparison &comparison) const;
+  /// The instantiations of the added kernel that no run of a validation launched.
+  std::set<std::string> idleKernels(const Comparison &comparison) const;
 
 private:
   bool isOriginal(const std::string &kernel) const;
@@ -48,7 +50,7 @@ private:
   std::string name_;
 };
 
-/// The model's cost of a run's launches of those kernels that have one. It has no unit.
-double predictedCost(const WarpCosts &costs, const std::map<std::string, Launched> &kernels);
+/// Of all of a kernel's launches in a run without a GPU, from the work counted. It has no unit.
+double predictedCost(const Observation &run, const std::string &kernel);
 
 } // namespace cuperf::optimize

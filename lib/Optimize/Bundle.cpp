@@ -11,8 +11,8 @@ namespace cuperf::optimize {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LineEdit, file, begin, end, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AppliedRewrite, name, summary)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelVariant, name, parent, rewrites, level,
-                                                preconditions, addsKernel, edits, costs, followers)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kernel, name, file, line, costs, variants, refusals)
+                                                preconditions, addsKernel, edits, followers)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kernel, name, file, line, variants, refusals)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, source, arguments, project, run, build, flags, arch,
                                    reorder)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Bundle, target, originals, kernels)

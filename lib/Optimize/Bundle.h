@@ -22,9 +22,6 @@ struct AppliedRewrite {
   std::string summary;
 };
 
-/// The model's cost of one warp, by the name under which a capture lists the kernel.
-using WarpCosts = std::map<std::string, double>;
-
 /// One way to rewrite one kernel.
 struct KernelVariant {
   /// The rewrites, and any parameter that is set: "tile-shared tile=64".
@@ -38,7 +35,6 @@ struct KernelVariant {
   /// It keeps the original as a fallback, so a run need not reach the new code.
   bool addsKernel = false;
   std::vector<LineEdit> edits;
-  WarpCosts costs;
   /// The other kernels whose work the added one does too.
   Strings followers;
 
@@ -54,7 +50,6 @@ struct Kernel {
   std::string name;
   std::string file;
   unsigned line = 0;
-  WarpCosts costs;
   /// The likeliest first.
   std::vector<KernelVariant> variants;
   Strings refusals;

@@ -108,7 +108,7 @@ public:
                       recording.result.output);
     session_.setBaseline(recording);
     baseline_ = {true, spillsOf(original_.build.output), kernelsOf(recording.capture),
-                 session_.checkBaseline()};
+                 session_.checkBaseline({.screens = true})};
     // What cannot be replayed may still be judged by the program's own lines.
     if (!baseline_.comparison.excluded.empty() ||
         (!baseline_.comparison.baselineRaces &&

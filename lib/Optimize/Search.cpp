@@ -80,9 +80,12 @@ private:
 
   void rank() {
     const auto &launched = lab_.baseline().kernels;
+    const auto costOf = [&](const std::string &name) {
+      return isMeasured() ? launched.at(name).milliseconds : predictedCost(lab_.baseline(), name);
+    };
     double total = 0;
     for (const auto &[name, kernel] : launched)
-      total += kernel.milliseconds;
+      total += costOf(name);
     for (const Kernel &kernel : bundle_.kernels) {
       KernelOutcome &own = outcome_.kernels.emplace_back();
       own.attempts.resize(kernel.variants.size());
@@ -90,10 +93,9 @@ private:
         if (bareName(name) == bareName(kernel.name)) {
           own.launches += run.launches;
           own.warps += run.warps;
-          own.share = own.milliseconds += run.milliseconds;
+          own.milliseconds += run.milliseconds;
+          own.share += costOf(name);
         }
-      if (!isMeasured())
-        total += own.share = predictedCost(kernel.costs, launched);
       ranking_.push_back(ranking_.size());
     }
     for (KernelOutcome &kernel : outcome_.kernels)
@@ -177,8 +179,12 @@ private:
         timesEachKernel_ |= comparison.timedByReplay;
         if (rigour == Rigour::Final)
           validated_[batch] = seen;
-        if (batch.size() == 1 || (seen.isBuilt && allSpill(batch, seen)) ||
-            (comparison.verdict == Verdict::Match && (comparison.timedByReplay || !isMeasured()))) {
+        if (const Picks others = rigour == Rigour::Final ? pruned(batch, comparison) : batch;
+            others != batch) {
+          std::ranges::copy(pack(others), std::front_inserter(queue));
+        } else if (batch.size() == 1 || (seen.isBuilt && allSpill(batch, seen)) ||
+                   (comparison.verdict == Verdict::Match &&
+                    (comparison.timedByReplay || !isMeasured()))) {
           for (const Pick pick : batch)
             settle(pick, seen);
         } else {
@@ -189,6 +195,23 @@ private:
         return goesOn();
       });
     }
+  }
+
+  /// A launcher may have variants for sizes that this program never has, such as aligned ones.
+  /// Those cannot be validated, so a pick gives way to one without them.
+  Picks pruned(Picks batch, const Comparison &comparison) {
+    if (!source_ || comparison.verdict != Verdict::Inconclusive)
+      return batch;
+    for (Pick &pick : batch)
+      if (const std::set<std::string> idle = partOf(pick).idleKernels(comparison);
+          !idle.empty() && source_->prune(bundle_, pick, idle)) {
+        std::vector<Attempt> &attempts = outcome_.kernels[pick.kernel].attempts;
+        attempts.push_back(attemptOf(pick));
+        drop(pick, {"inconclusive", concat("the program cannot reach ",
+                                           join(Strings(idle.begin(), idle.end()), " or "))});
+        pick.variant = attempts.size() - 1;
+      }
+    return batch;
   }
 
   bool allSpill(const Picks &batch, const Observation &built) const {

@@ -60,6 +60,8 @@ public:
   virtual ~VariantSource() = default;
   /// Appends them to their kernels, as far as they can be made and are new.
   virtual void extend(Bundle &bundle, const Extension &extension) = 0;
+  /// Appends the pick without these instantiations of its added kernel. Returns whether it could.
+  virtual bool prune(Bundle &bundle, Pick pick, const std::set<std::string> &instantiations) = 0;
 };
 
 using Progress = std::function<void(const std::string &line)>;

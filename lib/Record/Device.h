@@ -140,6 +140,9 @@ public:
   /// there is one, and throw once they have run for `seconds`.
   virtual void trace(const std::function<void(const TracedRequest &)> & /*tracer*/,
                      double /*seconds*/) {}
+  /// The same for all their blocks, whose warps also count their instructions. Nulls end that.
+  virtual void meter(const std::function<void(const TracedRequest &)> & /*tracer*/,
+                     uint64_t * /*instructions*/) {}
   /// What unwritten shared memory and absent lanes yield, where that can be chosen.
   virtual void setUndefinedByte(uint8_t) {}
   /// Whether the last blocks and warps run first, where that can be chosen.

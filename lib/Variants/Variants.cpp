@@ -2,7 +2,6 @@
 
 #include "Core/Parallel.h"
 #include "Pipeline/Fix.h"
-#include "Record/Event.h"
 
 #include <algorithm>
 
@@ -12,21 +11,6 @@ namespace {
 using optimize::KernelVariant;
 
 constexpr std::string_view kKeepInRegister = "keep-in-register";
-
-// Rough prices, in sectors of global memory. The model counts the source's operators as
-// instructions, and the compiler folds most of them away.
-constexpr double kInstruction = 1.0 / 16;
-constexpr double kOnChipAccess = 0.5;
-constexpr double kUnknownAccess = 16;
-
-double warpCostOf(const KernelModel &model) {
-  double cost = 1 + kInstruction * model.work;
-  for (const Access &access : model.accesses)
-    cost += access.executions *
-            (access.certainty == Certainty::Unknown ? kUnknownAccess : access.cost) *
-            (access.space == Space::Shared || access.space == Space::Constant ? kOnChipAccess : 1);
-  return cost;
-}
 
 RewritePolicy within(RewritePolicy policy, const KernelPlace &place) {
   policy.veto = [place, veto = policy.veto](const Proposal &proposal) {
@@ -92,15 +76,12 @@ optimize::Bundle VariantMaker::plainVariants(const Analysis &analysis,
   optimize::Bundle bundle;
   for (const KernelReport &report : analysis.kernels) {
     const KernelModel &model = report.model;
-    known_.insert(optimize::bareName(model.name));
     if (!model.takesRewrites() || (run && !launched.contains(optimize::bareName(model.name))))
       continue;
-    const auto [entry, isNew] = indexOf_.try_emplace(kernelPlace(model.where), places_.size());
-    if (isNew) {
-      places_.push_back(entry->first);
+    if (indexOf_.try_emplace(kernelPlace(model.where), places_.size()).second) {
+      places_.push_back(kernelPlace(model.where));
       bundle.kernels.push_back({model.name, relativePath(model.where.file), model.where.line});
     }
-    bundle.kernels[entry->second].costs[record::shortName(model.mangledName)] = warpCostOf(model);
   }
   std::vector<Recipe> recipes = plainRecipes();
   carryOut(recipes, bundle);
@@ -196,23 +177,20 @@ void VariantMaker::extend(optimize::Bundle &bundle, const optimize::Extension &e
   carryOut(recipes, bundle);
 }
 
-optimize::WarpCosts VariantMaker::costsWith(const Rewrites &rewrites,
-                                            const std::string &kernel) const {
-  Request request = request_;
-  request.unsaved = rewrites.after;
-  optimize::WarpCosts costs;
-  const Survey survey = surveyProject(request);
-  for (const Survey::Unit &unit : survey.units)
-    for (const KernelModel &model : unit.models)
-      if (const std::string name = optimize::bareName(model.name);
-          model.launch.isSeen() && (name == optimize::bareName(kernel) || !known_.contains(name))) {
-        double &costliest = costs[record::shortName(model.mangledName)];
-        costliest = std::max(costliest, warpCostOf(model));
-      }
-  return costs;
+bool VariantMaker::prune(optimize::Bundle &bundle, optimize::Pick pick,
+                         const std::set<std::string> &instantiations) {
+  const std::vector<KernelVariant> &variants = bundle.kernels[pick.kernel].variants;
+  const size_t known = variants.size();
+  std::vector recipes = {Recipe{pick.kernel, policies_.at(pick)}};
+  for (const std::string &name : instantiations)
+    recipes[0].policy.unreachable.insert(optimize::bareName(name) +
+                                         name.substr(std::min(name.find('<'), name.size())));
+  recipes[0].variant.parent = variants[pick.variant].name;
+  carryOut(recipes, bundle);
+  return variants.size() > known;
 }
 
-void VariantMaker::make(Recipe &recipe, const std::string &kernel) const {
+void VariantMaker::make(Recipe &recipe) const {
   const Rewrites rewrites = fix(request_, within(recipe.policy, places_[recipe.kernel]));
   for (const Proposal &refused : rewrites.refused)
     recipe.refusals.push_back(concat(refused.rewrite, ", at line ", refused.refusal->where.line,
@@ -246,16 +224,12 @@ void VariantMaker::make(Recipe &recipe, const std::string &kernel) const {
         if (key.starts_with(rewrite.name + ".") && !policy_.parameters.contains(key))
           name += concat(" ", key.substr(key.find('.') + 1), "=", value);
     }
-  variant.name = join(names, " + ");
+  variant.name = join(names, " + ") + (recipe.policy.unreachable.empty() ? "" : " (pruned)");
   variant.level = nameOf(level);
-  if (variant.parent.empty())
-    variant.costs = costsWith(rewrites, kernel);
 }
 
 void VariantMaker::carryOut(std::vector<Recipe> &recipes, optimize::Bundle &bundle) {
-  parallelFor(recipes.size(), request_.jobs, [&](size_t index) {
-    make(recipes[index], bundle.kernels[recipes[index].kernel].name);
-  });
+  parallelFor(recipes.size(), request_.jobs, [&](size_t index) { make(recipes[index]); });
   for (Recipe &recipe : recipes) {
     auto &variants = bundle.kernels[recipe.kernel].variants;
     if (recipe.variant.edits.empty() ||

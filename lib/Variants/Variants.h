@@ -2,7 +2,6 @@
 
 #include "Optimize/Search.h"
 #include "Pipeline/Request.h"
-#include "Pipeline/Survey.h"
 #include "Report/Results.h"
 #include "rewriters/Rewriter.h"
 
@@ -20,6 +19,8 @@ public:
   optimize::Bundle plainVariants(const Analysis &analysis, const optimize::Observation *run);
 
   void extend(optimize::Bundle &bundle, const optimize::Extension &extension) override;
+  bool prune(optimize::Bundle &bundle, optimize::Pick pick,
+             const std::set<std::string> &instantiations) override;
 
 private:
   struct Recipe {
@@ -36,8 +37,7 @@ private:
   std::vector<Recipe> tuned(const optimize::Bundle &bundle, optimize::Pick pick) const;
   std::optional<Recipe> combined(const optimize::Bundle &bundle, optimize::Pick pick,
                                  size_t other) const;
-  optimize::WarpCosts costsWith(const Rewrites &rewrites, const std::string &kernel) const;
-  void make(Recipe &recipe, const std::string &kernel) const;
+  void make(Recipe &recipe) const;
   void carryOut(std::vector<Recipe> &recipes, optimize::Bundle &bundle);
 
   Request request_;
@@ -45,8 +45,6 @@ private:
   std::mutex mutex_;
   std::vector<KernelPlace> places_;
   std::map<KernelPlace, size_t> indexOf_;
-  /// The names of all the original's kernels.
-  std::set<std::string> known_;
   /// What makes each variant, with its rewrites asked for by name.
   std::map<optimize::Pick, RewritePolicy> policies_;
 };

@@ -221,8 +221,8 @@ std::string Specialisation::nameBeside(const std::string &before, const std::str
   Strings words = {before};
   for (const FunctionDecl *kernel : originals.kernels)
     words.push_back(kernel->getNameAsString());
-  words.push_back(after);
   const bool isCamelCase = own != lowerCase(own) && own.find('_') == std::string::npos;
+  words.push_back(isCamelCase ? after : llvm::convertToSnakeFromCamelCase(after));
   std::string base;
   for (std::string &word : words) {
     if (word.empty())
@@ -287,6 +287,35 @@ void Specialisation::refine(ir::SpecialisedKernel &kernel) {
   }
 }
 
+/// A variant with no condition stays, as validation can force it.
+void Specialisation::dropUnreachable(ir::SpecialisedKernel &kernel) {
+  const bool areExclusive = kernel.variants.back().condition != nullptr;
+  std::erase_if(kernel.variants, [&](const ir::Variant &variant) {
+    std::string head = nameBeside("", kernel.suffix) + "<";
+    for (const ir::Ref &argument : variant.templateArguments)
+      head += concat(argument->value, ", ");
+    const bool isDropped =
+        variant.condition && llvm::any_of(context.unreachable(), [&](const std::string &name) {
+          return concat(name.substr(0, name.size() - 1), ", ").starts_with(head);
+        });
+    if (isDropped && areExclusive)
+      launch.require(ir::negated(variant.condition));
+    return isDropped;
+  });
+  if (kernel.variants.empty())
+    launch.mismatch("no launch reaches the new kernel");
+  // So go the tests that only those needed.
+  ir::Refs code = launch.conditions();
+  code.push_back(kernel.body);
+  for (const ir::Variant &variant : kernel.variants)
+    code.push_back(variant.condition);
+  llvm::erase_if(launch.statements, [&](const ir::Ref &let) {
+    return ir::isSame(ir::withConst(let->variable->type, false), ir::boolType()) &&
+           llvm::none_of(
+               code, [&](const ir::Ref &each) { return each && ir::uses(each, let->variable); });
+  });
+}
+
 bool Specialisation::addsCooperation(const ir::SpecialisedKernel &kernel) const {
   return ir::cooperates(kernel.body) && (launch.isOfLoneThreads || !ir::cooperates(body));
 }
@@ -295,6 +324,8 @@ void Specialisation::finish(ir::SpecialisedKernel kernel, std::string summary) {
   const Launches launches(context, steps_, originals);
   attempt.summary = std::move(summary);
   refine(kernel);
+  if (!context.unreachable().empty())
+    dropUnreachable(kernel);
   if (addsCooperation(kernel))
     kernel.body = withoutRestrict(kernel.body);
   for (const auto &[condition, obstacle] : launch.assumptions)

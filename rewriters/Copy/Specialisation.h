@@ -49,6 +49,7 @@ public:
 
 private:
   void refine(ir::SpecialisedKernel &kernel);
+  void dropUnreachable(ir::SpecialisedKernel &kernel);
   std::optional<Overlap> findOverlap(const ir::Var &parameter, const ir::Var &other) override;
   std::map<int64_t, Location> sizesOf(ir::Builtin size, int axis) const override;
 

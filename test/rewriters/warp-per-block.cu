@@ -4,15 +4,15 @@
 #include <cstdio>
 #define START __shared__ float s[128]; const int t = threadIdx.x
 
-// CHECK: dot{{.*}}PerWarp(
+// CHECK: dot_per_warp(
 // CHECK-NOT: __shared__
 // CHECK: const unsigned threadIndex = part * 32 + lane;
 // CHECK: held[part] = i < n ? a[i] * a[i + 1] : 0;
 // CHECK: held[each] = __shfl_sync(0xffffffffu, held[each], (int)lane);
 // CHECK-NOT: __syncthreads
 // CHECK: out[blockIndex] = held[0] / grid.x;
-// CHECK: dot{{.*}}PerWarp<64>
-// CHECK: dot{{.*}}PerWarp<256>
+// CHECK: dot_per_warp<64>
+// CHECK: dot_per_warp<256>
 static __global__ void dot(const float *a, float *out, int n) {
   extern __shared__ float s[];
   const int t = threadIdx.x, i = blockIdx.x * blockDim.x + t;

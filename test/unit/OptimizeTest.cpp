@@ -26,16 +26,16 @@ public:
     for (size_t index = 0; index < scripts_.size(); ++index) {
       const std::string name = concat("k", index);
       bundle.originals["a.cu"] += name + "\n";
-      Kernel &kernel = bundle.kernels.emplace_back(Kernel{name, "a.cu", 1, {{name, 1}}});
+      Kernel &kernel = bundle.kernels.emplace_back(Kernel{name, "a.cu", 1});
       original.kernels[name] = {1, 1, 1};
+      original.comparison.work[name] = 1;
       for (const Script &script : scripts_[index])
         kernel.variants.push_back(
             {.name = script.name,
              .parent = script.parent,
              .rewrites = {{script.parent.empty() ? script.name : script.parent}},
              .addsKernel = true,
-             .edits = {{"a.cu", index + 1, index + 1, script.name + "\n"}},
-             .costs = {{script.name, script.screened}}});
+             .edits = {{"a.cu", index + 1, index + 1, script.name + "\n"}}});
     }
   }
 
@@ -86,6 +86,7 @@ private:
       addTime(seen.comparison.candidate, ran.name,
               rigour == Rigour::Screen || ran.afresh == 0 ? ran.screened : ran.afresh);
       seen.kernels[ran.name] = {1, 1};
+      seen.comparison.work[ran.name] = ran.screened;
       seen.spills[ran.name] = ran.flaw == Flaw::Spills ? 400 : 0;
       seen.isBuilt &= ran.flaw != Flaw::Broken;
       if (ran.flaw == Flaw::Wrong || (ran.flaw == Flaw::Races && rigour == Rigour::Final))
@@ -199,6 +200,7 @@ TEST_CASE("optimize combines the leader with the other rewrites that did well") 
           asked.push_back(variants[leader.variant].name + variants[other].name);
       bundle.kernels[0].variants.resize(4, combined);
     }
+    bool prune(Bundle &, Pick, const std::set<std::string> &) override { return false; }
     KernelVariant combined;
     Strings asked;
   } source;

@@ -50,6 +50,8 @@ struct Launch {
   /// Hears of hazards, one at a time. `race` is null for other hazards.
   std::function<void(const Problem &, const Race *race)> onHazard;
   std::function<void(const Access &)> onAccess;
+  /// If not null, counts those of all warps. Only for a traced launch, which one thread runs.
+  uint64_t *instructions = nullptr;
 
   bool isTraced() const { return onAccess || !options.tracePath.empty(); }
 };

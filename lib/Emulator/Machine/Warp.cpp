@@ -110,6 +110,8 @@ bool Warp::follow(Path path) {
     for (; at->run; ++at)
       at->run(*this, *at, path.lanes);
     const uint32_t here = at - code;
+    if (uint64_t *const count = block.launch.instructions)
+      *count += here - path.next + 1;
     path.next = here;
     switch (at->flow) {
     case Flow::Next:

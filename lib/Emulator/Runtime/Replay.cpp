@@ -73,11 +73,12 @@ bool isOwnFault(const Problem &fault) {
 using Tracer = std::function<void(const record::TracedRequest &)>;
 
 /// The first few, as the launch may be cut short, and some more that are spread over the grid.
-void traceFewBlocks(const Access &access, const Tracer &tracer) {
+bool isAmongFew(const Block &block) {
   constexpr uint64_t kBlocks = 4;
-  const Block &block = access.warp.block;
-  if (block.index >= kBlocks && block.index % (block.launch.grid.count() / kBlocks + 1) != 0)
-    return;
+  return block.index < kBlocks || block.index % (block.launch.grid.count() / kBlocks + 1) == 0;
+}
+
+void show(const Access &access, const Tracer &tracer) {
   const Instruction &instruction = access.instruction;
   const SourceLine &source = access.warp.program.sources[instruction.source];
   for (const Space space : {Space::Global, Space::Shared}) {
@@ -139,8 +140,12 @@ public:
     translatingFaults([&] {
       Launch launch = prepareUnwatched(module, request);
       launch.timeLimitSeconds = secondsForLaunch;
+      launch.instructions = instructions;
       if (tracer)
-        launch.onAccess = [this](const Access &access) { traceFewBlocks(access, tracer); };
+        launch.onAccess = [this](const Access &access) {
+          if (instructions || isAmongFew(access.warp.block))
+            show(access, tracer);
+        };
       if (!emulator->run(launch, request.shape.cooperative))
         throw record::DeviceError("it would take too long to emulate");
     });
@@ -149,6 +154,11 @@ public:
   void trace(const Tracer &wanted, double seconds) override {
     tracer = wanted;
     secondsForLaunch = seconds;
+  }
+
+  void meter(const Tracer &wanted, uint64_t *counter) override {
+    tracer = wanted;
+    instructions = counter;
   }
 
   record::Progress launchSample(Module module, const record::Launch &request, uint64_t threads,
@@ -254,6 +264,7 @@ private:
   uint8_t undefinedByte = 0xff;
   bool isReversed = false;
   Tracer tracer;
+  uint64_t *instructions = nullptr;
   double secondsForLaunch = INFINITY;
 };
 

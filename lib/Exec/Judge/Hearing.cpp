@@ -6,6 +6,7 @@
 #include "Exec/Judge/Exclusion.h"
 #include "Exec/Judge/Timer.h"
 #include "Exec/Judge/Uploads.h"
+#include "Exec/Judge/Work.h"
 
 #include <algorithm>
 
@@ -69,6 +70,8 @@ Ruling Judge::Hearing::run() {
       checkBaseline();
     for (const std::string &kernel : reference_.excluded)
       result_.excluded.push_back(record::shortName(kernel));
+    if (case_.candidate.empty())
+      count(reference_.player, Blame::Baseline);
     if (!case_.counted.kernels.empty())
       readCounters();
     else if (!case_.candidate.empty())
@@ -382,7 +385,8 @@ std::optional<Agreed::Trial> Judge::Hearing::compareGlimpses(Trial &trial, Playe
     return play({Blame::Nobody, step, patience()}, reference_.player, inputs,
                 reference_.script.programOrder());
   };
-  if (keepsContents_ || !trial.glimpsed.contains(glimpses.baseline))
+  if (const auto known = trial.glimpsed.find(glimpses.baseline);
+      known == trial.glimpsed.end() || (keepsContents_ && !isWhole(known->second.first)))
     trial.glimpsed[glimpses.baseline] = {playOriginal(0), std::make_shared<std::vector<Outcome>>()};
   const Outcome &expected = trial.glimpsed[glimpses.baseline].first;
   Standard standard = standardOf(trial);
@@ -421,7 +425,15 @@ void Judge::Hearing::noteShortcuts(const Outcome &outcome) {
     note("large buffers were compared by their digests, which cover every byte");
 }
 
+void Judge::Hearing::count(Player &player, Blame blame) {
+  if (!case_.timing.screens || !judge_.backend_.gpu().empty())
+    return;
+  const auto turn = judge_.begin({blame, "while its work was counted"});
+  result_.work = countWork(player, inputsOf(reference_.trials[0]), *judge_.device_);
+}
+
 void Judge::Hearing::time(Player &player) {
+  count(player, Blame::Candidate);
   auto *stopwatch =
       dynamic_cast<Stopwatch *>(judge_.backend_.gpu().empty() ? nullptr : judge_.device_.get());
   if (!case_.timing.timed || case_.timing.ownTimers || !stopwatch)

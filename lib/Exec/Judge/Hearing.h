@@ -62,6 +62,8 @@ struct Judge::Reference {
   /// What its first replay took.
   double seconds = 0;
   std::optional<Timings> timings;
+  /// Digests did not suffice for an earlier candidate, which the later ones mostly resemble.
+  bool needsContents = false;
 };
 
 class Judge::Hearing {
@@ -125,6 +127,7 @@ private:
   std::optional<Agreed::Trial> compareGlimpses(Trial &trial, Player &player,
                                                const Glimpses &glimpses, bool &differs);
   void noteShortcuts(const Outcome &outcome);
+  void count(Player &player, Blame blame);
   void time(Player &player);
 
   // Baseline.cpp

@@ -55,8 +55,9 @@ Ruling Judge::rule(const Case &given) {
   }
   Ruling ruling;
   try {
-    ruling = Hearing(*this, given, false).run();
+    ruling = Hearing(*this, given, reference_->needsContents && !given.timing.screens).run();
   } catch (const Hearing::NeedsContents &) {
+    reference_->needsContents |= !given.timing.screens;
     ruling = Hearing(*this, given, true).run();
   }
   if (given.checks.findRaces && !inspector_)
