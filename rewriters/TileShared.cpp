@@ -24,6 +24,27 @@ struct Shape {
   int threads() const { return (tile / outputs) * (tile / outputs); }
 };
 
+/// Each output then has an operand in common with the one before, which stays in the register
+/// file's reuse cache.
+Ref zigzagged(const Ref &work, const std::vector<Replicas> &replicas) {
+  const Replicas &down = replicas.front(), &across = replicas.back();
+  const auto bodyOver = [](const Ref &node, const Replicas &each) {
+    return node->is(Kind::Loop) && uses(node->operand(kLoopStep), each.counter)
+               ? statementsOf(node->operand(kLoopBody))
+               : Refs();
+  };
+  return rewrite(work, [&](const Ref &node) -> Ref {
+    const Refs outer = bodyOver(node, down);
+    Refs inner = outer.size() == 1 ? bodyOver(outer.front(), across) : Refs();
+    if (inner.empty())
+      return nullptr;
+    const Var turn = newVariable("turn", intType());
+    inner.insert(inner.begin(), declare(down.counter, select(equal(across.counter % 2, 0), turn,
+                                                             down.count - 1 - turn)));
+    return unrolledLoop(across.counter, across.count, unrolledLoop(turn, down.count, scope(inner)));
+  });
+}
+
 class Tiling {
 public:
   explicit Tiling(Specialisation &copy)
@@ -198,8 +219,11 @@ private:
       const bool isRow = axis == rows_;
       const Var counter = newVariable(isRow ? "down" : "across", intType());
       firsts[axis] = code.let(isRow ? "firstRow" : "firstColumn", nest_.firstOf(axis, isRow, tile));
-      const Ref own = code.let(isRow ? "ownRow" : "ownColumn",
-                               (isRow ? threadIndex() / side : threadIndex() % side) * run);
+      // Where pairs of lanes share a column, shared memory serves a vector load in fewer passes.
+      const Ref own = code.let(
+          isRow ? "ownRow" : "ownColumn",
+          (isRow ? threadIndex() / (side * 2) * 2 + threadIndex() % 2 : threadIndex() / 2 % side) *
+              run);
       places[axis] = own + counter / run * stride + counter % run;
       replicas.push_back({counter, outputs, nest_.axes[axis].variable, firsts[axis] + places[axis],
                           nest_.endOf(axis)});
@@ -233,8 +257,9 @@ private:
     if (llvm::none_of(jammed, isTiled))
       refuse(loop().node, "the outputs of one thread cannot share this loop");
     for (const Ref &statement : jammed)
-      code.addAll(isTiled(statement) ? pipeline.around(statement->operand(kLoopBody))
-                                     : scope({statement}));
+      code.addAll(isTiled(statement)
+                      ? pipeline.around(zigzagged(statement->operand(kLoopBody), replicas))
+                      : scope({statement}));
     kernel.body = code.block();
     return pipeline.alignment();
   }

@@ -138,11 +138,15 @@ Ref Pipeline::around(const Ref &work, const Ref &guard) const {
   step.add(barrier());
   const Closure iterate =
       step.function("iterate", {depth_}, Nest::at({{counter_, step_ + depth_}}, work));
-  step.add(ifThen(
-      atLeast(end - step_, sizes_.depth),
-      scope({fetch({step_ + sizes_.depth}),
-             ifThen(guard, unrolledLoop(depth_, sizes_.depth, iterate({depth_})))}),
-      ifThen(guard, withUnroll(forLoop(depth_, 0, end - step_, 1, iterate({depth_})), "1"))));
+  Refs remainder = {
+      ifThen(guard, withUnroll(forLoop(depth_, 0, end - step_, 1, iterate({depth_})), "1"))};
+  // It is the last step, and with that said, ptxas need not keep the two paths' registers alike.
+  if (writeBack_.statements().empty())
+    remainder.push_back(jump(Kind::Break));
+  step.add(ifThen(atLeast(end - step_, sizes_.depth),
+                  scope({fetch({step_ + sizes_.depth}),
+                         ifThen(guard, unrolledLoop(depth_, sizes_.depth, iterate({depth_})))}),
+                  scope(remainder)));
   if (!writeBack_.statements().empty()) {
     step.add(barrier());
     step.addAll(withLoopsFused(writeBack_.statements()));
