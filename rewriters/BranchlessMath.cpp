@@ -9,7 +9,8 @@ namespace {
 
 bool dividesFloats(const Ref &node) {
   return (node->is(Kind::Binary, "/") ||
-          (node->is(Kind::Store, "/=") && node->operand(0)->is(Kind::Variable))) &&
+          (node->is(Kind::Store, "/=") && node->operand(0)->is(Kind::Variable) &&
+           isPure(node->operand(1)))) &&
          isSingle(node) && isSingle(node->operand(1));
 }
 

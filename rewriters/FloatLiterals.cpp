@@ -1,6 +1,8 @@
 #include "Core/Comments.h"
+#include "Core/MathFunctions.h"
 #include "Edit/Excerpt.h"
 #include "Kernel/Facts/Callers.h"
+#include "Kernel/Facts/Directives.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/Summary/Precision.h"
@@ -74,7 +76,26 @@ private:
                       "this is an argument of a macro, which may use it in other ways too");
   }
 
-  void collect(const Expr &written) {
+  void collectCall(const CallExpr &call, bool mustStayFinite) {
+    const std::string name(call.getDirectCallee() ? simpleName(*call.getDirectCallee()) : "");
+    if (slowMathFunction(name).empty() &&
+        !isOneOf(name, {"abs", "fabs", "fmin", "fmax", "min", "max", "floor", "ceil", "round",
+                        "trunc", "rint", "copysign", "fma", "rsqrt"}))
+      context_.refuse(call, context_.quote(call), " has no float form of the same name");
+    if (mustStayFinite &&
+        isOneOf(name, {"exp", "exp2", "exp10", "expm1", "sinh", "cosh", "tgamma"}))
+      context_.refuse(call, context_.quote(call),
+                      " may overflow a float where the result does not");
+    // Only with floats for all its arguments does the name mean the float form.
+    for (const Expr *argument : call.arguments())
+      if (argument->IgnoreParenImpCasts()->getType()->isRealFloatingType())
+        collect(*argument, true);
+      else
+        constants_.push_back(argument->IgnoreImpCasts());
+  }
+
+  /// `mustStayFinite`: an infinity here would not simply give infinity or zero.
+  void collect(const Expr &written, bool mustStayFinite = false) {
     const Expr &part = *written.IgnoreParenImpCasts();
     Expr::EvalResult folded;
     if (!has(part, BuiltinType::Double)) {
@@ -87,14 +108,21 @@ private:
       // The parentheses may be part of a macro.
       constants_.push_back(part.getBeginLoc().isMacroID() ? written.IgnoreImpCasts() : &part);
     } else if (const auto *call = dyn_cast<CallExpr>(&part)) {
-      // With floats for all its arguments, the same name means the function's float form.
-      for (const Expr *argument : call->arguments())
-        collect(*argument);
+      collectCall(*call, mustStayFinite);
     } else {
       const auto *choice = dyn_cast<ConditionalOperator>(&part);
+      const auto *pair = dyn_cast<BinaryOperator>(&part);
+      const bool divides = pair && pair->getOpcode() == BO_Div;
+      // With -DSTEP=4, `i / STEP` is a division of integers.
+      if (pair && !context_.dependencies().variations.empty() &&
+          !context_.index.directives().usesIn(part.getSourceRange()).empty() &&
+          llvm::any_of(std::array{pair->getLHS(), pair->getRHS()}, [](const Expr *operand) {
+            return operand->IgnoreParenImpCasts()->getType()->isIntegerType();
+          }))
+        context_.refuse(part, context_.quote(part), " may be an integer in another build");
       for (const Stmt *operand : part.children())
         if (!choice || operand != choice->getCond())
-          collect(*cast<Expr>(operand));
+          collect(*cast<Expr>(operand), mustStayFinite || (divides && operand == pair->getLHS()));
     }
   }
 
@@ -322,11 +350,11 @@ const Registered<Rewriter> rewriter{{
     "Makes the constants of float expressions floats, so that they are not computed in double "
     "precision.",
     R"(A literal gets the suffix `f`. A macro, a named constant and a constant subexpression such as `1.0 / 3.0`
-get a cast. Where the variables' type is a typedef, a macro or a
+get a cast, as does an integer argument of a function such as `pow`. Where the variables' type is a typedef, a macro or a
 template parameter, the cast is to that name, so a build for double keeps its precision. Where the kernel depends
 on the build, an expression is left alone unless all its types are `float` or one name, which
 is a template parameter or an alias of `float` and `double` only. Results change in their last bits,
-and more where terms cancel, so it needs `--allow approximate` or `--allow assume`.
+and more where terms cancel or leave the range of a float, so it needs `--allow approximate` or `--allow assume`.
 
 It covers the kernel and the device functions of its file that are not templates. It leaves an expression
 alone if a constant is out of the range of a float, or is inside a macro.)",

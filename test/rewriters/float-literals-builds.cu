@@ -19,6 +19,21 @@ __global__ void add(const float *in, real *sum) {
   atomicAdd(sum, *in * 0.1);
 }
 
+#ifndef BIN
+#define BIN 4.0
+#endif
+// CHECK: :[[@LINE+1]]: refused: `i / BIN` may be an integer in another build
+__global__ void bin(float *out, int i) { *out = i / BIN + *out; }
+
+// CHECK: :[[@LINE+1]]: refused: `exp(2.0 * *x)` may overflow a float
+__global__ void squash(float *x) { *x = (exp(2.0 * *x) - 1.0) / (exp(2.0 * *x) + 1.0); }
+
+// CHECK: :[[@LINE+1]]: refused: `rhypot(*x, 2.0)` has no float form
+__global__ void inverse(float *x) { *x = fmax(rhypot(*x, 2.0), 0.1); }
+
+// It builds only if `pow` gives a float too.
+__global__ void decay(float *x, int step) { *x = fmax(pow(0.9, step) * *x, 0.1); }
+
 int main() {
   struct Data { pixel in; float out; real value; } *data;
   cudaMallocManaged(&data, sizeof *data);

@@ -372,15 +372,6 @@ bool isAlwaysRestricted(const ParmVarDecl &parameter, const UnitIndex &index) {
   return isAlways;
 }
 
-/// With the traits written out, as another configuration may give an alias or a macro other ones.
-bool isRestrictedAccessor(const VarDecl &parameter, const UnitIndex &index) {
-  const auto accessor = tensorAccessorOf(parameter.getType(), index.source());
-  return accessor && accessor->pointer.isRestrictQualified() &&
-         index.directives().usesIn(parameter.getSourceRange()).empty() &&
-         findWord(index.source().textOf(parameter.getSourceRange()), "RestrictPtrTraits") !=
-             std::string::npos;
-}
-
 } // namespace
 
 Provenance provenanceOfLvalue(const Expr &lvalue, const UnitIndex &index) {
@@ -403,9 +394,6 @@ std::optional<Overlap> findOverlapAcrossLaunches(const ParmVarDecl &parameter, c
 
 bool arePromisedApart(const ParmVarDecl &parameter, const VarDecl &other, const UnitIndex &index,
                       const ProgramView &program) {
-  // nvcc does not act on these, so one alone may be a slip.
-  if (isRestrictedAccessor(parameter, index) && isRestrictedAccessor(other, index))
-    return true;
   if (!parameter.getType()->isPointerType() ||
       (isa<ParmVarDecl>(other) && !other.getType()->isPointerType()))
     return false;
