@@ -4,6 +4,7 @@
 #include "Core/Finding.h"
 #include "IR/Type.h"
 
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -219,6 +220,8 @@ struct Kernel {
   Ref body;
   /// The first thing that could not be lowered, and that no copy could hold.
   std::optional<Remark> obstacle;
+  /// For each parameter that is a tensor's accessor: the elements from its first to its last.
+  std::map<Var, Ref> spans;
 };
 
 } // namespace cuperf::ir

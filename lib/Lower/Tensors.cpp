@@ -38,6 +38,23 @@ Ref Lowering::tensorQuery(const CallExpr &written) {
                     name == "stride" && number + 1 == tensor->rank);
 }
 
+Ref Lowering::tensorSpan(const Var &parameter, QualType type) {
+  const auto tensor = tensorAccessorOf(type, source_);
+  Ref span = tensor ? Ref(1) : nullptr;
+  for (int64_t axis = 0; tensor && axis < tensor->rank; ++axis) {
+    const auto partOf = [&](const char *name, int64_t offset) {
+      return tensorPart(parameter, concat(name, "(", axis, ")"), tensor->index,
+                        offset + axis * sizeOf(tensor->index, ast_));
+    };
+    span = ir::binary(
+        "+", span,
+        ir::binary("*",
+                   ir::binary("-", partOf("size", tensor->sizes), ir::constant(1, ir::longType())),
+                   partOf("stride", tensor->strides)));
+  }
+  return span;
+}
+
 Ref Lowering::tensorElement(const CallExpr &written) {
   std::vector<const Expr *> indexes;
   const Expr *object = &written;

@@ -230,11 +230,11 @@ Polynomial Launch::compute(const std::string &name, const Polynomials &values, b
   return computed_[{values, takesLeast}] = result;
 }
 
-Ref Launch::compute(const std::string &name, const Ref &condition) {
-  return valueOf(statements
-                     .emplace_back(declare(
-                         newVariable(name, withConst(boolType()), Storage::Launch), condition))
-                     ->variable);
+Ref Launch::compute(const std::string &name, const Ref &value) {
+  return valueOf(
+      statements
+          .emplace_back(declare(newVariable(name, withConst(value->type), Storage::Launch), value))
+          ->variable);
 }
 
 Ref Launch::onHost(const Polynomial &value) {

@@ -87,8 +87,8 @@ public:
   /// A variable of the launcher with the least, or the greatest, of the values. The kernel may use
   /// it as an `int`, so it must be required to fit.
   Polynomial compute(const std::string &name, const Polynomials &values, bool takesLeast);
-  /// The same for a test.
-  Ref compute(const std::string &name, const Ref &condition);
+  /// The same for a test, or a number of 64 bits.
+  Ref compute(const std::string &name, const Ref &value);
   /// An expression for the launcher, in 64 bits.
   Ref onHost(const Polynomial &value);
   /// The same, but a name keeps its type: enough to compare it with a small number.

@@ -74,6 +74,26 @@ Ref addressAt(Launch &launch, Symbol buffer, const Polynomial &offset) {
   return convert(start, pointerTo(withConst(charType()))) + launch.onHost(offset);
 }
 
+/// The first address of an extent, and the one after the last.
+using Range = std::pair<Ref, Ref>;
+
+/// Empty where the launcher cannot compute them. With `takesWhole`, a tensor's own ends serve where
+/// data choose the indexes.
+std::vector<Range> rangesOf(Nest &nest, Symbol buffer, const std::optional<Reach> &reach,
+                            bool takesWhole) {
+  Launch &launch = nest.launch;
+  std::vector<Range> ranges;
+  const Meaning meaning = nest.algebra[buffer];
+  if (reach && launch.tryToRequire(reach->needs))
+    for (const auto &[first, end] : reach->extents)
+      ranges.emplace_back(addressAt(launch, buffer, first), addressAt(launch, buffer, end));
+  else if (const auto span = launch.kernel.spans.find(meaning.variable);
+           takesWhole && meaning.isOnHost && span != launch.kernel.spans.end())
+    ranges.emplace_back(
+        meaning.form, meaning.form + launch.compute(meaning.variable->name + "Span", span->second));
+  return ranges;
+}
+
 std::string nameOf(const Algebra &algebra, Symbol buffer) {
   const Meaning &meaning = algebra[buffer];
   const Ref place = bare(meaning.form);
@@ -162,9 +182,17 @@ bool separateBuffers(Nest &nest, Separation need, const std::set<Symbol> &passed
            ? isSeen || !isTestable || !isTight || tests > kMaxOptionalTests
            : need == Separation::Expected && !isSeen && !(isTestable && isTight)))
     return false;
+  std::map<Symbol, std::vector<Range>> ranges;
   for (const auto &[one, other, overlap] : doubts) {
-    if (!reaches[one] || !reaches[other] || !launch.tryToRequire(reaches[one]->needs) ||
-        !launch.tryToRequire(reaches[other]->needs)) {
+    const auto isBounded = [&](Symbol buffer) {
+      if (!ranges.contains(buffer))
+        ranges[buffer] = rangesOf(nest, buffer, reaches[buffer], need == Separation::Needed);
+      return !ranges[buffer].empty();
+    };
+    const auto mayBeBounded = [&](Symbol buffer) {
+      return reaches[buffer] || launch.kernel.spans.contains(nest.algebra[buffer].variable);
+    };
+    if (!mayBeBounded(one) || !mayBeBounded(other) || !isBounded(one) || !isBounded(other)) {
       if (need != Separation::Needed && !overlap.isSeen)
         return false;
       if (overlap.isSeen)
@@ -174,12 +202,10 @@ bool separateBuffers(Nest &nest, Separation need, const std::set<Symbol> &passed
                     overlap.reason);
       continue;
     }
-    for (const Extent &first : reaches[one]->extents)
-      for (const Extent &second : reaches[other]->extents)
-        launch.require(libraryCall(
-            Kind::Intrinsic, kApart, boolType(),
-            {addressAt(launch, one, first.first), addressAt(launch, one, first.end),
-             addressAt(launch, other, second.first), addressAt(launch, other, second.end)}));
+    for (const auto &[first, end] : ranges[one])
+      for (const auto &[otherFirst, otherEnd] : ranges[other])
+        launch.require(
+            libraryCall(Kind::Intrinsic, kApart, boolType(), {first, end, otherFirst, otherEnd}));
   }
   const std::set<Symbol> merged = buffersLoadedWithWritten(nest.code(), nest.execution);
   for (const Symbol buffer : buffers)

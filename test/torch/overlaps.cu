@@ -1,43 +1,36 @@
-// Accessors are apart if both say so themselves.
+// Where data choose the indexes, the launcher tests whole tensors for overlap.
 // RUN: export PYTHONPATH=%S/Inputs/site-packages NVCC_APPEND_FLAGS="-std=c++17 -isystem %S/Inputs/site-packages/torch/include"
 // RUN: %rewritten %s --only=spread-loop | FileCheck %s
 // REQUIRES: nvcc
 #include <ATen/ATen.h>
 #include <cstdio>
 
-using Aliased = at::PackedTensorAccessor32<float, 2, at::RestrictPtrTraits>;
+using Matrix = at::PackedTensorAccessor32<float, 2>;
 
-static __global__ void promised(at::PackedTensorAccessor32<float, 2, at::RestrictPtrTraits> in,
-                                at::PackedTensorAccessor32<float, 2, at::RestrictPtrTraits> out) {
+// CHECK: inSpan =
+// CHECK: in.data() + inSpan
+static __global__ void apart(Matrix in, Matrix out) {
   for (int i = threadIdx.x; i < out.size(1); i += blockDim.x)
-    out[0][i] = in[0][(int)in[0][i]];
+    out[0][i] = in[0][(int)in[1][i]];
 }
-// CHECK: refused: `x.packed_accessor32<float, 2>()` cannot be traced
-static __global__ void alone(at::PackedTensorAccessor32<float, 2> in,
-                             at::PackedTensorAccessor32<float, 2, at::RestrictPtrTraits> out) {
+// One thread, whose iterations depend on each other.
+static __global__ void inPlace(Matrix in, Matrix out) {
   for (int i = threadIdx.x; i < out.size(1); i += blockDim.x)
-    out[0][i] = in[0][(int)in[0][i]];
-}
-// CHECK: refused: `x.packed_accessor32<float, 2, RestrictPtrTraits>()` cannot be traced
-static __global__ void aliased(Aliased in, Aliased out) {
-  for (int i = threadIdx.x; i < out.size(1); i += blockDim.x)
-    out[0][i] = in[0][(int)in[0][i]];
+    out[0][i] = in[0][(int)in[1][i]] + 1;
 }
 
-void gather(at::Tensor x, at::Tensor y) {
-  using at::RestrictPtrTraits;
-  promised<<<1, 32>>>(x.packed_accessor32<float, 2, RestrictPtrTraits>(), y.packed_accessor32<float, 2, RestrictPtrTraits>());
-  alone<<<1, 32>>>(x.packed_accessor32<float, 2>(), y.packed_accessor32<float, 2, RestrictPtrTraits>());
-  aliased<<<1, 32>>>(x.packed_accessor32<float, 2, RestrictPtrTraits>(), y.packed_accessor32<float, 2, RestrictPtrTraits>());
+void gather(at::Tensor x, at::Tensor y, at::Tensor same) {
+  apart<<<1, 32>>>(x.packed_accessor32<float, 2>(), y.packed_accessor32<float, 2>());
+  inPlace<<<1, 1>>>(x.packed_accessor32<float, 2>(), same.packed_accessor32<float, 2>());
 }
 
-// CHECK: ran []: promised{{$}}
+// CHECK: ran []: apart{{$}}
 int main(int argc, char **) {
-  const at::Tensor x = at::zeros(1, 200 * argc), y = at::zeros(1, 200 * argc);
+  const at::Tensor x = at::zeros(2, 200 * argc), y = at::zeros(1, 200 * argc);
   for (int k = 0; k < x.numel(); ++k)
     x.data_ptr<float>()[k] = k * 7 % 200;
-  gather(x, y);
+  gather(x, y, x);
   cudaDeviceSynchronize();
   for (int k = 0; k < y.numel(); ++k)
-    std::printf("%g ", y.data_ptr<float>()[k]);
+    std::printf("%g %g ", x.data_ptr<float>()[k], y.data_ptr<float>()[k]);
 }
