@@ -288,7 +288,7 @@ void Calls::copy(const Call &call, const Copy &copy) {
   const record::StreamHandle stream = call.stream(copy.stream.value_or(nullptr));
   recorder_.copied(copy.target, copy.source, copy.bytes, stream, copy.rows);
   if (!copy.stream && !(toDevice && fromDevice))
-    recorder_.waitedForStream(stream);
+    recorder_.waitedForCopy(stream);
 }
 
 void Calls::followLaunches() {

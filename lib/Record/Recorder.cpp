@@ -154,6 +154,7 @@ public:
     const auto to = onDevice(target);
     const auto from = onDevice(source);
     hasDownloaded_ |= from && !to;
+    beforeStaged_.erase(stream);
     if (!keepsAll() || bytes == 0 || rows.count == 0 || (!to && !from))
       return;
     if (!fits(to, bytes, rows.count, rows.targetPitch) ||
@@ -173,6 +174,8 @@ public:
       writer_.write(event);
       return;
     }
+    if (to && !event.async && buffers_[to->buffer].memory == MemoryKind::Device)
+      beforeStaged_[stream] = event.after;
     char *host = hostMemory(to ? source : target);
     const size_t pitch = std::exchange(to ? event.rows.sourcePitch : event.rows.targetPitch, bytes);
     std::string packed;
@@ -318,6 +321,11 @@ public:
   void waitedForStream(StreamHandle stream) override {
     const Lock lock(mutex_);
     waited(order_.before(stream));
+  }
+  void waitedForCopy(StreamHandle stream) override {
+    const Lock lock(mutex_);
+    const auto earlier = beforeStaged_.extract(stream);
+    waited(earlier ? earlier.mapped() : order_.before(stream));
   }
   void waitedForEvent(EventHandle event) override {
     const Lock lock(mutex_);
@@ -666,6 +674,8 @@ private:
   /// During a launch, what is withheld of each shared buffer; the last entry is the launch's own.
   std::vector<HostView::Entries> lifted_;
   std::vector<Transfer> transfers_;
+  /// An upload from pageable memory returns once it is staged, so only what precedes it is over.
+  std::map<StreamHandle, StreamOrder::Lines> beforeStaged_;
 
   Event pending_;
   StreamHandle pendingStream_ = 0;

@@ -63,6 +63,8 @@ public:
   /// Either end may be host memory. A copy to the host must have finished.
   virtual void copied(Address target, Address source, size_t bytes, StreamHandle stream,
                       Rows rows = {}) = 0;
+  /// After `copied`, if the call takes no stream and one end is the host's.
+  virtual void waitedForCopy(StreamHandle stream) { waitedForStream(stream); }
   /// After a copy, for each end of which its direction says where it is.
   virtual void named(Address address, bool asDevice) = 0;
   /// `pattern` has 1, 2 or 4 bytes.

@@ -19,6 +19,14 @@ Program Linker::link(const Module::Definition &kernel) {
     throw Unsupported("kernels of more than ", kMaxInstructions, " instructions");
   std::vector<uint8_t> state(functions.size());
   program.mayRecurse = program.mayRecurse || findsCycle(0, state);
+  for (const Slot number : findUnsetRegisters(program, registers)) {
+    registers[number].isPinned = program.mayReadUnset = true;
+    program.presets[Preset::ByBlock].push_back(
+        {number, registers[number].width, Preset::ByBlock, [](const ThreadIdentity &thread) {
+           return uint64_t{0x0101010101010101} * thread.launch.undefinedByte;
+         }});
+  }
+  program.mayReadUnset |= program.localBytes > 0;
   allocateRegisters(program, registers);
   return std::move(program);
 }

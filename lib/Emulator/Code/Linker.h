@@ -54,4 +54,8 @@ private:
 /// instructions share places, which keeps the file of an unrolled kernel in the cache.
 void allocateRegisters(Program &program, const std::vector<Linker::Register> &registers);
 
+/// The numbers of those that some path reads before it writes them.
+std::vector<Slot> findUnsetRegisters(const Program &program,
+                                     const std::vector<Linker::Register> &registers);
+
 } // namespace cuperf::emulator

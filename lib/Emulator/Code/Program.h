@@ -216,6 +216,8 @@ struct Program {
   uint64_t registerFileBytes = 0;
   /// For each thread, without recursion.
   uint64_t localBytes = 0;
+  /// It has local memory, or a register that some path reads before writing it.
+  bool mayReadUnset = false;
   bool mayRecurse = false;
   bool copiesAsynchronously = false;
   bool hasBarriers = false;

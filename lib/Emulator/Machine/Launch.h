@@ -39,7 +39,7 @@ struct Launch {
   uint64_t stackBytes = 1024;
   /// The address of a cooperative launch's barrier, or 0.
   uint64_t gridWorkspace = 0;
-  /// What unwritten shared memory and absent lanes yield.
+  /// What unwritten shared memory, unset variables and absent lanes yield.
   uint8_t undefinedByte = 0xff;
   /// If not null, shared with the launches that may overlap this one.
   GlobalHistory *history = nullptr;

@@ -50,6 +50,8 @@ void Warp::restart() {
   alive = threads >= kLanes ? kAllLanes : bitOf(static_cast<int>(threads)) - 1;
   paths.assign(1, {program.routines[0].entry, alive});
   fill(Preset::ByBlock);
+  std::fill_n(localMemory.host, kLanes * localMemory.laneStride,
+              std::byte{block.launch.undefinedByte});
   recentExits = 0;
   if (block.watchesExits)
     latestStores.fill(kNoInstruction);

@@ -98,7 +98,7 @@ void copyRows(Runtime &state, void *target, const void *source, size_t bytes, re
     std::memmove(to + row * rows.targetPitch, from + row * rows.sourcePitch, bytes);
   state.tell(&Recorder::copied, addressOf(target), addressOf(source), bytes, handle, rows);
   if (!stream && (to == target || from == source))
-    state.tell(&Recorder::waitedForStream, handle);
+    state.tell(&Recorder::waitedForCopy, handle);
 }
 
 cudaError_t copy(void *target, const void *source, size_t bytes, record::Rows rows,

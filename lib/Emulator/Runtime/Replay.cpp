@@ -191,9 +191,10 @@ public:
         launch.timeLimitSeconds = seconds;
         launch.history = &history;
         launch.chosenBlocks = sampleOfBlocks(launch, request.shape.cooperative, kWatchedThreads);
-        hazards.mayVary |= std::ranges::any_of(launch.program.code, [](const Instruction &own) {
-          return own.isStrong || own.access == AccessKind::Atomic;
-        });
+        hazards.mayVary |= launch.program.mayReadUnset ||
+                           std::ranges::any_of(launch.program.code, [](const Instruction &own) {
+                             return own.isStrong || own.access == AccessKind::Atomic;
+                           });
         launch.onHazard = [&](const Problem &problem, const Race *race) {
           hazards.mayVary = true;
           // A later launch is run on what it has already changed, so only its overlap counts.

@@ -91,12 +91,16 @@ public:
       return hasCode(text_, text_.lineAt(body.begin), text_.lineAt(body.end - 1));
     };
     for (const Range body : outline.functionBodies()) {
-      if (isCompiled(body) || std::ranges::count(known, body.begin, &DeviceFunction::body) > 0)
+      const Range head{code.find_last_of(";{}", body.begin - 1) + 1, body.begin};
+      const auto own = std::ranges::find(known, body.begin, &DeviceFunction::body);
+      const bool isForDevice = hasWord(textOf(head), {"__device__"});
+      if (isCompiled(body) || own != known.end())
         outline.addFunction(body);
-      if (isCompiled(body) && !hasWord(textOf(body), {"__CUDA_ARCH__"}) &&
-          hasWord(textOf({code.find_last_of(";{}", body.begin - 1) + 1, body.begin}),
-                  {"__device__"}))
+      if (isCompiled(body) && !hasWord(textOf(body), {"__CUDA_ARCH__"}) && isForDevice)
         compiled_.push_back(body);
+      if (!isCompiled(body) &&
+          (own != known.end() ? !own->isKernel : isForDevice && !isNamedElsewhere(head)))
+        expectCaller(head, body);
     }
     for (const DeviceFunction &function : known)
       if (isCompiled({function.body, function.end}))
@@ -144,6 +148,22 @@ public:
 private:
   std::string_view textOf(Range range) const {
     return std::string_view(text_.code()).substr(range.begin, range.end - range.begin);
+  }
+
+  bool isNamedElsewhere(Range head) const {
+    const std::string_view code = text_.code(), name = functionNameIn(textOf(head));
+    return name.empty() || findWord(code, name, findWord(code, name) + 1) != kNowhere;
+  }
+
+  /// A function with no code of its own has no caller, unless the compiler has folded it away.
+  void expectCaller(Range head, Range body) {
+    const size_t parameters = endOfBrackets(text_.code(), text_.code().find('(', head.begin));
+    const Range own{std::min(text_.code().find(':', parameters), body.begin), body.end};
+    if (side_ != Side::Candidate || text_.isGenerated(lineOf(body)) ||
+        !text_.hasNewPart(own.begin, own.end) || hasWord(textOf(head), {"constexpr", "consteval"}))
+      return;
+    expected_[places_.size()];
+    insertions_[body.begin + 1] += aheadOfStatement(placeOf(own), false);
   }
 
   int lineOf(Range range) const {
@@ -461,8 +481,9 @@ std::optional<std::string> findRuledOutChange(const Instrumented &sources,
       places.push_back(sources.places.at(counter));
   if (places.empty())
     return std::nullopt;
-  return concat("constants rule out the change at ", join(places, ", "),
-                "; validate a program with the template arguments or constants that reach it");
+  return concat(
+      "no launched kernel holds the change at ", join(places, ", "),
+      "; validate a program with the calls, template arguments or constants that reach it");
 }
 
 } // namespace cuperf

@@ -69,27 +69,6 @@ bool hasCodeIn(const DeviceFunction &function, const std::set<int> &compiled) {
   return compiled.lower_bound(function.first) != compiled.upper_bound(function.last);
 }
 
-/// A kernel that the program does not hold calls nothing.
-bool mayBeCalled(const DeviceFunction &function, const std::vector<RevisedText> &texts,
-                 const std::vector<KernelCode> &kernels) {
-  return function.name.empty() || std::ranges::any_of(texts, [&](const RevisedText &text) {
-           std::vector<DeviceFunction> absent = deviceFunctionsIn(text);
-           std::erase_if(absent, [compiled = linesOf(kernels, text)](const DeviceFunction &other) {
-             return !other.isKernel || hasCodeIn(other, compiled);
-           });
-           const std::string_view code = text.code();
-           for (size_t at = findWord(code, function.name, 0); at != npos;
-                at = findWord(code, function.name, at + 1)) {
-             const auto holdsIt = [at](const DeviceFunction &other) {
-               return at > other.body && at < other.end;
-             };
-             if (&code[at] != function.name.data() && std::ranges::none_of(absent, holdsIt))
-               return true;
-           }
-           return false;
-         });
-}
-
 /// A changed line in a branch that the compiler has dropped, with its `if`. A new one may only have
 /// been merged into other code, unless it writes memory or no kernel has changed.
 std::optional<int> findFoldedBranch(const RevisedText &text, const DeviceFunction &function,
@@ -149,8 +128,7 @@ std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
           (text->isNewLine(number) ||
            used.lower_bound(start) != used.lower_bound(start + text->line(number).size())))
         reach.edited[{line.sites[0]->source.file, number}] = text->placeOf(number);
-      if (std::ranges::count(text->line(number), ';') > 1 &&
-          !hasWord(text->line(number), {"else"}) &&
+      if (!hasWord(text->line(number), {"else"}) && text->line(number).find('?') == npos &&
           findWord(text->line(number), "if", text->line(number).find(';')) == npos)
         reach.straightLines.emplace(line.sites[0]->source.file, number);
     }
@@ -221,9 +199,10 @@ Strings linesWithoutCode(const std::vector<KernelCode> &kernels,
     for (const DeviceFunction &function : functions) {
       if (function.lines.empty())
         continue;
-      // A small function may be folded into its callers, and leave no line of its own.
+      // A small function may be folded into its callers, and leave no line of its own. Its
+      // counters tell.
       const bool hasCode = hasCodeIn(function, compiled);
-      if ((!hasCode && (function.isKernel || !mayBeCalled(function, texts, kernels))) ||
+      if ((!hasCode && function.isKernel) ||
           (!isAnyChanged && std::ranges::none_of(function.lines, isCompiled)))
         places.push_back(text.placeOf(function.lines[0]));
       else if (const auto line = hasCode ? findFoldedBranch(text, function, compiled, isAnyChanged)

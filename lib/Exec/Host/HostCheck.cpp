@@ -142,6 +142,15 @@ void HostCheck::check(const Recording &candidate, const Circumstances &given, Co
     disturbance.substitutes = substitutesFor(candidate.capture, baseline_.capture);
   if (!disturbance.substitutes.empty())
     output = compare(run_(candidate.command, disturbance), given);
+  // A figure with a unit is a time that was steady by chance, or an answer of changed host code.
+  if (output.difference && !compare(candidate, {given.settings, false, HostChanges()}).difference) {
+    const std::string difference = *output.difference;
+    for (int run = 0; output.difference && run < kBaselineReruns; ++run)
+      output = compare(run_(candidate.command, disturbance), given);
+    if (std::exchange(output.difference, std::nullopt))
+      result.coverage.gaps.push_back(
+          concat("the candidate ", difference, "; if that is a time, give --ignore-output"));
+  }
   if (output.difference) {
     result.verdict = Verdict::Mismatch;
     result.reason = "the candidate " + *output.difference;

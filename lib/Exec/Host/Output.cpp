@@ -31,9 +31,17 @@ Line lineOf(std::string_view text) {
   const auto isPart = [](char c) {
     return isIdentifierChar(c) || isWide(c) || c == '.' || c == '+' || c == '-' || c == '/';
   };
+  // In "0.12/306.5", a time that varies must not excuse the other number.
+  const auto joinsNumbers = [&](size_t at) {
+    return at + 1 < text.size() &&
+           (text[at] == '/' ? isDigit(text[at + 1]) || text[at + 1] == '-'
+                            : (text[at] == '+' || text[at] == '-') && isDigit(text[at - 1]));
+  };
   for (size_t at = 0; at < text.size();) {
     size_t end = at + 1;
-    while (isPart(text[at]) && end < text.size() && isPart(text[end]))
+    const bool isPath = text[at] == '/' && (at == 0 || !isPart(text[at - 1]));
+    while (isPart(text[at]) && end < text.size() && isPart(text[end]) &&
+           (isPath || (text[at] != '/' && !joinsNumbers(end))))
       ++end;
     const std::string_view word = text.substr(at, end - at);
     // A path leads to a copy, which each program has its own of.
@@ -125,15 +133,6 @@ bool isCoarseTime(const Line &line, size_t index) {
          (number.starts_with("0.") && isOneOf(label, {"time", "elapsed", "runtime"}));
 }
 
-bool isOneTickApart(std::string_view one, std::string_view other) {
-  const auto ticks = [](std::string_view word) {
-    std::string digits(word);
-    std::erase_if(digits, std::not_fn(isDigit));
-    return parseInteger(digits).value_or(-2);
-  };
-  return std::abs(ticks(one) - ticks(other)) <= 1;
-}
-
 /// Whether a word that differs among the baseline's runs may be the candidate's.
 bool isWithinVariation(std::string_view expected, const std::vector<std::string_view> &others,
                        std::string_view actual) {
@@ -172,8 +171,7 @@ bool linesAgree(const Line &expected, const std::vector<const Line *> &reruns, c
     others.reserve(reruns.size());
     for (const Line *rerun : reruns)
       others.push_back(rerun->words[index]);
-    const bool isTime = hasDigit(got) && isCoarseTime(expected, index) &&
-                        (!sides.mayHostDiffer || isOneTickApart(wanted, got));
+    const bool isTime = hasDigit(got) && isCoarseTime(expected, index) && !sides.mayHostDiffer;
     const bool isOtherUnit = isUnit(wanted) && isUnit(got) && index > 0 &&
                              expected.words[index - 1] != actual->words[index - 1];
     if (!isWithinVariation(wanted, others, got) && !isTime && !isOtherUnit &&

@@ -245,12 +245,12 @@ void Judge::Hearing::readCounters() {
   const Instrumented &given = case_.counted;
   const Script script(readCapture(case_.candidate, false));
   const std::vector<size_t> launches = script.launches();
-  std::set<std::string> kernels;
+  std::set<std::string> kernels, others;
   std::set<size_t> wasted;
   for (size_t number = 0; number < launches.size(); ++number) {
     if (const std::string &kernel = script.capture.steps[launches[number]].launch.kernel;
-        !kernels.contains(kernel) && given.kernels.contains(stableName(kernel)))
-      kernels.insert(kernel);
+        !kernels.contains(kernel) && !others.contains(kernel))
+      (given.kernels.contains(stableName(kernel)) ? kernels : others).insert(kernel);
     if (given.wastedLaunches.contains(number))
       wasted.insert(launches[number]);
   }
@@ -269,6 +269,15 @@ void Judge::Hearing::readCounters() {
       }
     return ruling_.idleCounters.empty();
   };
+  // An edit that leaves a kernel's code as it was need only be in that kernel.
+  if (!given.expected.empty()) {
+    Probes unchanged(script, {others.begin(), others.end()}, *judge_.device_, arch(),
+                     judge_.backend_.gpu().empty());
+    for (const std::string &kernel : others)
+      for (auto held = countersIn({{kernel, unchanged.sitesOf(kernel)}});
+           const auto &[counter, ran] : held[kernel])
+        ruling_.heldCounters.insert(counter);
+  }
   std::set<int> open = given.inputs;
   for (auto trial = reference_.trials.begin(); !isComplete() && trial != reference_.trials.end();
        ++trial)

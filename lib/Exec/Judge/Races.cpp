@@ -11,6 +11,7 @@ namespace {
 using Kind = record::Event::Kind;
 
 constexpr double kSecondsPerKernel = 0.5;
+constexpr double kSecondsPerLastLaunch = 0.2;
 constexpr size_t kMaxKernels = 32;
 constexpr size_t kMaxSettings = 16;
 constexpr std::chrono::seconds kTimeForExtras{2};
@@ -31,6 +32,20 @@ Probings extrasOf(const Script &script, const std::set<size_t> &firsts) {
   for (const std::vector<size_t> &pair : overlappingLaunches(script))
     extras.emplace(pair[0], pair);
   return extras;
+}
+
+/// A first launch may only store what is there already, as on a field of zeros.
+std::set<size_t> lastsOf(const Script &script, const std::set<size_t> &firsts) {
+  std::map<std::string_view, size_t> byKernel;
+  for (const size_t line : script.launches())
+    if (const std::string &kernel = script.capture.steps[line].launch.kernel;
+        firsts.contains(line) || byKernel.contains(kernel))
+      byKernel[kernel] = line;
+  std::set<size_t> lasts;
+  for (const auto &[kernel, line] : byKernel)
+    if (!firsts.contains(line))
+      lasts.insert(line);
+  return lasts;
 }
 
 std::string listed(const Strings &kernels) {
@@ -58,8 +73,9 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
     firsts.erase(std::next(firsts.begin(), kMaxKernels), firsts.end());
   }
   Probings extras = extrasOf(script, firsts);
+  std::set<size_t> lasts = lastsOf(script, firsts);
   std::map<std::string, Strings> missed, interrupted;
-  const auto inspect = [&](const std::vector<size_t> &lines) {
+  const auto inspect = [&](const std::vector<size_t> &lines, double seconds = kSecondsPerKernel) {
     const std::string &kernel = script.capture.steps[lines[0]].launch.kernel;
     const std::string name = record::shortName(kernel);
     if (search.racing.contains(kernel) || script.pinned.contains(lines[0]))
@@ -69,7 +85,7 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
         names.push_back(name);
     };
     try {
-      record::Hazards found = mirror.findHazards(player, lines, kSecondsPerKernel);
+      record::Hazards found = mirror.findHazards(player, lines, seconds);
       if (found.race)
         search.racing.insert(kernel);
       else if (!found.doubts.empty())
@@ -77,7 +93,7 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
       search.doubts.merge(found.doubts);
       if (found.mayVary && lines.size() == 1)
         search.suspects.insert(lines[0]);
-      if (found.interruption)
+      if (found.interruption && seconds == kSecondsPerKernel)
         addTo(interrupted[*found.interruption]);
       if (found.race && !search.race)
         search.race = found.race->find(name) == std::string::npos
@@ -91,6 +107,8 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
   player.playUntil(inputs, [&](size_t line) {
     if (firsts.erase(line))
       inspect({line});
+    if (lasts.erase(line))
+      inspect({line}, kSecondsPerLastLaunch);
     while (extras.contains(line)) {
       const auto start = std::chrono::steady_clock::now();
       inspect(extras.extract(line).mapped());
@@ -102,7 +120,7 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
         extras.clear();
       }
     }
-    return firsts.empty() && extras.empty();
+    return firsts.empty() && lasts.empty() && extras.empty();
   });
   for (const auto &[reason, names] : missed)
     search.gaps.push_back(concat("no search for races was made in ", listed(names), ": ", reason));

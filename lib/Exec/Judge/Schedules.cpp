@@ -22,8 +22,11 @@ struct Circumstances {
 constexpr Circumstances kUsual{"", false, 0xFF};
 /// A minimum or a maximum passes over NaN and -1, but not over both of these.
 constexpr std::array<Circumstances, 2> kOthers{
-    {{"when its blocks and warps run in reverse and unwritten shared memory holds zeros", true, 0},
-     {"when unwritten shared memory and inactive lanes hold large numbers", false, 0x7F}}};
+    {{"when its blocks and warps run in reverse and unwritten shared memory and variables hold "
+      "zeros",
+      true, 0},
+     {"when unwritten shared memory, variables and inactive lanes hold large numbers", false,
+      0x7F}}};
 
 /// Throws DeviceError if the launch cannot be run even in the usual way.
 void vary(Player &mirror, Player &live, record::Device &inspector, size_t line,

@@ -141,6 +141,7 @@ void streams() {
   cudaStreamCreate(&main);
   cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking);
   cudaEventCreate(&ready);
+  cudaDeviceSynchronize(); // The upload may still be under way.
   scale<<<4, 256, 0, variant ? side : main>>>(in, middle, kCount, 2);
   cudaEventRecord(ready, side);
   if (variant == 1)

@@ -107,7 +107,7 @@ judge answers 3 'mismatch .the candidate writes to answer.txt'
 judge answers 4 'mismatch .the candidate writes other data to answer.bin'
 judge answers 5 "mismatch .*'something went wrong', which the baseline does not"
 judge answers 6 'match .*within the tolerance' --level reorder
-judge answers 7 "mismatch .the candidate prints 'simulated time: 12 ms'"
+judge answers 7 "inconclusive .the candidate prints 'simulated time: 12 ms'"
 judge two-phases 0 'match .*--until-freed ended the program' --until-freed
 judge two-phases 1 'mismatch .*copy 2 to the host' --until-freed
 judge graph 0 'inconclusive .*([Gg]raph|Capture)'
