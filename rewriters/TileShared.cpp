@@ -74,7 +74,7 @@ public:
     const Ref outputs = kernel.addTemplateParameter("kOutputs", shapes_.front().outputs);
     const Ref width = kernel.addTemplateParameter("kWidth", width_);
     kernel.launchBounds = {(tile / outputs) * (tile / outputs)};
-    if (stateBytes_ <= 4 && operands_.size() <= 2)
+    if (isLean())
       kernel.launchBounds.emplace_back(2);
     const Refs alignment = writeBody(kernel, tile, outputs, width);
     addVariants(kernel, alignment);
@@ -85,6 +85,8 @@ public:
 
 private:
   const LoopFacts &loop() const { return nest_.loopOf(counter_); }
+  /// Two blocks of the largest tile fit a multiprocessor, whose arithmetic is then the limit.
+  bool isLean() const { return stateBytes_ <= 4 && operands_.size() <= 2; }
   bool variesAlong(const MemoryAccess &access, size_t axis) const {
     return nest_.dependsOn(access.offset, axis);
   }
@@ -220,10 +222,10 @@ private:
       const Var counter = newVariable(isRow ? "down" : "across", intType());
       firsts[axis] = code.let(isRow ? "firstRow" : "firstColumn", nest_.firstOf(axis, isRow, tile));
       // Where pairs of lanes share a column, shared memory serves a vector load in fewer passes.
-      const Ref own = code.let(
-          isRow ? "ownRow" : "ownColumn",
-          (isRow ? threadIndex() / (side * 2) * 2 + threadIndex() % 2 : threadIndex() / 2 % side) *
-              run);
+      const Ref place = !isLean() ? isRow ? threadIndex() / side : threadIndex() % side
+                        : isRow   ? threadIndex() / (side * 2) * 2 + threadIndex() % 2
+                                  : threadIndex() / 2 % side;
+      const Ref own = code.let(isRow ? "ownRow" : "ownColumn", place * run);
       places[axis] = own + counter / run * stride + counter % run;
       replicas.push_back({counter, outputs, nest_.axes[axis].variable, firsts[axis] + places[axis],
                           nest_.endOf(axis)});
@@ -256,10 +258,17 @@ private:
                                          {isTiled, nest_.isInside({}), areSeparate_}));
     if (llvm::none_of(jammed, isTiled))
       refuse(loop().node, "the outputs of one thread cannot share this loop");
-    for (const Ref &statement : jammed)
-      code.addAll(isTiled(statement)
-                      ? pipeline.around(zigzagged(statement->operand(kLoopBody), replicas))
-                      : scope({statement}));
+    for (const Ref &statement : jammed) {
+      const Ref work = isTiled(statement) ? statement->operand(kLoopBody) : nullptr;
+      // In another order, nvcc moves a product into the branches, and no longer fuses it.
+      const bool zigzags =
+          work && isLean() && !findNode(work, [](const Ref &node) {
+            return node->is(Kind::If) || (node->is(Kind::Select) && !node->type->isInteger());
+          });
+      code.addAll(
+          !work ? scope({statement})
+                : pipeline.around(zigzags ? zigzagged(work, replicas) : work, nullptr, zigzags));
+    }
     kernel.body = code.block();
     return pipeline.alignment();
   }

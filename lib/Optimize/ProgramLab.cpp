@@ -104,8 +104,12 @@ public:
       throw UserError("the program ", whyNothingWasSeen(recording, backend_), "\n",
                       recording.result.output);
     if (!recording.result.succeeded())
-      throw UserError("the program ", recording.result.describeEnd(), "\n",
-                      recording.result.output);
+      throw UserError("the program ", recording.result.describeEnd(),
+                      recording.result.end == ProcessResult::End::TimedOut
+                          ? "; give it less work, or a longer --timeout, or --until-freed to skip "
+                            "a check on the host"
+                          : "",
+                      "\n", recording.result.output);
     session_.setBaseline(recording);
     baseline_ = {true, spillsOf(original_.build.output), kernelsOf(recording.capture),
                  session_.checkBaseline({.screens = true})};

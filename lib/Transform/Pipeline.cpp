@@ -126,7 +126,7 @@ Ref Pipeline::stage(const Operand &operand, std::optional<size_t> axis, const Re
   return tile[stage_][depth_];
 }
 
-Ref Pipeline::around(const Ref &work, const Ref &guard) const {
+Ref Pipeline::around(const Ref &work, const Ref &guard, bool breaks) const {
   Code code = declarations_;
   const Ref begin = nest_.inKernel(begin_);
   const Ref end = nest_.inKernel(end_);
@@ -140,8 +140,7 @@ Ref Pipeline::around(const Ref &work, const Ref &guard) const {
       step.function("iterate", {depth_}, Nest::at({{counter_, step_ + depth_}}, work));
   Refs remainder = {
       ifThen(guard, withUnroll(forLoop(depth_, 0, end - step_, 1, iterate({depth_})), "1"))};
-  // It is the last step, and with that said, ptxas need not keep the two paths' registers alike.
-  if (writeBack_.statements().empty())
+  if (breaks && writeBack_.statements().empty())
     remainder.push_back(jump(Kind::Break));
   step.add(ifThen(atLeast(end - step_, sizes_.depth),
                   scope({fetch({step_ + sizes_.depth}),

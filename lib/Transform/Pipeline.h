@@ -26,7 +26,9 @@ public:
   const Refs &alignment() const { return alignment_; }
 
   /// The statements for the loop. `work` is one iteration; only threads that pass `guard` do it.
-  Ref around(const Ref &work, const Ref &guard = nullptr) const;
+  /// With `breaks`, a partial step leaves the loop, so that ptxas need not keep its registers where
+  /// a full step has them.
+  Ref around(const Ref &work, const Ref &guard = nullptr, bool breaks = false) const;
 
 private:
   const Packet &packetOf(const Operand &operand);
