@@ -417,7 +417,8 @@ Comparison Session::examine(const Recording &candidate, const TimingOptions &tim
     hostCheck_->check(candidate,
                       {source ? source->settings : Strings(),
                        secondBaseline_ && !uploadAlike(baseline_, *secondBaseline_),
-                       revisions.empty() ? std::nullopt : std::optional(hostChangesIn(revisions))},
+                       revisions.empty() ? std::nullopt : std::optional(hostChangesIn(revisions)),
+                       result.kernelsPrint},
                       result);
   if (result.verdict != Verdict::Match)
     return result;

@@ -164,6 +164,8 @@ struct Comparison {
   bool byCapture = false;
   /// The times come from the GPU's events, not from the programs.
   bool timedByReplay = false;
+  /// Its kernels print, so that lines may come in any order. Taken as so until a replay tells.
+  bool kernelsPrint = true;
   /// The baseline has a data race, or does not repeat its own result.
   bool baselineRaces = false;
   /// The kernels to blame for that, if a change to the others can be validated all the same.

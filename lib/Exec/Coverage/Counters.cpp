@@ -87,13 +87,18 @@ public:
     const std::string code = text_.withoutDirectives();
     Outline outline(code);
     const std::vector<DeviceFunction> known = deviceFunctionsIn(text_);
+    const std::vector<RevisedText::Macro> macros = text_.macros();
     const auto isCompiled = [&](Range body) {
       return hasCode(text_, text_.lineAt(body.begin), text_.lineAt(body.end - 1));
     };
     for (const Range body : outline.functionBodies()) {
       const Range head{code.find_last_of(";{}", body.begin - 1) + 1, body.begin};
       const auto own = std::ranges::find(known, body.begin, &DeviceFunction::body);
-      const bool isForDevice = hasWord(textOf(head), {"__device__"});
+      const bool isForDevice =
+          hasWord(textOf(head), {"__device__"}) ||
+          std::ranges::any_of(macros, [&](const RevisedText::Macro &macro) {
+            return hasWord(macro.body, {"__device__"}) && hasWord(textOf(head), {macro.name});
+          });
       if (isCompiled(body) || own != known.end())
         outline.addFunction(body);
       if (isCompiled(body) && !hasWord(textOf(body), {"__CUDA_ARCH__"}) && isForDevice)
@@ -152,7 +157,7 @@ private:
 
   bool isNamedElsewhere(Range head) const {
     const std::string_view code = text_.code(), name = functionNameIn(textOf(head));
-    return name.empty() || findWord(code, name, findWord(code, name) + 1) != kNowhere;
+    return !name.empty() && findWord(code, name, findWord(code, name) + 1) != kNowhere;
   }
 
   /// A function with no code of its own has no caller, unless the compiler has folded it away.
@@ -160,7 +165,8 @@ private:
     const size_t parameters = endOfBrackets(text_.code(), text_.code().find('(', head.begin));
     const Range own{std::min(text_.code().find(':', parameters), body.begin), body.end};
     if (side_ != Side::Candidate || text_.isGenerated(lineOf(body)) ||
-        !text_.hasNewPart(own.begin, own.end) || hasWord(textOf(head), {"constexpr", "consteval"}))
+        !text_.hasNewPart(own.begin, own.end) ||
+        (hasWord(textOf(head), {"constexpr", "consteval"}) && isNamedElsewhere(head)))
       return;
     expected_[places_.size()];
     insertions_[body.begin + 1] += aheadOfStatement(placeOf(own), false);

@@ -128,7 +128,7 @@ std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
           (text->isNewLine(number) ||
            used.lower_bound(start) != used.lower_bound(start + text->line(number).size())))
         reach.edited[{line.sites[0]->source.file, number}] = text->placeOf(number);
-      if (!hasWord(text->line(number), {"else"}) && text->line(number).find('?') == npos &&
+      if (!hasWord(text->line(number), {"else"}) &&
           findWord(text->line(number), "if", text->line(number).find(';')) == npos)
         reach.straightLines.emplace(line.sites[0]->source.file, number);
     }

@@ -101,7 +101,7 @@ OutputComparer::Result HostCheck::compare(const Recording &run, const Circumstan
                               !given.changes || given.changes->otherStatements ||
                                   given.changes->macros};
   OutputComparer::Result result = comparer_.compare(sides);
-  sides.isUnordered = result.difference && kernelsPrint(baseline_.capture);
+  sides.isUnordered = result.difference && given.mayKernelsPrint && kernelsPrint(baseline_.capture);
   if (sides.isUnordered)
     result = comparer_.compare(sides);
   while (result.difference && rerunsTried_ < kBaselineReruns) {
@@ -143,7 +143,9 @@ void HostCheck::check(const Recording &candidate, const Circumstances &given, Co
   if (!disturbance.substitutes.empty())
     output = compare(run_(candidate.command, disturbance), given);
   // A figure with a unit is a time that was steady by chance, or an answer of changed host code.
-  if (output.difference && !compare(candidate, {given.settings, false, HostChanges()}).difference) {
+  if (output.difference &&
+      !compare(candidate, {given.settings, false, HostChanges(), given.mayKernelsPrint})
+           .difference) {
     const std::string difference = *output.difference;
     for (int run = 0; output.difference && run < kBaselineReruns; ++run)
       output = compare(run_(candidate.command, disturbance), given);
@@ -173,6 +175,12 @@ void HostCheck::check(const Recording &candidate, const Circumstances &given, Co
   if (sharesTooMuch(candidate.capture))
     result.notes.emplace_back("the host's waits for kernels that write large managed or mapped "
                               "buffers were not all checked; try a smaller size");
+  if (given.changes && given.changes->otherStatements && !expected_.isCut)
+    for (const auto &[path, contents] : expected_.files)
+      if (!candidate.written.contains(path) && !comparer_.ignores(displayPath(path)))
+        result.coverage.gaps.push_back(concat(
+            "the host's code has changed, and ", displayPath(path),
+            " cannot be compared, as its name varies; fix the name, or give --ignore-output"));
   if (given.inputsVary && given.changes && given.changes->otherStatements)
     result.coverage.gaps.emplace_back(
         "the host's code has changed, and its answer cannot be compared, as the program's data "

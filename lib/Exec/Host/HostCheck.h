@@ -25,6 +25,7 @@ public:
     bool inputsVary = false;
     /// Nothing where the sources are not known.
     std::optional<HostChanges> changes;
+    bool mayKernelsPrint = true;
   };
 
   /// Starts the baseline's slowed run now, as nearly every program prints a time.

@@ -28,6 +28,9 @@ bool hasDigit(std::string_view word) { return std::ranges::any_of(word, isDigit)
 /// Each other mark is a word of its own. Blanks mean nothing, as numbers are padded to columns.
 Line lineOf(std::string_view text) {
   Line line{trim(text)};
+  // But they do in a picture made of marks.
+  if (std::ranges::none_of(text, isIdentifierChar))
+    return {line.text, {text.substr(0, text.find_last_not_of(" \t\r\n") + 1)}};
   const auto isPart = [](char c) {
     return isIdentifierChar(c) || isWide(c) || c == '.' || c == '+' || c == '-' || c == '/';
   };

@@ -41,9 +41,9 @@ public:
   };
 
   Result compare(const Sides &sides) const;
+  bool ignores(std::string_view text) const;
 
 private:
-  bool ignores(std::string_view text) const;
   std::optional<std::string> compareTexts(std::string_view expected,
                                           const std::vector<std::string_view> &reruns,
                                           std::string_view actual, const Sides &sides,

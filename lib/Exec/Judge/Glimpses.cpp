@@ -4,6 +4,7 @@
 #include "Exec/Coverage/Functions.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace cuperf {
 namespace {
@@ -28,17 +29,39 @@ bool isOverwritten(const Script &script, Accesses &accesses, size_t line, uint32
   return false;
 }
 
+/// The baseline's launches and the candidate's that stand for them. Where launches were added or
+/// dropped, such as a warm-up, those of each kernel are paired from the end.
+std::pair<std::vector<size_t>, std::vector<size_t>> pairedLaunches(const Script &baseline,
+                                                                   const Script &candidate) {
+  std::vector<size_t> theirs = baseline.launches(), ours = candidate.launches();
+  if (theirs.size() == ours.size())
+    return {theirs, ours};
+  std::map<std::string, std::vector<size_t>> byKernel;
+  for (const size_t line : std::exchange(theirs, {}))
+    byKernel[stableName(baseline.capture.steps[line].launch.kernel)].push_back(line);
+  for (const size_t line : std::exchange(ours, {}) | std::views::reverse)
+    if (auto &lines = byKernel[stableName(candidate.capture.steps[line].launch.kernel)];
+        !lines.empty()) {
+      theirs.push_back(lines.back());
+      ours.push_back(line);
+      lines.pop_back();
+    }
+  std::ranges::reverse(theirs);
+  std::ranges::reverse(ours);
+  return {theirs, ours};
+}
+
 } // namespace
 
 std::vector<Glimpses> findGlimpses(const Script &baseline, const Script &candidate,
                                    const std::vector<ChangedKernel> &kernels, int arch) {
-  const std::vector<size_t> theirs = baseline.launches(), ours = candidate.launches();
+  const auto [theirs, ours] = pairedLaunches(baseline, candidate);
   std::vector<Glimpses> samples = {{.areAlike = true}, {.areAlike = false}};
   Accesses accesses(baseline, arch);
   std::map<std::string_view, std::set<std::pair<Strings, std::string>>> seen;
   std::map<std::string_view, size_t> taken;
   // From the end, as a launch that is repeated is seen in its last turn.
-  for (size_t index = theirs.size() == ours.size() ? ours.size() : 0; index-- > 0;) {
+  for (size_t index = ours.size(); index-- > 0;) {
     const std::string &kernel = candidate.capture.steps[ours[index]].launch.kernel;
     if (taken[kernel] == kMaxGlimpsedLaunches || seen[kernel].size() == kMaxConsidered)
       continue;

@@ -23,9 +23,18 @@ const std::vector<uint8_t> kExtremeBytes = {0xFF, 0x7F, 0x80};
 constexpr uint64_t kLargeBuffersInLimit = 256;
 constexpr uint64_t kLeastLargeBytes = 1024;
 
-size_t initialisationsIn(const Capture &capture) {
+/// Whether it has fewer launches, or fills and uploads fewer bytes.
+bool initialisesLess(const Capture &candidate, const Capture &baseline) {
   using Kind = record::Event::Kind;
-  return capture.count(Kind::Fill) + capture.count(Kind::Upload) + capture.count(Kind::Launch);
+  const auto bytesIn = [](const Capture &capture) {
+    uint64_t bytes = 0;
+    for (const Capture::Step &step : capture.steps)
+      if (step.kind == Kind::Fill || step.kind == Kind::Upload)
+        bytes += step.bytes * step.rows.count;
+    return bytes;
+  };
+  return bytesIn(candidate) < bytesIn(baseline) ||
+         candidate.count(Kind::Launch) < baseline.count(Kind::Launch);
 }
 
 bool isWhole(const Outcome &outcome) {
@@ -293,7 +302,7 @@ std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
   if (!sameInputs && case_.checks.randomInputs && reference_.inputSize > 0)
     note("no random inputs were tried, as the two programs upload different data");
   std::vector<Agreed::Trial> agreed;
-  bool triedStale = false, sawOtherGlimpse = false, wasExcused = false, wasRounded = false;
+  bool sawOtherGlimpse = false, wasExcused = false, wasRounded = false;
   bool hasAnyExcuse = false;
   Trial *varied = nullptr;
   std::map<const Trial *, Outcome> outcomes;
@@ -303,16 +312,13 @@ std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
           : std::vector<Glimpses>();
   std::set<const Glimpses *> settled;
   // A maximum or a minimum of integers hides any one stale value from some results.
-  const bool dropsFills =
-      initialisationsIn(script.capture) < initialisationsIn(reference_.script.capture) &&
-      std::ranges::any_of(
-          script.buffers,
-          [](const Script::BufferFacts &facts) {
-            return facts.type.kind == ElementType::Kind::Integer;
-          });
+  const bool dropsFills = initialisesLess(script.capture, reference_.script.capture) &&
+                          std::ranges::any_of(script.buffers, [](const Script::BufferFacts &facts) {
+                            return facts.type.kind == ElementType::Kind::Integer;
+                          });
   for (Trial &trial : reference_.trials) {
     if (case_.skipped.contains(trial.name) || (trial.values != Values::Recorded && !sameInputs) ||
-        (trial.isForDroppedFills ? !dropsFills : triedStale && trial.values == Values::Recorded))
+        (trial.isForDroppedFills && !dropsFills))
       continue;
     if (!trial.outcome)
       trial.outcome = playBaseline(trial);
@@ -342,7 +348,6 @@ std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
         agreed.insert(agreed.begin(), std::move(*own));
       }
     }
-    triedStale |= telling && trial.freshByte != 0;
     result_.checked.push_back(trial.name);
     if (isRecorded(trial))
       noteShortcuts(outcome);
@@ -372,10 +377,13 @@ std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
       result_.coverage.gaps.empty())
     result_.coverage.gaps.emplace_back(
         "on some inputs the results differ by over 1%, which may be rounding or a bug");
-  if (varied)
+  // Only the program's own inputs have its ties, and reach its thresholds.
+  checkSchedules(reference_.trials[0], player, outcomes[reference_.trials.data()]);
+  if (varied) {
     checkOrderOn(*varied, player);
-  Trial &scheduled = varied ? *varied : reference_.trials[0];
-  checkSchedules(scheduled, player, outcomes[&scheduled]);
+    checkSchedules(*varied, player, outcomes[varied]);
+  }
+  result_.kernelsPrint = !reference_.trials[0].outcome->printed.empty();
   if (reference_.inputSize == 0 && case_.checks.randomInputs)
     note("no random inputs were tried, as no upload is known to hold floating-point numbers");
   return agreed;

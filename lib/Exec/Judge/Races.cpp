@@ -13,22 +13,29 @@ using Kind = record::Event::Kind;
 constexpr double kSecondsPerKernel = 0.5;
 constexpr double kSecondsPerLastLaunch = 0.2;
 constexpr size_t kMaxKernels = 32;
-constexpr size_t kMaxSettings = 16;
+constexpr size_t kMaxSettings = 64;
 constexpr std::chrono::seconds kTimeForExtras{2};
 
 /// By line, the launches to watch together once the replay has come that far.
 using Probings = std::multimap<size_t, std::vector<size_t>>;
 
-Probings extrasOf(const Script &script, const std::set<size_t> &firsts) {
+constexpr const char *kOutOfTime =
+    "not every kind of launch was searched for races, for lack of time";
+
+Probings extrasOf(const Script &script, const std::set<size_t> &firsts, Strings &gaps) {
   Probings extras;
   std::map<std::string_view, std::set<std::string>> seen;
-  for (size_t line = 0; line < script.capture.steps.size(); ++line)
-    if (const Capture::Step &step = script.capture.steps[line];
-        step.kind == Kind::Launch && (firsts.contains(line) || seen.contains(step.launch.kernel)))
-      if (std::set<std::string> &settings = seen[step.launch.kernel];
-          settings.size() < kMaxSettings && settings.insert(script.settingsOf(line)).second &&
-          !firsts.contains(line))
-        extras.insert({line, {line}});
+  for (const size_t line : script.launches())
+    if (const std::string &kernel = script.capture.steps[line].launch.kernel;
+        firsts.contains(line) || seen.contains(kernel))
+      if (std::set<std::string> &settings = seen[kernel];
+          settings.size() <= kMaxSettings && settings.insert(script.settingsOf(line)).second &&
+          !firsts.contains(line)) {
+        if (settings.size() > kMaxSettings)
+          gaps.emplace_back(kOutOfTime);
+        else
+          extras.insert({line, {line}});
+      }
   for (const std::vector<size_t> &pair : overlappingLaunches(script))
     extras.emplace(pair[0], pair);
   return extras;
@@ -72,7 +79,7 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
         concat("only the first ", kMaxKernels, " kernels were searched for races"));
     firsts.erase(std::next(firsts.begin(), kMaxKernels), firsts.end());
   }
-  Probings extras = extrasOf(script, firsts);
+  Probings extras = extrasOf(script, firsts, search.gaps);
   std::set<size_t> lasts = lastsOf(script, firsts);
   std::map<std::string, Strings> missed, interrupted;
   const auto inspect = [&](const std::vector<size_t> &lines, double seconds = kSecondsPerKernel) {
@@ -115,8 +122,7 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
       spent += std::chrono::steady_clock::now() - start;
       if (spent > kTimeForExtras) {
         if (!extras.empty())
-          search.gaps.emplace_back(
-              "not every kind of launch was searched for races, for lack of time");
+          search.gaps.emplace_back(kOutOfTime);
         extras.clear();
       }
     }

@@ -17,6 +17,11 @@ using ElementKind = ElementType::Kind;
 
 constexpr int kRoundBits = 8;
 constexpr double kMostSpread = 256;
+/// Rounding takes all digits of a result only where terms cancel, which is rare by chance. Where it
+/// happens to one result in so many, those may be a struct's small field.
+constexpr size_t kMostFields = 32;
+
+bool isLost(double wanted, double distance) { return distance > 0.1 * std::abs(wanted); }
 
 /// What a window of results is like.
 struct Neighbours {
@@ -72,6 +77,8 @@ public:
         continue;
       if (allowance_.relative > 0)
         neighbours_ = neighboursIn(expected_, type_, begin, end);
+      hasLostField_ = allowance_.relative > 0 && allowance_.nudged &&
+                      countLost(begin, end) * kMostFields > end - begin + kMostFields;
       sensitivity_.reset();
       for (size_t index = begin; index < end; ++index)
         judge(index);
@@ -109,6 +116,15 @@ public:
   bool wantsSensitivity = false;
 
 private:
+  size_t countLost(size_t begin, size_t end) const {
+    size_t count = 0;
+    for (size_t index = begin; index < end; ++index) {
+      const double wanted = type_.valueOf(type_.bitsAt(expected_, index));
+      count += isLost(wanted, std::abs(wanted - type_.valueOf(type_.bitsAt(actual_, index))));
+    }
+    return count;
+  }
+
   void judge(size_t index) {
     const uint64_t wantedBits = type_.bitsAt(expected_, index);
     const uint64_t gotBits = type_.bitsAt(actual_, index);
@@ -129,7 +145,8 @@ private:
     if (numbers && allowance_.relative > 0 && std::isfinite(distance)) {
       const double allowed = round && allowance_.relativeIfRound > 0 ? allowance_.relativeIfRound
                                                                      : allowance_.relative;
-      if ((error <= allowed && (!mayBeInteger || distance == 0)) ||
+      const bool needsEvidence = mayBeInteger || (hasLostField_ && isLost(wanted, distance));
+      if ((error <= allowed && (!needsEvidence || distance == 0)) ||
           isWithinSensitivity(index, distance, error)) {
         result_.largestError = std::max(result_.largestError, std::min(error, 1.0));
         return;
@@ -195,6 +212,7 @@ private:
   const std::vector<std::string_view> &nudged_;
   ValueComparison result_;
   Neighbours neighbours_;
+  bool hasLostField_ = false;
   std::optional<Sensitivity> sensitivity_;
   std::pair<double, double> worst_;
 };

@@ -33,8 +33,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Difference, where, type, count, total, first,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelTime, name, launches, milliseconds, samples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timings, samples, kernels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Comparison, verdict, reason, baseline, candidate, work,
-                                   byCapture, timedByReplay, baselineRaces, excluded, checked,
-                                   notes, differences, largestError, coverage)
+                                   byCapture, timedByReplay, kernelsPrint, baselineRaces, excluded,
+                                   checked, notes, differences, largestError, coverage)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ruling, comparison, needsSecondRun, undecidable, repeatsIdly,
                                    idleCounters, heldCounters)
 // NOLINTEND
