@@ -2,7 +2,6 @@
 #include "Core/MathFunctions.h"
 #include "Edit/Excerpt.h"
 #include "Kernel/Facts/Callers.h"
-#include "Kernel/Facts/Directives.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/Summary/Precision.h"
@@ -45,6 +44,20 @@ bool isDeviceCode(const FunctionDecl &function, const RewriteContext &context, i
               [&](const UnitIndex::Reference &reference) {
                 return reference.user && isDeviceCode(*reference.user, context, depth + 1);
               }));
+}
+
+/// Whatever types the named constants in it have.
+bool isSurelyReal(const Expr &written, const ASTContext &ast) {
+  const Expr &part = *written.IgnoreParenImpCasts();
+  if (const auto *pair = dyn_cast<BinaryOperator>(&part))
+    return (pair->isAdditiveOp() || pair->isMultiplicativeOp()) &&
+           (isSurelyReal(*pair->getLHS(), ast) || isSurelyReal(*pair->getRHS(), ast));
+  if (const auto *sign = dyn_cast<UnaryOperator>(&part); sign && sign->isArithmeticOp())
+    return isSurelyReal(*sign->getSubExpr(), ast);
+  if (const auto *call = dyn_cast<CallExpr>(&part); call && call->getDirectCallee())
+    return !slowMathFunction(simpleName(*call->getDirectCallee())).empty();
+  return isa<FloatingLiteral>(part) ? part.getBeginLoc().isFileID()
+                                    : has(part, BuiltinType::Float) && !part.isEvaluatable(ast);
 }
 
 /// Makes the constants and calls of one expression single precision.
@@ -90,8 +103,12 @@ private:
     for (const Expr *argument : call.arguments())
       if (argument->IgnoreParenImpCasts()->getType()->isRealFloatingType())
         collect(*argument, true);
+      else if (const auto *number = dyn_cast<IntegerLiteral>(argument->IgnoreParenImpCasts());
+               number && number->getLocation().isFileID() &&
+               number->getValue().isIntN(FLT_MANT_DIG))
+        constants_.push_back(number);
       else
-        constants_.push_back(argument->IgnoreImpCasts());
+        context_.refuse(*argument, "a float may not hold ", context_.quote(*argument));
   }
 
   /// `mustStayFinite`: an infinity here would not simply give infinity or zero.
@@ -114,11 +131,8 @@ private:
       const auto *pair = dyn_cast<BinaryOperator>(&part);
       const bool divides = pair && pair->getOpcode() == BO_Div;
       // With -DSTEP=4, `i / STEP` is a division of integers.
-      if (pair && !context_.dependencies().variations.empty() &&
-          !context_.index.directives().usesIn(part.getSourceRange()).empty() &&
-          llvm::any_of(std::array{pair->getLHS(), pair->getRHS()}, [](const Expr *operand) {
-            return operand->IgnoreParenImpCasts()->getType()->isIntegerType();
-          }))
+      if (divides && !context_.dependencies().variations.empty() &&
+          !isSurelyReal(part, context_.index.context()))
         context_.refuse(part, context_.quote(part), " may be an integer in another build");
       for (const Stmt *operand : part.children())
         if (!choice || operand != choice->getCond())
@@ -350,7 +364,7 @@ const Registered<Rewriter> rewriter{{
     "Makes the constants of float expressions floats, so that they are not computed in double "
     "precision.",
     R"(A literal gets the suffix `f`. A macro, a named constant and a constant subexpression such as `1.0 / 3.0`
-get a cast, as does an integer argument of a function such as `pow`. Where the variables' type is a typedef, a macro or a
+get a cast, as does the 3 in `pow(x, 3)`. Where the variables' type is a typedef, a macro or a
 template parameter, the cast is to that name, so a build for double keeps its precision. Where the kernel depends
 on the build, an expression is left alone unless all its types are `float` or one name, which
 is a template parameter or an alias of `float` and `double` only. Results change in their last bits,

@@ -66,6 +66,8 @@ public:
                                                                      : Separation::Needed);
     operands_ = operandsIn(loop());
     chooseSizes();
+    whole_ = nest_.axes[0];
+    nest_.trimToBody();
 
     SpecialisedKernel kernel{
         "tiled", "Each block keeps tiles of the operands in shared memory, and each thread several "
@@ -232,10 +234,12 @@ private:
     }
     if (nest_.head) {
       const Var slot = newVariable("slot", intType());
-      const Var &index = nest_.axes[0].variable;
-      code.add(ifThen(equal(blockIndex(rows_ != 0), 0),
-                      forLoop(slot, threadIndex(), minimum(tile, nest_.endOf(0) - firsts[0]),
-                              threads, Nest::at({{index, firsts[0] + slot}}, nest_.head))));
+      const int along = rows_ == 0;
+      code.add(ifThen(
+          equal(blockIndex(1 - along), 0),
+          forLoop(slot, nest_.inKernel(whole_.begin) + blockIndex(along) * threads + threadIndex(),
+                  nest_.inKernel(whole_.end), coordinate(Builtin::GridDim, along) * threads,
+                  Nest::at({{whole_.variable, slot}}, nest_.head))));
     }
     if (const auto &triangle = nest_.triangle)
       code.add(ifThen(
@@ -276,6 +280,8 @@ private:
   Specialisation &copy_;
   Nest nest_;
   Var counter_;
+  /// The first axis, with the values for which only the code ahead of the loop runs.
+  Axis whole_;
   size_t rows_ = 0, columns_ = 0;
   std::vector<Operand> operands_;
   /// Largest first.

@@ -196,7 +196,7 @@ void Flattening::close(size_t position) {
 
 void Flattening::closeAll() {
   // A triangle trims the axes, so that each of their values has a thread that works. What runs
-  // ahead of a lifted loop needs the first axis whole.
+  // ahead of a lifted loop needs the first axis whole, until `Nest::trimToBody`.
   if (const auto &triangle = nest_.triangle) {
     Axis &high = axes_[triangle->high];
     Axis &low = axes_[triangle->low];
@@ -215,12 +215,6 @@ void Flattening::closeAll() {
   }
   for (size_t axis = 0; axis < axes_.size(); ++axis)
     close(axis);
-  if (const auto &triangle = nest_.triangle; triangle && nest_.head) {
-    const Axis &high = axes_[triangle->high];
-    const Axis &low = axes_[triangle->low];
-    launch_.require(triangle->low == 0 ? high.end - triangle->gap - low.end
-                                       : high.begin - triangle->gap - low.begin);
-  }
 }
 
 void Flattening::hoistPreamble() {

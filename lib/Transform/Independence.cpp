@@ -187,7 +187,8 @@ private:
 
   /// Each thread of a triangle may use both (i, j) and (j, i), and what comes ahead of it (i, i).
   bool isMirrored(const Accesses &accesses) {
-    if (!nest_.triangle || nest_.triangle->gap < 0 || nest_.axes.size() != 2)
+    if (!nest_.triangle || nest_.triangle->gap < 0 || nest_.axes.size() != 2 ||
+        isAhead(accesses.back()))
       return false;
     const Polynomial first = nest_.axes[0].position();
     const Polynomial second = nest_.axes[1].position();

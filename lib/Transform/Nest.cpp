@@ -96,6 +96,18 @@ Ref Nest::at(const Positions &positions, const Ref &code) {
   return scope(statements);
 }
 
+void Nest::trimToBody() {
+  if (!head || !triangle)
+    return;
+  Axis &own = axes[0];
+  const Polynomial end = axes[1].end - triangle->gap, begin = axes[1].begin + triangle->gap;
+  if (triangle->low == 0 && !algebra.isNonNegative(end - own.end))
+    own.end = launch.compute(own.variable->name + "BodyEnd", {own.end, end}, true);
+  if (triangle->high == 0 && !algebra.isNonNegative(own.begin - begin))
+    own.begin = launch.compute(own.variable->name + "BodyBegin", {own.begin, begin}, false);
+  launch.require(own.size() - 1);
+}
+
 Refs Nest::gridOf(const std::vector<Share> &shares) {
   std::vector<Share> all = shares;
   for (size_t axis = 0; axis < axes.size(); ++axis)

@@ -91,6 +91,10 @@ public:
   /// Declares the variables, and then runs the code.
   static Ref at(const Positions &positions, const Ref &code);
 
+  /// Takes from the first axis the values for which only `head` runs, so that a thread may load
+  /// what any value's body does. The analyses go on covering the whole axis.
+  void trimToBody();
+
   /// The new grid: the shares in the order x, y, z, and then the other axes.
   Refs gridOf(const std::vector<Share> &shares);
   /// The axes that `gridOf` puts after the shared ones, from blockIdx.

@@ -32,7 +32,14 @@ __global__ void squash(float *x) { *x = (exp(2.0 * *x) - 1.0) / (exp(2.0 * *x) +
 __global__ void inverse(float *x) { *x = fmax(rhypot(*x, 2.0), 0.1); }
 
 // It builds only if `pow` gives a float too.
-__global__ void decay(float *x, int step) { *x = fmax(pow(0.9, step) * *x, 0.1); }
+__global__ void decay(float *x) { *x = fmax(pow(*x, 2) * 0.9, 0.1); }
+
+// CHECK: :[[@LINE+1]]: refused: a float may not hold `i`
+__global__ void alternate(float *x, int i) { *x = *x * pow(-1.0, i); }
+
+constexpr auto kBin = BIN;
+// CHECK: :[[@LINE+1]]: refused: `i / kBin` may be an integer in another build
+__global__ void named(float *out, int i) { *out = i / kBin + *out; }
 
 int main() {
   struct Data { pixel in; float out; real value; } *data;

@@ -177,7 +177,9 @@ void HostCheck::check(const Recording &candidate, const Circumstances &given, Co
                               "buffers were not all checked; try a smaller size");
   if (given.changes && given.changes->otherStatements && !expected_.isCut)
     for (const auto &[path, contents] : expected_.files)
-      if (!candidate.written.contains(path) && !comparer_.ignores(displayPath(path)))
+      if (!comparer_.ignores(displayPath(path)) &&
+          std::ranges::any_of(reruns_,
+                              [&](const HostOutput &rerun) { return !rerun.files.contains(path); }))
         result.coverage.gaps.push_back(concat(
             "the host's code has changed, and ", displayPath(path),
             " cannot be compared, as its name varies; fix the name, or give --ignore-output"));
