@@ -52,8 +52,9 @@ void Candidate::compareSources(Builder &baseline) {
 }
 
 FileContents Candidate::launchersOf(const Variant &variant) const {
+  std::call_once(hasSources_, [&] { sources_ = builder_.sourcesOf(variant_); });
   FileContents sources = variant.files;
-  for (const std::string &file : builder_.sourcesOf(variant_))
+  for (const std::string &file : sources_)
     sources.try_emplace(variant_.nameOf(canonicalPath(file)), readFile(file));
   std::erase_if(sources,
                 [](const auto &file) { return withVariantsForced(file.second) == file.second; });

@@ -5,6 +5,7 @@
 #include "Exec/Coverage/Revision.h"
 
 #include <functional>
+#include <mutex>
 
 namespace cuperf {
 
@@ -42,6 +43,9 @@ private:
   Builder *original_ = &builder_;
   Variant variant_;
   Build build_;
+  /// Listing them runs the preprocessor.
+  mutable Strings sources_;
+  mutable std::once_flag hasSources_;
 };
 
 } // namespace cuperf

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Core/Files.h"
+#include "Exec/Backend.h"
 #include "Exec/Capture/Capture.h"
 
 namespace cuperf {
@@ -22,6 +23,20 @@ struct Recording {
   bool canRunAgain() const { return !command.arguments.empty(); }
   bool wasCut() const { return capture.count(record::Event::Kind::Ended) > 0; }
 };
+
+/// Whether it has `validation=` lines.
+bool printsLines(const Recording &recording);
+bool launches(const Recording &recording);
+/// Why the run cannot serve at all, to follow "the baseline".
+std::optional<std::string> breakdownOf(const Recording &recording);
+/// For a recording of no process; to follow "the program".
+std::string whyNothingWasSeen(const Recording &recording, const Backend &backend);
+/// The programs and libraries of a run, even of one in which the recorder saw nothing.
+std::set<std::string> programsOf(const Recording &recording);
+/// Takes those that the run reached from `Marks::launches`.
+void eraseReached(std::map<std::string, std::string> &launches, const Recording &run);
+/// The same kernels in the same shapes.
+bool launchAlike(const Capture &one, const Capture &other);
 
 /// How a run differs from a plain one. See `record::Plan`.
 struct Disturbance {

@@ -1,14 +1,9 @@
 #include "Exec/Session.h"
 
 #include "Core/Error.h"
-#include "Core/GeneratedCode.h"
-#include "Core/ShellWords.h"
 #include "Exec/Coverage/Changes.h"
-#include "Exec/Coverage/Counters.h"
-#include "Exec/Coverage/Functions.h"
 #include "Exec/Coverage/Unreached.h"
 #include "Exec/GpuTurn.h"
-#include "Exec/Host/WrittenFiles.h"
 #include "Exec/LibraryWork.h"
 #include "Exec/Registers.h"
 #include "Exec/Replay/Script.h"
@@ -41,74 +36,6 @@ ptrdiff_t runsThatFit(const Capture &capture) {
   return std::clamp<uint64_t>(hostMemoryBytes() / (3 * peakBytesOf(capture) + 1), 1, 1024);
 }
 
-std::string firstErrorIn(std::string_view log) {
-  for (const std::string_view line : splitLines(log))
-    if (const size_t at = line.find(": error"); at != std::string_view::npos)
-      return concat(": ", trim(line.substr(at + 2)));
-  return {};
-}
-
-bool printsLines(const Recording &recording) {
-  return recording.result.output.find("validation=") != std::string::npos;
-}
-
-bool launches(const Recording &recording) {
-  return recording.capture.count(Kind::Launch) + recording.capture.count(Kind::Listed) > 0;
-}
-
-/// Why the run cannot serve at all, to follow "the baseline".
-std::optional<std::string> breakdownOf(const Recording &recording) {
-  if (recording.capture.count(Kind::CannotRun) + recording.capture.count(Kind::Fault) > 0)
-    return recording.capture.obstacle();
-  if (recording.result.end != ProcessResult::End::Exited)
-    return recording.result.describeEnd();
-  return std::nullopt;
-}
-
-/// The programs and libraries of a run, even of one in which the recorder saw nothing.
-std::set<std::string> programsOf(const Recording &recording) {
-  std::set<std::string> programs = recording.capture.objects;
-  const Command &command = recording.command;
-  const bool isShell = command.arguments.size() == 3 && command.arguments[1] == "-c";
-  for (const Strings &words : isShell ? splitShellCommands(command.arguments[2])
-                                      : std::vector<Strings>(1, command.arguments))
-    for (const std::string &word : words)
-      if (const std::string path = absolutePath(word, absolutePath(command.directory));
-          recording.capture.processes == 0 && isFile(path))
-        programs.insert(path);
-  return programs;
-}
-
-bool hasIdleKernels(const Recording &recording) {
-  return !launches(recording) &&
-         std::ranges::any_of(programsOf(recording), [](const std::string &path) {
-           return fileName(path).find(".so") == std::string::npos && holdsDeviceCode(path);
-         });
-}
-
-bool launchAlike(const Capture &one, const Capture &other) {
-  const auto shapesOf = [](const Capture &capture) {
-    std::vector<std::pair<std::string, record::LaunchShape>> shapes;
-    for (const Capture::Step &step : capture.steps)
-      if (step.kind == Kind::Launch || step.kind == Kind::Listed)
-        shapes.emplace_back(stableName(step.launch.kernel), step.launch.shape);
-    return shapes;
-  };
-  return shapesOf(one) == shapesOf(other);
-}
-
-/// Its number, counted from 1; or 0 if device memory is written after it.
-uint64_t lastDownloadOf(const Capture &capture) {
-  uint64_t downloads = 0, last = 0;
-  for (const Capture::Step &step : capture.steps)
-    if (step.kind == Kind::Download)
-      last = ++downloads;
-    else if (step.kind == Kind::Launch || step.kind == Kind::Upload || step.kind == Kind::Copy ||
-             step.kind == Kind::Fill)
-      last = 0;
-  return last;
-}
-
 bool uploadAlike(const Recording &one, const Recording &other) {
   return Script(one.capture).uploadHashes == Script(other.capture).uploadHashes;
 }
@@ -117,25 +44,6 @@ bool usesPerThreadStreams(const Recording &run) {
   return std::ranges::any_of(run.capture.objects, [](const std::string &path) {
     return fileName(path).find(".so") == std::string::npos &&
            sectionOfFile(path, ".dynstr").find("LaunchKernel_ptsz") != std::string::npos;
-  });
-}
-
-/// Whether a changed kernel that the baseline launches was not launched.
-bool hasIdleOriginal(const Coverage &coverage, const Capture &baseline) {
-  std::set<std::string_view> launched;
-  for (const Capture::Step &step : baseline.steps)
-    launched.insert(step.launch.kernel);
-  return std::ranges::any_of(coverage.kernels, [&](const ChangedKernel &kernel) {
-    // `restrict` may have added a `const` to its parameters.
-    return kernel.launches == 0 && std::ranges::any_of(launched, [&](std::string_view symbol) {
-             return record::shortName(std::string(symbol)) == record::shortName(kernel.symbol);
-           });
-  });
-}
-
-void eraseReached(std::map<std::string, std::string> &launches, const Recording &run) {
-  std::erase_if(launches, [&](const auto &launch) {
-    return isFile(record::siteFile(run.folder, launch.first));
   });
 }
 
@@ -186,99 +94,6 @@ Session::Session(const Backend &backend, Options options)
 Command Session::prepared(Command command) const {
   backend_.prepare(command, false, options_.cudaPath);
   return command;
-}
-
-Recording Session::record(const Command &command, GpuTurn::Use use,
-                          const Disturbance &disturbance) const {
-  Recording recording{.command = command, .scratch = std::make_shared<ScratchDirectory>()};
-  record::Plan plan = options_.plan;
-  if (options_.checks.scope == Checks::Scope::Line)
-    plan.choice = {.count = 0};
-  plan.keepsOnlyOwnKernels = command.environment.contains("PYTORCH_NO_CUDA_MEMORY_CACHING");
-  // Once it is there, a launch can set it while other threads read the environment.
-  recording.command.environment[record::kSiteVariable];
-  recording.folder = plan.directory = recording.scratch->path();
-  std::tie(plan.dawdles, plan.withholds, plan.omitted, plan.skipsRepeats, plan.lastDownload) =
-      std::tie(disturbance.dawdles, disturbance.withholds, disturbance.omitted,
-               disturbance.skipsRepeats, disturbance.lastDownload);
-  lendData(baseline_.capture, baseline_.folder, plan.directory);
-  if (disturbance.isDry)
-    lendCopies(baseline_.capture, plan.directory);
-  recording.isDry = plan.isDry = disturbance.isDry;
-  const Backend &backend = plan.isDry ? dryBackendFor(backend_) : backend_;
-  for (const auto &[download, data] : disturbance.substitutes)
-    recording.scratch->write(fileName(record::substituteFile(plan.directory, download)),
-                             std::string(data));
-  std::unique_lock folder(folderMutex_, std::defer_lock);
-  std::optional<WrittenFiles> files;
-  if (!hostCheck_ || !baseline_.written.empty() || options_.watchesFiles) {
-    folder.lock();
-    files.emplace(command);
-  }
-  {
-    if (room_)
-      room_->acquire();
-    const auto leave = [](std::counting_semaphore<> *room) { room->release(); };
-    const std::unique_ptr<std::counting_semaphore<>, decltype(leave)> place(room_ ? &*room_
-                                                                                  : nullptr);
-    const TurnKeeper turn(backend, use, plan.directory);
-    Command patient = recording.command;
-    patient.isKeptWaiting = [&] { return turn.isWaiting(); };
-    recording.result = recordProgram(patient, plan, backend, options_.cudaPath);
-  }
-  if (files)
-    recording.written = files->take();
-  recording.capture = readCapture(recording.folder, false);
-  return recording;
-}
-
-Recording Session::recordBriefly(const Command &command) const {
-  if (printsLines(baseline_) || baseline_.capture.obstacle())
-    return record(command);
-  const Disturbance brief{.skipsRepeats = repeatsIdly_,
-                          .lastDownload = lastDownloadOf(baseline_.capture)};
-  Recording recording = record(command, GpuTurn::Use::Shared, brief);
-  recording.isBrief = brief.lastDownload > 0 && recording.wasCut();
-  // A script may miss what the program would have gone on to write.
-  return recording.isBrief && !recording.result.succeeded() ? record(command) : recording;
-}
-
-std::optional<Recording> Session::recordDry(const Command &command) const {
-  if (baseline_.capture.obstacle() || baseline_.capture.processes != 1 || !isReplayable_)
-    return std::nullopt;
-  try {
-    Recording run = record(command, GpuTurn::Use::Shared,
-                           {.lastDownload = lastDownloadOf(baseline_.capture), .isDry = true});
-    // Its exit status may come from results that it never got.
-    if (!breakdownOf(run) && !run.capture.obstacle() && launches(run) &&
-        run.capture.count(Kind::Download) == baseline_.capture.count(Kind::Download))
-      return run;
-  } catch (const UserError &) { // NOLINT(bugprone-empty-catch): the data could not be lent.
-  }
-  return std::nullopt;
-}
-
-bool Session::repeatsBaseline(const Recording &dry) const {
-  const Script ours(dry.capture), theirs(baseline_.capture);
-  // A struct may have padding.
-  const auto scalarsIn = [](const Script &script) {
-    return [&script](size_t line) {
-      Strings scalars = script.neutralArguments(line);
-      std::erase_if(scalars, [](const std::string &own) { return own.size() > sizeof(double); });
-      return scalars;
-    };
-  };
-  // Stored pointers would be those of the other run.
-  return launchAlike(ours.capture, theirs.capture) &&
-         std::ranges::equal(ours.launches(), theirs.launches(), {}, scalarsIn(ours),
-                            scalarsIn(theirs)) &&
-         std::ranges::all_of(theirs.uploads,
-                             [&](size_t line) { return theirs.pointers[line].empty(); });
-}
-
-Recording Session::load(const std::string &folder) {
-  Capture capture = readCapture(folder);
-  return {{}, capture.end, absolutePath(folder), std::move(capture)};
 }
 
 void Session::setBaseline(Recording baseline) {
@@ -445,138 +260,6 @@ Comparison Session::examine(const Recording &candidate, const TimingOptions &tim
   return result;
 }
 
-ForcedRuns Session::force(const Candidate &source, int most) const {
-  // An interpreter has no cores to spare.
-  return {source, most, !backend_.gpu().empty(),
-          [this](const Command &command) { return recordBriefly(command); }};
-}
-
-std::future<ForcedRuns> Session::anticipate(const Candidate &source) const {
-  const int most = backend_.gpu().empty() ? 0 : source.mostVariants().value_or(0);
-  return most < 2 ? std::future<ForcedRuns>()
-                  : std::async(
-                        std::launch::async, [this, &source, most] { return force(source, most); });
-}
-
-/// Where a generated launcher chooses by speed alone, makes it take the variants that this size
-/// does not. Returns whether there was one.
-bool Session::tryVariants(Candidate &source, const Recording &unforced,
-                          std::future<ForcedRuns> &anticipated, Comparison &result,
-                          std::map<std::string, std::string> &unreached) {
-  const auto isCovered = [&] {
-    return unreached.empty() &&
-           std::ranges::all_of(result.coverage.kernels, &ChangedKernel::isCovered);
-  };
-  const std::optional<int> most = isCovered() ? std::nullopt : source.mostVariants();
-  if (!most || (most == 0 && !hasIdleOriginal(result.coverage, baseline_.capture)))
-    return false;
-  // A project's copy is built again more quickly than a new one.
-  source.program = {};
-  ForcedRuns runs = anticipated.valid() ? anticipated.get() : force(source, *most);
-  if (!runs.program().isBuilt()) {
-    result.coverage.gaps.emplace_back(
-        "the program does not compile with its launchers' variants forced");
-    result.log = runs.program().build.output;
-    return false;
-  }
-  for (const int variant : runs.variants()) {
-    if (isCovered())
-      break;
-    const Recording run = runs.take(variant);
-    eraseReached(unreached, run);
-    if (run.result.succeeded() && launchAlike(run.capture, unforced.capture))
-      continue;
-    Comparison forced = examine(run, {.timed = false}, &source);
-    if (forced.verdict != Verdict::Match) {
-      forced.reason = concat("with variant ", variant, " of its launchers forced, ", forced.reason);
-      result = forced;
-      break;
-    }
-    readCounters(source, forced.coverage, variant);
-    addForcedRun(result.coverage, forced.coverage);
-    if (forced.largestError > result.largestError)
-      std::tie(result.largestError, result.reason) = std::tie(forced.largestError, forced.reason);
-  }
-  return true;
-}
-
-/// Builds and runs each side whose changes have counters.
-void Session::readCounters(const Candidate &source, Coverage &coverage,
-                           std::optional<int> variant) {
-  const auto read = [&](const Program &program, const Instrumented &counted) {
-    Command command = program.command;
-    if (variant)
-      command.environment[kForcedVariantVariable] = concat(*variant);
-    Ruling ruling{{.reason = "it does not compile with them" + firstErrorIn(program.build.output)}};
-    if (program.isBuilt()) {
-      const Recording run = recordBriefly(command);
-      const auto problem = breakdownOf(run) ? breakdownOf(run) : run.capture.obstacle();
-      ruling = problem || !run.result.succeeded()
-                   ? Ruling{{.reason = "it " + problem.value_or(run.result.describeEnd())}}
-                   : hear({.candidate = run.folder, .counted = counted});
-    }
-    if (ruling.comparison.verdict != Verdict::Match)
-      coverage.gaps.push_back(
-          concat("the program needs counters to show that the change at ",
-                 *std::ranges::max_element(counted.places, {},
-                                           [](const std::string &place) { return !place.empty(); }),
-                 " ran, but ", ruling.comparison.reason));
-    return ruling;
-  };
-  const auto &[added, dropped] = std::tie(coverage.added, coverage.dropped);
-  if (!added.files.empty()) {
-    Ruling ruling = read(source.buildWith(added.files, variant.has_value()), added);
-    for (ChangedKernel &kernel : coverage.kernels)
-      for (const size_t counter :
-           ruling.idleCounters[kernel.isForced ? "" : stableName(kernel.symbol)])
-        addUnreached(kernel, added.places.at(counter));
-    if (const auto gap = findRuledOutChange(added, ruling.heldCounters);
-        gap && !variant && ruling.comparison.verdict == Verdict::Match)
-      coverage.gaps.push_back(*gap);
-  }
-  if (dropped.files.empty() || variant || shortfallOf(coverage, {}))
-    return;
-  std::set<std::string> places;
-  for (const auto &[kernel, idle] :
-       read(source.buildOriginalWith(dropped.files), dropped).idleCounters)
-    for (const size_t counter : idle)
-      places.insert(dropped.places.at(counter));
-  if (!places.empty())
-    coverage.gaps.push_back(unreachedOriginals(places));
-}
-
-/// A checksum covers a kernel if it changes when the kernel's launches do nothing.
-void Session::coverByLines(const Recording &candidate, const Changes &changes, double tolerance,
-                           Comparison &result) const {
-  Coverage &coverage = result.coverage;
-  const bool wasFollowed = coverage.isKnown;
-  if (!wasFollowed)
-    coverage = {true, changes.kernels};
-  if (hasIdleKernels(candidate))
-    coverage.gaps.push_back(candidate.capture.processes == 0
-                                ? "the candidate " + whyNothingWasSeen(candidate, backend_)
-                                : "the program launches no kernel");
-  if (!coverage.gaps.empty())
-    result.log = candidate.result.output;
-  if (const auto gap =
-          wasFollowed || changes.kernels.empty() || options_.checks.scope == Checks::Scope::Line
-              ? std::nullopt
-              : findUnfollowedChange(changes.revisions))
-    coverage.gaps.push_back(*gap);
-  bool isLibraryCompared = false;
-  for (ChangedKernel &kernel : coverage.kernels) {
-    kernel.isCompared =
-        kernel.launches > 0 &&
-        !resultLinesAgree(
-            candidate.result,
-            record(candidate.command, GpuTurn::Use::Shared, {.omitted = kernel.symbol}).result,
-            tolerance);
-    isLibraryCompared |= kernel.isLibrary && kernel.isCompared;
-  }
-  for (ChangedKernel &kernel : coverage.kernels)
-    kernel.isCompared |= kernel.isLibrary && isLibraryCompared;
-}
-
 Comparison Session::screen(const Recording &candidate, bool cold) {
   const std::lock_guard lock(mutex_);
   const TimingOptions timing{
@@ -693,18 +376,6 @@ void Session::crossCheck(const Recording &candidate, const TimingOptions &timing
         std::tie(lines.verdict, lines.reason, lines.log);
   std::tie(result.baseline, result.candidate) = std::tie(lines.baseline, lines.candidate);
   result.timedByReplay = false;
-}
-
-std::string whyNothingWasSeen(const Recording &recording, const Backend &backend) {
-  const std::string what = recording.result.succeeded() ? "made no CUDA call that was seen"
-                                                        : recording.result.describeEnd();
-  if (const auto absence = backend.absence())
-    return concat(what, "; ", *absence);
-  if (backend.gpu().empty())
-    return what + "; there is no GPU here, and the CPU backend runs only programs linked with "
-                  "--cudart shared";
-  return findInstalled("lib/libCudaCapture.so") ? what
-                                                : what + "; lib/libCudaCapture.so is not installed";
 }
 
 } // namespace cuperf

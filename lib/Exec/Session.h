@@ -11,9 +11,6 @@
 
 namespace cuperf {
 
-/// For a recording of no process; to follow "the program".
-std::string whyNothingWasSeen(const Recording &recording, const Backend &backend);
-
 /// What this process and its children may use.
 uint64_t hostMemoryBytes();
 
