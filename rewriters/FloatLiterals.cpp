@@ -47,17 +47,23 @@ bool isDeviceCode(const FunctionDecl &function, const RewriteContext &context, i
 }
 
 /// Whatever types the named constants in it have.
-bool isSurelyReal(const Expr &written, const ASTContext &ast) {
+bool isSurelyReal(const Expr &written, const SourceMap &source) {
   const Expr &part = *written.IgnoreParenImpCasts();
   if (const auto *pair = dyn_cast<BinaryOperator>(&part))
     return (pair->isAdditiveOp() || pair->isMultiplicativeOp()) &&
-           (isSurelyReal(*pair->getLHS(), ast) || isSurelyReal(*pair->getRHS(), ast));
+           (isSurelyReal(*pair->getLHS(), source) || isSurelyReal(*pair->getRHS(), source));
   if (const auto *sign = dyn_cast<UnaryOperator>(&part); sign && sign->isArithmeticOp())
-    return isSurelyReal(*sign->getSubExpr(), ast);
+    return isSurelyReal(*sign->getSubExpr(), source);
   if (const auto *call = dyn_cast<CallExpr>(&part); call && call->getDirectCallee())
-    return !slowMathFunction(simpleName(*call->getDirectCallee())).empty();
-  return isa<FloatingLiteral>(part) ? part.getBeginLoc().isFileID()
-                                    : has(part, BuiltinType::Float) && !part.isEvaluatable(ast);
+    return source.isLibrary(*call->getDirectCallee()) &&
+           !slowMathFunction(simpleName(*call->getDirectCallee())).empty();
+  if (const VarDecl *variable = isa<DeclRefExpr>(part) ? variableOf(&part) : nullptr;
+      variable && variable->getType()->getContainedAutoType())
+    return variable->getInit() && isSurelyReal(*variable->getInit(), source);
+  if (isa<FloatingLiteral>(part))
+    return part.getBeginLoc().isFileID();
+  return has(part, BuiltinType::Float) &&
+         isa<DeclRefExpr, MemberExpr, ArraySubscriptExpr, UnaryOperator, ExplicitCastExpr>(part);
 }
 
 /// Makes the constants and calls of one expression single precision.
@@ -131,8 +137,7 @@ private:
       const auto *pair = dyn_cast<BinaryOperator>(&part);
       const bool divides = pair && pair->getOpcode() == BO_Div;
       // With -DSTEP=4, `i / STEP` is a division of integers.
-      if (divides && !context_.dependencies().variations.empty() &&
-          !isSurelyReal(part, context_.index.context()))
+      if (divides && !context_.dependencies().variations.empty() && !isSurelyReal(part, source_))
         context_.refuse(part, context_.quote(part), " may be an integer in another build");
       for (const Stmt *operand : part.children())
         if (!choice || operand != choice->getCond())

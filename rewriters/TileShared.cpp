@@ -235,6 +235,8 @@ private:
     if (nest_.head) {
       const Var slot = newVariable("slot", intType());
       const int along = rows_ == 0;
+      // The grid has up to eight threads for each value, and `slot` must not overflow.
+      copy_.launch.require(kLargestIndex / 8 - whole_.end);
       code.add(ifThen(
           equal(blockIndex(1 - along), 0),
           forLoop(slot, nest_.inKernel(whole_.begin) + blockIndex(along) * threads + threadIndex(),

@@ -48,6 +48,8 @@ struct Disturbance {
   bool skipsRepeats = false;
   uint64_t lastDownload = 0;
   bool isDry = false;
+  /// New memory of the host's holds no zeros, where that can be chosen.
+  bool dirties = false;
 };
 
 } // namespace cuperf

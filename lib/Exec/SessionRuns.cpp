@@ -39,6 +39,12 @@ Recording Session::record(const Command &command, GpuTurn::Use use,
   std::tie(plan.dawdles, plan.withholds, plan.omitted, plan.skipsRepeats, plan.lastDownload) =
       std::tie(disturbance.dawdles, disturbance.withholds, disturbance.omitted,
                disturbance.skipsRepeats, disturbance.lastDownload);
+  plan.dirties = disturbance.dirties;
+  if (plan.dirties) {
+    // glibc fills with the complement.
+    recording.command.environment["MALLOC_PERTURB_"] = concat(0xFF ^ record::kStaleByte);
+    recording.command.environment["CUPERF_CPU_FILL"] = concat(int{record::kStaleByte});
+  }
   lendData(baseline_.capture, baseline_.folder, plan.directory);
   if (disturbance.isDry)
     lendCopies(baseline_.capture, plan.directory);

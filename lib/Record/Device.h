@@ -14,6 +14,9 @@ namespace cuperf::record {
 
 using Address = uint64_t;
 
+/// 48.6 as a float: above the random inputs in every floating-point type, yet a plausible number.
+constexpr uint8_t kStaleByte = 0x42;
+
 struct LaunchShape {
   std::array<uint32_t, 3> grid{1, 1, 1};
   std::array<uint32_t, 3> block{1, 1, 1};

@@ -47,7 +47,6 @@ public:
       return whole_.allocated(address, bytes, kind, stream);
     add({address, bytes});
     // What `empty` gives must be the same in each run, and must not pass for `zeros`.
-    constexpr uint8_t kStaleByte = 0x42;
     attempt([&] { memory_.fill(address, kStaleByte, bytes); });
   }
 

@@ -12,13 +12,13 @@ std::string Plan::toText() const {
   const Choice chosen = choice.value_or(Choice());
   return concat(maxBytes, " ", spareBytes, " ", untilFreed, " ", choice.has_value(), " ",
                 chosen.skip, " ", chosen.count, " ", dawdles, " ", withholds, " ", skipsRepeats,
-                " ", lastDownload, " ", isDry, " ", keepsOnlyOwnKernels, " ", chosen.kernel.size(),
-                " ", omitted.size(), " ", chosen.kernel, omitted, directory);
+                " ", lastDownload, " ", isDry, " ", keepsOnlyOwnKernels, " ", dirties, " ",
+                chosen.kernel.size(), " ", omitted.size(), " ", chosen.kernel, omitted, directory);
 }
 
 std::optional<Plan> Plan::fromEnvironment() {
   char *text = std::getenv(kPlanVariable);
-  std::array<uint64_t, 14> numbers{};
+  std::array<uint64_t, 15> numbers{};
   for (uint64_t &number : numbers) {
     if (!text)
       return std::nullopt;
@@ -26,7 +26,8 @@ std::optional<Plan> Plan::fromEnvironment() {
     text = *text == ' ' ? text + 1 : nullptr;
   }
   const auto [maxBytes, spareBytes, untilFreed, chooses, skip, count, dawdles, withholds,
-              skipsRepeats, lastDownload, isDry, onlyOwn, kernelLength, omittedLength] = numbers;
+              skipsRepeats, lastDownload, isDry, onlyOwn, dirties, kernelLength, omittedLength] =
+      numbers;
   const std::string rest = text ? text : "";
   if (rest.size() <= kernelLength + omittedLength)
     return std::nullopt;
@@ -41,7 +42,8 @@ std::optional<Plan> Plan::fromEnvironment() {
             skipsRepeats != 0,
             lastDownload,
             isDry != 0,
-            onlyOwn != 0};
+            onlyOwn != 0,
+            dirties != 0};
   if (chooses)
     plan.choice = {rest.substr(0, kernelLength), skip, count};
   return plan;

@@ -72,6 +72,8 @@ struct Plan {
 
   /// In a process that has loaded PyTorch, the kernels of installed packages are only listed.
   bool keepsOnlyOwnKernels = false;
+  /// New managed memory does not hold zeros.
+  bool dirties = false;
 
   std::string toText() const;
   static std::optional<Plan> fromEnvironment();

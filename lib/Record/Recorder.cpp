@@ -98,7 +98,9 @@ public:
     }
     // A replay starts from zeros too, whatever this memory held before.
     if (!plan_.choice && !plan_.isDry && (!plan_.keepsOnlyOwnKernels || kind != MemoryKind::Device))
-      attempt([&] { memory_.fill(address, 0, bytes); });
+      attempt([&] {
+        memory_.fill(address, plan_.dirties && kind == MemoryKind::Managed ? kStaleByte : 0, bytes);
+      });
     const bool isPooled = kind == MemoryKind::Pooled;
     if (stream && keepsAll())
       order_.mark(*stream, writer_.nextLine());
@@ -171,6 +173,9 @@ public:
     const uint64_t line = writer_.nextLine();
     enqueue(event, stream);
     if (to && from) {
+      if (rows.count == 1 && target != source &&
+          overlap({hostMemory(target), bytes}, {hostMemory(source), bytes}))
+        warn("a copy's source and target overlap");
       writer_.write(event);
       return;
     }
@@ -206,11 +211,9 @@ public:
     const auto place = onDevice(address);
     const bool isWrong = asDevice ? !place && !pinnedAt(address)
                                   : place && buffers_[place->buffer].memory == MemoryKind::Device;
-    const std::string text =
-        asDevice ? "a copy's direction names the device where it is given host memory"
-                 : "a copy's direction names the host where it is given device memory";
-    if (isWrong && !halted_ && reported_.insert(text).second)
-      writer_.write({.kind = Kind::Warning, .text = text});
+    if (isWrong)
+      warn(asDevice ? "a copy's direction names the device where it is given host memory"
+                    : "a copy's direction names the host where it is given device memory");
   }
 
   void filled(Address target, std::string_view pattern, size_t bytes, StreamHandle stream,
@@ -369,6 +372,11 @@ private:
     view_.settle([](auto, uint64_t) { return true; });
     if (reported_.insert(text).second)
       writer_.write({.kind = kind, .text = text});
+  }
+
+  void warn(const std::string &text) {
+    if (!halted_ && reported_.insert(text).second)
+      writer_.write({.kind = Kind::Warning, .text = text});
   }
 
   void passLimit() {

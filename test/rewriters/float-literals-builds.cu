@@ -41,6 +41,15 @@ constexpr auto kBin = BIN;
 // CHECK: :[[@LINE+1]]: refused: `i / kBin` may be an integer in another build
 __global__ void named(float *out, int i) { *out = i / kBin + *out; }
 
+#ifndef WIDTH
+#define WIDTH 3.0f
+#endif
+__global__ void deduced(float *out, int i) {
+  const auto place = i * WIDTH;
+  // CHECK: :[[@LINE+1]]: refused: `place / BIN` may be an integer in another build
+  *out = place / BIN + *out;
+}
+
 int main() {
   struct Data { pixel in; float out; real value; } *data;
   cudaMallocManaged(&data, sizeof *data);

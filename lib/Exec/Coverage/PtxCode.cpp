@@ -171,6 +171,18 @@ std::string templateNameOf(const std::string &symbol) {
   return name.substr(0, name.find('<'));
 }
 
+bool mentionsAny(const std::vector<std::string_view> &images, const Strings &texts, int arch) {
+  PtxCode code;
+  for (const std::string_view image : images)
+    code.add(image, arch);
+  const auto mentions = [&](std::string_view whole) {
+    return std::ranges::any_of(
+        texts, [&](const std::string &text) { return whole.find(text) != std::string_view::npos; });
+  };
+  return std::ranges::any_of(images, mentions) ||
+         std::ranges::any_of(code.units(), mentions, &emulator::Unit::text);
+}
+
 std::string stableName(std::string_view symbol) {
   // With -rdc, a static name follows __nv_static_, a length, and that many characters between two
   // underscores.

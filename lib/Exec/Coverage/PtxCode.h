@@ -54,6 +54,8 @@ using Insertions = std::multimap<size_t, std::string>;
 std::string textWith(const emulator::Unit &unit, const Insertions &insertions);
 /// Demangled, and without what nvcc derives from the path of the file.
 std::string stableName(std::string_view symbol);
+/// Whether one of the texts is in the images, or in the PTX that they hold.
+bool mentionsAny(const std::vector<std::string_view> &images, const Strings &texts, int arch);
 /// The same for all instantiations of a kernel.
 std::string templateNameOf(const std::string &symbol);
 

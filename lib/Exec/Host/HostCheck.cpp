@@ -13,20 +13,9 @@ using Kind = record::Event::Kind;
 
 /// The first is slowed down, and the others are for the noise in times of the host's own work.
 constexpr int kBaselineReruns = 3;
+constexpr int kAnyArch = 90;
 
 HostOutput outputOf(const Recording &run) { return {run.result.output, run.written, run.wasCut()}; }
-
-bool kernelsPrint(const Capture &capture) {
-  constexpr int kAnyArch = 90;
-  PtxCode code;
-  for (const std::string_view image : capture.images)
-    code.add(image, kAnyArch);
-  const auto prints = [](std::string_view text) {
-    return text.find("vprintf") != std::string_view::npos;
-  };
-  return std::ranges::any_of(capture.images, prints) ||
-         std::ranges::any_of(code.units(), prints, &emulator::Unit::text);
-}
 
 std::vector<size_t> downloadsOf(const Capture &capture) {
   std::vector<size_t> lines;
@@ -101,7 +90,8 @@ OutputComparer::Result HostCheck::compare(const Recording &run, const Circumstan
                               !given.changes || given.changes->otherStatements ||
                                   given.changes->macros};
   OutputComparer::Result result = comparer_.compare(sides);
-  sides.isUnordered = result.difference && given.mayKernelsPrint && kernelsPrint(baseline_.capture);
+  sides.isUnordered = result.difference && given.mayKernelsPrint &&
+                      mentionsAny(baseline_.capture.images, {"vprintf"}, kAnyArch);
   if (sides.isUnordered)
     result = comparer_.compare(sides);
   while (result.difference && rerunsTried_ < kBaselineReruns) {
@@ -131,6 +121,26 @@ std::optional<std::string> HostCheck::findHaste(const Recording &first, Disturba
   if (!given.inputsVary && disturbance.substitutes.empty() &&
       Script(late.capture).uploadHashes != Script(first.capture).uploadHashes)
     return lead + "uploads other data";
+  return std::nullopt;
+}
+
+/// Fresh pages hold zeros, which hides a dropped initialisation.
+std::optional<std::string> HostCheck::findStaleness(const Recording &first, Disturbance disturbance,
+                                                    const Circumstances &given, bool isExact) {
+  disturbance.dirties = true;
+  const Recording dirty = run_(first.command, disturbance);
+  const auto resultsOf = [](const Capture &capture) {
+    std::vector<uint64_t> hashes;
+    for (const size_t line : downloadsOf(capture))
+      hashes.push_back(capture.steps[line].data.hash);
+    return hashes;
+  };
+  if (!dirty.result.succeeded())
+    return dirty.result.describeEnd();
+  if (const auto difference = compare(dirty, given).difference)
+    return difference;
+  if (isExact && resultsOf(dirty.capture) != resultsOf(first.capture))
+    return "fetches other results";
   return std::nullopt;
 }
 
@@ -172,6 +182,13 @@ void HostCheck::check(const Recording &candidate, const Circumstances &given, Co
     result.notes.emplace_back(
         "the host's waits were not checked, as the baseline's run changes when results come late");
   }
+  const bool isExact = result.largestError == 0;
+  if (const auto stale = given.changes && given.changes->otherStatements && !given.inputsVary
+                             ? findStaleness(candidate, disturbance, given, isExact)
+                             : std::nullopt;
+      stale && !findStaleness(baseline_, {}, given, isExact))
+    result.coverage.gaps.push_back(
+        "when the host's new memory does not hold zeros, the candidate " + *stale);
   if (sharesTooMuch(candidate.capture))
     result.notes.emplace_back("the host's waits for kernels that write large managed or mapped "
                               "buffers were not all checked; try a smaller size");

@@ -40,6 +40,9 @@ private:
   std::optional<std::string> findHaste(const Recording &first, Disturbance disturbance,
                                        const Circumstances &given);
 
+  std::optional<std::string> findStaleness(const Recording &first, Disturbance disturbance,
+                                           const Circumstances &given, bool isExact);
+
   const Recording &baseline_;
   const OutputComparer &comparer_;
   const bool hasSpareCores_;

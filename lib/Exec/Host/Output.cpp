@@ -37,8 +37,9 @@ Line lineOf(std::string_view text) {
   // In "0.12/306.5", a time that varies must not excuse the other number.
   const auto joinsNumbers = [&](size_t at) {
     return at + 1 < text.size() &&
-           (text[at] == '/' ? isDigit(text[at + 1]) || text[at + 1] == '-'
-                            : (text[at] == '+' || text[at] == '-') && isDigit(text[at - 1]));
+           (text[at] == '_'   ? isDigit(text[at - 1]) || isDigit(text[at + 1])
+            : text[at] == '/' ? isDigit(text[at + 1]) || text[at + 1] == '-'
+                              : (text[at] == '+' || text[at] == '-') && isDigit(text[at - 1]));
   };
   for (size_t at = 0; at < text.size();) {
     size_t end = at + 1;

@@ -3,6 +3,7 @@
 #include "Core/ScopedValue.h"
 #include "Exec/Coverage/Counters.h"
 #include "Exec/Coverage/Lists.h"
+#include "Exec/Coverage/PtxCode.h"
 #include "Exec/Judge/Exclusion.h"
 #include "Exec/Judge/Timer.h"
 #include "Exec/Judge/Uploads.h"
@@ -13,8 +14,8 @@
 namespace cuperf {
 namespace {
 
-/// 48.6 as a float: above the random inputs in every floating-point type, yet a plausible number.
-constexpr uint8_t kStaleByte = 0x42;
+using record::kStaleByte;
+
 /// A maximum or a minimum passes over NaN, but not over these.
 constexpr uint8_t kHugeByte = 0x7F;
 constexpr uint8_t kHugeNegativeByte = 0xFE;
@@ -299,8 +300,15 @@ void Judge::Hearing::readCounters() {
 std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
   const Script &script = player.script();
   const bool sameInputs = inputsOf(reference_.trials[0]).suits(script);
-  if (!sameInputs && case_.checks.randomInputs && reference_.inputSize > 0)
-    note("no random inputs were tried, as the two programs upload different data");
+  if (!sameInputs && case_.checks.randomInputs && reference_.inputSize > 0) {
+    const std::string text =
+        "no random inputs were tried, as the two programs upload different data";
+    if (inputsOf(reference_.trials[0]).areAllMonotonous())
+      result_.coverage.gaps.push_back(
+          text + ", and the program's own are nearly all alike; vary them, or give --no-random");
+    else
+      note(text);
+  }
   std::vector<Agreed::Trial> agreed;
   bool sawOtherGlimpse = false, wasExcused = false, wasRounded = false;
   bool hasAnyExcuse = false;
@@ -311,14 +319,16 @@ std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
           ? findGlimpses(reference_.script, script, case_.changes.kernels, arch())
           : std::vector<Glimpses>();
   std::set<const Glimpses *> settled;
-  // A maximum or a minimum of integers hides any one stale value from some results.
-  const bool dropsFills = initialisesLess(script.capture, reference_.script.capture) &&
-                          std::ranges::any_of(script.buffers, [](const Script::BufferFacts &facts) {
-                            return facts.type.kind == ElementType::Kind::Integer;
-                          });
+  // A maximum or a minimum hides any one stale value from some results.
+  const bool triesExtremes = initialisesLess(script.capture, reference_.script.capture) ||
+                             (!case_.changes.replaced.empty() &&
+                              mentionsAny(script.capture.images,
+                                          {"atom.global.max", "atom.global.min", "red.global.max",
+                                           "red.global.min", "atom.global.cas"},
+                                          arch()));
   for (Trial &trial : reference_.trials) {
     if (case_.skipped.contains(trial.name) || (trial.values != Values::Recorded && !sameInputs) ||
-        (trial.isForDroppedFills && !dropsFills))
+        (trial.isForDroppedFills && !triesExtremes))
       continue;
     if (!trial.outcome)
       trial.outcome = playBaseline(trial);

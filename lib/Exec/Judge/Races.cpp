@@ -11,7 +11,7 @@ namespace {
 using Kind = record::Event::Kind;
 
 constexpr double kSecondsPerKernel = 0.5;
-constexpr double kSecondsPerLastLaunch = 0.2;
+constexpr double kSecondsPerLaterLaunch = 0.15;
 constexpr size_t kMaxKernels = 32;
 constexpr size_t kMaxSettings = 64;
 constexpr std::chrono::seconds kTimeForExtras{2};
@@ -22,6 +22,15 @@ using Probings = std::multimap<size_t, std::vector<size_t>>;
 constexpr const char *kOutOfTime =
     "not every kind of launch was searched for races, for lack of time";
 
+/// Which of a launch's pointers lead into one buffer, as in a step that works in place.
+std::string sharingIn(const Script &script, size_t line) {
+  const std::vector<uint32_t> buffers = script.buffersOf(line);
+  std::string pattern;
+  for (const uint32_t buffer : buffers)
+    pattern += concat(" ", std::ranges::find(buffers, buffer) - buffers.begin());
+  return pattern;
+}
+
 Probings extrasOf(const Script &script, const std::set<size_t> &firsts, Strings &gaps) {
   Probings extras;
   std::map<std::string_view, std::set<std::string>> seen;
@@ -29,7 +38,8 @@ Probings extrasOf(const Script &script, const std::set<size_t> &firsts, Strings 
     if (const std::string &kernel = script.capture.steps[line].launch.kernel;
         firsts.contains(line) || seen.contains(kernel))
       if (std::set<std::string> &settings = seen[kernel];
-          settings.size() <= kMaxSettings && settings.insert(script.settingsOf(line)).second &&
+          settings.size() <= kMaxSettings &&
+          settings.insert(script.settingsOf(line) + sharingIn(script, line)).second &&
           !firsts.contains(line)) {
         if (settings.size() > kMaxSettings)
           gaps.emplace_back(kOutOfTime);
@@ -41,18 +51,20 @@ Probings extrasOf(const Script &script, const std::set<size_t> &firsts, Strings 
   return extras;
 }
 
-/// A first launch may only store what is there already, as on a field of zeros.
-std::set<size_t> lastsOf(const Script &script, const std::set<size_t> &firsts) {
-  std::map<std::string_view, size_t> byKernel;
+/// Each kernel's middle and last launch. The first may have little to do, or only store what is
+/// there already, as on a field of zeros.
+std::set<size_t> latersOf(const Script &script, const std::set<size_t> &firsts) {
+  std::map<std::string_view, std::vector<size_t>> byKernel;
   for (const size_t line : script.launches())
     if (const std::string &kernel = script.capture.steps[line].launch.kernel;
         firsts.contains(line) || byKernel.contains(kernel))
-      byKernel[kernel] = line;
-  std::set<size_t> lasts;
-  for (const auto &[kernel, line] : byKernel)
-    if (!firsts.contains(line))
-      lasts.insert(line);
-  return lasts;
+      byKernel[kernel].push_back(line);
+  std::set<size_t> laters;
+  for (const auto &[kernel, lines] : byKernel)
+    for (const size_t line : {lines[lines.size() / 2], lines.back()})
+      if (!firsts.contains(line))
+        laters.insert(line);
+  return laters;
 }
 
 std::string listed(const Strings &kernels) {
@@ -80,7 +92,7 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
     firsts.erase(std::next(firsts.begin(), kMaxKernels), firsts.end());
   }
   Probings extras = extrasOf(script, firsts, search.gaps);
-  std::set<size_t> lasts = lastsOf(script, firsts);
+  std::set<size_t> laters = latersOf(script, firsts);
   std::map<std::string, Strings> missed, interrupted;
   const auto inspect = [&](const std::vector<size_t> &lines, double seconds = kSecondsPerKernel) {
     const std::string &kernel = script.capture.steps[lines[0]].launch.kernel;
@@ -114,8 +126,8 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
   player.playUntil(inputs, [&](size_t line) {
     if (firsts.erase(line))
       inspect({line});
-    if (lasts.erase(line))
-      inspect({line}, kSecondsPerLastLaunch);
+    if (laters.erase(line))
+      inspect({line}, kSecondsPerLaterLaunch);
     while (extras.contains(line)) {
       const auto start = std::chrono::steady_clock::now();
       inspect(extras.extract(line).mapped());
@@ -126,7 +138,7 @@ RaceSearch searchForRaces(Player &player, const Inputs &inputs, record::Device &
         extras.clear();
       }
     }
-    return firsts.empty() && lasts.empty() && extras.empty();
+    return firsts.empty() && laters.empty() && extras.empty();
   });
   for (const auto &[reason, names] : missed)
     search.gaps.push_back(concat("no search for races was made in ", listed(names), ": ", reason));

@@ -17,11 +17,9 @@ using ElementKind = ElementType::Kind;
 
 constexpr int kRoundBits = 8;
 constexpr double kMostSpread = 256;
-/// Rounding takes all digits of a result only where terms cancel, which is rare by chance. Where it
-/// happens to one result in so many, those may be a struct's small field.
-constexpr size_t kMostFields = 32;
-
-bool isLost(double wanted, double distance) { return distance > 0.1 * std::abs(wanted); }
+/// Of a struct, in numbers.
+constexpr size_t kMostFields = 16;
+constexpr double kFarOff = 0.01;
 
 /// What a window of results is like.
 struct Neighbours {
@@ -77,8 +75,9 @@ public:
         continue;
       if (allowance_.relative > 0)
         neighbours_ = neighboursIn(expected_, type_, begin, end);
-      hasLostField_ = allowance_.relative > 0 && allowance_.nudged &&
-                      countLost(begin, end) * kMostFields > end - begin + kMostFields;
+      // A tolerance that the user gave may well leave that much of small results.
+      farFields_ =
+          allowance_.relativeIfRound > 0 && allowance_.nudged ? findFarFields(begin, end) : 0;
       sensitivity_.reset();
       for (size_t index = begin; index < end; ++index)
         judge(index);
@@ -116,13 +115,25 @@ public:
   bool wantsSensitivity = false;
 
 private:
-  size_t countLost(size_t begin, size_t end) const {
-    size_t count = 0;
+  /// Rounding leaves a result far off where its terms cancel, but not in each element of an array
+  /// of structs. Returns a bit for each result of such a field.
+  uint64_t findFarFields(size_t begin, size_t end) const {
+    static_assert(kWindow == 64);
+    uint64_t far = 0, fields = 0;
     for (size_t index = begin; index < end; ++index) {
       const double wanted = type_.valueOf(type_.bitsAt(expected_, index));
-      count += isLost(wanted, std::abs(wanted - type_.valueOf(type_.bitsAt(actual_, index))));
+      const double distance = std::abs(wanted - type_.valueOf(type_.bitsAt(actual_, index)));
+      far |= uint64_t{distance > kFarOff * std::abs(wanted)} << (index - begin);
     }
-    return count;
+    for (size_t period = 2; far != 0 && period <= std::min(kMostFields, (end - begin) / 4);
+         ++period)
+      for (size_t offset = 0; offset < period; ++offset) {
+        uint64_t field = 0;
+        for (size_t at = offset; at < end - begin; at += period)
+          field |= uint64_t{1} << at;
+        fields |= (far & field) == field ? field : 0;
+      }
+    return fields;
   }
 
   void judge(size_t index) {
@@ -145,7 +156,7 @@ private:
     if (numbers && allowance_.relative > 0 && std::isfinite(distance)) {
       const double allowed = round && allowance_.relativeIfRound > 0 ? allowance_.relativeIfRound
                                                                      : allowance_.relative;
-      const bool needsEvidence = mayBeInteger || (hasLostField_ && isLost(wanted, distance));
+      const bool needsEvidence = mayBeInteger || (farFields_ >> index % kWindow & 1);
       if ((error <= allowed && (!needsEvidence || distance == 0)) ||
           isWithinSensitivity(index, distance, error)) {
         result_.largestError = std::max(result_.largestError, std::min(error, 1.0));
@@ -212,7 +223,7 @@ private:
   const std::vector<std::string_view> &nudged_;
   ValueComparison result_;
   Neighbours neighbours_;
-  bool hasLostField_ = false;
+  uint64_t farFields_ = 0;
   std::optional<Sensitivity> sensitivity_;
   std::pair<double, double> worst_;
 };

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <ranges>
 
 namespace cuperf {
 namespace {
@@ -93,19 +94,31 @@ double Inputs::coarsestEpsilon() const {
   return epsilon;
 }
 
-bool Inputs::areMonotonous() const {
+bool Inputs::isMonotonous(size_t position) const {
   constexpr size_t kSamples = 256;
-  for (size_t position = 0; position < baseline_->uploads.size(); ++position) {
-    const std::string_view bytes = baseline_->capture.steps[baseline_->uploads[position]].contents;
-    const ElementType type = typeOf(position);
-    const size_t count = type.isFloating() ? bytes.size() / type.size : 0;
-    std::vector<uint64_t> values;
-    for (size_t index = 0; index < count; index += (count / kSamples) | 1)
-      values.push_back(type.bitsAt(bytes, index));
-    if (4 * std::set(values.begin(), values.end()).size() < std::min<size_t>(values.size(), 32))
-      return true;
-  }
-  return false;
+  const std::string_view bytes = baseline_->capture.steps[baseline_->uploads[position]].contents;
+  const ElementType type = typeOf(position);
+  const size_t count = type.isFloating() ? bytes.size() / type.size : 0;
+  std::vector<uint64_t> values;
+  for (size_t index = 0; index < count; index += (count / kSamples) | 1)
+    values.push_back(type.bitsAt(bytes, index));
+  return 4 * std::set(values.begin(), values.end()).size() < std::min<size_t>(values.size(), 32);
+}
+
+bool Inputs::areMonotonous() const {
+  return std::ranges::any_of(std::views::iota(size_t{0}, baseline_->uploads.size()),
+                             [&](size_t position) { return isMonotonous(position); });
+}
+
+bool Inputs::areAllMonotonous() const {
+  const size_t largest = largestUpload();
+  return std::ranges::all_of(
+      std::views::iota(size_t{0}, baseline_->uploads.size()), [&](size_t position) {
+        const ElementType type = typeOf(position);
+        return !type.isFloating() || isMonotonous(position) ||
+               baseline_->capture.steps[baseline_->uploads[position]].contents.size() / type.size <
+                   largest;
+      });
 }
 
 std::vector<uint64_t> Inputs::hashesOf(const Script &script) const {

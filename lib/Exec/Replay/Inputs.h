@@ -72,6 +72,8 @@ public:
   bool keepsZeros() const;
   /// Whether some such upload mostly repeats itself, so that a racing store may change nothing.
   bool areMonotonous() const;
+  /// The same for each of the largest.
+  bool areAllMonotonous() const;
   /// Whether `other` uploads the same data, though perhaps in another order or to other places.
   bool suits(const Script &other) const;
 
@@ -93,6 +95,7 @@ private:
 
   std::vector<uint64_t> hashesOf(const Script &script) const;
   ElementType typeOf(size_t position) const;
+  bool isMonotonous(size_t position) const;
   ElementType typeOfZeros(size_t position) const;
 
   const Script *baseline_;

@@ -161,6 +161,7 @@ std::vector<std::vector<size_t>> overlappingLaunches(const Script &script) {
   const Capture &capture = script.capture;
   std::vector<std::vector<size_t>> pairs;
   std::set<std::tuple<std::string_view, std::string_view, size_t>> seen;
+  std::set<std::pair<std::string, std::string>> neighbours;
   std::set<size_t> over;
   std::deque<size_t> recent;
   for (size_t line = 0; line < capture.steps.size() && !capture.chosen; ++line) {
@@ -180,7 +181,10 @@ std::vector<std::vector<size_t>> overlappingLaunches(const Script &script) {
         for (const Script::Pointer &theirs : script.pointers[other])
           common +=
               ours.place.buffer == theirs.place.buffer && ours.place.offset == theirs.place.offset;
-      if (seen.emplace(step.launch.kernel, capture.steps[other].launch.kernel, common).second)
+      // Neighbouring chunks of one buffer may overlap for some arguments only.
+      if (seen.emplace(step.launch.kernel, capture.steps[other].launch.kernel, common).second ||
+          (other == recent.back() && neighbours.size() < kLookBack &&
+           neighbours.emplace(step.launch.kernel, join(script.neutralArguments(line), " ")).second))
         pairs.push_back({line, other});
     }
     recent.push_back(line);

@@ -17,7 +17,7 @@ enum class Ordering {
 std::vector<std::vector<size_t>> laggingOrders(const Script &script, Ordering ordering);
 
 /// Launches that may overlap, the later one first: a pair for each two kernels, and for each number
-/// of pointers that they have in common.
+/// of pointers that they have in common; and some that follow each other with other arguments.
 std::vector<std::vector<size_t>> overlappingLaunches(const Script &script);
 
 /// Describes the first buffer that is freed in one stream while another may still use it.
