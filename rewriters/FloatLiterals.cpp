@@ -2,6 +2,7 @@
 #include "Core/MathFunctions.h"
 #include "Edit/Excerpt.h"
 #include "Kernel/Facts/Callers.h"
+#include "Kernel/Facts/Dependencies.h"
 #include "Kernel/Facts/Effects.h"
 #include "Kernel/Facts/Uses.h"
 #include "Kernel/Summary/Precision.h"
@@ -46,24 +47,19 @@ bool isDeviceCode(const FunctionDecl &function, const RewriteContext &context, i
               }));
 }
 
-/// Whatever types the named constants in it have.
-bool isSurelyReal(const Expr &written, const SourceMap &source) {
-  const Expr &part = *written.IgnoreParenImpCasts();
-  if (const auto *pair = dyn_cast<BinaryOperator>(&part))
-    return (pair->isAdditiveOp() || pair->isMultiplicativeOp()) &&
-           (isSurelyReal(*pair->getLHS(), source) || isSurelyReal(*pair->getRHS(), source));
-  if (const auto *sign = dyn_cast<UnaryOperator>(&part); sign && sign->isArithmeticOp())
-    return isSurelyReal(*sign->getSubExpr(), source);
-  if (const auto *call = dyn_cast<CallExpr>(&part); call && call->getDirectCallee())
-    return source.isLibrary(*call->getDirectCallee()) &&
-           !slowMathFunction(simpleName(*call->getDirectCallee())).empty();
-  if (const VarDecl *variable = isa<DeclRefExpr>(part) ? variableOf(&part) : nullptr;
-      variable && variable->getType()->getContainedAutoType())
-    return variable->getInit() && isSurelyReal(*variable->getInit(), source);
-  if (isa<FloatingLiteral>(part))
-    return part.getBeginLoc().isFileID();
-  return has(part, BuiltinType::Float) &&
-         isa<DeclRefExpr, MemberExpr, ArraySubscriptExpr, UnaryOperator, ExplicitCastExpr>(part);
+bool isTemplateParameter(const std::string &name, const FunctionDecl &kernel) {
+  const FunctionTemplateDecl *generic = kernel.getPrimaryTemplate();
+  return generic && llvm::any_of(*generic->getTemplateParameters(),
+                                 [&](const NamedDecl *each) { return each->getName() == name; });
+}
+
+/// In another build, a constant may be an integer or several operands, and a float anything.
+void requireOneBuild(const Dependencies &used, const FunctionDecl &kernel, bool allowsValues) {
+  for (const Variation &variation : used.variations)
+    if (variation.kind != Variation::Kind::Assertion &&
+        (variation.kind != Variation::Kind::Value || !allowsValues) &&
+        !isTemplateParameter(StringRef(variation.name).trim('`').str(), kernel))
+      throw Refusal(variation.remark("where a float constant may be wrong"));
 }
 
 /// Makes the constants and calls of one expression single precision.
@@ -136,9 +132,6 @@ private:
       const auto *choice = dyn_cast<ConditionalOperator>(&part);
       const auto *pair = dyn_cast<BinaryOperator>(&part);
       const bool divides = pair && pair->getOpcode() == BO_Div;
-      // With -DSTEP=4, `i / STEP` is a division of integers.
-      if (divides && !context_.dependencies().variations.empty() && !isSurelyReal(part, source_))
-        context_.refuse(part, context_.quote(part), " may be an integer in another build");
       for (const Stmt *operand : part.children())
         if (!choice || operand != choice->getCond())
           collect(*cast<Expr>(operand), mustStayFinite || (divides && operand == pair->getLHS()));
@@ -182,8 +175,14 @@ private:
           adopt(*variable);
     if (context_.dependencies().variations.empty())
       return;
-    if (type_ != "float" && mayBeNoFloat(type_))
-      context_.refuse(site_, "`", type_, "` may not hold the constants in another build");
+    requireOneBuild(context_.dependencies(), context_.kernel, true);
+    requireOneBuild(dependenciesOf(site_, owner_, context_.index), context_.kernel, false);
+    for (const Expr *operand : floats_)
+      requireOneBuild(dependenciesOf(*operand, owner_, context_.index), context_.kernel, false);
+    if (!context_.kernel.getPrimaryTemplate())
+      return;
+    if (type_ != "float" && !isTemplateParameter(type_, context_.kernel))
+      context_.refuse(site_, "`", type_, "` may not hold the constants in another instantiation");
     requireKnownTypes(user);
   }
 
@@ -191,27 +190,23 @@ private:
     return type.isValid() && isOneOf(source_.textOf(type), {"float", type_});
   }
 
-  /// Where the kernel depends on the build, all around the expression must be `float` or `type_`.
+  /// In a template, all around the expression must be `float` or `type_`.
   void requireKnownTypes(const Stmt *user) const {
     const auto require = [&](bool isPlain, const Stmt &part) {
       if (!isPlain)
         context_.refuse(part, "the type of ", context_.quote(part),
-                        " may not be float in another build");
+                        " may not be float in another instantiation");
     };
     const auto isPlain = [&](const Decl *declaration) {
       const auto *own = dyn_cast_or_null<DeclaratorDecl>(declaration);
-      return own &&
-             (source_.isLibrary(*own) ||
-              own->getType()
-                  .getNonReferenceType()
-                  ->getPointeeOrArrayElementType()
-                  ->isIntegralOrEnumerationType() ||
-              (isa<VarDecl>(own) && own->getType()->getContainedAutoType() &&
-               llvm::is_contained(floats_, cast<VarDecl>(own)->getInit())) ||
-              // A struct may be defined under an `#if`.
-              (isKnownType(own->getTypeSpecStartLoc()) &&
-               (!isa<FieldDecl>(own) || source_.textOf(own->getTypeSpecStartLoc()) != "float" ||
-                !context_.dependencies().find({Variation::Kind::Type, Variation::Kind::Code}))));
+      return own && (source_.isLibrary(*own) ||
+                     own->getType()
+                         .getNonReferenceType()
+                         ->getPointeeOrArrayElementType()
+                         ->isIntegralOrEnumerationType() ||
+                     (isa<VarDecl>(own) && own->getType()->getContainedAutoType() &&
+                      llvm::is_contained(floats_, cast<VarDecl>(own)->getInit())) ||
+                     isKnownType(own->getTypeSpecStartLoc()));
     };
     const auto check = [&](const Expr &part) {
       if (const auto *name = dyn_cast<DeclRefExpr>(&part))
@@ -242,25 +237,6 @@ private:
               *call);
     }
     require(!isa_and_nonnull<InitListExpr, CXXConstructExpr>(user), site_);
-  }
-
-  /// Whether the name may stand for another type than `float` and `double`.
-  bool mayBeNoFloat(const std::string &name) const {
-    const auto isOtherAlias = [&](std::string_view line) {
-      const std::string text = withoutBlanks(line);
-      const auto isAliasOf = [&](const char *type) {
-        return text.starts_with(concat("typedef", type, name, ";")) ||
-               text.starts_with(concat("using", name, "=", type, ";"));
-      };
-      return ((text.starts_with("typedef") && findWord(line, name) != line.npos &&
-               text.find(name + ";") != text.npos) ||
-              text.starts_with(concat("using", name, "="))) &&
-             !isAliasOf("float") && !isAliasOf("double");
-    };
-    return context_.dependencies().macros.contains(name) ||
-           llvm::any_of(source_.userFiles(), [&](FileID file) {
-             return llvm::any_of(splitLines(source_.contentsOf(file)), isOtherAlias);
-           });
   }
 
   void adoptName(const std::string &name) {
@@ -370,13 +346,13 @@ const Registered<Rewriter> rewriter{{
     "precision.",
     R"(A literal gets the suffix `f`. A macro, a named constant and a constant subexpression such as `1.0 / 3.0`
 get a cast, as does the 3 in `pow(x, 3)`. Where the variables' type is a typedef, a macro or a
-template parameter, the cast is to that name, so a build for double keeps its precision. Where the kernel depends
-on the build, an expression is left alone unless all its types are `float` or one name, which
-is a template parameter or an alias of `float` and `double` only. Results change in their last bits,
+template parameter, the cast is to that name, so that double keeps its precision. Results change in their last bits,
 and more where terms cancel or leave the range of a float, so it needs `--allow approximate` or `--allow assume`.
 
 It covers the kernel and the device functions of its file that are not templates. It leaves an expression
-alone if a constant is out of the range of a float, or is inside a macro.)",
+alone if a constant is out of the range of a float, or is inside a macro. It does so too if the expression
+depends on `-D` or an `#if`, or any type or code of the kernel does. In a template, all types of the expression
+must be `float` or one template parameter.)",
     R"(// cuda-rewrite --allow approximate
 __global__ void damp(float *x) {
   x[threadIdx.x] = x[threadIdx.x] * 0.9 + 0.1;

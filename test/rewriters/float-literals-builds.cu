@@ -8,21 +8,30 @@ typedef float pixel;
 typedef float real;
 #endif
 
-// CHECK: *value = *value * static_cast<real>(0.9);
+// It builds only if `pow` gives a float too. A macro elsewhere in the kernel does not matter.
+#ifndef COUNT
+#define COUNT 1
+#endif
+// CHECK: fmax(pow(x[i], static_cast<float>(2)) * 0.9f, 0.1f)
+__global__ void decay(float *x) {
+  for (int i = 0; i < COUNT; ++i)
+    x[i] = fmax(pow(x[i], 2) * 0.9, 0.1);
+}
+
+// CHECK-DAG: refused: `real` may be something else in another configuration
 __global__ void scale(real *value) { *value = *value * 0.9; }
 
-// CHECK: :[[@LINE+1]]: refused: `pixel` may not hold the constants in another build
+// CHECK-DAG: refused: `pixel` may be something else in another configuration
 __global__ void dim(const pixel *in, float *out) { *out = *in * 0.25 + 0.1; }
 
 __global__ void add(const float *in, real *sum) {
-  // CHECK: :[[@LINE+1]]: refused: the type of `sum` may not be float in another build
   atomicAdd(sum, *in * 0.1);
 }
 
 #ifndef BIN
 #define BIN 4.0
 #endif
-// CHECK: :[[@LINE+1]]: refused: `i / BIN` may be an integer in another build
+// CHECK: :[[@LINE+1]]: refused: `BIN` may be something else in another configuration
 __global__ void bin(float *out, int i) { *out = i / BIN + *out; }
 
 // CHECK: :[[@LINE+1]]: refused: `exp(2.0 * *x)` may overflow a float
@@ -31,14 +40,11 @@ __global__ void squash(float *x) { *x = (exp(2.0 * *x) - 1.0) / (exp(2.0 * *x) +
 // CHECK: :[[@LINE+1]]: refused: `rhypot(*x, 2.0)` has no float form
 __global__ void inverse(float *x) { *x = fmax(rhypot(*x, 2.0), 0.1); }
 
-// It builds only if `pow` gives a float too.
-__global__ void decay(float *x) { *x = fmax(pow(*x, 2) * 0.9, 0.1); }
-
 // CHECK: :[[@LINE+1]]: refused: a float may not hold `i`
 __global__ void alternate(float *x, int i) { *x = *x * pow(-1.0, i); }
 
+// CHECK: :[[@LINE+1]]: refused: `BIN` may be something else in another configuration
 constexpr auto kBin = BIN;
-// CHECK: :[[@LINE+1]]: refused: `i / kBin` may be an integer in another build
 __global__ void named(float *out, int i) { *out = i / kBin + *out; }
 
 #ifndef WIDTH
@@ -46,7 +52,7 @@ __global__ void named(float *out, int i) { *out = i / kBin + *out; }
 #endif
 __global__ void deduced(float *out, int i) {
   const auto place = i * WIDTH;
-  // CHECK: :[[@LINE+1]]: refused: `place / BIN` may be an integer in another build
+  // CHECK: :[[@LINE+1]]: refused: `BIN` may be something else in another configuration
   *out = place / BIN + *out;
 }
 
@@ -54,6 +60,7 @@ int main() {
   struct Data { pixel in; float out; real value; } *data;
   cudaMallocManaged(&data, sizeof *data);
   *data = {100, 0, 2};
+  decay<<<1, 1>>>(&data->out);
   dim<<<1, 1>>>(&data->in, &data->out);
   scale<<<1, 1>>>(&data->value);
   add<<<1, 1>>>(&data->out, &data->value);
