@@ -220,8 +220,8 @@ struct Kernel {
   Ref body;
   /// The first thing that could not be lowered, and that no copy could hold.
   std::optional<Remark> obstacle;
-  /// For each parameter that is a tensor's accessor: the elements from its first to its last.
-  std::map<Var, Ref> spans;
+  /// For each parameter that is a tensor's accessor: its data, and how many elements that spans.
+  std::map<Var, std::pair<Ref, Ref>> spans;
 };
 
 } // namespace cuperf::ir

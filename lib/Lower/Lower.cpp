@@ -42,8 +42,8 @@ ir::Kernel Lowering::run() {
   ir::Kernel kernel{fullName(kernel_), source_.locate(kernel_.getLocation())};
   for (const ParmVarDecl *parameter : kernel_.parameters()) {
     kernel.parameters.push_back(declare(*parameter));
-    if (const Ref span = tensorSpan(kernel.parameters.back(), parameter->getType()))
-      kernel.spans[kernel.parameters.back()] = span;
+    if (const auto span = tensorSpan(kernel.parameters.back(), parameter->getType()))
+      kernel.spans[kernel.parameters.back()] = *span;
     if (isKernel(kernel_) && parameter->getType()->isReferenceType())
       obstruct(parameter->getLocation(),
                concat("`", parameter->getNameAsString(),

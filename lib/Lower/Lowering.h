@@ -90,8 +90,8 @@ private:
   // Tensors.cpp. Null for any other call.
   Ref tensorQuery(const clang::CallExpr &written);
   Ref tensorElement(const clang::CallExpr &written);
-  /// Null unless the parameter is an accessor.
-  Ref tensorSpan(const Var &parameter, clang::QualType type);
+  /// Nothing unless the parameter is an accessor.
+  std::optional<std::pair<Ref, Ref>> tensorSpan(const Var &parameter, clang::QualType type);
   Ref tensorPart(const Ref &tensor, const std::string &name, clang::QualType type, int64_t offset,
                  bool isUsuallyOne = false);
 

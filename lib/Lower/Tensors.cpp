@@ -38,10 +38,12 @@ Ref Lowering::tensorQuery(const CallExpr &written) {
                     name == "stride" && number + 1 == tensor->rank);
 }
 
-Ref Lowering::tensorSpan(const Var &parameter, QualType type) {
+std::optional<std::pair<Ref, Ref>> Lowering::tensorSpan(const Var &parameter, QualType type) {
   const auto tensor = tensorAccessorOf(type, source_);
-  Ref span = tensor ? Ref(1) : nullptr;
-  for (int64_t axis = 0; tensor && axis < tensor->rank; ++axis) {
+  if (!tensor)
+    return std::nullopt;
+  Ref span = 1;
+  for (int64_t axis = 0; axis < tensor->rank; ++axis) {
     const auto partOf = [&](const char *name, int64_t offset) {
       return tensorPart(parameter, concat(name, "(", axis, ")"), tensor->index,
                         offset + axis * sizeOf(tensor->index, ast_));
@@ -52,7 +54,7 @@ Ref Lowering::tensorSpan(const Var &parameter, QualType type) {
                    ir::binary("-", partOf("size", tensor->sizes), ir::constant(1, ir::longType())),
                    partOf("stride", tensor->strides)));
   }
-  return span;
+  return std::pair(tensorPart(parameter, "data()", tensor->pointer, 0), span);
 }
 
 Ref Lowering::tensorElement(const CallExpr &written) {

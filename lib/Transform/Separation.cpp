@@ -83,14 +83,14 @@ std::vector<Range> rangesOf(Nest &nest, Symbol buffer, const std::optional<Reach
                             bool takesWhole) {
   Launch &launch = nest.launch;
   std::vector<Range> ranges;
-  const Meaning meaning = nest.algebra[buffer];
-  if (reach && launch.tryToRequire(reach->needs))
+  const Var variable = nest.algebra[buffer].variable;
+  if (reach && launch.tryToRequire(reach->needs)) {
     for (const auto &[first, end] : reach->extents)
       ranges.emplace_back(addressAt(launch, buffer, first), addressAt(launch, buffer, end));
-  else if (const auto span = launch.kernel.spans.find(meaning.variable);
-           takesWhole && meaning.isOnHost && span != launch.kernel.spans.end())
-    ranges.emplace_back(
-        meaning.form, meaning.form + launch.compute(meaning.variable->name + "Span", span->second));
+  } else if (takesWhole && launch.kernel.spans.contains(variable)) {
+    const auto &[data, span] = launch.kernel.spans.at(variable);
+    ranges.emplace_back(data, data + launch.compute(variable->name + "Span", span));
+  }
   return ranges;
 }
 

@@ -1,6 +1,6 @@
 // Where data choose the indexes, the launcher tests whole tensors for overlap.
 // RUN: export PYTHONPATH=%S/Inputs/site-packages NVCC_APPEND_FLAGS="-std=c++17 -isystem %S/Inputs/site-packages/torch/include"
-// RUN: %rewritten %s --only=spread-loop | FileCheck %s
+// RUN: %rewritten %s --only=spread-loop --allow=reorder | FileCheck %s
 // REQUIRES: nvcc
 #include <ATen/ATen.h>
 #include <cstdio>
@@ -13,6 +13,13 @@ static __global__ void apart(Matrix in, Matrix out) {
   for (int i = threadIdx.x; i < out.size(1); i += blockDim.x)
     out[0][i] = in[0][(int)in[1][i]];
 }
+// Through a row, whose pointer the launcher cannot name.
+static __global__ void scatter(Matrix in, Matrix out) {
+  for (int i = threadIdx.x; i < in.size(1); i += blockDim.x) {
+    auto row = out[0];
+    atomicAdd(&row[(int)in[1][i]], 1.0f);
+  }
+}
 // One thread, whose iterations depend on each other.
 static __global__ void inPlace(Matrix in, Matrix out) {
   for (int i = threadIdx.x; i < out.size(1); i += blockDim.x)
@@ -21,10 +28,11 @@ static __global__ void inPlace(Matrix in, Matrix out) {
 
 void gather(at::Tensor x, at::Tensor y, at::Tensor same) {
   apart<<<1, 32>>>(x.packed_accessor32<float, 2>(), y.packed_accessor32<float, 2>());
+  scatter<<<1, 32>>>(x.packed_accessor32<float, 2>(), y.packed_accessor32<float, 2>());
   inPlace<<<1, 1>>>(x.packed_accessor32<float, 2>(), same.packed_accessor32<float, 2>());
 }
 
-// CHECK: ran []: apart{{$}}
+// CHECK: ran []: apart scatter{{$}}
 int main(int argc, char **) {
   const at::Tensor x = at::zeros(2, 200 * argc), y = at::zeros(1, 200 * argc);
   for (int k = 0; k < x.numel(); ++k)
