@@ -1,4 +1,3 @@
-#include "Core/Comments.h"
 #include "Core/MathFunctions.h"
 #include "Edit/Excerpt.h"
 #include "Kernel/Facts/Callers.h"

@@ -290,8 +290,9 @@ void Specialisation::refine(ir::SpecialisedKernel &kernel) {
 /// A variant with no condition stays, as validation can force it.
 void Specialisation::dropUnreachable(ir::SpecialisedKernel &kernel) {
   const bool areExclusive = kernel.variants.back().condition != nullptr;
+  const std::string added = nameBeside("", kernel.suffix);
   std::erase_if(kernel.variants, [&](const ir::Variant &variant) {
-    std::string head = nameBeside("", kernel.suffix) + "<";
+    std::string head = added + "<";
     for (const ir::Ref &argument : variant.templateArguments)
       head += concat(argument->value, ", ");
     const bool isDropped =

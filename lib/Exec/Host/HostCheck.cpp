@@ -183,7 +183,8 @@ void HostCheck::check(const Recording &candidate, const Circumstances &given, Co
         "the host's waits were not checked, as the baseline's run changes when results come late");
   }
   const bool isExact = result.largestError == 0;
-  if (const auto stale = given.changes && given.changes->otherStatements && !given.inputsVary
+  const bool isHostChanged = given.changes && given.changes->otherStatements;
+  if (const auto stale = isHostChanged && !given.inputsVary
                              ? findStaleness(candidate, disturbance, given, isExact)
                              : std::nullopt;
       stale && !findStaleness(baseline_, {}, given, isExact))
@@ -192,7 +193,7 @@ void HostCheck::check(const Recording &candidate, const Circumstances &given, Co
   if (sharesTooMuch(candidate.capture))
     result.notes.emplace_back("the host's waits for kernels that write large managed or mapped "
                               "buffers were not all checked; try a smaller size");
-  if (given.changes && given.changes->otherStatements && !expected_.isCut)
+  if (isHostChanged && !expected_.isCut)
     for (const auto &[path, contents] : expected_.files)
       if (!comparer_.ignores(displayPath(path)) &&
           std::ranges::any_of(reruns_,
@@ -200,7 +201,7 @@ void HostCheck::check(const Recording &candidate, const Circumstances &given, Co
         result.coverage.gaps.push_back(concat(
             "the host's code has changed, and ", displayPath(path),
             " cannot be compared, as its name varies; fix the name, or give --ignore-output"));
-  if (given.inputsVary && given.changes && given.changes->otherStatements)
+  if (given.inputsVary && isHostChanged)
     result.coverage.gaps.emplace_back(
         "the host's code has changed, and its answer cannot be compared, as the program's data "
         "differ from run to run; fix their seed");

@@ -62,7 +62,7 @@ std::vector<Judge::Trial> Judge::Reference::trialsFor(const Checks &checks, cons
   for (const uint8_t byte : checks.randomInputs ? kExtremeBytes : std::vector<uint8_t>())
     trials.push_back({.name = concat("with bytes of ", int{byte}, " in fresh memory"),
                       .freshByte = byte,
-                      .isForDroppedFills = true});
+                      .isExtreme = true});
   return trials;
 }
 
@@ -328,7 +328,7 @@ std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
                                           arch()));
   for (Trial &trial : reference_.trials) {
     if (case_.skipped.contains(trial.name) || (trial.values != Values::Recorded && !sameInputs) ||
-        (trial.isForDroppedFills && !triesExtremes))
+        (trial.isExtreme && !triesExtremes))
       continue;
     if (!trial.outcome)
       trial.outcome = playBaseline(trial);

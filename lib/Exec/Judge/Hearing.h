@@ -17,7 +17,7 @@ struct Judge::Trial {
   Inputs::Values values = Inputs::Values::Recorded;
   uint8_t freshByte = 0;
   uint8_t undefinedByte = 0xFF;
-  bool isForDroppedFills = false;
+  bool isExtreme = false;
   std::optional<Outcome> outcome;
   std::shared_ptr<std::vector<Outcome>> jittered = std::make_shared<std::vector<Outcome>>();
   /// The same two for results that it overwrites, which each forced variant is compared with.

@@ -1,8 +1,7 @@
 #include "Exec/Judge/Work.h"
 
-#include "Warp/MemoryCost.h"
+#include "Exec/Replay/Requests.h"
 
-#include <algorithm>
 #include <bit>
 
 namespace cuperf {
@@ -13,8 +12,7 @@ constexpr double kInstructionCycles = 0.25;
 constexpr double kAtomicLaneCycles = 4;
 
 double cyclesOf(const record::TracedRequest &traced) {
-  WarpRequest request{{}, traced.lanes, traced.bytes, traced.kind == "load"};
-  std::ranges::copy(traced.addresses, request.offsets.begin());
+  const WarpRequest request = requestOf(traced);
   if (traced.kind == "atomic")
     return traced.isShared ? mostLanesOnOneAddress(request) * wavefrontCount(request)
                            : kAtomicLaneCycles * std::popcount(traced.lanes);

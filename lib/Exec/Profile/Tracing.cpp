@@ -2,7 +2,7 @@
 
 #include "Core/Symbol.h"
 #include "Exec/Replay/Player.h"
-#include "Warp/MemoryCost.h"
+#include "Exec/Replay/Requests.h"
 
 #include <chrono>
 
@@ -13,8 +13,7 @@ constexpr std::chrono::seconds kTracingTime{10};
 constexpr int kTracedLaunches = 3;
 
 void addRequest(const record::TracedRequest &traced, TracedAccess &access) {
-  WarpRequest request{{}, traced.lanes, traced.bytes, traced.kind == "load"};
-  std::ranges::copy(traced.addresses, request.offsets.begin());
+  const WarpRequest request = requestOf(traced);
   ++access.requests;
   access.cost += traced.isShared ? wavefrontCount(request) : sectorCount(request);
   access.ideal += traced.isShared ? idealWavefrontCount(request) : idealSectorCount(request);
