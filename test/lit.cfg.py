@@ -20,6 +20,8 @@ config.environment["PATH"] = os.pathsep.join(
 
 # Most of the tests' time is nvcc's, and a quarter of that goes on Bessel functions and their kin.
 config.environment["NVCC_PREPEND_FLAGS"] = "-D_GLIBCXX_BITS_SPECFUN_H"
+# A test gives the same result in every run.
+config.environment["CUDA_BENCH_SEED"] = "1"
 
 
 def has_gpu():

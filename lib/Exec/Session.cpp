@@ -59,6 +59,16 @@ void shortenPaths(std::string &text) {
   }
 }
 
+uint64_t defaultSeed() {
+  const char *text = std::getenv("CUDA_BENCH_SEED");
+  if (!text || !*text)
+    return std::random_device()() | 1;
+  const auto seed = parseInteger(text);
+  if (!seed || *seed < 1)
+    throw UserError("CUDA_BENCH_SEED is '", text, "'; expected a whole number from 1 up");
+  return *seed;
+}
+
 /// Why the patch may not be what ran.
 std::optional<std::string> doubtAboutBuild(const Candidate &source, const Recording &run,
                                            bool isDeviceCodeChanged) {
@@ -86,7 +96,7 @@ Session::Session(const Backend &backend, Options options)
     : backend_(backend), options_(std::move(options)), worker_(backend, options_.timeLimitSeconds),
       comparer_(options_.checks.ignoredOutput) {
   if (options_.checks.seed == 0)
-    options_.checks.seed = std::random_device()() | 1;
+    options_.checks.seed = defaultSeed();
   if (!options_.checks.sanitizers.empty())
     requireSanitizer(backend, options_.cudaPath);
 }
