@@ -7,6 +7,8 @@
 #include "Kernel/Summary/Precision.h"
 #include "rewriters/RewriteContext.h"
 
+#include <clang/Lex/Lexer.h>
+
 #include <cfloat>
 #include <cmath>
 
@@ -32,18 +34,22 @@ bool narrows(const Expr &expression) {
          has(*conversion->getSubExpr(), BuiltinType::Double);
 }
 
-/// Whether only kernels run the function, so that no result of host code changes with it.
-bool isDeviceCode(const FunctionDecl &function, const RewriteContext &context, int depth = 0) {
-  constexpr int kMaxDepth = 8;
-  const SourceRange header{function.getBeginLoc(), function.getLocation()};
-  return isKernel(function) ||
-         (depth < kMaxDepth &&
-          findWord(context.source.textOf(header), "__host__") == std::string::npos &&
-          llvm::all_of(
-              context.index.referencesTo(function),
-              [&](const UnitIndex::Reference &reference) {
-                return reference.user && isDeviceCode(*reference.user, context, depth + 1);
-              }));
+/// Whether the host cannot run the function, so that no result of host code changes with it.
+bool isOnlyForDevice(const FunctionDecl &function) {
+  const auto *outer = dyn_cast_or_null<FunctionDecl>(function.getParentFunctionOrMethod());
+  const auto *device = function.getAttr<CUDADeviceAttr>();
+  // The prelude's `__device__` brings a `host` attribute along.
+  const auto isWritten = [&](const CUDAHostAttr *host) {
+    return !host->getLocation().isMacroID() ||
+           Lexer::getImmediateMacroName(host->getLocation(),
+                                        function.getASTContext().getSourceManager(),
+                                        function.getLangOpts()) != "__device__";
+  };
+  return isKernel(function) || (outer && isOnlyForDevice(*outer)) ||
+         (device && !device->isImplicit() &&
+          llvm::none_of(function.redecls(), [&](const Decl *each) {
+            return llvm::any_of(each->specific_attrs<CUDAHostAttr>(), isWritten);
+          }));
 }
 
 bool isTemplateParameter(const std::string &name, const FunctionDecl &kernel) {
@@ -178,9 +184,8 @@ private:
     requireOneBuild(dependenciesOf(site_, owner_, context_.index), context_.kernel, false);
     for (const Expr *operand : floats_)
       requireOneBuild(dependenciesOf(*operand, owner_, context_.index), context_.kernel, false);
-    if (!context_.kernel.getPrimaryTemplate())
-      return;
-    if (type_ != "float" && !isTemplateParameter(type_, context_.kernel))
+    if (context_.kernel.getPrimaryTemplate() && type_ != "float" &&
+        !isTemplateParameter(type_, context_.kernel))
       context_.refuse(site_, "`", type_, "` may not hold the constants in another instantiation");
     requireKnownTypes(user);
   }
@@ -189,12 +194,12 @@ private:
     return type.isValid() && isOneOf(source_.textOf(type), {"float", type_});
   }
 
-  /// In a template, all around the expression must be `float` or `type_`.
+  /// Where builds or instantiations differ, all around the expression must be `float` or `type_`.
   void requireKnownTypes(const Stmt *user) const {
     const auto require = [&](bool isPlain, const Stmt &part) {
       if (!isPlain)
         context_.refuse(part, "the type of ", context_.quote(part),
-                        " may not be float in another instantiation");
+                        " may not be float in another build or instantiation");
     };
     const auto isPlain = [&](const Decl *declaration) {
       const auto *own = dyn_cast_or_null<DeclaratorDecl>(declaration);
@@ -235,7 +240,11 @@ private:
                   llvm::all_of(callee->parameters(), isPlain),
               *call);
     }
-    require(!isa_and_nonnull<InitListExpr, CXXConstructExpr>(user), site_);
+    // Only these show the type that an implicit conversion leads to.
+    require(!isa<ImplicitCastExpr>(site_) ||
+                isa_and_nonnull<ExplicitCastExpr, ReturnStmt, DeclStmt, CallExpr>(user) ||
+                (user && targetOf(*user)),
+            site_);
   }
 
   void adoptName(const std::string &name) {
@@ -299,15 +308,17 @@ void narrowAll(const RewriteContext &context, Attempt &attempt, const Location &
       return;
     try {
       if (&owner != &context.kernel &&
-          (owner.isTemplateInstantiation() || !isDeviceCode(owner, context) ||
+          (owner.isTemplateInstantiation() || !isOnlyForDevice(owner) ||
            source.locate(owner.getLocation()).file != context.models.front().where.file))
         context.refuse(*site,
                        "this function is a template, is host code too, or is in another file");
+      const auto *body = dyn_cast<CompoundStmt>(owner.getBody());
+      if (!body || !source.contains(body->getSourceRange(), site->getExprLoc()))
+        context.refuse(*site, "this is a default value or an initialiser, not a function's body");
       const Narrowing narrowing(context, *site, owner);
       SourceEditor trial(source);
       narrowing.edit(trial);
-      const auto *body = dyn_cast<CompoundStmt>(owner.getBody());
-      if (trial.edits().empty() || !body)
+      if (trial.edits().empty())
         context.refuse(*site, "no constant makes this expression a double");
       narrowing.edit(attempt.editor);
       if (changed.insert(&owner).second)
@@ -350,8 +361,8 @@ and more where terms cancel or leave the range of a float, so it needs `--allow 
 
 It covers the kernel and the device functions of its file that are not templates. It leaves an expression
 alone if a constant is out of the range of a float, or is inside a macro. It does so too if the expression
-depends on `-D` or an `#if`, or any type or code of the kernel does. In a template, all types of the expression
-must be `float` or one template parameter.)",
+depends on `-D` or an `#if`, or any type or code of the kernel does. In a template, or a kernel with any value that
+depends on them, all types of the expression and of its target must be `float` or have one name.)",
     R"(// cuda-rewrite --allow approximate
 __global__ void damp(float *x) {
   x[threadIdx.x] = x[threadIdx.x] * 0.9 + 0.1;

@@ -56,6 +56,34 @@ __global__ void deduced(float *out, int i) {
   *out = place / BIN + *out;
 }
 
+#define BOTH __host__ __device__
+// CHECK: :[[@LINE+1]]: refused: this function is a template, is host code too
+BOTH float shifted(float x) { return x * 0.1 - 0.3; }
+__global__ void shift(float *x) { *x = shifted(*x); }
+
+struct Start {
+  float x;
+  // CHECK: :[[@LINE+1]]: refused: this is a default value or an initialiser
+  __device__ explicit Start(float a) : x(a * 0.1 + 0.3) {}
+};
+__global__ void start(float *x) { *x = Start(*x).x; }
+
+#ifndef BITS
+#define BITS 32
+#endif
+template <int> struct Sized { using type = float; };
+template <> struct Sized<64> { using type = double; };
+using sized = Sized<BITS>::type;
+// CHECK: :[[@LINE+1]]: refused: the type of `i * 0.1 + 0.3` may not be float in another build
+__device__ sized position(int i) { return i * 0.1 + 0.3; }
+__global__ void place(sized *x) { *x = position(threadIdx.x); }
+
+template <class T> static __global__ void bound(T *x, float f) {
+  // CHECK: :[[@LINE+1]]: refused: the type of `f * 0.1 + 0.3` may not be float in another build
+  const T &value = f * 0.1 + 0.3;
+  *x = value;
+}
+
 int main() {
   struct Data { pixel in; float out; real value; } *data;
   cudaMallocManaged(&data, sizeof *data);
@@ -64,6 +92,7 @@ int main() {
   dim<<<1, 1>>>(&data->in, &data->out);
   scale<<<1, 1>>>(&data->value);
   add<<<1, 1>>>(&data->out, &data->value);
+  bound<<<1, 1>>>(&data->out, 3);
   cudaDeviceSynchronize();
   printf("%a %a\n", data->out, (double)data->value);
 }
