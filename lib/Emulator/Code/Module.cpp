@@ -3,9 +3,24 @@
 #include "Emulator/Code/Linker.h"
 #include "Emulator/Report.h"
 
+#include <algorithm>
 #include <cstring>
+#include <numeric>
 
 namespace cuperf::emulator {
+namespace {
+
+/// A GPU packs constant variables, so one may follow any of the others.
+uint64_t sureAlignmentOf(const Variable &own, const std::vector<Variable> &variables) {
+  constexpr uint64_t kBankAlignment = 256;
+  uint64_t alignment = kBankAlignment;
+  for (const Variable &other : variables)
+    if (&other != &own && other.space == Space::Constant)
+      alignment = std::gcd(alignment, other.bytes);
+  return std::max(alignment, own.alignment);
+}
+
+} // namespace
 
 Module::Module(std::vector<std::string> ptx, int arch, DeviceMemory &memory)
     : arch(arch), memory(memory) {
@@ -28,6 +43,8 @@ Module::Module(std::vector<std::string> ptx, int arch, DeviceMemory &memory)
           throw Unsupported("a variable as large as '", demangle(variable.name), "'");
         region->space = variable.space;
         region->name = variable.name;
+        if (variable.space == Space::Constant)
+          region->sureAlignment = sureAlignmentOf(variable, unit.variables);
         definition.address = region->begin;
       }
       symbols.emplace(variable.name, definition);

@@ -51,7 +51,7 @@ Block::Block(LaunchState &state) : state(state), launch(state.launch), races(*th
   }
   const Settings &options = launch.options;
   if (options.checksShared)
-    observedSpaces |= flagOf(Space::Shared);
+    observedSpaces |= flagOf(Space::Shared) | flagOf(Space::Constant);
   watchesExits = launch.program.hasBarriers;
   if (options.checksGlobal)
     observedSpaces |= flagOf(Space::Global);

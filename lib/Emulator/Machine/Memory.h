@@ -61,6 +61,8 @@ struct Region {
   /// In local memory, each lane has its own copy.
   uint64_t laneStride = 0;
   bool isFreed = false;
+  /// Of a constant variable, what a GPU guarantees wherever it is placed; else 0.
+  uint64_t sureAlignment = 0;
 
   bool holds(uint64_t address, uint64_t count) const {
     return address - begin <= bytes && count <= bytes - (address - begin);

@@ -227,6 +227,9 @@ inline void RaceDetector::checkCell(Shadow::Cell &cell, const Shadow::Visit &vis
 
 void RaceDetector::check(const Access &access, const Region &region, Mask lanes, Mask changed) {
   const bool isShared = region.space == Space::Shared;
+  if (isEnabled && region.sureAlignment > 0 &&
+      access.instruction.accessBytes > region.sureAlignment)
+    reportAlignment(access, region, firstLane(lanes), region.sureAlignment);
   if (isShared ? !isEnabled : region.space != Space::Global || !block.launch.options.checksGlobal)
     return;
   const Instruction &instruction = access.instruction;
@@ -317,16 +320,20 @@ void RaceDetector::checkAlignment(const Access &access, const Region &region, in
   const std::vector<SharedVariable> &variables = block.launch.program.shared;
   const SharedVariable &own = variables[&region - block.shared.data()];
   const unsigned bytes = access.instruction.accessBytes;
-  if (bytes <= own.alignment || std::ranges::all_of(variables, [&](const SharedVariable &other) {
-        return &other == &own || other.bytes % bytes == 0;
+  if (bytes > own.alignment && std::ranges::any_of(variables, [&](const SharedVariable &other) {
+        return &other != &own && other.bytes % bytes != 0;
       }))
-    return;
+    reportAlignment(access, region, lane, own.alignment);
+}
+
+void RaceDetector::reportAlignment(const Access &access, const Region &region, int lane,
+                                   uint64_t alignment) {
   block.hazard(access.instruction, kNoInstruction - 1, nullptr, [&] {
     return access.warp.problem("misaligned", access.instruction, lane,
-                               concat("shared ", verbOf(access.instruction.access), " of ", bytes,
-                                      " bytes at ", describePlace(region, access.addresses[lane]),
-                                      ", which is declared with an alignment of only ",
-                                      own.alignment));
+                               concat(nameOf(region.space), " ", verbOf(access.instruction.access),
+                                      " of ", access.instruction.accessBytes, " bytes at ",
+                                      describePlace(region, access.addresses[lane]),
+                                      ", which is declared with an alignment of only ", alignment));
   });
 }
 

@@ -115,6 +115,7 @@ private:
   void checkGuards(const Access &access, const Region &region, Mask lanes, uint64_t guardBytes);
   void checkCopies(const Access &access, const Region &region, Mask lanes, const Shadow &shadow);
   void checkAlignment(const Access &access, const Region &region, int lane);
+  void reportAlignment(const Access &access, const Region &region, int lane, uint64_t alignment);
   void reportUnwritten(const Access &access, const Region &region, int lane);
   void report(const Access &access, const Region &region, uint32_t thread,
               const Shadow::Visit &earlier, bool isLostUpdate = false);

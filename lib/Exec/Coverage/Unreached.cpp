@@ -98,6 +98,23 @@ std::optional<int> findFoldedBranch(const RevisedText &text, const DeviceFunctio
   return std::nullopt;
 }
 
+/// The changed uses of macros that define device functions, of which no kernel holds any code.
+std::vector<int> idleDefiningMacros(const RevisedText &text, const std::set<int> &compiled) {
+  std::vector<int> lines;
+  const std::string code = text.withoutDirectives();
+  for (const RevisedText::Macro &macro : text.macros()) {
+    if (!macro.body.starts_with('(') || macro.body.find('{') == npos ||
+        !hasWord(macro.body, {"__device__", "__global__"}))
+      continue;
+    for (size_t at = 0; (at = findWord(code, macro.name, at)) != npos; ++at)
+      if (const size_t end = endOfBrackets(code, code.find('(', at));
+          text.hasNewPart(at, end) &&
+          compiled.lower_bound(text.lineAt(at)) == compiled.upper_bound(text.lineAt(end - 1)))
+        lines.push_back(text.lineAt(at));
+  }
+  return lines;
+}
+
 } // namespace
 
 std::vector<Reach> reachOf(const std::vector<std::vector<Site>> &kernels,
@@ -196,6 +213,8 @@ Strings linesWithoutCode(const std::vector<KernelCode> &kernels,
                       hasWord(text.line(line), {callee.name});
              });
     };
+    for (const int line : idleDefiningMacros(text, compiled))
+      places.push_back(text.placeOf(line));
     for (const DeviceFunction &function : functions) {
       if (function.lines.empty())
         continue;

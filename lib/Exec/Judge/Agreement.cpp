@@ -51,6 +51,15 @@ bool isLost(const Outcome &outcome, const Observation &result, uint8_t freshByte
   return 10 * nans > 9 * written || (count > 0 && nans + infinities == count);
 }
 
+/// Whether the two allocate the same buffers, and give each launch the same ones in the same order.
+bool useBuffersAlike(const Script &one, const Script &other) {
+  return std::ranges::equal(one.buffers, other.buffers, {}, &Script::BufferFacts::tag,
+                            &Script::BufferFacts::tag) &&
+         std::ranges::equal(one.launches(), other.launches(), [&](size_t ours, size_t theirs) {
+           return one.buffersOf(ours) == other.buffersOf(theirs);
+         });
+}
+
 class Comparer {
 public:
   Comparer(const Outcome &expected, const Outcome &actual, const Standard &standard)
@@ -257,11 +266,12 @@ private:
   /// baseline's buffers needs a partner of its size that agrees with it.
   void compareBuffers() {
     auto theirs = grouped(actual_);
+    const bool keepsPlaces = useBuffersAlike(*expected_.script, *actual_.script);
     for (const auto &[key, ours] : grouped(expected_)) {
       std::vector<uint32_t> &free = theirs[key];
       std::vector<uint32_t> unpaired;
       for (const uint32_t buffer : ours)
-        if (!takePartner(buffer, free))
+        if (!takePartner(buffer, free, keepsPlaces))
           unpaired.push_back(buffer);
       for (size_t index = 0; index < unpaired.size(); ++index) {
         const uint32_t buffer = unpaired[index];
@@ -290,13 +300,22 @@ private:
     complain(text + ", which holds a result; if that does not matter, give --compare outputs");
   }
 
-  bool takePartner(uint32_t buffer, std::vector<uint32_t> &free) {
+  bool takePartner(uint32_t buffer, std::vector<uint32_t> &free, bool keepsPlaces) {
     constexpr size_t kMaxTried = 8;
+    // Two results may have been swapped.
+    const auto mayStandIn = [&](uint32_t other) {
+      return other == buffer || !keepsPlaces ||
+             expected_.script->buffers[buffer].role != Script::BufferFacts::Role::Written;
+    };
     auto partner = std::find_if(free.begin(), free.end(), [&](uint32_t other) {
-      return *actual_.buffers[other].contents == *expected_.buffers[buffer].contents;
+      return mayStandIn(other) &&
+             *actual_.buffers[other].contents == *expected_.buffers[buffer].contents;
     });
-    for (size_t index = 0; partner == free.end() && index < std::min(free.size(), kMaxTried);
-         ++index) {
+    for (size_t index = 0, tried = 0;
+         partner == free.end() && index < free.size() && tried < kMaxTried; ++index) {
+      if (!mayStandIn(free[index]))
+        continue;
+      ++tried;
       const Observation &other = actual_.buffers[free[index]];
       if (other.untouched != expected_.buffers[buffer].untouched)
         continue;

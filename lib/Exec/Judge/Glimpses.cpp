@@ -29,19 +29,48 @@ bool isOverwritten(const Script &script, Accesses &accesses, size_t line, uint32
   return false;
 }
 
-/// The baseline's launches and the candidate's that stand for them. Where launches were added or
-/// dropped, such as a warm-up, those of each kernel are paired from the end.
+std::string kernelAt(const Script &script, size_t line) {
+  return stableName(script.capture.steps[line].launch.kernel);
+}
+
+std::set<std::string> kernelsOf(const Script &script) {
+  std::set<std::string> kernels;
+  for (const size_t line : script.launches())
+    kernels.insert(kernelAt(script, line));
+  return kernels;
+}
+
+/// The buffers that a launch is given, by names that hold in both programs.
+std::set<uint64_t> tagsAt(const Script &script, size_t line) {
+  std::set<uint64_t> tags;
+  for (const uint32_t buffer : script.buffersOf(line))
+    tags.insert(script.buffers[buffer].tag);
+  return tags;
+}
+
+/// The baseline's launches and the candidate's that stand for them. Where launches were added,
+/// dropped or moved, such as a warm-up, they are paired from the end: those of each kernel, and
+/// those of a new kernel with those of one that is gone and had the same buffers.
 std::pair<std::vector<size_t>, std::vector<size_t>> pairedLaunches(const Script &baseline,
                                                                    const Script &candidate) {
   std::vector<size_t> theirs = baseline.launches(), ours = candidate.launches();
-  if (theirs.size() == ours.size())
+  const std::set<std::string> before = kernelsOf(baseline), after = kernelsOf(candidate);
+  if (std::ranges::equal(theirs, ours, [&](size_t their, size_t our) {
+        const std::string kernel = kernelAt(candidate, our);
+        return kernel == kernelAt(baseline, their) || !before.contains(kernel) ||
+               !after.contains(kernelAt(baseline, their));
+      }))
     return {theirs, ours};
-  std::map<std::string, std::vector<size_t>> byKernel;
+  using Key = std::pair<std::string, std::set<uint64_t>>;
+  const auto keyOf = [](const Script &script, size_t line, const std::set<std::string> &others) {
+    const std::string kernel = kernelAt(script, line);
+    return others.contains(kernel) ? Key(kernel, {}) : Key({}, tagsAt(script, line));
+  };
+  std::map<Key, std::vector<size_t>> unpaired;
   for (const size_t line : std::exchange(theirs, {}))
-    byKernel[stableName(baseline.capture.steps[line].launch.kernel)].push_back(line);
+    unpaired[keyOf(baseline, line, after)].push_back(line);
   for (const size_t line : std::exchange(ours, {}) | std::views::reverse)
-    if (auto &lines = byKernel[stableName(candidate.capture.steps[line].launch.kernel)];
-        !lines.empty()) {
+    if (auto &lines = unpaired[keyOf(candidate, line, before)]; !lines.empty()) {
       theirs.push_back(lines.back());
       ours.push_back(line);
       lines.pop_back();
@@ -49,6 +78,30 @@ std::pair<std::vector<size_t>, std::vector<size_t>> pairedLaunches(const Script 
   std::ranges::reverse(theirs);
   std::ranges::reverse(ours);
   return {theirs, ours};
+}
+
+/// The candidate's buffer that its launch is given for one of the baseline's. One whose size has
+/// changed is known by its place among the arguments.
+std::optional<uint32_t> counterpartAt(const Script &baseline, size_t theirs, uint32_t buffer,
+                                      const Script &candidate, size_t ours) {
+  const std::vector<uint32_t> before = baseline.buffersOf(theirs),
+                              after = candidate.buffersOf(ours);
+  if (const auto own = candidate.counterpartOf(baseline, buffer);
+      own && std::ranges::count(after, *own) > 0)
+    return own;
+  const size_t place = std::ranges::find(before, buffer) - before.begin();
+  if (before.size() != after.size() || place == before.size() ||
+      baseline.buffers[buffer].type != candidate.buffers[after[place]].type)
+    return std::nullopt;
+  return after[place];
+}
+
+/// A launch's arguments, with each pointer's offset but not its buffer.
+Strings argumentsWithoutBuffers(const Script &script, size_t line) {
+  Strings arguments = script.capture.steps[line].launch.arguments;
+  for (const Script::Pointer &pointer : script.pointers[line])
+    std::memcpy(&arguments[pointer.argument][pointer.at], &pointer.place.offset, sizeof(uint64_t));
+  return arguments;
 }
 
 } // namespace
@@ -66,8 +119,8 @@ std::vector<Glimpses> findGlimpses(const Script &baseline, const Script &candida
     if (taken[kernel] == kMaxGlimpsedLaunches || seen[kernel].size() == kMaxConsidered)
       continue;
     const record::Launch &before = baseline.capture.steps[theirs[index]].launch;
-    const Strings arguments = candidate.neutralArguments(ours[index]),
-                  original = baseline.neutralArguments(theirs[index]);
+    const Strings arguments = argumentsWithoutBuffers(candidate, ours[index]),
+                  original = argumentsWithoutBuffers(baseline, theirs[index]);
     const bool isChanged = std::ranges::count(kernels, kernel, &ChangedKernel::symbol) > 0;
     const bool isLaunchedAnew =
         !isChanged &&
@@ -75,7 +128,9 @@ std::vector<Glimpses> findGlimpses(const Script &baseline, const Script &candida
          arguments != original) &&
         stableName(before.kernel) == stableName(kernel);
     if ((!isChanged && !isLaunchedAnew) ||
-        !seen[kernel].emplace(arguments, baseline.settingsOf(theirs[index])).second)
+        !seen[kernel]
+             .emplace(candidate.neutralArguments(ours[index]), baseline.settingsOf(theirs[index]))
+             .second)
       continue;
     Glimpses &glimpses =
         samples[isLaunchedAnew || std::ranges::mismatch(original, arguments).in1 == original.end()
@@ -84,12 +139,13 @@ std::vector<Glimpses> findGlimpses(const Script &baseline, const Script &candida
     const Footprint footprint = accesses.of(theirs[index]);
     const size_t known = glimpses.baseline.size();
     for (const uint32_t buffer : footprint.written)
-      if (const auto own = candidate.counterpartOf(baseline, buffer);
-          own && std::ranges::count(candidate.buffersOf(ours[index]), *own) > 0 &&
-          isOverwritten(baseline, accesses, theirs[index], buffer)) {
+      if (const auto own = counterpartAt(baseline, theirs[index], buffer, candidate, ours[index]);
+          own && isOverwritten(baseline, accesses, theirs[index], buffer)) {
         const bool isSpoilt = !footprint.read.contains(buffer) && !footprint.readsElsewhere;
-        glimpses.baseline.push_back({theirs[index], buffer, isSpoilt});
-        glimpses.candidate.push_back({ours[index], *own, isSpoilt});
+        const uint64_t bytes =
+            std::min(baseline.capture.buffers[buffer].bytes, candidate.capture.buffers[*own].bytes);
+        glimpses.baseline.push_back({theirs[index], buffer, isSpoilt, bytes});
+        glimpses.candidate.push_back({ours[index], *own, isSpoilt, bytes});
       }
     taken[kernel] += glimpses.baseline.size() > known;
   }

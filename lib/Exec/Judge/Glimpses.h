@@ -13,8 +13,7 @@ struct Glimpses {
   bool areAlike = true;
 };
 
-/// A sample of each kernel's launches: of those that are alike, and of the rest. Empty unless the
-/// two programs have as many launches.
+/// A sample of each kernel's launches: of those that are alike, and of the rest.
 std::vector<Glimpses> findGlimpses(const Script &baseline, const Script &candidate,
                                    const std::vector<ChangedKernel> &kernels, int arch);
 

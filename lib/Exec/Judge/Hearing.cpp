@@ -300,13 +300,16 @@ void Judge::Hearing::readCounters() {
 std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
   const Script &script = player.script();
   const bool sameInputs = inputsOf(reference_.trials[0]).suits(script);
-  if (!sameInputs && case_.checks.randomInputs && reference_.inputSize > 0) {
+  if ((!sameInputs || script.uploads.size() != reference_.script.uploads.size()) &&
+      case_.checks.randomInputs && reference_.inputSize > 0) {
     const std::string text =
-        "no random inputs were tried, as the two programs upload different data";
+        sameInputs
+            ? "random inputs cannot show that each part of an upload comes from the right place"
+            : "no random inputs were tried, as the two programs upload different data";
     if (inputsOf(reference_.trials[0]).areAllMonotonous())
       result_.coverage.gaps.push_back(
           text + ", and the program's own are nearly all alike; vary them, or give --no-random");
-    else
+    else if (!sameInputs)
       note(text);
   }
   std::vector<Agreed::Trial> agreed;

@@ -18,6 +18,21 @@ std::string describe(record::Hazards::Doubt kind, const std::string &doubt) {
                 "; order the two, or if that is harmless, give --no-race-search");
 }
 
+/// The program's own inputs may not reach the branch in which such code now races.
+bool editsCodeWithBarriers(const std::vector<Revision> &revisions) {
+  return std::ranges::any_of(revisions, [](const Revision &revision) {
+    for (const RevisedText &text : {RevisedText(revision.before, revision.after),
+                                    RevisedText(revision.after, revision.before)})
+      for (const DeviceFunction &function : deviceFunctionsIn(text))
+        if (!function.lines.empty() &&
+            hasWord(
+                std::string_view(text.code()).substr(function.body, function.end - function.body),
+                {"__syncthreads", "__syncwarp", "sync"}))
+          return true;
+    return false;
+  });
+}
+
 } // namespace
 
 RaceSearch Judge::Hearing::findHazards(Player &player, const Trial &trial,
@@ -182,7 +197,8 @@ void Judge::Hearing::checkSchedules(Trial &trial, Player &player, const Outcome 
 
 void Judge::Hearing::checkOrderOn(Trial &trial, Player &player) {
   requireAnyOrder(trial, player);
-  if (trial.values == Values::Recorded || !inputsOf(trial).areMonotonous())
+  if (trial.values == Values::Recorded ||
+      (!inputsOf(trial).areMonotonous() && !editsCodeWithBarriers(case_.changes.revisions)))
     return;
   const RaceSearch hazards = findHazards(player, trial, "other inputs of the candidate");
   if (!trial.hazards && (hazards.race || !hazards.doubts.empty()))

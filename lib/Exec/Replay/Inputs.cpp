@@ -121,67 +121,100 @@ bool Inputs::areAllMonotonous() const {
       });
 }
 
-std::vector<uint64_t> Inputs::hashesOf(const Script &script) const {
-  std::vector<uint64_t> hashes = script.uploadHashes;
-  for (const size_t position : borrowed)
-    hashes[position] = baseline_->uploadHashes[position];
-  return hashes;
-}
-
 bool Inputs::suits(const Script &other) const {
-  std::vector<uint64_t> theirs = hashesOf(other);
-  std::vector<uint64_t> ours = baseline_->uploadHashes;
-  std::sort(theirs.begin(), theirs.end());
-  std::sort(ours.begin(), ours.end());
-  return theirs == ours;
+  std::vector<uint64_t> covered(baseline_->uploads.size());
+  const std::vector<Counterpart> found = counterparts(other);
+  for (size_t position = 0; position < found.size(); ++position) {
+    if (found[position].position == kNone)
+      return false;
+    covered[found[position].position] += other.capture.steps[other.uploads[position]].data.size;
+  }
+  return std::ranges::equal(covered, baseline_->uploads, {}, {},
+                            [&](size_t line) { return baseline_->capture.steps[line].data.size; });
 }
 
-std::vector<size_t> Inputs::counterparts(const Script &script) const {
+/// Of the script's upload at `line`, if it is a part of the baseline's at `position`.
+std::optional<size_t> Inputs::offsetWithin(size_t position, const Script &script,
+                                           size_t line) const {
+  const Capture::Step &whole = baseline_->capture.steps[baseline_->uploads[position]];
+  const Capture::Step &part = script.capture.steps[line];
+  const uint64_t offset = part.target.offset - whole.target.offset;
+  if (whole.rows.count > 1 || part.rows.count > 1 || offset >= whole.contents.size() ||
+      part.contents.empty() ||
+      script.buffers[part.target.buffer].tag != baseline_->buffers[whole.target.buffer].tag ||
+      whole.contents.substr(offset, part.contents.size()) != part.contents)
+    return std::nullopt;
+  const size_t size = typeOf(position).size;
+  return offset % size == 0 && part.bytes % size == 0 ? std::optional(offset) : std::nullopt;
+}
+
+std::vector<Inputs::Counterpart> Inputs::counterparts(const Script &script) const {
   std::map<uint64_t, std::deque<size_t>> positions;
-  for (size_t position = 0; position < baseline_->uploads.size(); ++position)
+  std::map<size_t, uint64_t> unclaimedBytes;
+  for (size_t position = 0; position < baseline_->uploads.size(); ++position) {
     positions[baseline_->uploadHashes[position]].push_back(position);
-  std::vector<size_t> found;
-  for (const uint64_t hash : hashesOf(script)) {
-    std::deque<size_t> &equal = positions[hash];
-    found.push_back(equal.empty() ? kNone : equal.front());
-    if (!equal.empty())
+    unclaimedBytes[position] = baseline_->capture.steps[baseline_->uploads[position]].data.size;
+  }
+  std::vector<Counterpart> found(script.uploads.size());
+  for (size_t position = 0; position < found.size(); ++position) {
+    const Script &owner = borrowed.contains(position) ? *baseline_ : script;
+    if (std::deque<size_t> &equal = positions[owner.uploadHashes[position]]; !equal.empty()) {
+      found[position] = {equal.front()};
+      unclaimedBytes.erase(equal.front());
       equal.pop_front();
+    }
+  }
+  for (size_t position = 0; position < found.size(); ++position) {
+    if (found[position].position != kNone)
+      continue;
+    const size_t line = script.uploads[position];
+    const uint64_t size = script.capture.steps[line].data.size;
+    for (auto &[whole, bytes] : unclaimedBytes)
+      if (const auto offset = bytes >= size ? offsetWithin(whole, script, line) : std::nullopt) {
+        found[position] = {whole, *offset};
+        bytes -= size;
+        break;
+      }
   }
   return found;
 }
 
 std::optional<uint64_t> Inputs::keyFor(const Script &script, size_t position,
-                                       size_t counterpart) const {
+                                       Counterpart counterpart) const {
   const size_t line = script.uploads[position];
   const Capture::Step &step = script.capture.steps[line];
   if (step.bytes < largeBytes / 16 || step.rows.count > 1 || jitter != 0 ||
       borrowed.contains(position) || !script.pointers[line].empty())
     return std::nullopt;
-  if (values_ == Values::Recorded || counterpart == kNone)
+  if (values_ == Values::Recorded || counterpart.position == kNone)
     return step.data.hash;
   const ElementType declared =
-      baseline_->buffers[baseline_->capture.steps[baseline_->uploads[counterpart]].target.buffer]
+      baseline_
+          ->buffers[baseline_->capture.steps[baseline_->uploads[counterpart.position]]
+                        .target.buffer]
           .type;
   return declared.kind == ElementType::Kind::Integer
              ? step.data.hash
              : record::hashOf(concat(step.data.hash, " ", static_cast<int>(values_), " ", seed_,
-                                     " ", counterpart, " ", declared.name()));
+                                     " ", counterpart.position, " ", counterpart.offset, " ",
+                                     declared.name()));
 }
 
-Inputs::Data Inputs::dataFor(const Script &script, size_t position, size_t counterpart,
+Inputs::Data Inputs::dataFor(const Script &script, size_t position, Counterpart counterpart,
                              std::string &storage) const {
   const Script &owner = borrowed.contains(position) ? *baseline_ : script;
   const size_t line = owner.uploads[position];
   const Data recorded{owner.capture.steps[line].contents, &owner.pointers[line]};
-  if ((values_ == Values::Recorded && jitter == 0) || counterpart == kNone)
+  if ((values_ == Values::Recorded && jitter == 0) || counterpart.position == kNone)
     return recorded;
   const ElementType zeros =
-      values_ == Values::WithoutZeros ? typeOfZeros(counterpart) : ElementType();
-  const ElementType type = zeros.isFloating() ? zeros : typeOf(counterpart);
+      values_ == Values::WithoutZeros ? typeOfZeros(counterpart.position) : ElementType();
+  const ElementType type = zeros.isFloating() ? zeros : typeOf(counterpart.position);
   if (!type.isFloating())
     return recorded;
   storage = recorded.bytes;
-  const uint64_t stream = mix(seed_ + mix(counterpart + 1));
+  const uint64_t stream = mix(seed_ + mix(counterpart.position + 1)) +
+                          counterpart.offset / type.size * record::kGoldenRatio;
   const double step = std::min(jitterSteps * type.epsilon(), 0.125);
   forParts(storage.size() / type.size, [&](size_t begin, size_t end) {
     for (size_t index = begin; index < end; ++index) {

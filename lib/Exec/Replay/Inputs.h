@@ -58,6 +58,8 @@ public:
     uint32_t buffer = 0;
     /// It is filled beforehand, so that an earlier launch's results cannot stand in.
     bool isSpoilt = false;
+    /// From its start. The other side's buffer may be smaller.
+    uint64_t bytes = 0;
 
     auto operator<=>(const Glimpse &) const = default;
   };
@@ -74,26 +76,31 @@ public:
   bool areMonotonous() const;
   /// The same for each of the largest.
   bool areAllMonotonous() const;
-  /// Whether `other` uploads the same data, though perhaps in another order or to other places.
+  /// Whether `other` uploads the same data, though perhaps in another order, to other places, or in
+  /// smaller parts.
   bool suits(const Script &other) const;
 
-  /// For each of the script's uploads, the position of the baseline's equal one.
-  std::vector<size_t> counterparts(const Script &script) const;
+  static constexpr size_t kNone = -1;
+  /// Where an upload's data are among the baseline's: in which upload, and from which byte.
+  struct Counterpart {
+    size_t position = kNone, offset = 0;
+  };
+  /// For each of the script's uploads.
+  std::vector<Counterpart> counterparts(const Script &script) const;
 
   struct Data {
     std::string_view bytes;
     const std::vector<Script::Pointer> *pointers;
   };
   /// Equal for uploads that get the same data; nothing for one that is not worth stashing.
-  std::optional<uint64_t> keyFor(const Script &script, size_t position, size_t counterpart) const;
+  std::optional<uint64_t> keyFor(const Script &script, size_t position,
+                                 Counterpart counterpart) const;
   /// For the upload at `position` in `script.uploads`. `storage` may be used to hold it.
-  Data dataFor(const Script &script, size_t position, size_t counterpart,
+  Data dataFor(const Script &script, size_t position, Counterpart counterpart,
                std::string &storage) const;
 
 private:
-  static constexpr size_t kNone = -1;
-
-  std::vector<uint64_t> hashesOf(const Script &script) const;
+  std::optional<size_t> offsetWithin(size_t position, const Script &script, size_t line) const;
   ElementType typeOf(size_t position) const;
   bool isMonotonous(size_t position) const;
   ElementType typeOfZeros(size_t position) const;

@@ -378,18 +378,18 @@ Outcome Player::glimpse(const std::vector<size_t> &order) {
                   .downloads = std::vector<Observation>(glimpses.size()),
                   .isGlimpse = true};
   for (size_t line = 0; line <= last; ++line) {
-    for (const auto &[at, buffer, isSpoilt] : glimpses)
+    for (const auto &[at, buffer, isSpoilt, bytes] : glimpses)
       if (at == line && isSpoilt) {
         // Any one value may be what a missing store would have left.
         device_.fill(addresses_[buffer], inputs_->freshByte ? inputs_->freshByte : kGuardByte,
-                     script_.capture.buffers[buffer].bytes);
+                     bytes);
         run_ = {};
       }
     if (played.contains(line))
       observed(line, nullptr);
     for (size_t index = 0; index < glimpses.size(); ++index)
-      if (const uint32_t buffer = glimpses[index].buffer; glimpses[index].line == line)
-        outcome.downloads[index] = observe({buffer}, script_.capture.buffers[buffer].bytes);
+      if (glimpses[index].line == line)
+        outcome.downloads[index] = observe({glimpses[index].buffer}, glimpses[index].bytes);
   }
   device_.synchronize();
   releaseAll();

@@ -115,7 +115,7 @@ private:
   std::map<size_t, std::vector<Observation>> givenToPinned_;
 
   const Inputs *inputs_ = nullptr;
-  std::vector<size_t> counterparts_;
+  std::vector<Inputs::Counterpart> counterparts_;
   /// The fingerprint of what each buffer holds if no kernel has written it, where that is known.
   std::map<uint32_t, uint64_t> given_;
   /// Those of large buffers in which all bytes are alike.
