@@ -350,11 +350,8 @@ private:
         context_.refuse(accumulator_, "the type of ", name_, " cannot be named here");
       const std::string runs = editor.freshName("loopRuns", context_.kernel);
       before.push_back(concat("const bool ", runs, " = ", entryTest, ";"));
-      // A type that is a name may be a class, such as __half, in another instantiation or build.
-      const bool isName = llvm::all_of(typeName(), isIdentifierChar) &&
-                          !isOneOf(typeName(), {"auto", "float", "double", "int", "unsigned",
-                                                "long", "short", "char"});
-      if (isName)
+      // Validation would want to see both operands of a `?:` chosen.
+      if (typeName() != "auto")
         before.insert(before.end(), {concat(typeName(), " ", local, "{};"),
                                      concat("if (", runs, ") ", local, " = ", element, ";")});
       else
