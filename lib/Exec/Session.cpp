@@ -175,7 +175,8 @@ Comparison Session::evaluate(const Recording &candidate, const TimingOptions &ti
     coverage.gaps = {*doubt};
   const HostChanges host = source ? hostChangesIn(source->revisions) : HostChanges();
   const bool showsHostChanges = !launchAlike(baseline_.capture, candidate.capture);
-  if (candidate.wasCut())
+  const bool wasFreed = candidate.wasCut() && options_.plan.untilFreed;
+  if (wasFreed)
     result.notes.emplace_back(
         "--until-freed ended the program, so nothing that it does later was compared");
   if (host.launches && !showsHostChanges && coverage.kernels.empty())
@@ -202,11 +203,11 @@ Comparison Session::evaluate(const Recording &candidate, const TimingOptions &ti
     readCounters(*source, coverage);
   }
   // A launcher that fell back shows no change either, and forcing has shown that it is reached.
-  if (candidate.wasCut() && (host.launches || host.otherStatements) && !showsHostChanges &&
+  if (wasFreed && (host.launches || host.otherStatements) && !showsHostChanges &&
       std::ranges::none_of(coverage.kernels, &ChangedKernel::isForced))
     coverage.gaps.emplace_back("the host's changed code may come after --until-freed ended the "
                                "program; leave that option out");
-  const char *advice = candidate.wasCut()
+  const char *advice = wasFreed
                            ? "leave out --until-freed, or give the program arguments that reach it"
                        : wasForced ? "give the program arguments that reach it, with the sizes, "
                                      "alignment and distinct buffers that its launcher asks for"

@@ -47,6 +47,11 @@ public:
   /// A folder that `cuda-bench capture` wrote. Throws UserError.
   static Recording load(const std::string &folder);
 
+  /// Each later run ends after that many downloads or launches, unless the number is 0.
+  void endRunsAt(uint64_t lastDownload, uint64_t lastLaunch) {
+    std::tie(options_.plan.lastDownload, options_.plan.lastLaunch) =
+        std::tie(lastDownload, lastLaunch);
+  }
   /// Needed before what follows.
   void setBaseline(Recording baseline);
   const Recording &baseline() const { return baseline_; }

@@ -36,10 +36,11 @@ Recording Session::record(const Command &command, GpuTurn::Use use,
   // Once it is there, a launch can set it while other threads read the environment.
   recording.command.environment[record::kSiteVariable];
   recording.folder = plan.directory = recording.scratch->path();
-  std::tie(plan.dawdles, plan.withholds, plan.omitted, plan.skipsRepeats, plan.lastDownload) =
+  std::tie(plan.dawdles, plan.withholds, plan.omitted, plan.skipsRepeats, plan.dirties) =
       std::tie(disturbance.dawdles, disturbance.withholds, disturbance.omitted,
-               disturbance.skipsRepeats, disturbance.lastDownload);
-  plan.dirties = disturbance.dirties;
+               disturbance.skipsRepeats, disturbance.dirties);
+  if (disturbance.lastDownload > 0)
+    plan.lastDownload = disturbance.lastDownload;
   if (plan.dirties) {
     // glibc fills with the complement.
     recording.command.environment["MALLOC_PERTURB_"] = concat(0xFF ^ record::kStaleByte);

@@ -25,6 +25,10 @@ struct Observation {
   std::map<std::string, int64_t> spills;
   std::map<std::string, Launched> kernels;
   Comparison comparison;
+  /// For the baseline of a long program: "the first 2000 of its 50000 launches".
+  std::string sample;
+  /// Its runs end after a number of launches, so no variant may change how many there are.
+  bool countsLaunches = false;
 };
 
 struct Experiment {

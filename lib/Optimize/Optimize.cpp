@@ -24,10 +24,10 @@ void say(const std::string &line) { std::cerr << printable(line) << "\n"; }
 /// only misdirect the search: the winners are always measured and validated anew.
 std::string identityOf(const Bundle &bundle, const Settings &settings, const Lab &lab) {
   const Checks &checks = settings.checks;
-  std::string all =
-      concat(toText({bundle.target, bundle.originals}), lab.gpu(), checks.reorder,
-             std::to_string(std::log(checks.tolerance)), static_cast<int>(checks.scope),
-             checks.randomInputs, checks.seed, settings.timing.cold, settings.plan.untilFreed);
+  std::string all = concat(toText({bundle.target, bundle.originals}), lab.gpu(), checks.reorder,
+                           std::to_string(std::log(checks.tolerance)),
+                           static_cast<int>(checks.scope), checks.randomInputs, checks.seed,
+                           settings.timing.cold, settings.plan.untilFreed, lab.baseline().sample);
   for (const auto &[name, kernel] : lab.baseline().kernels)
     all += concat("\n", name, " ", kernel.launches, " ", kernel.warps);
   return record::digestOf(concat(all, "\n", settings.timeLimitSeconds));
@@ -45,6 +45,15 @@ void leaveOutRacing(Bundle &bundle, const Comparison &baseline) {
       kernel.variants.clear();
       kernel.refusals.push_back("no rewrite can be validated, as " + baseline.reason);
     }
+}
+
+void leaveOutFusions(Bundle &bundle) {
+  for (Kernel &kernel : bundle.kernels)
+    if (std::erase_if(kernel.variants, [](const KernelVariant &variant) {
+          return !variant.followers.empty() || variant.rewriteNames().contains("fold-launches");
+        }) > 0)
+      kernel.refusals.emplace_back(
+          "launches were not fused or folded, as the sample counts them; --whole-run tries that");
 }
 
 /// A patch that has lost its mark, as in a copy of the folder, is known by the results beside it.
@@ -86,6 +95,10 @@ Result run(const Target &target, const Settings &settings,
   Bundle bundle = makeBundle(lab->baseline());
   bundle.target = target;
   leaveOutRacing(bundle, lab->baseline().comparison);
+  if (lab->baseline().countsLaunches)
+    leaveOutFusions(bundle);
+  if (!lab->baseline().sample.empty())
+    say(concat("the program is long, so each run ends after ", lab->baseline().sample));
   Journal journal(settings.folder + kJournalFile, identityOf(bundle, settings, *lab),
                   buildOf(target, settings), settings.fresh);
   const Outcome outcome = search(bundle, *lab, journal, settings.budget, say, source);

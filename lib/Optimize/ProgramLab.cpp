@@ -5,6 +5,7 @@
 #include "Core/PtxasReport.h"
 #include "Core/ScratchRoot.h"
 #include "Exec/Session.h"
+#include "Optimize/Sample.h"
 
 #include <algorithm>
 #include <cmath>
@@ -65,6 +66,10 @@ std::map<std::string, Launched> kernelsOf(const Capture &capture) {
   return kernels;
 }
 
+size_t launchCountOf(const Capture &capture) {
+  return capture.count(record::Event::Kind::Launch) + capture.count(record::Event::Kind::Listed);
+}
+
 std::unique_ptr<Builder> builderWith(const Target &target, const LabSettings &settings,
                                      const Backend &backend) {
   BuildOptions options{&backend, settings.cudaPath,
@@ -99,7 +104,7 @@ public:
       throw UserError(target.run.empty() ? target.source : "the project",
                       " does not compile: the build ", original_.build.describeEnd(), "\n",
                       original_.build.output);
-    const Recording recording = session_.record(original_.command, GpuTurn::Use::Alone);
+    const Recording recording = recordOriginal();
     if (recording.capture.processes == 0)
       throw UserError("the program ", whyNothingWasSeen(recording, backend_), "\n",
                       recording.result.output);
@@ -111,8 +116,8 @@ public:
                           : "",
                       "\n", recording.result.output);
     session_.setBaseline(recording);
-    baseline_ = {true, spillsOf(original_.build.output), kernelsOf(recording.capture),
-                 session_.checkBaseline({.screens = true})};
+    baseline_.spills = spillsOf(original_.build.output);
+    baseline_.comparison = session_.checkBaseline({.screens = true});
     // What cannot be replayed may still be judged by the program's own lines.
     if (!baseline_.comparison.excluded.empty() ||
         (!baseline_.comparison.baselineRaces &&
@@ -173,6 +178,35 @@ private:
         !unknown && plan.maxBytes == record::Plan().maxBytes)
       plan.spareBytes = std::min(hostMemoryBytes(), free) / 4;
     return {checks, settings_.cudaPath, plan, settings_.timeLimitSeconds};
+  }
+
+  /// Its whole run, or a sample of that. The kernels' figures are from all that was seen.
+  Recording recordOriginal() {
+    const auto start = std::chrono::steady_clock::now();
+    session_.endRunsAt(0, settings_.takesSample ? kMostLaunchesSeen : 0);
+    Recording whole = session_.record(original_.command, GpuTurn::Use::Alone);
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+    baseline_.kernels = kernelsOf(whole.capture);
+    const size_t seen = launchCountOf(whole.capture);
+    const bool isUnfinished = settings_.takesSample && seen == kMostLaunchesSeen && whole.wasCut();
+    const bool isStopped = isUnfinished || whole.result.end == ProcessResult::End::TimedOut;
+    std::optional<Cut> cut;
+    if (settings_.takesSample && (isStopped || whole.result.succeeded()))
+      cut = chooseCut(whole.capture, time.count(), isStopped);
+    if (!cut && isUnfinished)
+      cut = {.lastLaunch = seen};
+    session_.endRunsAt(cut.value_or(Cut()).lastDownload, cut.value_or(Cut()).lastLaunch);
+    if (!cut)
+      return whole;
+    Recording sample = session_.record(original_.command, GpuTurn::Use::Alone);
+    std::erase_if(baseline_.kernels, [launched = kernelsOf(sample.capture)](const auto &kernel) {
+      return !launched.contains(kernel.first);
+    });
+    if (sample.wasCut())
+      baseline_.sample = concat("the first ", launchCountOf(sample.capture), " of its ", seen,
+                                isStopped ? " or more" : "", " launches");
+    baseline_.countsLaunches = cut->lastLaunch > 0;
+    return sample;
   }
 
   /// Dry runs serve if the original's launches the same in one. The first builds need not wait.

@@ -20,6 +20,8 @@ struct LabSettings {
   double timeLimitSeconds = 120;
   /// Builds at a time; 0 for one a core.
   unsigned jobs = 0;
+  /// A long program is run only in part. That does not suit changes to its host code.
+  bool takesSample = false;
 };
 
 std::unique_ptr<Builder> builderFor(const Target &target, const LabSettings &settings);

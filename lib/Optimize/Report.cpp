@@ -140,11 +140,17 @@ std::string renderConclusion(const Outcome &outcome) {
                                : concat("Nothing was faster on ", outcome.gpu, " (", tried, ").");
   const std::string done =
       concat(counted(outcome.winners.size(), "kernel"), " rewritten (", tried, "). ");
+  const std::string limit =
+      outcome.sample.empty() ? ""
+                             : concat(" Only ", outcome.sample, " were run; --whole-run runs all.");
   if (outcome.gpu.empty())
-    return done + "The patched program was validated on the CPU backend. Nothing was timed: the "
-                  "gains are the model's predictions.";
+    return concat(done,
+                  "The patched program was validated on the CPU backend. Nothing was timed: the "
+                  "gains are the model's predictions.",
+                  limit);
   return concat(done, "The patched program was validated on ", outcome.gpu,
-                ", and measured faster in GPU time by ", describeSpeedup(outcome.whole), ".");
+                ", and measured faster in GPU time by ", describeSpeedup(outcome.whole), ".",
+                limit);
 }
 
 std::string renderSummary(const Bundle &bundle, const Outcome &outcome) {
@@ -178,6 +184,7 @@ std::string renderResults(const Bundle &bundle, const Outcome &outcome) {
                {"obstacle", outcome.obstacle.empty() ? Json() : Json(outcome.obstacle)},
                {"speedup", outcome.whole.speedup() ? Json(*outcome.whole.speedup()) : Json()},
                {"validation", hasWinners ? toJson(outcome.whole, true) : Json()},
+               {"sample", outcome.sample.empty() ? Json() : Json(outcome.sample)},
                {"trials", outcome.trials},
                {"resumed", outcome.resumed},
                {"kernels", Json::array()},

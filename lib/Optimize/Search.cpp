@@ -45,7 +45,7 @@ public:
   Search(Bundle &bundle, Lab &lab, Journal &journal, const Budget &budget, const Progress &progress,
          VariantSource *source)
       : bundle_(bundle), source_(source), lab_(lab), journal_(journal), budget_(budget),
-        progress_(progress), outcome_{lab.gpu()} {}
+        progress_(progress), outcome_{.gpu = lab.gpu(), .sample = lab.baseline().sample} {}
 
   Outcome run() {
     rank();

@@ -44,6 +44,8 @@ struct Outcome {
   std::string obstacle;
   size_t trials = 0;
   size_t resumed = 0;
+  /// See `Observation`.
+  std::string sample;
 };
 
 /// Further variants that the results so far make worth having.

@@ -6,8 +6,6 @@
 namespace cuperf::optimize {
 namespace {
 
-/// Of the time that is left once each kernel has its best variant so far.
-constexpr double kLeastShare = 0.005;
 /// Parameters are tried if, without any, a rewrite takes at most this many times the best time.
 constexpr double kWithinReach = 1.25;
 /// Or if it loses nothing, while no variant gains this much.

@@ -4,6 +4,9 @@
 
 namespace cuperf::optimize {
 
+/// A kernel is passed over with less of the time that is left once each has its best variant.
+constexpr double kLeastShare = 0.005;
+
 /// Less is not worth a diff, nor one more rewrite in it.
 constexpr double kLeastMeasuredGain = 1.02;
 /// Less in a screening is mostly the luck of the best among many, and not worth a validation.

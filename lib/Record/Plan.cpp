@@ -13,12 +13,13 @@ std::string Plan::toText() const {
   return concat(maxBytes, " ", spareBytes, " ", untilFreed, " ", choice.has_value(), " ",
                 chosen.skip, " ", chosen.count, " ", dawdles, " ", withholds, " ", skipsRepeats,
                 " ", lastDownload, " ", isDry, " ", keepsOnlyOwnKernels, " ", dirties, " ",
-                chosen.kernel.size(), " ", omitted.size(), " ", chosen.kernel, omitted, directory);
+                lastLaunch, " ", chosen.kernel.size(), " ", omitted.size(), " ", chosen.kernel,
+                omitted, directory);
 }
 
 std::optional<Plan> Plan::fromEnvironment() {
   char *text = std::getenv(kPlanVariable);
-  std::array<uint64_t, 15> numbers{};
+  std::array<uint64_t, 16> numbers{};
   for (uint64_t &number : numbers) {
     if (!text)
       return std::nullopt;
@@ -26,8 +27,8 @@ std::optional<Plan> Plan::fromEnvironment() {
     text = *text == ' ' ? text + 1 : nullptr;
   }
   const auto [maxBytes, spareBytes, untilFreed, chooses, skip, count, dawdles, withholds,
-              skipsRepeats, lastDownload, isDry, onlyOwn, dirties, kernelLength, omittedLength] =
-      numbers;
+              skipsRepeats, lastDownload, isDry, onlyOwn, dirties, lastLaunch, kernelLength,
+              omittedLength] = numbers;
   const std::string rest = text ? text : "";
   if (rest.size() <= kernelLength + omittedLength)
     return std::nullopt;
@@ -43,7 +44,8 @@ std::optional<Plan> Plan::fromEnvironment() {
             lastDownload,
             isDry != 0,
             onlyOwn != 0,
-            dirties != 0};
+            dirties != 0,
+            lastLaunch};
   if (chooses)
     plan.choice = {rest.substr(0, kernelLength), skip, count};
   return plan;

@@ -74,6 +74,8 @@ struct Plan {
   bool keepsOnlyOwnKernels = false;
   /// New managed memory does not hold zeros.
   bool dirties = false;
+  /// If not 0, the program ends after that many launches.
+  uint64_t lastLaunch = 0;
 
   std::string toText() const;
   static std::optional<Plan> fromEnvironment();

@@ -300,6 +300,10 @@ public:
         for (const uint32_t buffer : reached_)
           writeWhole(Kind::Download, buffer);
       });
+    if (++launches_ == plan_.lastLaunch) {
+      memory_.finishing();
+      end();
+    }
   }
 
   void launchTook(uint64_t launch, uint64_t nanoseconds) override {
@@ -674,7 +678,7 @@ private:
   bool halted_ = false;
   bool hasDownloaded_ = false;
   uint64_t deviceCalls_ = 0;
-  uint64_t downloads_ = 0;
+  uint64_t downloads_ = 0, launches_ = 0;
   int64_t delays_ = 0;
   /// The work that a query has once been told is not over.
   std::set<uint64_t> askedAbout_;

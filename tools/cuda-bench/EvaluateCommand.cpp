@@ -38,6 +38,7 @@ int evaluate(const Invocation &invocation, const EvaluateOptions &request) {
 
 Subcommand evaluateCommand() {
   const auto request = std::make_shared<EvaluateOptions>();
+  request->takesSample = true;
   const Options own = {
       textOption("bundle", "FILE", "What `cuda-rewrite optimize --export` wrote", request->bundle),
       {"--budget", "LIMIT", "Variants to try, such as 40, or a time, such as 90s or 10m",
@@ -47,6 +48,8 @@ Subcommand evaluateCommand() {
                         optimize::kDefaultFolder, ")"),
                  request->folder),
       flagOption("--fresh", "Do not resume from the journal", request->fresh),
+      flagOption("--whole-run", "Run even a long program to its end, not a sample of it",
+                 request->takesSample, false),
       {"-j,--jobs", "N", "Variants built at once (default: one a core, up to 16)",
        [request](const std::string &text) { request->jobs = integerBetween(text, 1, 4096); }},
       textOption("--run", "COMMAND", "Runs the project's program (default: as exported)",

@@ -19,6 +19,7 @@ public:
                 ")"),
          "DIR"});
     add({"--fresh", &settings_.fresh, "Do not resume from the journal"});
+    add({"--whole-run", &runsWhole_, "Run even a long program to its end, not a sample of it"});
     add({"--export", &bundleFile_, "Run nothing, and write the variants for `cuda-bench evaluate`",
          "FILE"});
   }
@@ -39,6 +40,7 @@ public:
     const RewritePolicy rules = policy();
     target_ = target(bundleFile_.empty());
     static_cast<optimize::LabSettings &>(settings_) = labSettings();
+    settings_.takesSample = !runsWhole_;
     if (!budget_.empty())
       settings_.budget = optimize::parseBudget(budget_);
     const Analysis analysis = analyze(wanted);
@@ -80,6 +82,7 @@ private:
 
   optimize::Target target_;
   optimize::Settings settings_;
+  bool runsWhole_ = false;
   std::string budget_, bundleFile_;
 };
 
