@@ -143,11 +143,17 @@ void markResults(Script &script, int arch) {
   using Role = Script::BufferFacts::Role;
   Accesses accesses(script, arch);
   std::map<uint32_t, Role> results;
+  std::set<uint32_t> written;
+  bool writesElsewhere = false;
   for (size_t line = 0; line < script.capture.steps.size(); ++line) {
     const Capture::Step &step = script.capture.steps[line];
     if (step.kind == Kind::Copy || (step.kind == Kind::Download && !script.onlyPeeks(line)))
       results.erase(step.source.buffer);
     const Footprint footprint = step.kind == Kind::Launch ? accesses.of(line) : Footprint();
+    written.insert(footprint.written.begin(), footprint.written.end());
+    if (step.kind == Kind::Copy)
+      written.insert(step.target.buffer);
+    writesElsewhere |= footprint.writesElsewhere;
     std::erase_if(results, [&](const auto &result) {
       return footprint.readsElsewhere || footprint.read.contains(result.first);
     });
@@ -157,6 +163,8 @@ void markResults(Script &script, int arch) {
   }
   for (const auto &[buffer, role] : results)
     script.buffers[buffer].role = role;
+  for (uint32_t buffer = 0; buffer < script.buffers.size(); ++buffer)
+    script.buffers[buffer].isOnlyRead = !writesElsewhere && !written.contains(buffer);
 }
 
 std::set<std::string> findEarlyAccesses(const Script &script, int arch) {

@@ -51,13 +51,8 @@ bool isLost(const Outcome &outcome, const Observation &result, uint8_t freshByte
   return 10 * nans > 9 * written || (count > 0 && nans + infinities == count);
 }
 
-/// Whether the two allocate the same buffers, and give each launch the same ones in the same order.
-bool useBuffersAlike(const Script &one, const Script &other) {
-  return std::ranges::equal(one.buffers, other.buffers, {}, &Script::BufferFacts::tag,
-                            &Script::BufferFacts::tag) &&
-         std::ranges::equal(one.launches(), other.launches(), [&](size_t ours, size_t theirs) {
-           return one.buffersOf(ours) == other.buffersOf(theirs);
-         });
+size_t copiesIn(const Outcome &outcome) {
+  return outcome.script->capture.count(record::Event::Kind::Copy);
 }
 
 class Comparer {
@@ -266,12 +261,11 @@ private:
   /// baseline's buffers needs a partner of its size that agrees with it.
   void compareBuffers() {
     auto theirs = grouped(actual_);
-    const bool keepsPlaces = useBuffersAlike(*expected_.script, *actual_.script);
     for (const auto &[key, ours] : grouped(expected_)) {
       std::vector<uint32_t> &free = theirs[key];
       std::vector<uint32_t> unpaired;
       for (const uint32_t buffer : ours)
-        if (!takePartner(buffer, free, keepsPlaces))
+        if (!takePartner(buffer, free))
           unpaired.push_back(buffer);
       for (size_t index = 0; index < unpaired.size(); ++index) {
         const uint32_t buffer = unpaired[index];
@@ -280,10 +274,22 @@ private:
           excuse(buffer, !free.empty());
         if (unpaired.size() > free.size() || reported_.contains(buffer))
           continue;
-        // Inputs may be laid out differently; only what kernels wrote counts.
-        if (const Observation &partner = actual_.buffers[free[index]];
-            !partner.untouched || !expected_.buffers[buffer].untouched)
-          take(compare(&Outcome::buffers, buffer, partner), label);
+        // Inputs may be laid out differently, or be unused now; only what kernels wrote counts.
+        const Observation &partner = actual_.buffers[free[index]];
+        const Script::BufferFacts &facts = expected_.script->buffers[buffer];
+        if ((expected_.buffers[buffer].untouched && partner.untouched) ||
+            (facts.isUploaded && facts.isOnlyRead &&
+             !actual_.script->buffers[free[index]].isUploaded))
+          continue;
+        const bool wasAgreed = result_.problem.empty();
+        take(compare(&Outcome::buffers, buffer, partner), label);
+        // As when two buffers now take turns.
+        if (wasAgreed && !result_.problem.empty() && !expected_.downloads.empty() &&
+            facts.role == Script::BufferFacts::Role::Other &&
+            (!keptPlaceOf(buffer) || copiesIn(actual_) < copiesIn(expected_))) {
+          result_.isUncertain = true;
+          result_.problem += "; if that is only scratch memory, give --compare outputs";
+        }
       }
     }
   }
@@ -300,13 +306,22 @@ private:
     complain(text + ", which holds a result; if that does not matter, give --compare outputs");
   }
 
-  bool takePartner(uint32_t buffer, std::vector<uint32_t> &free, bool keepsPlaces) {
+  /// The candidate's own, if its last launch with that is given the same buffers.
+  std::optional<uint32_t> keptPlaceOf(uint32_t buffer) const {
+    const auto own = actual_.script->counterpartOf(*expected_.script, buffer);
+    return own && actual_.script->buffers[*own].lastCompany ==
+                       expected_.script->buffers[buffer].lastCompany
+               ? own
+               : std::nullopt;
+  }
+
+  bool takePartner(uint32_t buffer, std::vector<uint32_t> &free) {
     constexpr size_t kMaxTried = 8;
     // Two results may have been swapped.
-    const auto mayStandIn = [&](uint32_t other) {
-      return other == buffer || !keepsPlaces ||
-             expected_.script->buffers[buffer].role != Script::BufferFacts::Role::Written;
-    };
+    const auto place = expected_.script->buffers[buffer].role == Script::BufferFacts::Role::Other
+                           ? std::nullopt
+                           : keptPlaceOf(buffer);
+    const auto mayStandIn = [&](uint32_t other) { return other == place.value_or(other); };
     auto partner = std::find_if(free.begin(), free.end(), [&](uint32_t other) {
       return mayStandIn(other) &&
              *actual_.buffers[other].contents == *expected_.buffers[buffer].contents;

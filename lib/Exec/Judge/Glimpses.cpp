@@ -125,7 +125,7 @@ std::vector<Glimpses> findGlimpses(const Script &baseline, const Script &candida
     const bool isLaunchedAnew =
         !isChanged &&
         (before.shape != candidate.capture.steps[ours[index]].launch.shape ||
-         arguments != original) &&
+         candidate.neutralArguments(ours[index]) != baseline.neutralArguments(theirs[index])) &&
         stableName(before.kernel) == stableName(kernel);
     if ((!isChanged && !isLaunchedAnew) ||
         !seen[kernel]

@@ -2,6 +2,7 @@
 
 #include "Exec/Coverage/Accesses.h"
 #include "Exec/Coverage/Functions.h"
+#include "Exec/Coverage/PtxCode.h"
 
 #include <algorithm>
 
@@ -16,21 +17,6 @@ std::string describe(record::Hazards::Doubt kind, const std::string &doubt) {
     return "the candidate does what CUDA leaves undefined, and the baseline does not: " + doubt;
   return concat("the candidate may race where the baseline does not: ", doubt,
                 "; order the two, or if that is harmless, give --no-race-search");
-}
-
-/// The program's own inputs may not reach the branch in which such code now races.
-bool editsCodeWithBarriers(const std::vector<Revision> &revisions) {
-  return std::ranges::any_of(revisions, [](const Revision &revision) {
-    for (const RevisedText &text : {RevisedText(revision.before, revision.after),
-                                    RevisedText(revision.after, revision.before)})
-      for (const DeviceFunction &function : deviceFunctionsIn(text))
-        if (!function.lines.empty() &&
-            hasWord(
-                std::string_view(text.code()).substr(function.body, function.end - function.body),
-                {"__syncthreads", "__syncwarp", "sync"}))
-          return true;
-    return false;
-  });
 }
 
 } // namespace
@@ -197,8 +183,14 @@ void Judge::Hearing::checkSchedules(Trial &trial, Player &player, const Outcome 
 
 void Judge::Hearing::checkOrderOn(Trial &trial, Player &player) {
   requireAnyOrder(trial, player);
+  // The program's own inputs may not reach the branch that has lost a barrier.
+  const auto editsCodeWithBarriers = [&] {
+    return !case_.changes.replaced.empty() &&
+           mentionsAny(reference_.script.capture.images,
+                       {"bar.sync", "bar.red", "bar.warp", "barrier."}, arch());
+  };
   if (trial.values == Values::Recorded ||
-      (!inputsOf(trial).areMonotonous() && !editsCodeWithBarriers(case_.changes.revisions)))
+      (!inputsOf(trial).areMonotonous() && !editsCodeWithBarriers()))
     return;
   const RaceSearch hazards = findHazards(player, trial, "other inputs of the candidate");
   if (!trial.hazards && (hazards.race || !hazards.doubts.empty()))

@@ -15,6 +15,9 @@ namespace {
 /// Zeros this few may be an accumulator's start, not data.
 constexpr size_t kAccumulatorBytes = 64;
 
+/// Of a buffer's uploads that are still open, those that a part is looked for in.
+constexpr size_t kMostWholes = 8;
+
 using record::mix;
 
 double draw(Inputs::Values values, uint64_t bits) {
@@ -133,50 +136,76 @@ bool Inputs::suits(const Script &other) const {
                             [&](size_t line) { return baseline_->capture.steps[line].data.size; });
 }
 
-/// Of the script's upload at `line`, if it is a part of the baseline's at `position`.
-std::optional<size_t> Inputs::offsetWithin(size_t position, const Script &script,
-                                           size_t line) const {
+/// Of an upload into the same buffer, if it is a part of the baseline's at `position`.
+std::optional<size_t> Inputs::offsetWithin(size_t position, const Capture::Step &part) const {
   const Capture::Step &whole = baseline_->capture.steps[baseline_->uploads[position]];
-  const Capture::Step &part = script.capture.steps[line];
   const uint64_t offset = part.target.offset - whole.target.offset;
   if (whole.rows.count > 1 || part.rows.count > 1 || offset >= whole.contents.size() ||
-      part.contents.empty() ||
-      script.buffers[part.target.buffer].tag != baseline_->buffers[whole.target.buffer].tag ||
+      part.contents.empty() || part.contents.size() >= whole.contents.size() ||
       whole.contents.substr(offset, part.contents.size()) != part.contents)
     return std::nullopt;
   const size_t size = typeOf(position).size;
   return offset % size == 0 && part.bytes % size == 0 ? std::optional(offset) : std::nullopt;
 }
 
+/// Equal data may go to several buffers. So an upload first takes the one with its target and use,
+/// then one that it is a part of, and last the next that is left.
 std::vector<Inputs::Counterpart> Inputs::counterparts(const Script &script) const {
-  std::map<uint64_t, std::deque<size_t>> positions;
-  std::map<size_t, uint64_t> unclaimedBytes;
-  for (size_t position = 0; position < baseline_->uploads.size(); ++position) {
-    positions[baseline_->uploadHashes[position]].push_back(position);
-    unclaimedBytes[position] = baseline_->capture.steps[baseline_->uploads[position]].data.size;
-  }
   std::vector<Counterpart> found(script.uploads.size());
+  std::map<size_t, uint64_t> unclaimedBytes;
+  for (size_t position = 0; position < baseline_->uploads.size(); ++position)
+    unclaimedBytes[position] = baseline_->capture.steps[baseline_->uploads[position]].data.size;
+  const auto pairEqual = [&](bool byTarget) {
+    const auto keyOf = [&](const Script &owner, size_t position) {
+      const record::Place target = owner.capture.steps[owner.uploads[position]].target;
+      return std::tuple(owner.uploadHashes[position], byTarget ? owner.neutral(target) : 0,
+                        byTarget ? owner.buffers[target.buffer].firstArgument : std::nullopt);
+    };
+    std::map<decltype(keyOf(script, 0)), std::deque<size_t>> positions;
+    for (const auto &[position, bytes] : unclaimedBytes)
+      if (bytes == baseline_->capture.steps[baseline_->uploads[position]].data.size)
+        positions[keyOf(*baseline_, position)].push_back(position);
+    for (size_t position = 0; position < found.size(); ++position)
+      if (auto &equal =
+              positions[keyOf(borrowed.contains(position) ? *baseline_ : script, position)];
+          found[position].position == kNone && !equal.empty()) {
+        found[position] = {equal.front()};
+        unclaimedBytes.erase(equal.front());
+        equal.pop_front();
+      }
+  };
+  pairEqual(true);
+  std::map<uint64_t, std::set<size_t>> byTag;
+  for (const auto &[position, bytes] : unclaimedBytes)
+    byTag[baseline_->buffers[baseline_->capture.steps[baseline_->uploads[position]].target.buffer]
+              .tag]
+        .insert(position);
   for (size_t position = 0; position < found.size(); ++position) {
-    const Script &owner = borrowed.contains(position) ? *baseline_ : script;
-    if (std::deque<size_t> &equal = positions[owner.uploadHashes[position]]; !equal.empty()) {
-      found[position] = {equal.front()};
-      unclaimedBytes.erase(equal.front());
-      equal.pop_front();
-    }
-  }
-  for (size_t position = 0; position < found.size(); ++position) {
-    if (found[position].position != kNone)
-      continue;
-    const size_t line = script.uploads[position];
-    const uint64_t size = script.capture.steps[line].data.size;
-    for (auto &[whole, bytes] : unclaimedBytes)
-      if (const auto offset = bytes >= size ? offsetWithin(whole, script, line) : std::nullopt) {
+    const Capture::Step &part = script.capture.steps[script.uploads[position]];
+    std::set<size_t> &wholes = byTag[script.buffers[part.target.buffer].tag];
+    for (const size_t whole :
+         wholes | std::views::take(found[position].position == kNone ? kMostWholes : 0))
+      if (const auto offset =
+              unclaimedBytes[whole] >= part.data.size ? offsetWithin(whole, part) : std::nullopt) {
         found[position] = {whole, *offset};
-        bytes -= size;
+        if ((unclaimedBytes[whole] -= part.data.size) == 0)
+          wholes.erase(whole);
         break;
       }
   }
+  pairEqual(false);
   return found;
+}
+
+bool Inputs::hidesOffsetOfPart(const Script &script) const {
+  const std::vector<Counterpart> found = counterparts(script);
+  for (size_t position = 0; position < found.size(); ++position)
+    if (const auto [whole, offset] = found[position];
+        offset > 0 && typeOf(whole).isFloating() &&
+        baseline_->capture.steps[baseline_->uploads[whole]].contents.starts_with(
+            script.capture.steps[script.uploads[position]].contents))
+      return true;
+  return false;
 }
 
 std::optional<uint64_t> Inputs::keyFor(const Script &script, size_t position,

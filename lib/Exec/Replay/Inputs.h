@@ -87,6 +87,9 @@ public:
   };
   /// For each of the script's uploads.
   std::vector<Counterpart> counterparts(const Script &script) const;
+  /// Whether it uploads a part that equals the start of the whole, so that a forgotten offset into
+  /// the host's array would not show.
+  bool hidesOffsetOfPart(const Script &script) const;
 
   struct Data {
     std::string_view bytes;
@@ -100,7 +103,7 @@ public:
                std::string &storage) const;
 
 private:
-  std::optional<size_t> offsetWithin(size_t position, const Script &script, size_t line) const;
+  std::optional<size_t> offsetWithin(size_t position, const Capture::Step &part) const;
   ElementType typeOf(size_t position) const;
   bool isMonotonous(size_t position) const;
   ElementType typeOfZeros(size_t position) const;

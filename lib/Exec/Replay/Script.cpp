@@ -1,5 +1,6 @@
 #include "Exec/Replay/Script.h"
 
+#include "Record/Fingerprint.h"
 #include "Record/Hash.h"
 
 #include <algorithm>
@@ -70,6 +71,7 @@ Script::Script(Capture captured)
   for (size_t line = 0; line < capture.steps.size(); ++line)
     if (capture.steps[line].kind == Kind::Upload) {
       uploads.push_back(line);
+      buffers[capture.steps[line].target.buffer].isUploaded = true;
       uploadHashes.push_back(pointers[line].empty() ? capture.steps[line].data.hash
                                                     : record::hashOf(neutralContents(line)));
     }
@@ -93,9 +95,11 @@ void Script::findArguments() {
           continue;
         pointers[line].push_back({argument, at, *place});
         BufferFacts &facts = buffers[place->buffer];
-        if (facts.label.empty())
+        if (!facts.firstArgument) {
+          facts.firstArgument = argument;
           facts.label = concat(" (argument ", argument + 1, " of ",
                                record::shortName(step.launch.kernel), ")");
+        }
         const ElementType type = signature->second.size() == arguments.size()
                                      ? signature->second[argument]
                                      : ElementType();
@@ -104,6 +108,11 @@ void Script::findArguments() {
         else if (type != ElementType() && type != facts.type)
           disputed.insert(place->buffer);
       }
+    uint64_t company = 0;
+    for (const Pointer &pointer : pointers[line])
+      company = record::mix(company + buffers[pointer.place.buffer].tag);
+    for (const Pointer &pointer : pointers[line])
+      buffers[pointer.place.buffer].lastCompany = company;
   });
   for (const uint32_t buffer : disputed)
     buffers[buffer].type = {};

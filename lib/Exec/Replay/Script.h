@@ -22,6 +22,13 @@ public:
     std::string label;
     /// The same for the corresponding buffer of a similar program.
     uint64_t tag = 0;
+    /// Its position among the arguments of the first launch that is given it.
+    std::optional<size_t> firstArgument;
+    /// A hash of the tags of all the buffers that the last such launch is given.
+    uint64_t lastCompany = 0;
+    bool isUploaded = false;
+    /// Known for a baseline: no launch or copy on the device writes it.
+    bool isOnlyRead = false;
     /// Of an element, if it holds a `List`; else 0.
     size_t listWidth = 0;
     /// A kernel that races has a part in it, so two runs of the program may differ there.
