@@ -29,10 +29,25 @@ Ref withUnitStrides(Launch &launch, const Ref &body) {
   });
 }
 
+/// Without shared memory, a barrier orders only global accesses, and nothing if each thread keeps
+/// to its own elements. Null if there is no such barrier.
+Ref withoutBarriers(const Ref &body) {
+  const Ref alone = rewrite(body, [](const Ref &node) {
+    const bool onlyWaits = node->is(Kind::Evaluate) && node->operand(0)->is(Kind::Barrier) &&
+                           node->operand(0)->operands.empty();
+    return onlyWaits ? block({}) : nullptr;
+  });
+  return alone == body || cooperates(alone) ||
+                 findEffect(alone, kObservable | kReadsAnything | kWritesAnything)
+             ? nullptr
+             : alone;
+}
+
 } // namespace
 
 void Flattening::run() {
-  if (const Ref alone = withPrivateScalars(nest_.body, algebra_)) {
+  const Ref withScalars = withPrivateScalars(nest_.body, algebra_);
+  if (const Ref alone = withScalars ? withScalars : withoutBarriers(nest_.body)) {
     nest_.body = alone;
     nest_.needsProof = true;
   }
