@@ -56,6 +56,7 @@ void groupThreads(Specialisation &copy) {
       copy.context.isRequested() || llvm::any_of(copy.context.models, divergesForLong);
   const Axis &chooser = nest.axes.at(decidingAxis(nest, isSure ? 1 : 2));
   requireIndependence(nest);
+  completeProof(nest);
   const int count = copy.context.parameter("threads").value_or(128);
   Polynomial alike = 1;
   for (const Axis &axis : nest.axes)

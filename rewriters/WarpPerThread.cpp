@@ -146,6 +146,7 @@ void widen(Specialisation &copy) {
   if (nest.axes.empty())
     copy.launch.mismatch("the kernel reads no thread index");
   requireIndependence(nest);
+  completeProof(nest);
   requireFewThreads(context, kMostThreads);
   preferFewerThreads(nest, context.isRequested() ? kMostThreads : kFewThreads);
 

@@ -27,6 +27,8 @@ enum class Separation {
 /// `__restrict__`, but for those whose elements threads hand to one another. Returns whether it
 /// did.
 bool separateBuffers(Nest &nest, Separation need, const std::set<Symbol> &passedOn = {});
+/// In place of that, for a rewrite that does not mind an overlap unless `requireIndependence` does.
+void completeProof(Nest &nest);
 
 /// Whether each thread reads all that it reads before it writes anything.
 bool readsComeFirst(const Nest &nest);

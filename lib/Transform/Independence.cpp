@@ -174,14 +174,16 @@ private:
     return nearest;
   }
 
-  /// Loops that count alike count as one.
+  /// Loops over the same range count as one.
   Polynomial shapeOf(const MemoryAccess &access) {
     Polynomial shape = *access.index();
     for (size_t depth = access.loops.size(); depth-- > 0;)
-      if (const LoopFacts &loop = *access.loops[depth]; loop.counter)
-        shape = algebra_.substitute(shape, loop.symbol,
-                                    algebra_.apply({.operation = concat("loop ", depth),
-                                                    .operands = {loop.begin, loop.end}}));
+      if (const Symbol symbol = access.loops[depth]->symbol; access.loops[depth]->counter) {
+        const Polynomials range = {*algebra_[symbol].least, *algebra_[symbol].most};
+        shape = algebra_.substitute(
+            shape, symbol,
+            algebra_.apply({.operation = concat("loop ", depth), .operands = range}));
+      }
     return shape;
   }
 
@@ -314,7 +316,10 @@ private:
 
 } // namespace
 
-void requireIndependence(Nest &nest) { Independence(nest).run(); }
+void requireIndependence(Nest &nest) {
+  Independence(nest).run();
+  nest.launch.awaitsSeparation = nest.needsProof;
+}
 
 void requireCommutingAtomics(Nest &nest) {
   const ScopedValue asIterations(nest.needsProof, true);

@@ -113,6 +113,8 @@ public:
   Refs statements;
   /// The work was taken as that of threads that exchange nothing.
   bool isOfLoneThreads = false;
+  /// Its threads are independent only if their buffers do not overlap, which is yet to be seen to.
+  bool awaitsSeparation = false;
   /// The parameters that the new kernel declares `__restrict__`.
   std::set<Var> restricted;
   /// The most dynamic shared memory that a launch may ask for, and whether the new kernel gets it.

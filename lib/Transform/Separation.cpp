@@ -150,6 +150,7 @@ bool separateBuffers(Nest &nest, Separation need, const std::set<Symbol> &passed
   Launch &launch = nest.launch;
   if (nest.needsProof)
     need = Separation::Needed;
+  launch.awaitsSeparation = false;
   std::set<Symbol> buffers;
   for (const MemoryAccess &access : nest.execution.accesses) {
     if (!access.buffer && nest.execution.isWritten(access.buffer)) {
@@ -214,6 +215,13 @@ bool separateBuffers(Nest &nest, Separation need, const std::set<Symbol> &passed
         !passedOn.contains(buffer) && !merged.contains(buffer))
       launch.restricted.insert(variable);
   return true;
+}
+
+void completeProof(Nest &nest) {
+  if (!nest.needsProof)
+    return;
+  separateBuffers(nest, Separation::Needed);
+  nest.launch.restricted.clear();
 }
 
 Ref isMultiple(Launch &launch, const Polynomial &value, int64_t factor) {

@@ -322,6 +322,8 @@ bool Specialisation::addsCooperation(const ir::SpecialisedKernel &kernel) const 
 }
 
 void Specialisation::finish(ir::SpecialisedKernel kernel, std::string summary) {
+  if (launch.awaitsSeparation)
+    throw Refusal(original.where, "the new kernel's buffers were not checked for overlap");
   const Launches launches(context, steps_, originals);
   attempt.summary = std::move(summary);
   refine(kernel);

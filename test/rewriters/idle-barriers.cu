@@ -1,5 +1,6 @@
 // Without shared memory, a barrier goes if each thread keeps to its own elements.
 // RUN: %rewritten %s --only=tile-shared,vectorize | FileCheck %s
+// RUN: %rewritten %s --only=warp-per-thread,prefetch | FileCheck %s --check-prefix=FEW
 #include <cstdio>
 
 __global__ void multiply(const float *a, const float *b, float *c, int n) {
@@ -44,6 +45,33 @@ __global__ void forward(float *x, const float *alias, float *y) {
   y[i] = alias[i];
 }
 
+// FEW: ran []: multiply{{$}}
+__global__ void ranks(const float *in, float *out, int n) {
+  int below = 0;
+  for (int k = 0; k < n; ++k)
+    below += in[k] < in[threadIdx.x];
+  __syncthreads();
+  out[threadIdx.x] = below;
+}
+void rankInPlace(float *values) {
+  // One buffer, so the barrier matters.
+  constexpr int n = 64;
+  cudaDeviceSynchronize();
+  ranks<<<1, n>>>(values, values, n);
+}
+
+// Only the second loop runs, and its rows overlap.
+__global__ void sweep(float *rows, int from, int to) {
+  for (int k = from; k < to; ++k) {
+    rows[threadIdx.x * 4 + k] = rows[threadIdx.x * 4 + k] / 2 + threadIdx.x;
+    __syncthreads();
+  }
+  for (int k = from; k > to; --k) {
+    rows[threadIdx.x * 4 + k] = rows[threadIdx.x * 4 + k] / 2 + threadIdx.x;
+    __syncthreads();
+  }
+}
+
 // CHECK: ran []: multiply twice{{$}}
 int main(int argc, char **) {
   constexpr int n = 64;
@@ -57,6 +85,8 @@ int main(int argc, char **) {
   exchange<<<16, 256>>>(c, a);
   announce<<<1, 64>>>(a);
   forward<<<1, 256>>>(b, b + 4 * argc, c);
+  rankInPlace(c + 512);
+  sweep<<<1, 64>>>(a, 40 + argc, argc);
   cudaDeviceSynchronize();
   double sum = 0;
   for (int i = 0; i < n * n; ++i)
