@@ -27,6 +27,8 @@ struct Observation {
   Comparison comparison;
   /// For the baseline of a long program: "the first 2000 of its 50000 launches".
   std::string sample;
+  /// Those that are launched only after that.
+  Strings laterKernels;
   /// Its runs end after a number of launches, so no variant may change how many there are.
   bool countsLaunches = false;
 };

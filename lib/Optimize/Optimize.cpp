@@ -99,6 +99,8 @@ Result run(const Target &target, const Settings &settings,
     leaveOutFusions(bundle);
   if (!lab->baseline().sample.empty())
     say(concat("the program is long, so each run ends after ", lab->baseline().sample));
+  if (const Strings &later = lab->baseline().laterKernels; !later.empty())
+    say(concat("that leaves out ", join(later, ", ")));
   Journal journal(settings.folder + kJournalFile, identityOf(bundle, settings, *lab),
                   buildOf(target, settings), settings.fresh);
   const Outcome outcome = search(bundle, *lab, journal, settings.budget, say, source);

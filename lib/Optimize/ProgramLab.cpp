@@ -199,12 +199,16 @@ private:
     if (!cut)
       return whole;
     Recording sample = session_.record(original_.command, GpuTurn::Use::Alone);
-    std::erase_if(baseline_.kernels, [launched = kernelsOf(sample.capture)](const auto &kernel) {
-      return !launched.contains(kernel.first);
+    const std::map<std::string, Launched> sampled = kernelsOf(sample.capture);
+    std::erase_if(baseline_.kernels, [&](const auto &kernel) {
+      if (!sampled.contains(kernel.first))
+        baseline_.laterKernels.push_back(kernel.first);
+      return !sampled.contains(kernel.first);
     });
     if (sample.wasCut())
-      baseline_.sample = concat("the first ", launchCountOf(sample.capture), " of its ", seen,
-                                isStopped ? " or more" : "", " launches");
+      baseline_.sample =
+          concat("the first ", launchCountOf(sample.capture), " of its ", seen,
+                 isStopped || whole.capture.obstacle() ? " or more" : "", " launches");
     baseline_.countsLaunches = cut->lastLaunch > 0;
     return sample;
   }

@@ -105,8 +105,7 @@ std::optional<Cut> chooseCut(const Capture &run, double seconds, bool isUnfinish
       downloads.push_back(launches.size());
     gpuSeconds += step.kind == Kind::Time ? 0 : step.nanoseconds / 1e9;
   }
-  // What passes the size limit is only listed.
-  const bool mustCut = isUnfinished || (captured < launches.size() && run.obstacle());
+  const bool mustCut = isUnfinished || run.obstacle();
   if (run.processes != 1 || launches.empty() || run.count(Kind::Fault) > 0 ||
       (!mustCut && launches.size() <= kManyLaunches && gpuSeconds <= kLongGpuSeconds &&
        seconds <= kLongSeconds))

@@ -190,8 +190,8 @@ public:
     if (const std::string other = from ? substitute(bytes * rows.count) : ""; !other.empty())
       for (size_t row = 0; row < rows.count; ++row)
         other.copy(host + row * pitch, bytes, row * bytes);
-    if (from && plan_.lastDownload > 0 && downloads_ >= plan_.lastDownload)
-      end();
+    if (from)
+      endAtLastDownload();
     // Only page-locked memory lets a copy go on in the background.
     if (from && !event.async)
       waitedForStream(stream);
@@ -397,6 +397,11 @@ private:
       if (calls == deviceCalls_)
         end();
     }).detach();
+  }
+
+  void endAtLastDownload() {
+    if (plan_.lastDownload > 0 && downloads_ >= plan_.lastDownload)
+      end();
   }
 
   [[noreturn]] void end() {
@@ -628,6 +633,7 @@ private:
         }
       }
     });
+    endAtLastDownload();
   }
 
   bool isChosen(const std::string &kernel) {
