@@ -15,6 +15,8 @@ struct Definition {
   /// Of a local one, the end of its block.
   std::optional<size_t> scopeEnd;
   bool isFunction = false;
+  /// A member as it was, of a class whose layout may have changed.
+  bool hasMoved = false;
 
   /// Rules out some other things of the same name.
   bool mayBeMeantAt(std::string_view code, size_t at) const {
@@ -23,6 +25,8 @@ struct Definition {
     if (before.ends_with('.') && isOneOf(wordBefore(before, before.size() - 1),
                                          {"threadIdx", "blockIdx", "blockDim", "gridDim"}))
       return false;
+    if (hasMoved)
+      return before.ends_with('.') || before.ends_with("->");
     return !isFunction || after.starts_with('(') || after.starts_with('<') ||
            after.starts_with('>') || before.ends_with('&') || before.ends_with('<');
   }
@@ -91,6 +95,15 @@ private:
     }
   }
 
+  void markMoved(const std::vector<size_t> &members, bool hasNewHead) {
+    const auto isNew = [&](size_t member) {
+      return text_.hasNewPart(found_[member].begin, found_[member].end);
+    };
+    if (hasNewHead || std::ranges::any_of(members, isNew))
+      for (const size_t member : members)
+        found_[member].hasMoved = !isNew(member);
+  }
+
   void findDeclarations() {
     struct Block {
       /// Known within a function.
@@ -98,12 +111,15 @@ private:
       bool isClass = false;
       /// A new class's members are only used by new code, or through a changed type.
       bool isNew = false;
+      /// Of its members, in `found_`.
+      std::vector<size_t> members;
     };
     std::vector<Block> blocks(1);
     for (size_t begin = 0, at = 0; (at = code_.find_first_of(";{}", at)) != std::string::npos;) {
       const std::string_view head = trim(std::string_view(code_).substr(begin, at - begin));
-      const bool isCall = head.find(')') != std::string_view::npos;
       const bool isClass = hasWord(head, {"struct", "class", "union"});
+      const bool isAligned = isClass && hasWord(head, {"__align__", "alignas"});
+      const bool isCall = std::ranges::count(head, ')') > int{isAligned};
       if (code_[at] == '{' &&
           (head.ends_with('=') || hasWord(head, {"enum"}) ||
            (!isCall && !isClass && !head.empty() && head.back() != ']' &&
@@ -111,16 +127,22 @@ private:
         at = endOfBrackets(code_, at);
         continue;
       }
-      if (code_[at] == ';' && !head.empty())
-        addDeclared(head.data() - code_.data(), at, blocks.back().end,
-                    blocks.back().isClass && !blocks.back().isNew);
-      else if (code_[at] == '{' && (blocks.back().end || isCall || head.empty()))
+      Block &block = blocks.back();
+      if (code_[at] == ';' && !head.empty()) {
+        const size_t start = head.data() - code_.data(), known = found_.size();
+        addDeclared(start, at, block.end,
+                    block.isClass && !(block.isNew && text_.hasNewPart(start, at)));
+        for (size_t member = known; block.isClass && !isCall && member < found_.size(); ++member)
+          block.members.push_back(member);
+      } else if (code_[at] == '{' && (block.end || isCall || head.empty())) {
         blocks.push_back({endOfBrackets(code_, at)});
-      else if (code_[at] == '{')
+      } else if (code_[at] == '{') {
         blocks.push_back(
             {.isClass = isClass, .isNew = text_.isNew(head.data() - code_.data(), at)});
-      else if (code_[at] == '}' && blocks.size() > 1)
+      } else if (code_[at] == '}' && blocks.size() > 1) {
+        markMoved(block.members, block.isNew);
         blocks.pop_back();
+      }
       begin = ++at;
     }
   }
@@ -199,7 +221,8 @@ Uses usesOfChangedDefinitions(const std::vector<RevisedText> &texts, const HasCo
   const auto spread = [&](const Definition &definition) {
     const std::set<size_t> &changed = uses[definition.text];
     if (definition.name.empty() ||
-        ((!definition.text->hasNewPart(definition.begin, definition.end) ||
+        (!definition.hasMoved &&
+         (!definition.text->hasNewPart(definition.begin, definition.end) ||
           definition.text->changesOnlyQualifiers(definition.begin, definition.end)) &&
          changed.lower_bound(definition.begin) == changed.lower_bound(definition.end)))
       return false;

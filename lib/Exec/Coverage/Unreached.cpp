@@ -174,7 +174,12 @@ Strings idleStoresOf(const std::vector<Site> &kernel, const std::vector<RevisedT
 }
 
 std::optional<std::string> unreachedDifference(const std::vector<Site> &kernel,
-                                               const std::vector<Site> &original) {
+                                               const std::vector<Site> &original, bool hasEdits) {
+  // An edit that ran may well move a rare path, such as one of the math library's.
+  std::set<std::pair<std::string_view, int>> excused;
+  for (const Site &site : kernel)
+    if (hasEdits && site.ran)
+      excused.emplace(site.source.file, site.source.line);
   std::map<std::string_view, int> left;
   for (const Site &site : original)
     ++left[site.signature];
@@ -185,7 +190,8 @@ std::optional<std::string> unreachedDifference(const std::vector<Site> &kernel,
       continue;
     if (site.ran && (known == left.end() || known->second-- == 0))
       return std::nullopt;
-    if (!different && known == left.end())
+    if (!different && known == left.end() &&
+        !excused.contains({site.source.file, site.source.line}))
       different = &site;
   }
   if (!different)

@@ -35,7 +35,7 @@ Strings idleStoresOf(const std::vector<Site> &kernel, const std::vector<RevisedT
 /// For changes that the kernel's own lines do not show, as in a macro: where it differs from its
 /// original, if all that ran is the same as before.
 std::optional<std::string> unreachedDifference(const std::vector<Site> &kernel,
-                                               const std::vector<Site> &original);
+                                               const std::vector<Site> &original, bool hasEdits);
 
 /// Changed lines of kernels that the program does not hold, such as templates that it does not
 /// instantiate, of functions that nothing calls, and of branches that constants rule out; and, if

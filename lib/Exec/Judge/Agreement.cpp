@@ -284,7 +284,7 @@ private:
         const bool wasAgreed = result_.problem.empty();
         take(compare(&Outcome::buffers, buffer, partner), label);
         // As when two buffers now take turns.
-        if (wasAgreed && !result_.problem.empty() && !expected_.downloads.empty() &&
+        if (wasAgreed && !result_.problem.empty() &&
             facts.role == Script::BufferFacts::Role::Other &&
             (!keptPlaceOf(buffer) || copiesIn(actual_) < copiesIn(expected_))) {
           result_.isUncertain = true;

@@ -329,8 +329,9 @@ private:
       reaches = reachOf(sites, after_, Side::Candidate, changes_.unusedLines);
       for (size_t index = 0; index < sites.size(); ++index)
         if (const auto original = originalOf(launched_[index]);
-            original && reaches[index].lines == 0)
-          if (const auto place = unreachedDifference(sites[index], originals.sitesOf(*original)))
+            original && reaches[index].unreached.empty())
+          if (const auto place = unreachedDifference(sites[index], originals.sitesOf(*original),
+                                                     reaches[index].lines > 0))
             reaches[index].unreached.push_back(*place);
       return isComplete(reaches);
     };

@@ -1,8 +1,8 @@
 #include "Exec/Judge/Hearing.h"
 
+#include "Core/GeneratedCode.h"
 #include "Exec/Coverage/Accesses.h"
 #include "Exec/Coverage/Functions.h"
-#include "Exec/Coverage/PtxCode.h"
 
 #include <algorithm>
 
@@ -17,6 +17,16 @@ std::string describe(record::Hazards::Doubt kind, const std::string &doubt) {
     return "the candidate does what CUDA leaves undefined, and the baseline does not: " + doubt;
   return concat("the candidate may race where the baseline does not: ", doubt,
                 "; order the two, or if that is harmless, give --no-race-search");
+}
+
+/// Whether kernels have changed, other than by generated ones that are added.
+bool editsKernels(const Changes &changes) {
+  const auto addsGenerated = [](const Revision &revision) {
+    return generatedRegionsIn(revision.after.text).size() >
+           generatedRegionsIn(revision.before.text).size();
+  };
+  return !changes.replaced.empty() ||
+         (!changes.kernels.empty() && std::ranges::none_of(changes.revisions, addsGenerated));
 }
 
 } // namespace
@@ -183,14 +193,9 @@ void Judge::Hearing::checkSchedules(Trial &trial, Player &player, const Outcome 
 
 void Judge::Hearing::checkOrderOn(Trial &trial, Player &player) {
   requireAnyOrder(trial, player);
-  // The program's own inputs may not reach the branch that has lost a barrier.
-  const auto editsCodeWithBarriers = [&] {
-    return !case_.changes.replaced.empty() &&
-           mentionsAny(reference_.script.capture.images,
-                       {"bar.sync", "bar.red", "bar.warp", "barrier."}, arch());
-  };
+  // The program's own inputs may not reach the branch in which edited code races.
   if (trial.values == Values::Recorded ||
-      (!inputsOf(trial).areMonotonous() && !editsCodeWithBarriers()))
+      (!inputsOf(trial).areMonotonous() && !editsKernels(case_.changes)))
     return;
   const RaceSearch hazards = findHazards(player, trial, "other inputs of the candidate");
   if (!trial.hazards && (hazards.race || !hazards.doubts.empty()))

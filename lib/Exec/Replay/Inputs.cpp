@@ -159,7 +159,7 @@ std::vector<Inputs::Counterpart> Inputs::counterparts(const Script &script) cons
     const auto keyOf = [&](const Script &owner, size_t position) {
       const record::Place target = owner.capture.steps[owner.uploads[position]].target;
       return std::tuple(owner.uploadHashes[position], byTarget ? owner.neutral(target) : 0,
-                        byTarget ? owner.buffers[target.buffer].firstArgument : std::nullopt);
+                        byTarget ? owner.buffers[target.buffer].firstUse : std::nullopt);
     };
     std::map<decltype(keyOf(script, 0)), std::deque<size_t>> positions;
     for (const auto &[position, bytes] : unclaimedBytes)
@@ -174,7 +174,9 @@ std::vector<Inputs::Counterpart> Inputs::counterparts(const Script &script) cons
         equal.pop_front();
       }
   };
-  pairEqual(true);
+  if (std::ranges::equal(script.buffers, baseline_->buffers, {}, &Script::BufferFacts::tag,
+                         &Script::BufferFacts::tag))
+    pairEqual(true);
   std::map<uint64_t, std::set<size_t>> byTag;
   for (const auto &[position, bytes] : unclaimedBytes)
     byTag[baseline_->buffers[baseline_->capture.steps[baseline_->uploads[position]].target.buffer]

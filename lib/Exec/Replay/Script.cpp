@@ -80,6 +80,7 @@ Script::Script(Capture captured)
 void Script::findArguments() {
   std::map<std::string, std::vector<ElementType>> signatures;
   std::set<uint32_t> disputed;
+  size_t used = 0;
   walk(capture, [&](size_t line, const Capture::Step &step, const record::AddressMap &addresses) {
     const Strings &arguments = step.launch.arguments;
     const auto [signature, isNew] = signatures.try_emplace(step.launch.kernel);
@@ -95,8 +96,8 @@ void Script::findArguments() {
           continue;
         pointers[line].push_back({argument, at, *place});
         BufferFacts &facts = buffers[place->buffer];
-        if (!facts.firstArgument) {
-          facts.firstArgument = argument;
+        if (!facts.firstUse) {
+          facts.firstUse = used++;
           facts.label = concat(" (argument ", argument + 1, " of ",
                                record::shortName(step.launch.kernel), ")");
         }

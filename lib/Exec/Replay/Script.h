@@ -22,8 +22,8 @@ public:
     std::string label;
     /// The same for the corresponding buffer of a similar program.
     uint64_t tag = 0;
-    /// Its position among the arguments of the first launch that is given it.
-    std::optional<size_t> firstArgument;
+    /// How many other buffers were given to launches before it was.
+    std::optional<size_t> firstUse;
     /// A hash of the tags of all the buffers that the last such launch is given.
     uint64_t lastCompany = 0;
     bool isUploaded = false;
