@@ -211,9 +211,13 @@ bool separateBuffers(Nest &nest, Separation need, const std::set<Symbol> &passed
   const std::set<Symbol> merged = buffersLoadedWithWritten(nest.code(), nest.execution);
   for (const Symbol buffer : buffers)
     if (const Var &variable = nest.algebra[buffer].variable;
-        variable->storage == Storage::Parameter && variable->type->isPointer() &&
-        !passedOn.contains(buffer) && !merged.contains(buffer))
-      launch.restricted.insert(variable);
+        variable->storage == Storage::Parameter && variable->type->isPointer()) {
+      if (!passedOn.contains(buffer) && !merged.contains(buffer))
+        launch.restricted.insert(variable);
+      // The store may have been another launch's, which a read-only load does see.
+      if (merged.contains(buffer) && nest.needsProof)
+        launch.unrestricted.insert(variable);
+    }
   return true;
 }
 

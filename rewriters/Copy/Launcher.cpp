@@ -80,14 +80,15 @@ std::string Launcher::parameterText(unsigned position, bool forKernel) const {
         findWord(text, "__restrict__") == std::string::npos)
       text.insert(name, " __restrict__ ");
   } else if ((type.isRestrictQualified() || context_.program.restrictsArguments) &&
-             type->isPointerType() && !type->getPointeeType().isConstQualified() &&
-             owner_.addsCooperation(kernel_)) {
+             type->isPointerType() &&
+             (launch_.unrestricted.contains(owner_.original.parameters[position]) ||
+              (!type->getPointeeType().isConstQualified() && owner_.addsCooperation(kernel_)))) {
     // The promise was for threads that work alone. It lets accesses move across a new barrier.
     const size_t star = text.rfind('*', name);
     if (star == std::string::npos || context_.program.restrictsArguments)
-      throw Refusal(owner_.original.where, "threads would exchange elements of `",
-                    parameter.getNameAsString(),
-                    "`, which its type or `--restrict` makes `__restrict__`");
+      throw Refusal(owner_.original.where, "`", parameter.getNameAsString(),
+                    "` must not be `__restrict__` in the new kernel, but its type or `--restrict` "
+                    "makes it so");
     text.replace(star + 1, name - star - 1, type.isConstQualified() ? "const " : "");
   }
   return text;
