@@ -132,7 +132,7 @@ ir::TreeSite siteOf(const Scope &scope, const RewriteContext &context) {
   });
   if (scope.call) {
     site.isHelper = true;
-    site.hasOneBlock = false;
+    site.hasOneBlock = site.isRecorded;
     site.varying = varyingParametersOf(scope.function, scope.lowered, context);
     guessFromCall(site, scope.lowered, scope.call, context);
   }
@@ -350,7 +350,8 @@ may be shared or global, or have one row for each `threadIdx.y`.
 The new code is guarded by a check of the block's shape and of the named constants that the loop
 uses. The original loop is the `else`, so the kernel stays correct when those change. After an
 early `return`, the check also counts the threads. If later code may read more than element 0,
-every element is left as the original loop leaves it.
+every element is left as the original loop leaves it. `optimize` writes the new code for the one
+block size that it captured, if there is only one.
 
 A step that both multiplies and adds floating-point numbers may form different FMAs, so it needs
 `--allow reorder`. The rewrite refuses if:

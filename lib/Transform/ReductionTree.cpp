@@ -307,7 +307,7 @@ void ReductionTree::findSize() {
     }
     const bool isRow = guess.block[1] * guess.block[2] == 1 && !worksOnRows;
     // With one block and no name for its size, the code is simpler if written for that block.
-    if (isRow && (!equal.empty() || !site.hasOneBlock) &&
+    if (isRow && !site.isRecorded && (!equal.empty() || !site.hasOneBlock) &&
         (scale(guess, mayEqual, 1) || scale(guess, equal, 2)))
       return;
     for (Guess other = {{kFewestThreads, 1, 1}, false, guess.arguments};

@@ -21,6 +21,8 @@ struct TreeSite {
   std::vector<Guess> guesses;
   /// All launches have the first guess's block.
   bool hasOneBlock = false;
+  /// That is known from a run, which could not validate the paths for other sizes.
+  bool isRecorded = false;
   /// An argument that is not known may be the number of threads.
   bool guessesArguments = false;
   /// Its text will be edited, and so must serve every configuration.
