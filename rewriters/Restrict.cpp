@@ -210,7 +210,7 @@ std::set<unsigned> parametersLoadedWithWritten(const RewriteContext &context) {
     const ir::Kernel &kernel = instance.lowered();
     ir::Algebra algebra;
     for (const ir::Symbol buffer :
-         buffersLoadedWithWritten(kernel.body, execute(kernel.body, algebra)))
+         buffersLoadedWithWritten(kernel.body, execute(kernel.body, algebra), false))
       positions.insert(llvm::find(kernel.parameters, algebra[buffer].variable) -
                        kernel.parameters.begin());
   }

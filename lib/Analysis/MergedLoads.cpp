@@ -17,9 +17,16 @@ bool areInOppositeArms(const MemoryAccess &one, const MemoryAccess &other) {
   });
 }
 
+/// Separate tests may be complementary too.
+bool mayRunApart(const MemoryAccess &one, const MemoryAccess &other) {
+  const auto [ours, theirs] = std::ranges::mismatch(one.conditions, other.conditions);
+  return ours != one.conditions.end() && theirs != other.conditions.end();
+}
+
 class MergeFinder {
 public:
-  MergeFinder(const Ref &code, const Execution &execution) : execution_(execution) {
+  MergeFinder(const Ref &code, const Execution &execution, bool repeats)
+      : execution_(execution), repeats_(repeats) {
     for (const MemoryAccess &access : execution.accesses)
       if (access.reads && !access.isAtomic())
         loads_.push_back(&access);
@@ -41,7 +48,8 @@ public:
   std::set<Symbol> run() {
     for (const MemoryAccess *one : loads_)
       for (const MemoryAccess *other : loads_)
-        if (one->node == other->node || areInOppositeArms(*one, *other))
+        if (one->node == other->node || areInOppositeArms(*one, *other) ||
+            (mayRunApart(*one, *other) && mayFollowStore(*other)))
           note(*one, *other);
     for (const auto &[variable, values] : values_)
       if (variable->storage == Storage::Local && values.size() > 1)
@@ -72,6 +80,13 @@ private:
     });
   }
 
+  bool mayFollowStore(const MemoryAccess &load) const {
+    return std::ranges::any_of(execution_.accesses, [&](const MemoryAccess &each) {
+      return each.writes && each.buffer == load.buffer &&
+             (repeats_ || &each < &load || (!load.loops.empty() && each.isIn(*load.loops.front())));
+    });
+  }
+
   /// The loads that the value is computed from, other than for an address.
   Loads sourcesOf(const Ref &value) const {
     Loads sources;
@@ -95,6 +110,7 @@ private:
   }
 
   const Execution &execution_;
+  bool repeats_;
   Loads loads_;
   /// What a variable is set to, but for its updates.
   std::map<Var, Refs> values_;
@@ -104,8 +120,9 @@ private:
 
 } // namespace
 
-std::set<Symbol> buffersLoadedWithWritten(const Ref &code, const Execution &execution) {
-  return MergeFinder(code, execution).run();
+std::set<Symbol> buffersLoadedWithWritten(const Ref &code, const Execution &execution,
+                                          bool repeats) {
+  return MergeFinder(code, execution, repeats).run();
 }
 
 } // namespace cuperf::ir

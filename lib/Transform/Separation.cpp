@@ -134,6 +134,15 @@ std::vector<Doubt> doubtsAbout(Nest &nest, const std::set<Symbol> &buffers) {
   return doubts;
 }
 
+/// A call or a declaration with a `__restrict__` that the kernel's parameters have no say in.
+Ref findInnerPromise(const Ref &code) {
+  return findReachable(code, [](const Ref &node) {
+    return (node->is(Kind::Let) && node->variable->isRestricted) ||
+           std::ranges::any_of(node->callee ? node->callee->parameters : node->parameters,
+                               &Variable::isRestricted);
+  });
+}
+
 } // namespace
 
 bool readsComeFirst(const Nest &nest) {
@@ -208,7 +217,11 @@ bool separateBuffers(Nest &nest, Separation need, const std::set<Symbol> &passed
         launch.require(
             libraryCall(Kind::Intrinsic, kApart, boolType(), {first, end, otherFirst, otherEnd}));
   }
-  const std::set<Symbol> merged = buffersLoadedWithWritten(nest.code(), nest.execution);
+  const std::set<Symbol> merged = buffersLoadedWithWritten(
+      nest.code(), nest.execution, std::ranges::any_of(nest.axes, &Axis::isStep));
+  if (const Ref promise =
+          nest.needsProof && !merged.empty() ? findInnerPromise(nest.code()) : nullptr)
+    refuse(promise, "through `__restrict__`, ", quote(promise), " might miss an earlier store");
   for (const Symbol buffer : buffers)
     if (const Var &variable = nest.algebra[buffer].variable;
         variable->storage == Storage::Parameter && variable->type->isPointer()) {
