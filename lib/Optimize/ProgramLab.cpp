@@ -186,16 +186,16 @@ private:
     session_.endRunsAt(0, settings_.takesSample ? kMostLaunchesSeen : 0);
     Recording whole = session_.record(original_.command, GpuTurn::Use::Alone);
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-    baseline_.kernels = kernelsOf(whole.capture);
     const size_t seen = launchCountOf(whole.capture);
-    const bool isUnfinished = settings_.takesSample && seen == kMostLaunchesSeen && whole.wasCut();
+    const bool isUnfinished = settings_.takesSample && seen >= kMostLaunchesSeen && whole.wasCut();
     const bool isStopped = isUnfinished || whole.result.end == ProcessResult::End::TimedOut;
     std::optional<Cut> cut;
     if (settings_.takesSample && (isStopped || whole.result.succeeded()))
       cut = chooseCut(whole.capture, time.count(), isStopped);
-    if (!cut && isUnfinished)
-      cut = {.lastLaunch = seen};
     session_.endRunsAt(cut.value_or(Cut()).lastDownload, cut.value_or(Cut()).lastLaunch);
+    if (!cut && isUnfinished)
+      whole = session_.record(original_.command, GpuTurn::Use::Alone);
+    baseline_.kernels = kernelsOf(whole.capture);
     if (!cut)
       return whole;
     Recording sample = session_.record(original_.command, GpuTurn::Use::Alone);

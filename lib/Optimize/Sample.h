@@ -11,8 +11,6 @@ constexpr uint64_t kMostLaunchesSeen = 200'000;
 /// Where each run ends, counted from 1; one of the two is 0. See `record::Plan`.
 struct Cut {
   uint64_t lastDownload = 0, lastLaunch = 0;
-
-  bool operator==(const Cut &) const = default;
 };
 
 /// The end of the shortest part of a run that is typical of it, if the run is too long to be made
