@@ -160,10 +160,18 @@ bool Judge::Hearing::require(Trial &trial, const Agreement &agreement, const std
     requireRepeatable(trial, kBaselineRepeats);
     result_.differences = agreement.differences;
     const bool mayRelyOnZeros = trial.values == Values::WithoutZeros;
-    throw Decision{agreement.isUncertain || mayRelyOnZeros ? Verdict::Inconclusive
-                                                           : Verdict::Mismatch,
-                   concat(how, ", ", agreement.problem,
-                          mayRelyOnZeros ? "; if they are always 0, give --no-random" : "")};
+    const bool mayBeExchanged =
+        trial.values != Values::Recorded && candidate_ &&
+        std::ranges::any_of(inputsOf(trial).counterparts(candidate_->script()),
+                            &Inputs::Counterpart::isGuess);
+    throw Decision{
+        agreement.isUncertain || mayRelyOnZeros || mayBeExchanged ? Verdict::Inconclusive
+                                                                  : Verdict::Mismatch,
+        concat(how, ", ", agreement.problem,
+               mayRelyOnZeros ? "; if they are always 0, give --no-random"
+               : mayBeExchanged
+                   ? "; inputs with equal data may have been mixed up, so make them differ"
+                   : "")};
   }
   if (!agreement.incomparable.empty()) {
     ruling_.undecidable = true;

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
+#include <numeric>
 #include <ranges>
 
 namespace cuperf {
@@ -25,6 +25,22 @@ double draw(Inputs::Values values, uint64_t bits) {
   if (values == Inputs::Values::Quarters)
     return (bits & 4 ? -0.25 : 0.25) * static_cast<double>(1 + (bits & 3));
   return values == Inputs::Values::Signed ? 2 * unit - 1 : 1 - unit;
+}
+
+/// The uploads at these positions in the order in which their buffers were allocated; and their
+/// places in that list, in the order in which the buffers were first used.
+std::pair<std::vector<size_t>, std::vector<size_t>>
+byAllocationAndUse(const Script &script, std::vector<size_t> positions) {
+  const auto bufferOf = [&](size_t position) {
+    return script.capture.steps[script.uploads[position]].target.buffer;
+  };
+  std::ranges::stable_sort(positions, {}, bufferOf);
+  std::vector<size_t> places(positions.size());
+  std::iota(places.begin(), places.end(), 0);
+  std::ranges::stable_sort(places, {}, [&](size_t place) {
+    return script.buffers[bufferOf(positions[place])].firstUse;
+  });
+  return {positions, places};
 }
 
 } // namespace
@@ -81,7 +97,7 @@ bool Inputs::keepsZeros() const {
 size_t Inputs::largestUpload() const {
   size_t largest = 0;
   for (size_t position = 0; position < baseline_->uploads.size(); ++position) {
-    const size_t bytes = baseline_->capture.steps[baseline_->uploads[position]].contents.size();
+    const size_t bytes = uploadAt(position).contents.size();
     if (const ElementType type = bytes > 2 * largest ? typeOf(position) : ElementType();
         type.isFloating())
       largest = std::max(largest, bytes / type.size);
@@ -99,7 +115,7 @@ double Inputs::coarsestEpsilon() const {
 
 bool Inputs::isMonotonous(size_t position) const {
   constexpr size_t kSamples = 256;
-  const std::string_view bytes = baseline_->capture.steps[baseline_->uploads[position]].contents;
+  const std::string_view bytes = uploadAt(position).contents;
   const ElementType type = typeOf(position);
   const size_t count = type.isFloating() ? bytes.size() / type.size : 0;
   std::vector<uint64_t> values;
@@ -115,13 +131,12 @@ bool Inputs::areMonotonous() const {
 
 bool Inputs::areAllMonotonous() const {
   const size_t largest = largestUpload();
-  return std::ranges::all_of(
-      std::views::iota(size_t{0}, baseline_->uploads.size()), [&](size_t position) {
-        const ElementType type = typeOf(position);
-        return !type.isFloating() || isMonotonous(position) ||
-               baseline_->capture.steps[baseline_->uploads[position]].contents.size() / type.size <
-                   largest;
-      });
+  return std::ranges::all_of(std::views::iota(size_t{0}, baseline_->uploads.size()),
+                             [&](size_t position) {
+                               const ElementType type = typeOf(position);
+                               return !type.isFloating() || isMonotonous(position) ||
+                                      uploadAt(position).contents.size() / type.size < largest;
+                             });
 }
 
 bool Inputs::suits(const Script &other) const {
@@ -138,7 +153,7 @@ bool Inputs::suits(const Script &other) const {
 
 /// Of an upload into the same buffer, if it is a part of the baseline's at `position`.
 std::optional<size_t> Inputs::offsetWithin(size_t position, const Capture::Step &part) const {
-  const Capture::Step &whole = baseline_->capture.steps[baseline_->uploads[position]];
+  const Capture::Step &whole = uploadAt(position);
   const uint64_t offset = part.target.offset - whole.target.offset;
   if (whole.rows.count > 1 || part.rows.count > 1 || offset >= whole.contents.size() ||
       part.contents.empty() || part.contents.size() >= whole.contents.size() ||
@@ -148,63 +163,70 @@ std::optional<size_t> Inputs::offsetWithin(size_t position, const Capture::Step 
   return offset % size == 0 && part.bytes % size == 0 ? std::optional(offset) : std::nullopt;
 }
 
-/// Equal data may go to several buffers. So an upload first takes the one with its target and use,
-/// then one that it is a part of, and last the next that is left.
-std::vector<Inputs::Counterpart> Inputs::counterparts(const Script &script) const {
-  std::vector<Counterpart> found(script.uploads.size());
-  std::map<size_t, uint64_t> unclaimedBytes;
+void Inputs::pairParts(const Script &script, std::vector<Counterpart> &found) const {
+  const std::set known(baseline_->uploadHashes.begin(), baseline_->uploadHashes.end());
+  // By buffer and position.
+  std::map<uint32_t, std::map<size_t, uint64_t>> unclaimedBytes;
   for (size_t position = 0; position < baseline_->uploads.size(); ++position)
-    unclaimedBytes[position] = baseline_->capture.steps[baseline_->uploads[position]].data.size;
-  const auto pairEqual = [&](bool byTarget) {
-    const auto keyOf = [&](const Script &owner, size_t position) {
-      const record::Place target = owner.capture.steps[owner.uploads[position]].target;
-      return std::tuple(owner.uploadHashes[position], byTarget ? owner.neutral(target) : 0,
-                        byTarget ? owner.buffers[target.buffer].firstUse : std::nullopt);
-    };
-    std::map<decltype(keyOf(script, 0)), std::deque<size_t>> positions;
-    for (const auto &[position, bytes] : unclaimedBytes)
-      if (bytes == baseline_->capture.steps[baseline_->uploads[position]].data.size)
-        positions[keyOf(*baseline_, position)].push_back(position);
-    for (size_t position = 0; position < found.size(); ++position)
-      if (auto &equal =
-              positions[keyOf(borrowed.contains(position) ? *baseline_ : script, position)];
-          found[position].position == kNone && !equal.empty()) {
-        found[position] = {equal.front()};
-        unclaimedBytes.erase(equal.front());
-        equal.pop_front();
-      }
-  };
-  if (std::ranges::equal(script.buffers, baseline_->buffers, {}, &Script::BufferFacts::tag,
-                         &Script::BufferFacts::tag))
-    pairEqual(true);
-  std::map<uint64_t, std::set<size_t>> byTag;
-  for (const auto &[position, bytes] : unclaimedBytes)
-    byTag[baseline_->buffers[baseline_->capture.steps[baseline_->uploads[position]].target.buffer]
-              .tag]
-        .insert(position);
+    unclaimedBytes[uploadAt(position).target.buffer][position] = uploadAt(position).data.size;
   for (size_t position = 0; position < found.size(); ++position) {
+    if (borrowed.contains(position) || known.contains(script.uploadHashes[position]))
+      continue;
     const Capture::Step &part = script.capture.steps[script.uploads[position]];
-    std::set<size_t> &wholes = byTag[script.buffers[part.target.buffer].tag];
-    for (const size_t whole :
-         wholes | std::views::take(found[position].position == kNone ? kMostWholes : 0))
-      if (const auto offset =
-              unclaimedBytes[whole] >= part.data.size ? offsetWithin(whole, part) : std::nullopt) {
+    const Script::BufferFacts &facts = script.buffers[part.target.buffer];
+    // One that has been padded is known by its use.
+    auto buffer = std::ranges::find(baseline_->buffers, facts.tag, &Script::BufferFacts::tag);
+    if (buffer == baseline_->buffers.end() || !buffer->isUploaded)
+      buffer =
+          std::ranges::find(baseline_->buffers, facts.firstUse, &Script::BufferFacts::firstUse);
+    std::map<size_t, uint64_t> &wholes = unclaimedBytes[buffer - baseline_->buffers.begin()];
+    for (auto &[whole, bytes] : wholes | std::views::take(kMostWholes))
+      if (const auto offset = bytes >= part.data.size ? offsetWithin(whole, part) : std::nullopt) {
         found[position] = {whole, *offset};
-        if ((unclaimedBytes[whole] -= part.data.size) == 0)
-          wholes.erase(whole);
+        bytes -= part.data.size;
+        if (bytes == 0)
+          wholes.erase(found[position].position);
         break;
       }
   }
-  pairEqual(false);
+}
+
+/// Equal data may go to several buffers. Those are told apart by the order in which they are
+/// allocated and first used, or where the two programs differ in that, by the order of the uploads.
+std::vector<Inputs::Counterpart> Inputs::counterparts(const Script &script) const {
+  std::vector<Counterpart> found(script.uploads.size());
+  pairParts(script, found);
+  std::set<size_t> claimed;
+  for (const Counterpart &counterpart : found)
+    claimed.insert(counterpart.position);
+  std::map<uint64_t, std::array<std::vector<size_t>, 2>> equals;
+  for (size_t position = 0; position < baseline_->uploads.size(); ++position)
+    if (!claimed.contains(position))
+      equals[baseline_->uploadHashes[position]][0].push_back(position);
+  for (size_t position = 0; position < found.size(); ++position)
+    if (found[position].position == kNone)
+      equals[(borrowed.contains(position) ? *baseline_ : script).uploadHashes[position]][1]
+          .push_back(position);
+  for (const auto &[hash, sides] : equals) {
+    const auto theirs = byAllocationAndUse(*baseline_, sides[0]),
+               ours = byAllocationAndUse(script, sides[1]);
+    const bool agree = theirs.second == ours.second;
+    const size_t count = std::min(sides[0].size(), sides[1].size());
+    for (size_t index = 0; index < count; ++index)
+      found[sides[1][index]] = {.position = sides[0][index], .isGuess = !agree};
+    for (size_t index = 0; agree && index < count; ++index)
+      if (Counterpart &own = found[ours.first[index]]; own.position != theirs.first[index])
+        own = {.position = theirs.first[index], .isGuess = true};
+  }
   return found;
 }
 
 bool Inputs::hidesOffsetOfPart(const Script &script) const {
   const std::vector<Counterpart> found = counterparts(script);
   for (size_t position = 0; position < found.size(); ++position)
-    if (const auto [whole, offset] = found[position];
+    if (const auto [whole, offset, isGuess] = found[position];
         offset > 0 && typeOf(whole).isFloating() &&
-        baseline_->capture.steps[baseline_->uploads[whole]].contents.starts_with(
+        uploadAt(whole).contents.starts_with(
             script.capture.steps[script.uploads[position]].contents))
       return true;
   return false;
@@ -220,10 +242,7 @@ std::optional<uint64_t> Inputs::keyFor(const Script &script, size_t position,
   if (values_ == Values::Recorded || counterpart.position == kNone)
     return step.data.hash;
   const ElementType declared =
-      baseline_
-          ->buffers[baseline_->capture.steps[baseline_->uploads[counterpart.position]]
-                        .target.buffer]
-          .type;
+      baseline_->buffers[uploadAt(counterpart.position).target.buffer].type;
   return declared.kind == ElementType::Kind::Integer
              ? step.data.hash
              : record::hashOf(concat(step.data.hash, " ", static_cast<int>(values_), " ", seed_,

@@ -84,6 +84,8 @@ public:
   /// Where an upload's data are among the baseline's: in which upload, and from which byte.
   struct Counterpart {
     size_t position = kNone, offset = 0;
+    /// Another upload has equal data, and may be the right one.
+    bool isGuess = false;
   };
   /// For each of the script's uploads.
   std::vector<Counterpart> counterparts(const Script &script) const;
@@ -103,6 +105,10 @@ public:
                std::string &storage) const;
 
 private:
+  const Capture::Step &uploadAt(size_t position) const {
+    return baseline_->capture.steps[baseline_->uploads[position]];
+  }
+  void pairParts(const Script &script, std::vector<Counterpart> &found) const;
   std::optional<size_t> offsetWithin(size_t position, const Capture::Step &part) const;
   ElementType typeOf(size_t position) const;
   bool isMonotonous(size_t position) const;
