@@ -92,10 +92,24 @@ std::set<ir::Var> varyingParametersOf(const FunctionDecl &helper, const ir::Kern
   return varying;
 }
 
+ir::TreeSite recordedSiteOf(const RewriteContext &context, const ir::Ref &body) {
+  ir::TreeSite site = siteOf(context, body);
+  std::set<Extent> recorded;
+  for (const RewriteContext &instantiation : context.instantiations())
+    for (const RecordedLaunch *launch : instantiation.recordedLaunches())
+      recorded.insert(launch->block);
+  if (recorded.size() == 1 && volumeOf(*recorded.begin()) > 0) {
+    site.hasOneBlock = site.isRecorded = true;
+    for (ir::TreeSite::Guess &guess : site.guesses)
+      std::tie(guess.block, guess.isExact) = std::pair(*recorded.begin(), true);
+  }
+  return site;
+}
+
 /// A device function may have other callers, so what this call passes is only a guess to be tested.
 void guessFromCall(ir::TreeSite &site, const ir::Kernel &helper, const ir::Ref &call,
                    const RewriteContext &context) {
-  const ir::TreeSite caller = siteOf(context, context.lowered().body);
+  const ir::TreeSite caller = recordedSiteOf(context, context.lowered().body);
   for (const auto [guess, launch] : llvm::zip(site.guesses, caller.guesses))
     for (const auto [parameter, argument] : llvm::zip(helper.parameters, call->operands)) {
       ir::ThreadArithmetic arithmetic(caller, nullptr);
@@ -121,7 +135,7 @@ struct Scope {
 };
 
 ir::TreeSite siteOf(const Scope &scope, const RewriteContext &context) {
-  ir::TreeSite site = siteOf(context, scope.lowered.body);
+  ir::TreeSite site = recordedSiteOf(context, scope.lowered.body);
   site.isInPlace = true;
   addOtherBuilds(site, scope.function, context.source);
   const Dependencies dependencies = dependenciesOf(scope.function, context.index);

@@ -67,15 +67,6 @@ ir::TreeSite siteOf(const RewriteContext &context, const ir::Ref &body) {
           return model.launch.isBlockExact() && model.launch.block == site.guesses.front().block;
         });
       });
-  std::set<Extent> recorded;
-  for (const RewriteContext &instantiation : context.instantiations())
-    for (const RecordedLaunch *launch : instantiation.recordedLaunches())
-      recorded.insert(launch->block);
-  if (recorded.size() == 1 && volumeOf(*recorded.begin()) > 0) {
-    site.hasOneBlock = site.isRecorded = true;
-    for (ir::TreeSite::Guess &guess : site.guesses)
-      std::tie(guess.block, guess.isExact) = std::pair(*recorded.begin(), true);
-  }
   site.hasOtherTypes = context.dependencies().find({Variation::Kind::Type}) != nullptr;
   return site;
 }
