@@ -175,7 +175,9 @@ Comparison Session::evaluate(const Recording &candidate, const TimingOptions &ti
     coverage.gaps = {*doubt};
   const HostChanges host = source ? hostChangesIn(source->revisions) : HostChanges();
   const bool showsHostChanges = !launchAlike(baseline_.capture, candidate.capture);
-  const bool wasFreed = candidate.wasCut() && options_.plan.untilFreed;
+  // A stored capture may have been cut, whatever this session's options are.
+  const bool isSample = options_.plan.lastDownload > 0 || options_.plan.lastLaunch > 0;
+  const bool wasFreed = candidate.wasCut() && (options_.plan.untilFreed || !isSample);
   if (wasFreed)
     result.notes.emplace_back(
         "--until-freed ended the program, so nothing that it does later was compared");
