@@ -1,4 +1,5 @@
 #include "Analysis/MergedLoads.h"
+#include "IR/Query.h"
 #include "Kernel/Facts/Aliasing.h"
 #include "Kernel/Facts/Callers.h"
 #include "Kernel/Facts/Definitions.h"
@@ -204,17 +205,13 @@ void qualify(const RewriteContext &context, Attempt &attempt, unsigned position,
   }
 }
 
-std::set<unsigned> parametersLoadedWithWritten(const RewriteContext &context) {
-  std::set<unsigned> positions;
-  for (const RewriteContext &instance : context.instantiations()) {
-    const ir::Kernel &kernel = instance.lowered();
-    ir::Algebra algebra;
-    for (const ir::Symbol buffer :
-         buffersLoadedWithWritten(kernel.body, execute(kernel.body, algebra), false))
-      positions.insert(llvm::find(kernel.parameters, algebra[buffer].variable) -
-                       kernel.parameters.begin());
-  }
-  return positions;
+void requireNoMergedLoad(const RewriteContext &instantiation) {
+  const ir::Ref &body = instantiation.lowered().body;
+  ir::Algebra algebra;
+  const ir::Execution execution = execute(body, algebra);
+  if (const ir::MemoryAccess *load = findMergedLoad(body, execution, algebra))
+    refuse(load->site, "nvcc may merge ", load->quoted(),
+           " with a load of another buffer, and would then treat it as read-only");
 }
 
 /// Restricts what it can, and throws the first obstacle if that is nothing.
@@ -231,7 +228,6 @@ void restrictPointers(RewriteContext &context, Attempt &attempt) {
         if (access.accumulatesIn)
           instantiation.requireNoRaceOn(access.where);
   context.requireOneMeaning();
-  const std::set<unsigned> merged = parametersLoadedWithWritten(context);
   std::optional<Remark> obstacle;
   Strings names;
   for (const ParmVarDecl *parameter : written.parameters()) {
@@ -244,11 +240,6 @@ void restrictPointers(RewriteContext &context, Attempt &attempt) {
     try {
       for (const Pointers &each : all)
         each.prove(position, trial);
-      if (merged.contains(position))
-        throw Refusal(
-            context.source.locate(parameter->getLocation()), "a load chooses between `",
-            parameter->getNameAsString(),
-            "` and memory that the kernel writes, which nvcc would then treat as read-only");
     } catch (const Refusal &refusal) {
       obstacle = obstacle.value_or(refusal.reason);
       continue;
@@ -270,6 +261,7 @@ void restrictPointers(RewriteContext &context, Attempt &attempt) {
   if (names.empty())
     throw Refusal(obstacle.value_or(
         Remark{context.models.front().where, "no parameter has anything to gain from it"}));
+  llvm::for_each(instantiations, requireNoMergedLoad);
   const Stmt &first = *cast<CompoundStmt>(written.getBody())->body_front();
   attempt.editor.insertLines(
       first,

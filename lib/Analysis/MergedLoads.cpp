@@ -7,15 +7,7 @@
 namespace cuperf::ir {
 namespace {
 
-using Loads = std::vector<const MemoryAccess *>;
-
-bool areInOppositeArms(const MemoryAccess &one, const MemoryAccess &other) {
-  return std::ranges::any_of(one.conditions, [&](const Condition &own) {
-    return std::ranges::any_of(other.conditions, [&](const Condition &each) {
-      return own.test == each.test && (!own.test || own.holds != each.holds);
-    });
-  });
-}
+using Buffer = std::optional<Symbol>;
 
 /// Separate tests may be complementary too.
 bool mayRunApart(const MemoryAccess &one, const MemoryAccess &other) {
@@ -23,106 +15,156 @@ bool mayRunApart(const MemoryAccess &one, const MemoryAccess &other) {
   return ours != one.conditions.end() && theirs != other.conditions.end();
 }
 
-class MergeFinder {
+/// Whether the compiler may make one store of the two, with a choice of values.
+bool mayBecomeOne(const MemoryAccess &one, const MemoryAccess &other) {
+  return mayRunApart(one, other) ||
+         (one.buffer == other.buffer &&
+          (one.conditions != other.conditions ||
+           (one.loops != other.loops && one.offset == other.offset && !one.reads && !other.reads)));
+}
+
+/// `x += ...` or `x = x * ...`: the new value is no plain load.
+bool isArithmeticUpdate(const Ref &store, const Var &variable) {
+  const Ref value = bare(store->operand(1));
+  return store->name != "=" ||
+         ((value->is(Kind::Binary) || value->is(Kind::Intrinsic)) && uses(value, variable));
+}
+
+/// Follows the values that are loaded from one buffer. What it cannot follow counts as a choice.
+class Flow {
 public:
-  MergeFinder(const Ref &code, const Execution &execution, bool repeats)
-      : execution_(execution), repeats_(repeats) {
-    for (const MemoryAccess &access : execution.accesses)
-      if (access.reads && !access.isAtomic())
-        loads_.push_back(&access);
+  Flow(const Ref &code, const Execution &execution, Buffer buffer) : execution_(execution) {
+    addLoadsOf(buffer);
     findReachable(code, [&](const Ref &node) {
-      const Var variable = node->is(Kind::Let)          ? node->variable
-                           : node->is(Kind::Store, "=") ? holderOf(node->operand(0))
-                                                        : nullptr;
-      const Ref &value = node->operand(node->is(Kind::Store));
-      if (variable && variable->isPrivate() && value && !uses(value, variable))
-        values_[variable].push_back(value);
-      for (size_t position = 0; node->callee && position < node->operands.size(); ++position)
-        values_[node->callee->parameters[position]].push_back(node->operands[position]);
-      if (node->is(Kind::Select))
-        choices_.push_back({node->operand(1), node->operand(2)});
+      nodes_.push_back(node);
       return false;
     });
+    for (size_t known = 0; known != holders_.size() + loads_.size();) {
+      known = holders_.size() + loads_.size();
+      for (const Ref &node : nodes_)
+        spread(node);
+      // The compiler forwards a stored value to a later load.
+      for (const MemoryAccess &store : execution.accesses)
+        if (store.writes && carries(store.node))
+          addLoadsOf(store.buffer);
+    }
   }
 
-  std::set<Symbol> run() {
-    for (const MemoryAccess *one : loads_)
-      for (const MemoryAccess *other : loads_)
-        if (one->node == other->node || areInOppositeArms(*one, *other) ||
-            (mayRunApart(*one, *other) && mayFollowStore(*other)))
-          note(*one, *other);
-    for (const auto &[variable, values] : values_)
-      if (variable->storage == Storage::Local && values.size() > 1)
-        choices_.push_back(values);
-    for (const Refs &choice : choices_) {
-      std::vector<Loads> sources;
-      for (const Ref &value : choice)
-        sources.push_back(sourcesOf(value));
-      for (const Loads &some : sources)
-        for (const Loads &others : sources)
-          for (const MemoryAccess *one : &some == &others ? Loads() : some)
-            for (const MemoryAccess *other : others)
-              note(*one, *other);
-    }
-    return found_;
+  /// Whether one of them may meet another value where two paths join.
+  bool reachesChoice() const {
+    return std::ranges::any_of(nodes_, [&](const Ref &node) { return isChoice(node); }) ||
+           std::ranges::any_of(holders_, [&](const Var &each) { return isReassigned(each); }) ||
+           std::ranges::any_of(execution_.accesses, [&](const MemoryAccess &store) {
+             return store.writes && carries(store.node) &&
+                    std::ranges::any_of(execution_.accesses, [&](const MemoryAccess &other) {
+                      return other.writes && mayBecomeOne(store, other);
+                    });
+           });
   }
 
 private:
-  void note(const MemoryAccess &one, const MemoryAccess &other) {
-    if (one.buffer && one.type->bytes == other.type->bytes && !found_.contains(*one.buffer) &&
-        !isStored(one) && isStored(other))
-      found_.insert(*one.buffer);
+  void addLoadsOf(Buffer buffer) {
+    for (const MemoryAccess &access : execution_.accesses)
+      if (access.reads && !access.isAtomic() && access.buffer == buffer)
+        loads_.insert(access.node.get());
   }
 
-  bool isStored(const MemoryAccess &load) const {
-    return std::ranges::any_of(execution_.accesses, [&](const MemoryAccess &each) {
-      return each.writes && each.buffer == load.buffer;
-    });
+  bool carries(const Ref &code) const {
+    return code && findReachable(code, [&](const Ref &node) {
+             return loads_.contains(node.get()) ||
+                    (node->is(Kind::Variable) && holders_.contains(node->variable));
+           });
   }
 
-  bool mayFollowStore(const MemoryAccess &load) const {
-    return std::ranges::any_of(execution_.accesses, [&](const MemoryAccess &each) {
-      return each.writes && each.buffer == load.buffer &&
-             (repeats_ || &each < &load || (!load.loops.empty() && each.isIn(*load.loops.front())));
-    });
+  void spread(const Ref &node) {
+    if (node->is(Kind::Let) && carries(node->operand(0)))
+      holders_.insert(node->variable);
+    if (const Var holder = node->is(Kind::Store) ? holderOf(node->operand(0)) : nullptr;
+        holder && holder->isPrivate() && carries(node->operand(1)))
+      holders_.insert(holder);
+    for (size_t position = 0; node->callee && position < node->operands.size(); ++position)
+      if (carries(node->operands[position]))
+        holders_.insert(node->callee->parameters[position]);
   }
 
-  /// The loads that the value is computed from, other than for an address.
-  Loads sourcesOf(const Ref &value) const {
-    Loads sources;
-    std::set<Var> seen;
-    Refs open = {value};
-    while (!open.empty()) {
-      const Ref next = open.back();
-      open.pop_back();
-      walk(next, [&](const Ref &node) {
-        const size_t before = sources.size();
-        std::ranges::copy_if(loads_, std::back_inserter(sources),
-                             [&](const MemoryAccess *each) { return each->site == node; });
-        if (const auto known =
-                node->is(Kind::Variable) ? values_.find(node->variable) : values_.end();
-            known != values_.end() && seen.insert(node->variable).second)
-          open.insert(open.end(), known->second.begin(), known->second.end());
-        return sources.size() == before || !node->is(Kind::Load);
-      });
+  bool isChoice(const Ref &node) const {
+    switch (node->kind) {
+    case Kind::Select:
+      return carries(node->operand(1)) || carries(node->operand(2));
+    case Kind::Binary:
+      return node->name == "||" && carries(node);
+    case Kind::Call:
+    case Kind::Lambda:
+      return findAll(node->callee ? node->callee->body : node->operand(0), Kind::Return).size() >
+                 1 &&
+             carries(node);
+    case Kind::Invoke:
+    case Kind::Opaque:
+      return carries(node);
+    case Kind::Store: {
+      // Through a pointer or a reference to one of the thread's variables.
+      const Var holder = holderOf(node->operand(0));
+      return (!holder || holder->isReference) && carries(node->operand(1)) &&
+             std::ranges::count(execution_.accesses, node, &MemoryAccess::node) == 0;
     }
-    return sources;
+    default:
+      return false;
+    }
+  }
+
+  bool isReassigned(const Var &variable) const {
+    size_t updates = 0;
+    bool isUnderBranch = false;
+    for (const Ref &node : nodes_) {
+      if (node->is(Kind::Store) && holderOf(node->operand(0)) == variable) {
+        if (!isArithmeticUpdate(node, variable))
+          return true;
+        // A constant factor may leave nothing of the old value.
+        updates += node->name == "=" ? 2 : 1;
+      }
+      if (node->isStatement() && !node->is(Kind::Block) && execution_.changed.contains(variable) &&
+          isAddressTaken(node, variable))
+        return true;
+      isUnderBranch |= (node->is(Kind::If) || node->is(Kind::Switch) || node->is(Kind::Select)) &&
+                       mayChange(node, variable) &&
+                       std::ranges::count(freeVariablesOf(node), variable) > 0;
+    }
+    return updates > 1 && isUnderBranch;
   }
 
   const Execution &execution_;
-  bool repeats_;
-  Loads loads_;
-  /// What a variable is set to, but for its updates.
-  std::map<Var, Refs> values_;
-  std::vector<Refs> choices_;
-  std::set<Symbol> found_;
+  std::set<const Node *> loads_;
+  Refs nodes_;
+  /// The variables that may hold such a value, or one that is computed from it.
+  std::set<Var> holders_;
 };
 
 } // namespace
 
-std::set<Symbol> buffersLoadedWithWritten(const Ref &code, const Execution &execution,
-                                          bool repeats) {
-  return MergeFinder(code, execution, repeats).run();
+const MemoryAccess *findMergedLoad(const Ref &code, const Execution &execution,
+                                   const Algebra &algebra) {
+  std::map<Buffer, bool> isChosen;
+  const auto isChosenLoad = [&](const MemoryAccess &load) {
+    // A load that may be of shared memory is a generic one, which is never read-only.
+    const Var variable = load.buffer ? algebra[*load.buffer].variable : nullptr;
+    if (!load.reads || load.isAtomic() || (variable && variable->isShared()))
+      return false;
+    if (!isChosen.contains(load.buffer))
+      isChosen[load.buffer] = Flow(code, execution, load.buffer).reachesChoice();
+    return isChosen[load.buffer];
+  };
+  for (const MemoryAccess &written : execution.accesses) {
+    if (!execution.isWritten(written.buffer) || !isChosenLoad(written))
+      continue;
+    // Written buffers count too, as the compiler may find their stores dead. It splits structs.
+    for (const MemoryAccess &other : execution.accesses)
+      if (other.buffer != written.buffer &&
+          (other.type->bytes == written.type->bytes || !other.type->isScalar() ||
+           !written.type->isScalar()) &&
+          isChosenLoad(other))
+        return &written;
+  }
+  return nullptr;
 }
 
 } // namespace cuperf::ir

@@ -4,11 +4,10 @@
 
 namespace cuperf::ir {
 
-/// The buffers that are only read, by a load that the compiler may merge with one of a written
-/// buffer, as in `first ? in[i] : out[i - 1]`. If such a pointer is `__restrict__`, nvcc 13.0 makes
-/// the merged load a read-only one, which need not see the thread's own stores. `repeats`: a thread
-/// will run the code again and again.
-std::set<Symbol> buffersLoadedWithWritten(const Ref &code, const Execution &execution,
-                                          bool repeats);
+/// A load of a written buffer that the compiler may merge with one of another buffer, as in
+/// `first ? in[i] : out[i - 1]`; or null. If any pointer of the kernel is `__restrict__`, nvcc 13.0
+/// may make the merged load a read-only one, which need not see the thread's own stores.
+const MemoryAccess *findMergedLoad(const Ref &code, const Execution &execution,
+                                   const Algebra &algebra);
 
 } // namespace cuperf::ir

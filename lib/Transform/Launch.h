@@ -117,8 +117,8 @@ public:
   bool awaitsSeparation = false;
   /// The parameters that the new kernel declares `__restrict__`.
   std::set<Var> restricted;
-  /// Those that it must not declare so, even if the original does.
-  std::set<Var> unrestricted;
+  /// It must declare none so, even if the original does.
+  bool dropsRestrict = false;
   /// The most dynamic shared memory that a launch may ask for, and whether the new kernel gets it.
   int64_t sharedBytes = 0;
   bool keepsSharedBytes = false;

@@ -217,20 +217,19 @@ bool separateBuffers(Nest &nest, Separation need, const std::set<Symbol> &passed
         launch.require(
             libraryCall(Kind::Intrinsic, kApart, boolType(), {first, end, otherFirst, otherEnd}));
   }
-  const std::set<Symbol> merged = buffersLoadedWithWritten(
-      nest.code(), nest.execution, std::ranges::any_of(nest.axes, &Axis::isStep));
-  if (const Ref promise =
-          nest.needsProof && !merged.empty() ? findInnerPromise(nest.code()) : nullptr)
-    refuse(promise, "through `__restrict__`, ", quote(promise), " might miss an earlier store");
+  if (findMergedLoad(nest.code(), nest.execution, nest.algebra)) {
+    // The store may have been another launch's, which a read-only load does see.
+    launch.dropsRestrict = nest.needsProof;
+    if (const Ref promise = nest.needsProof ? findInnerPromise(nest.code()) : nullptr)
+      refuse(promise, "through `__restrict__`, ", quote(promise), " might miss an earlier store");
+    launch.restricted.clear();
+    return true;
+  }
   for (const Symbol buffer : buffers)
     if (const Var &variable = nest.algebra[buffer].variable;
-        variable->storage == Storage::Parameter && variable->type->isPointer()) {
-      if (!passedOn.contains(buffer) && !merged.contains(buffer))
-        launch.restricted.insert(variable);
-      // The store may have been another launch's, which a read-only load does see.
-      if (merged.contains(buffer) && nest.needsProof)
-        launch.unrestricted.insert(variable);
-    }
+        variable->storage == Storage::Parameter && variable->type->isPointer() &&
+        !passedOn.contains(buffer))
+      launch.restricted.insert(variable);
   return true;
 }
 

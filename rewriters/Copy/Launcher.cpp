@@ -81,7 +81,7 @@ std::string Launcher::parameterText(unsigned position, bool forKernel) const {
       text.insert(name, " __restrict__ ");
   } else if ((type.isRestrictQualified() || context_.program.restrictsArguments) &&
              type->isPointerType() &&
-             (launch_.unrestricted.contains(owner_.original.parameters[position]) ||
+             (launch_.dropsRestrict ||
               (!type->getPointeeType().isConstQualified() && owner_.addsCooperation(kernel_)))) {
     // The promise was for threads that work alone. It lets accesses move across a new barrier.
     const size_t star = text.rfind('*', name);

@@ -50,7 +50,7 @@ __global__ void smallest(float *values, int count, int length, int kept) {
 }
 
 // With `seeds` restricted, nvcc would load `lines` through the read-only cache.
-// CHECK-LABEL: seeded_prefetching(float *__restrict__ lines, const float *seeds,
+// CHECK-LABEL: seeded_prefetching(float *lines, const float *seeds,
 __global__ void seeded(float *lines, const float *seeds, int length) {
   float *line = lines + threadIdx.x * length;
   for (int k = 0; k < length; ++k)
