@@ -17,6 +17,15 @@ void mergeBlocks(RewriteContext &context, Attempt &attempt) {
   copy.finish(kernel, concat("give each block the work of ", outputs));
 }
 
+/// Whether the lanes would run along one block's threads, which do not fill a warp.
+bool hasNarrowRows(const ir::Nest &nest) {
+  const ir::Axis &axis = nest.axes[nest.contiguousAxis()];
+  if (nest.axes.size() < 2 || !axis.is(ir::Builtin::ThreadIdx))
+    return false;
+  const auto sizes = nest.launch.callers.sizesOf(ir::Builtin::BlockDim, axis.coordinate->second);
+  return !sizes.empty() && sizes.rbegin()->first < kWarpSize;
+}
+
 void mergeThreads(RewriteContext &context, Attempt &attempt, bool reshapes) {
   Specialisation copy(context, attempt);
   ir::Nest nest(
@@ -28,6 +37,8 @@ void mergeThreads(RewriteContext &context, Attempt &attempt, bool reshapes) {
   // Merged blocks then do as well, and need no test at the launch.
   if (nest.axes.size() == 1 && !nest.axes.front().coordinate && !nest.needsProof &&
       !ir::sharesLoads(nest) && copy.launch.assumptions.empty() && !context.parameter("threads"))
+    return mergeBlocks(context, attempt);
+  if (context.isRequested() && !context.parameter("threads") && hasNarrowRows(nest))
     return mergeBlocks(context, attempt);
   const bool areSeparate = ir::separateBuffers(nest, ir::Separation::Wanted);
   if (!areSeparate && !context.isRequested())

@@ -209,7 +209,7 @@ void requireNoMergedLoad(const RewriteContext &instantiation) {
   const ir::Ref &body = instantiation.lowered().body;
   ir::Algebra algebra;
   const ir::Execution execution = execute(body, algebra);
-  if (const ir::MemoryAccess *load = findMergedLoad(body, execution, algebra))
+  if (const ir::MemoryAccess *load = findMergedLoad(body, execution, algebra, false))
     refuse(load->site, "nvcc may merge ", load->quoted(),
            " with a load of another buffer, and would then treat it as read-only");
 }

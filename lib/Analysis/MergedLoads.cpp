@@ -23,11 +23,12 @@ bool mayBecomeOne(const MemoryAccess &one, const MemoryAccess &other) {
            (one.loops != other.loops && one.offset == other.offset && !one.reads && !other.reads)));
 }
 
-/// `x += ...` or `x = x * ...`: the new value is no plain load.
-bool isArithmeticUpdate(const Ref &store, const Var &variable) {
-  const Ref value = bare(store->operand(1));
-  return store->name != "=" ||
-         ((value->is(Kind::Binary) || value->is(Kind::Intrinsic)) && uses(value, variable));
+/// Then no load of the buffer can follow the store, or be moved past it.
+bool isOnlyStoredLast(const Execution &execution, Buffer buffer) {
+  return buffer && std::ranges::none_of(execution.accesses, [&](const MemoryAccess &each) {
+           return each.writes && (!each.buffer || each.buffer == buffer) &&
+                  (&each != &execution.accesses.back() || !each.loops.empty());
+         });
 }
 
 /// Follows the values that are loaded from one buffer. What it cannot follow counts as a choice.
@@ -50,10 +51,12 @@ public:
     }
   }
 
-  /// Whether one of them may meet another value where two paths join.
+  /// Whether one of them may meet another value where two paths join. A branch on it counts, as
+  /// the compiler turns short ones into arithmetic.
   bool reachesChoice() const {
     return std::ranges::any_of(nodes_, [&](const Ref &node) { return isChoice(node); }) ||
-           std::ranges::any_of(holders_, [&](const Var &each) { return isReassigned(each); }) ||
+           std::ranges::any_of(
+               holders_, [&](const Var &each) { return execution_.changed.contains(each); }) ||
            std::ranges::any_of(execution_.accesses, [&](const MemoryAccess &store) {
              return store.writes && carries(store.node) &&
                     std::ranges::any_of(execution_.accesses, [&](const MemoryAccess &other) {
@@ -79,9 +82,6 @@ private:
   void spread(const Ref &node) {
     if (node->is(Kind::Let) && carries(node->operand(0)))
       holders_.insert(node->variable);
-    if (const Var holder = node->is(Kind::Store) ? holderOf(node->operand(0)) : nullptr;
-        holder && holder->isPrivate() && carries(node->operand(1)))
-      holders_.insert(holder);
     for (size_t position = 0; node->callee && position < node->operands.size(); ++position)
       if (carries(node->operands[position]))
         holders_.insert(node->callee->parameters[position]);
@@ -89,47 +89,29 @@ private:
 
   bool isChoice(const Ref &node) const {
     switch (node->kind) {
-    case Kind::Select:
-      return carries(node->operand(1)) || carries(node->operand(2));
+    case Kind::If:
+    case Kind::Switch:
+      return carries(node->operand(kCondition));
+    case Kind::Loop:
+      return carries(node->operand(kLoopCondition));
     case Kind::Binary:
-      return node->name == "||" && carries(node);
+      return (node->name == "||" || node->name == "&&") && carries(node);
     case Kind::Call:
     case Kind::Lambda:
       return findAll(node->callee ? node->callee->body : node->operand(0), Kind::Return).size() >
                  1 &&
              carries(node);
+    case Kind::Select:
     case Kind::Invoke:
     case Kind::Opaque:
       return carries(node);
-    case Kind::Store: {
-      // Through a pointer or a reference to one of the thread's variables.
-      const Var holder = holderOf(node->operand(0));
-      return (!holder || holder->isReference) && carries(node->operand(1)) &&
+    case Kind::Store:
+      // Into one of the thread's variables, perhaps through a pointer or a reference.
+      return carries(node) &&
              std::ranges::count(execution_.accesses, node, &MemoryAccess::node) == 0;
-    }
     default:
       return false;
     }
-  }
-
-  bool isReassigned(const Var &variable) const {
-    size_t updates = 0;
-    bool isUnderBranch = false;
-    for (const Ref &node : nodes_) {
-      if (node->is(Kind::Store) && holderOf(node->operand(0)) == variable) {
-        if (!isArithmeticUpdate(node, variable))
-          return true;
-        // A constant factor may leave nothing of the old value.
-        updates += node->name == "=" ? 2 : 1;
-      }
-      if (node->isStatement() && !node->is(Kind::Block) && execution_.changed.contains(variable) &&
-          isAddressTaken(node, variable))
-        return true;
-      isUnderBranch |= (node->is(Kind::If) || node->is(Kind::Switch) || node->is(Kind::Select)) &&
-                       mayChange(node, variable) &&
-                       std::ranges::count(freeVariablesOf(node), variable) > 0;
-    }
-    return updates > 1 && isUnderBranch;
   }
 
   const Execution &execution_;
@@ -142,7 +124,7 @@ private:
 } // namespace
 
 const MemoryAccess *findMergedLoad(const Ref &code, const Execution &execution,
-                                   const Algebra &algebra) {
+                                   const Algebra &algebra, bool repeats) {
   std::map<Buffer, bool> isChosen;
   const auto isChosenLoad = [&](const MemoryAccess &load) {
     // A load that may be of shared memory is a generic one, which is never read-only.
@@ -154,7 +136,17 @@ const MemoryAccess *findMergedLoad(const Ref &code, const Execution &execution,
     return isChosen[load.buffer];
   };
   for (const MemoryAccess &written : execution.accesses) {
-    if (!execution.isWritten(written.buffer) || !isChosenLoad(written))
+    if (!execution.isWritten(written.buffer) ||
+        (!repeats && isOnlyStoredLast(execution, written.buffer)))
+      continue;
+    // The source has made the choice, among pointers.
+    if (written.reads && !written.isAtomic() &&
+        std::ranges::any_of(execution.accesses, [&](const MemoryAccess &other) {
+          return other.node == written.node && other.site == written.site &&
+                 (!other.buffer || other.buffer != written.buffer);
+        }))
+      return &written;
+    if (!isChosenLoad(written))
       continue;
     // Written buffers count too, as the compiler may find their stores dead. It splits structs.
     for (const MemoryAccess &other : execution.accesses)

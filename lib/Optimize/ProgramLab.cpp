@@ -4,6 +4,7 @@
 #include "Core/Parallel.h"
 #include "Core/PtxasReport.h"
 #include "Core/ScratchRoot.h"
+#include "Exec/Coverage/DeviceCode.h"
 #include "Exec/Session.h"
 #include "Optimize/Sample.h"
 
@@ -80,6 +81,13 @@ std::unique_ptr<Builder> builderWith(const Target &target, const LabSettings &se
                             : projectBuilder({target.project, target.run, target.build}, options);
 }
 
+/// The CPU backend's runtime links such code itself, into nothing that a GPU could load.
+bool hasRelocatableCode(const Recording &run) {
+  return std::ranges::any_of(run.capture.objects, [](const std::string &path) {
+    return !sectionOfFile(path, "__nv_relfatbin").empty();
+  });
+}
+
 /// The CPU backend's runtime cannot stand in under these.
 bool usesLibraries(const Recording &run) {
   return std::ranges::any_of(run.capture.objects, [](const std::string &path) {
@@ -123,7 +131,8 @@ public:
         (!baseline_.comparison.baselineRaces &&
          recording.result.output.find("validation=") != std::string::npos))
       baseline_.comparison.verdict = Verdict::Match;
-    if (buildsQuickly_ && !usesLibraries(recording) && !cpuBackend().absence())
+    if (buildsQuickly_ && !usesLibraries(recording) && !cpuBackend().absence() &&
+        (gpu().empty() || !hasRelocatableCode(recording)))
       tryDryRun(target);
   }
 

@@ -5,12 +5,15 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <deque>
 
 namespace cuperf::optimize {
 namespace {
 
 constexpr double kWorthCarrying = 2;
+/// Without a budget. Parameters seldom gain a fifth, and each variant costs a parse and a build.
+constexpr double kLeastShareToTune = 0.05;
 constexpr int kMostCandidates = 3;
 constexpr int kMostExtensions = 3;
 constexpr size_t kMaxReasonBytes = 400;
@@ -265,7 +268,8 @@ private:
     if (!source_ || !isMeasured() || isOutOfTime() || outcome_.trials >= budget_.trials ||
         extensions_ == kMostExtensions)
       return false;
-    const Extension next = nextToMake(bundle_, outcome_, asked_);
+    const Extension next = nextToMake(
+        bundle_, outcome_, std::isfinite(budget_.tuningSeconds) ? kLeastShareToTune : 0, asked_);
     if (next.toTune.empty() && next.toCombine.empty())
       return false;
     if (elapsed() + roundSeconds_ > budget_.tuningSeconds) {

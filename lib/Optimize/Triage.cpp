@@ -108,11 +108,14 @@ public:
     return partners;
   }
 
+  /// Of the time that remains with the best variants so far.
+  double shareLeftOf(const KernelOutcome &kernel) const {
+    return kernel.milliseconds > 0 ? kernel.share / bestSpeedup(kernel) / timeLeft_ : 1;
+  }
+
 private:
   bool isMeasured() const { return !outcome_.gpu.empty(); }
-  bool isNegligible(const KernelOutcome &kernel) const {
-    return kernel.milliseconds > 0 && kernel.share / bestSpeedup(kernel) < kLeastShare * timeLeft_;
-  }
+  bool isNegligible(const KernelOutcome &kernel) const { return shareLeftOf(kernel) < kLeastShare; }
   static bool isAllOverhead(const KernelOutcome &kernel) {
     return kernel.milliseconds > 0 && kernel.milliseconds < kShortestLaunchMs * kernel.launches &&
            kernel.warps < kOneWave * kernel.launches && bestSpeedup(kernel) < kWithinReach;
@@ -161,7 +164,8 @@ std::optional<Pick> leaderOf(const Bundle &bundle, const Outcome &outcome, size_
   return leader;
 }
 
-Extension nextToMake(const Bundle &bundle, const Outcome &outcome, Extension &asked) {
+Extension nextToMake(const Bundle &bundle, const Outcome &outcome, double leastShare,
+                     Extension &asked) {
   const Triage triage(bundle, outcome);
   Extension next;
   const auto addOnce = [](const auto &wish, auto &known, auto &wishes) {
@@ -169,6 +173,8 @@ Extension nextToMake(const Bundle &bundle, const Outcome &outcome, Extension &as
       wishes.push_back(known.emplace_back(wish));
   };
   for (size_t kernel = 0; kernel < bundle.kernels.size(); ++kernel) {
+    if (triage.shareLeftOf(outcome.kernels[kernel]) < leastShare)
+      continue;
     const std::vector<KernelVariant> &variants = bundle.kernels[kernel].variants;
     for (Pick pick{kernel}; pick.variant < variants.size(); ++pick.variant)
       if (variants[pick.variant].parent.empty() && triage.isWorthExtending(pick))

@@ -15,8 +15,10 @@ constexpr double kLeastScreenedGain = 1.05;
 /// The fastest valid variant of a kernel that is worth having.
 std::optional<Pick> leaderOf(const Bundle &bundle, const Outcome &outcome, size_t kernel);
 
-/// What is worth making, of that which has not been `asked` for. Adds it to that.
-Extension nextToMake(const Bundle &bundle, const Outcome &outcome, Extension &asked);
+/// What is worth making for kernels with that share of the remaining time, of that which has not
+/// been `asked` for. Adds it to that.
+Extension nextToMake(const Bundle &bundle, const Outcome &outcome, double leastShare,
+                     Extension &asked);
 
 /// The variants that are worth screening next, given the attempts so far. Each kernel has its turn,
 /// in the order of `ranking`, before any has a second. The others are given their reasons.

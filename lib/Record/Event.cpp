@@ -87,6 +87,8 @@ template <class Coder, class AnyEvent> void transcribe(Coder &coder, AnyEvent &e
     coder.field("name", event.text);
   if (is(Kind::Variable, Kind::Allocate))
     coder.field("address", event.address);
+  if (is(Kind::Upload, Kind::Download))
+    coder.optional("host", event.address);
   if (is(Kind::Allocate))
     coder.memory(event.memory);
   if (is(Kind::Free))

@@ -59,6 +59,7 @@ struct Event {
   uint64_t bytes = 0;
   Rows rows;
   Blob data;
+  /// Of a buffer, or of a copy's end on the host.
   Address address = 0;
   MemoryKind memory = MemoryKind::Device;
   uint32_t image = 0;

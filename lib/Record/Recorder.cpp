@@ -169,6 +169,7 @@ public:
                 .source = from.value_or(Place()),
                 .bytes = bytes,
                 .rows = rows,
+                .address = to ? source : target,
                 .async = !(to && from) && pinnedAt(to ? source : target)};
     const uint64_t line = writer_.nextLine();
     enqueue(event, stream);

@@ -217,7 +217,8 @@ bool separateBuffers(Nest &nest, Separation need, const std::set<Symbol> &passed
         launch.require(
             libraryCall(Kind::Intrinsic, kApart, boolType(), {first, end, otherFirst, otherEnd}));
   }
-  if (findMergedLoad(nest.code(), nest.execution, nest.algebra)) {
+  if (findMergedLoad(nest.code(), nest.execution, nest.algebra,
+                     std::ranges::any_of(nest.axes, &Axis::isStep))) {
     // The store may have been another launch's, which a read-only load does see.
     launch.dropsRestrict = nest.needsProof;
     if (const Ref promise = nest.needsProof ? findInnerPromise(nest.code()) : nullptr)

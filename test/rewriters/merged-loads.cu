@@ -21,6 +21,25 @@ static __global__ void byReference(const int *first, int *rows, int row) {
   rows[row * 32 + threadIdx.x] = value + 1;
 }
 
+static __global__ void inTests(const int *first, int *rows, int row) {
+  int odd = 0;
+  if (row > 0) {
+    if (rows[(row - 1) * 32 + threadIdx.x] & 1)
+      ++odd;
+  } else if (first[threadIdx.x] & 1) {
+    ++odd;
+  }
+  rows[row * 32 + threadIdx.x] = odd + row;
+}
+
+static __global__ void byPointer(const int *first, int *rows) {
+  for (int row = 0; row < 8; ++row) {
+    const int *previous = row > 0 ? rows + (row - 1) * 32 : first;
+    // REFUSED: :[[@LINE+1]]: refused: nvcc may merge
+    rows[row * 32 + threadIdx.x] = previous[threadIdx.x] + 1;
+  }
+}
+
 constexpr bool kClears = false;
 
 static __global__ void deadStore(int *first, int *rows, int row) {
@@ -45,7 +64,7 @@ static __global__ void inParameter(int *values, const int *spare, int *out, int 
   out[threadIdx.x] = value;
 }
 
-// CHECK: ran []: ahead byReference deadStore plain{{$}}
+// CHECK: ran []: ahead byReference deadStore inTests plain{{$}}
 int main() {
   int *first, *rows, *out;
   cudaMallocManaged(&first, 256), cudaMallocManaged(&rows, 2048), cudaMallocManaged(&out, 128);
@@ -57,6 +76,9 @@ int main() {
     deadStore<<<1, 32>>>(first, rows, row);
   for (int row = 0; row < 11; ++row)
     plain<<<1, 32>>>(first, rows, row);
+  for (int row = 0; row < 12; ++row)
+    inTests<<<1, 32>>>(first, rows, row);
+  byPointer<<<1, 32>>>(first, rows);
   inParameter<<<1, 32>>>(rows, first, out, 0);
   cudaDeviceSynchronize();
   printf("%d %d\n", rows[40], out[1]);

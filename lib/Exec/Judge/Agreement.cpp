@@ -1,5 +1,6 @@
 #include "Exec/Judge/Agreement.h"
 
+#include "Exec/Judge/HostEnds.h"
 #include "Exec/Judge/Values.h"
 
 #include <algorithm>
@@ -183,7 +184,27 @@ private:
       result_.differences.push_back(values.difference);
   }
 
+  bool agreesInOtherOrder() {
+    const std::vector<size_t> order = expected_.isGlimpse
+                                          ? std::vector<size_t>()
+                                          : reorderedDownloads(*expected_.script, *actual_.script);
+    if (order.size() != expected_.downloads.size() || order.size() != actual_.downloads.size())
+      return false;
+    std::vector<ValueComparison> all;
+    for (size_t index = 0; index < order.size(); ++index) {
+      const Observation &actual = actual_.downloads[order[index]];
+      if (actual.contents->size != expected_.downloads[index].contents->size ||
+          all.emplace_back(compare(&Outcome::downloads, index, actual)).difference.count > 0)
+        return false;
+    }
+    for (const ValueComparison &values : all)
+      take(values, {});
+    return true;
+  }
+
   void compareDownloads() {
+    if (agreesInOtherOrder())
+      return;
     const size_t count = std::min(expected_.downloads.size(), actual_.downloads.size());
     size_t alike = 0;
     while (alike < count &&

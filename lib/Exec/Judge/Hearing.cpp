@@ -308,19 +308,7 @@ void Judge::Hearing::readCounters() {
 std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
   const Script &script = player.script();
   const bool sameInputs = inputsOf(reference_.trials[0]).suits(script);
-  if (!sameInputs && case_.checks.randomInputs && reference_.inputSize > 0) {
-    const std::string text =
-        "no random inputs were tried, as the two programs upload different data";
-    if (inputsOf(reference_.trials[0]).areAllMonotonous())
-      result_.coverage.gaps.push_back(
-          text + ", and the program's own are nearly all alike; vary them, or give --no-random");
-    else
-      note(text);
-  }
-  if (case_.checks.randomInputs && inputsOf(reference_.trials[0]).hidesOffsetOfPart(script))
-    result_.coverage.gaps.emplace_back(
-        "an upload is split into parts with equal data, so nothing shows that each comes from the "
-        "right place; vary the data, or give --no-random");
+  checkTransfers(player, sameInputs);
   std::vector<Agreed::Trial> agreed;
   bool sawOtherGlimpse = false, wasExcused = false, wasRounded = false;
   bool hasAnyExcuse = false;

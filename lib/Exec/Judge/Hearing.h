@@ -99,6 +99,12 @@ private:
       "a sample of the results that the program overwrites";
   static constexpr const char *kLatest = "when its streams run in another order that CUDA allows";
 
+  // Transfers.cpp
+  /// For what the candidate may have changed about its copies to and from the host.
+  void checkTransfers(Player &player, bool hasSameInputs);
+  /// On random data in place of the uploads that the two programs have in common.
+  void trySharedUploads(Player &player, const Trial &trial, const std::set<uint64_t> &shared);
+
   // Hearing.cpp
   void conclude(const Decision &decision);
   void note(const std::string &text);

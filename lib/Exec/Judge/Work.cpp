@@ -3,6 +3,7 @@
 #include "Exec/Replay/Requests.h"
 
 #include <bit>
+#include <utility>
 
 namespace cuperf {
 namespace {

@@ -18,6 +18,9 @@ constexpr size_t kAccumulatorBytes = 64;
 /// Of a buffer's uploads that are still open, those that a part is looked for in.
 constexpr size_t kMostWholes = 8;
 
+/// Of `varietyOf`. A symmetric filter is repetitive.
+constexpr double kMonotonous = 0.25, kRepetitive = 0.75;
+
 using record::mix;
 
 double draw(Inputs::Values values, uint64_t bits) {
@@ -113,42 +116,73 @@ double Inputs::coarsestEpsilon() const {
   return epsilon;
 }
 
-bool Inputs::isMonotonous(size_t position) const {
-  constexpr size_t kSamples = 256;
+double Inputs::varietyOf(size_t position) const {
+  constexpr size_t kSamples = 256, kPlenty = 32;
   const std::string_view bytes = uploadAt(position).contents;
   const ElementType type = typeOf(position);
   const size_t count = type.isFloating() ? bytes.size() / type.size : 0;
-  std::vector<uint64_t> values;
+  std::set<uint64_t> values;
   for (size_t index = 0; index < count; index += (count / kSamples) | 1)
-    values.push_back(type.bitsAt(bytes, index));
-  return 4 * std::set(values.begin(), values.end()).size() < std::min<size_t>(values.size(), 32);
+    values.insert(type.bitsAt(bytes, index));
+  return count == 0 ? 1 : static_cast<double>(values.size()) / std::min(count, kPlenty);
 }
 
 bool Inputs::areMonotonous() const {
   return std::ranges::any_of(std::views::iota(size_t{0}, baseline_->uploads.size()),
-                             [&](size_t position) { return isMonotonous(position); });
+                             [&](size_t position) { return varietyOf(position) < kMonotonous; });
 }
 
-bool Inputs::areAllMonotonous() const {
-  const size_t largest = largestUpload();
-  return std::ranges::all_of(std::views::iota(size_t{0}, baseline_->uploads.size()),
-                             [&](size_t position) {
-                               const ElementType type = typeOf(position);
-                               return !type.isFloating() || isMonotonous(position) ||
-                                      uploadAt(position).contents.size() / type.size < largest;
-                             });
+std::pair<std::vector<uint64_t>, bool> Inputs::coverOf(const Script &other) const {
+  std::vector<uint64_t> covered(baseline_->uploads.size());
+  bool areAllPaired = true;
+  const std::vector<Counterpart> found = counterparts(other);
+  for (size_t position = 0; position < found.size(); ++position)
+    if (found[position].position == kNone)
+      areAllPaired = false;
+    else
+      covered[found[position].position] += other.capture.steps[other.uploads[position]].data.size;
+  return {covered, areAllPaired};
 }
 
 bool Inputs::suits(const Script &other) const {
-  std::vector<uint64_t> covered(baseline_->uploads.size());
-  const std::vector<Counterpart> found = counterparts(other);
-  for (size_t position = 0; position < found.size(); ++position) {
-    if (found[position].position == kNone)
-      return false;
-    covered[found[position].position] += other.capture.steps[other.uploads[position]].data.size;
+  const auto [covered, areAllPaired] = coverOf(other);
+  return areAllPaired && std::ranges::equal(covered, baseline_->uploads, {}, {}, [&](size_t line) {
+           return baseline_->capture.steps[line].data.size;
+         });
+}
+
+std::set<uint64_t> Inputs::sharedWith(const Script &other) const {
+  const auto targetsIn = [](const Script &script) {
+    std::map<uint64_t, std::set<uint32_t>> targets;
+    for (size_t position = 0; position < script.uploads.size(); ++position)
+      targets[script.uploadHashes[position]].insert(
+          script.capture.steps[script.uploads[position]].target.buffer);
+    return targets;
+  };
+  auto ours = targetsIn(*baseline_), theirs = targetsIn(other);
+  std::set<uint64_t> shared;
+  for (size_t position = 0; position < baseline_->uploads.size(); ++position)
+    if (const uint64_t hash = baseline_->uploadHashes[position];
+        !shared.contains(hash) && ours[hash].size() == theirs[hash].size() &&
+        typeOf(position).isFloating())
+      shared.insert(hash);
+  return shared;
+}
+
+bool Inputs::changesRepetitiveUpload(const Script &other) const {
+  const std::vector<uint64_t> covered = coverOf(other).first;
+  const std::set<uint64_t> shared = sharedWith(other);
+  for (size_t position = 0; position < covered.size(); ++position) {
+    const Capture::Step &step = uploadAt(position);
+    const bool isReplaced =
+        covered[position] == step.data.size && shared.contains(baseline_->uploadHashes[position]);
+    // Zeros beside other data are mostly an output's start, which a fill serves as well.
+    const bool isStart =
+        !shared.empty() && step.contents.find_first_not_of('\0') == std::string_view::npos;
+    if (!isReplaced && !isStart && varietyOf(position) < kRepetitive)
+      return true;
   }
-  return std::ranges::equal(covered, baseline_->uploads, {}, {},
-                            [&](size_t line) { return baseline_->capture.steps[line].data.size; });
+  return false;
 }
 
 /// Of an upload into the same buffer, if it is a part of the baseline's at `position`.
@@ -174,20 +208,25 @@ void Inputs::pairParts(const Script &script, std::vector<Counterpart> &found) co
       continue;
     const Capture::Step &part = script.capture.steps[script.uploads[position]];
     const Script::BufferFacts &facts = script.buffers[part.target.buffer];
-    // One that has been padded is known by its use.
-    auto buffer = std::ranges::find(baseline_->buffers, facts.tag, &Script::BufferFacts::tag);
-    if (buffer == baseline_->buffers.end() || !buffer->isUploaded)
-      buffer =
-          std::ranges::find(baseline_->buffers, facts.firstUse, &Script::BufferFacts::firstUse);
-    std::map<size_t, uint64_t> &wholes = unclaimedBytes[buffer - baseline_->buffers.begin()];
-    for (auto &[whole, bytes] : wholes | std::views::take(kMostWholes))
-      if (const auto offset = bytes >= part.data.size ? offsetWithin(whole, part) : std::nullopt) {
-        found[position] = {whole, *offset};
-        bytes -= part.data.size;
-        if (bytes == 0)
-          wholes.erase(found[position].position);
-        break;
-      }
+    // One that has been padded, or is allocated at another time, is known by its use.
+    const auto &buffers = baseline_->buffers;
+    const auto byTag = std::ranges::find(buffers, facts.tag, &Script::BufferFacts::tag);
+    const auto byUse = std::ranges::find(buffers, facts.firstUse, &Script::BufferFacts::firstUse);
+    const bool isGuess = byTag != byUse && byTag != buffers.end() && byTag->isUploaded &&
+                         byUse != buffers.end() && byUse->isUploaded;
+    for (const auto buffer : {byTag, byUse}) {
+      std::map<size_t, uint64_t> &wholes = unclaimedBytes[buffer - buffers.begin()];
+      for (auto &[whole, bytes] :
+           wholes | std::views::take(found[position].position == kNone ? kMostWholes : 0))
+        if (const auto offset =
+                bytes >= part.data.size ? offsetWithin(whole, part) : std::nullopt) {
+          found[position] = {whole, *offset, isGuess};
+          bytes -= part.data.size;
+          if (bytes == 0)
+            wholes.erase(found[position].position);
+          break;
+        }
+    }
   }
 }
 
@@ -195,6 +234,15 @@ void Inputs::pairParts(const Script &script, std::vector<Counterpart> &found) co
 /// allocated and first used, or where the two programs differ in that, by the order of the uploads.
 std::vector<Inputs::Counterpart> Inputs::counterparts(const Script &script) const {
   std::vector<Counterpart> found(script.uploads.size());
+  if (only) {
+    std::map<uint64_t, size_t> firsts;
+    for (size_t position = 0; position < baseline_->uploads.size(); ++position)
+      firsts.try_emplace(baseline_->uploadHashes[position], position);
+    for (size_t position = 0; position < found.size(); ++position)
+      if (only->contains(script.uploadHashes[position]))
+        found[position].position = firsts[script.uploadHashes[position]];
+    return found;
+  }
   pairParts(script, found);
   std::set<size_t> claimed;
   for (const Counterpart &counterpart : found)
@@ -223,12 +271,18 @@ std::vector<Inputs::Counterpart> Inputs::counterparts(const Script &script) cons
 
 bool Inputs::hidesOffsetOfPart(const Script &script) const {
   const std::vector<Counterpart> found = counterparts(script);
-  for (size_t position = 0; position < found.size(); ++position)
-    if (const auto [whole, offset, isGuess] = found[position];
-        offset > 0 && typeOf(whole).isFloating() &&
-        uploadAt(whole).contents.starts_with(
-            script.capture.steps[script.uploads[position]].contents))
+  // By the baseline's upload: where the host's array would begin.
+  std::map<size_t, record::Address> starts;
+  for (size_t position = 0; position < found.size(); ++position) {
+    const auto [whole, offset, isGuess] = found[position];
+    const Capture::Step &part = script.capture.steps[script.uploads[position]];
+    if (whole == kNone ||
+        starts.try_emplace(whole, part.address - offset).first->second == part.address - offset)
+      continue;
+    if (varietyOf(whole) < kRepetitive ||
+        (offset > 0 && uploadAt(whole).contents.starts_with(part.contents)))
       return true;
+  }
   return false;
 }
 

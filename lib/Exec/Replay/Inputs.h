@@ -37,6 +37,8 @@ public:
   double jitterSteps = 1;
   /// The uploads, by position, that differ from run to run, and so are taken from the baseline.
   std::set<size_t> borrowed;
+  /// If set, only uploads with these hashes are replaced, and equal ones alike.
+  std::optional<std::set<uint64_t>> only;
 
   /// From this size on, memory gets its fingerprint on the device, and uploads are stashed there.
   uint64_t largeBytes = UINT64_MAX;
@@ -74,11 +76,13 @@ public:
   bool keepsZeros() const;
   /// Whether some such upload mostly repeats itself, so that a racing store may change nothing.
   bool areMonotonous() const;
-  /// The same for each of the largest.
-  bool areAllMonotonous() const;
   /// Whether `other` uploads the same data, though perhaps in another order, to other places, or in
   /// smaller parts.
   bool suits(const Script &other) const;
+  /// The hashes of the floating-point data that both upload, to as many buffers.
+  std::set<uint64_t> sharedWith(const Script &other) const;
+  /// Whether it changes or drops an upload whose repeated values could hide a wrong index.
+  bool changesRepetitiveUpload(const Script &other) const;
 
   static constexpr size_t kNone = -1;
   /// Where an upload's data are among the baseline's: in which upload, and from which byte.
@@ -89,8 +93,8 @@ public:
   };
   /// For each of the script's uploads.
   std::vector<Counterpart> counterparts(const Script &script) const;
-  /// Whether it uploads a part that equals the start of the whole, so that a forgotten offset into
-  /// the host's array would not show.
+  /// Whether it uploads parts that do not come from one host array, and whose data could hide a
+  /// wrong offset.
   bool hidesOffsetOfPart(const Script &script) const;
 
   struct Data {
@@ -111,7 +115,11 @@ private:
   void pairParts(const Script &script, std::vector<Counterpart> &found) const;
   std::optional<size_t> offsetWithin(size_t position, const Capture::Step &part) const;
   ElementType typeOf(size_t position) const;
-  bool isMonotonous(size_t position) const;
+  /// How many of up to 256 samples differ, as a part of 32 or of all; 1 if it has no numbers.
+  double varietyOf(size_t position) const;
+  /// For each of the baseline's uploads, how many bytes the other's pair up with; and whether all
+  /// of the other's do.
+  std::pair<std::vector<uint64_t>, bool> coverOf(const Script &other) const;
   ElementType typeOfZeros(size_t position) const;
 
   const Script *baseline_;

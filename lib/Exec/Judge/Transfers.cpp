@@ -1,0 +1,65 @@
+#include "Exec/Judge/Hearing.h"
+#include "Exec/Judge/HostEnds.h"
+
+namespace cuperf {
+
+void Judge::Hearing::checkTransfers(Player &player, bool hasSameInputs) {
+  const Script &script = player.script();
+  Strings &gaps = result_.coverage.gaps;
+  if (const auto doubt = doubtAboutDownloads(reference_.script, script))
+    gaps.push_back(*doubt);
+  if (!case_.checks.randomInputs)
+    return;
+  const Inputs inputs = inputsOf(reference_.trials[0]);
+  if (inputs.hidesOffsetOfPart(script))
+    gaps.emplace_back(
+        "an upload is split into parts with equal data, so nothing shows that each comes from the "
+        "right place; vary the data, or give --no-random");
+  if (mergesEqualInputs(reference_.script, script))
+    gaps.emplace_back("inputs that came from several host arrays with equal data now come from "
+                      "one; make them differ, or give --no-random");
+  if (hasSameInputs || reference_.inputSize == 0)
+    return;
+  const std::set<uint64_t> shared = inputs.sharedWith(script);
+  const std::string text = concat(shared.empty() ? "no random inputs were tried"
+                                                 : "only some inputs were replaced by random ones",
+                                  ", as the two programs upload different data");
+  if (inputs.changesRepetitiveUpload(script))
+    gaps.push_back(text + ", and the program's own repeat a few values; vary them, or give "
+                          "--no-random");
+  else
+    note(text);
+  for (const Trial &trial : reference_.trials)
+    if (!shared.empty() && gaps.empty() &&
+        (trial.values == Values::Signed || trial.values == Values::Positive))
+      trySharedUploads(player, trial, shared);
+}
+
+void Judge::Hearing::trySharedUploads(Player &player, const Trial &trial,
+                                      const std::set<uint64_t> &shared) {
+  const std::string step = trial.name + " in place of the uploads that both programs make";
+  if (case_.skipped.contains(step))
+    return;
+  Trial own{step, trial.values, trial.freshByte, trial.undefinedByte};
+  const auto playWith = [&](Player &side, uint64_t jitter) {
+    Inputs inputs = inputsOf(own);
+    inputs.only = shared;
+    inputs.jitter = jitter;
+    return play({Blame::Nobody, step, patience()}, side, inputs, side.script().programOrder());
+  };
+  const auto playOriginal = std::bind_front(playWith, std::ref(reference_.player));
+  const Outcome expected = playOriginal(0);
+  Standard standard = standardOf(own);
+  if (standard.jittered)
+    standard.jittered = nudgesBy(playOriginal, own.jittered);
+  const Agreement agreement = judged(agreementOf(expected, playWith(player, 0), standard));
+  // No mismatch, as the host may have computed its other uploads from the data that were replaced.
+  if (agreement.holds())
+    result_.checked.push_back(step);
+  else if (agreementOf(expected, playOriginal(0), standard).holds())
+    result_.coverage.gaps.push_back(
+        concat(step, ", ", agreement.problem,
+               "; if the host derives its other uploads from those, give --no-random"));
+}
+
+} // namespace cuperf
