@@ -1,3 +1,4 @@
+#include "Analysis/MergedLoads.h"
 #include "Kernel/Facts/Computations.h"
 #include "Kernel/Facts/Definitions.h"
 #include "Kernel/Facts/Dependencies.h"
@@ -57,6 +58,10 @@ public:
     requireMovable();
     requireOneMeaning();
     requireDistinctNames();
+    if (const ir::Kernel &kernel = context_.lowered();
+        context_.program.restrictsArguments || findInnerPromise(kernel.body) ||
+        std::ranges::any_of(kernel.parameters, &ir::Variable::isRestricted))
+      requireNoMergedLoad(kernel);
     noteFusion();
     edit();
     attempt_.summary = concat("run what both sides of ", context_.quote(*choice_.getCond()),

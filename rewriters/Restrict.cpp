@@ -1,5 +1,4 @@
 #include "Analysis/MergedLoads.h"
-#include "IR/Query.h"
 #include "Kernel/Facts/Aliasing.h"
 #include "Kernel/Facts/Callers.h"
 #include "Kernel/Facts/Definitions.h"
@@ -205,15 +204,6 @@ void qualify(const RewriteContext &context, Attempt &attempt, unsigned position,
   }
 }
 
-void requireNoMergedLoad(const RewriteContext &instantiation) {
-  const ir::Ref &body = instantiation.lowered().body;
-  ir::Algebra algebra;
-  const ir::Execution execution = execute(body, algebra);
-  if (const ir::MemoryAccess *load = findMergedLoad(body, execution, algebra, false))
-    refuse(load->site, "nvcc may merge ", load->quoted(),
-           " with a load of another buffer, and would then treat it as read-only");
-}
-
 /// Restricts what it can, and throws the first obstacle if that is nothing.
 void restrictPointers(RewriteContext &context, Attempt &attempt) {
   const FunctionDecl &written = writtenForm(context.kernel);
@@ -261,7 +251,8 @@ void restrictPointers(RewriteContext &context, Attempt &attempt) {
   if (names.empty())
     throw Refusal(obstacle.value_or(
         Remark{context.models.front().where, "no parameter has anything to gain from it"}));
-  llvm::for_each(instantiations, requireNoMergedLoad);
+  for (const RewriteContext &instantiation : instantiations)
+    requireNoMergedLoad(instantiation.lowered());
   const Stmt &first = *cast<CompoundStmt>(written.getBody())->body_front();
   attempt.editor.insertLines(
       first,

@@ -90,7 +90,6 @@ private:
   bool isChoice(const Ref &node) const {
     switch (node->kind) {
     case Kind::If:
-    case Kind::Switch:
       return carries(node->operand(kCondition));
     case Kind::Loop:
       return carries(node->operand(kLoopCondition));
@@ -101,6 +100,7 @@ private:
       return findAll(node->callee ? node->callee->body : node->operand(0), Kind::Return).size() >
                  1 &&
              carries(node);
+    case Kind::Switch:
     case Kind::Select:
     case Kind::Invoke:
     case Kind::Opaque:
@@ -157,6 +157,22 @@ const MemoryAccess *findMergedLoad(const Ref &code, const Execution &execution,
         return &written;
   }
   return nullptr;
+}
+
+void requireNoMergedLoad(const Kernel &kernel) {
+  Algebra algebra;
+  const Execution execution = execute(kernel.body, algebra);
+  if (const MemoryAccess *load = findMergedLoad(kernel.body, execution, algebra, false))
+    refuse(load->site, "nvcc may merge ", load->quoted(),
+           " with a load of another buffer, and with `__restrict__` would treat it as read-only");
+}
+
+Ref findInnerPromise(const Ref &code) {
+  return findReachable(code, [](const Ref &node) {
+    return (node->is(Kind::Let) && node->variable->isRestricted) ||
+           std::ranges::any_of(node->callee ? node->callee->parameters : node->parameters,
+                               &Variable::isRestricted);
+  });
 }
 
 } // namespace cuperf::ir

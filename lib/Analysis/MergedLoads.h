@@ -10,5 +10,10 @@ namespace cuperf::ir {
 /// `repeats`: a thread will run the code again and again.
 const MemoryAccess *findMergedLoad(const Ref &code, const Execution &execution,
                                    const Algebra &algebra, bool repeats);
+/// Throws Refusal for one.
+void requireNoMergedLoad(const Kernel &kernel);
+
+/// A call or a declaration with a `__restrict__` that the kernel's parameters have no say in.
+Ref findInnerPromise(const Ref &code);
 
 } // namespace cuperf::ir

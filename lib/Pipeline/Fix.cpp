@@ -29,14 +29,18 @@ bool touches(const Proposal &proposal, const std::set<std::string> &files) {
 
 /// ": `a` for `b`", from the closest of the forms that were meant.
 std::string firstDifference(const Strings &meant, const std::string &form) {
+  const auto shortened = [](std::string_view line) {
+    constexpr size_t kMostBytes = 80;
+    return concat(trim(line).substr(0, kMostBytes), trim(line).size() > kMostBytes ? "..." : "");
+  };
   const std::vector<std::string_view> lines = splitLines(form);
   std::pair<ptrdiff_t, std::string> closest{-1, ""};
   for (const std::string &each : meant) {
     const std::vector<std::string_view> others = splitLines(each);
     const auto [line, other] = std::ranges::mismatch(lines, others);
     if (line != lines.end() && other != others.end())
-      closest = std::max(closest, {line - lines.begin(),
-                                   concat(": `", trim(*line), "` for `", trim(*other), "`")});
+      closest = std::max(closest, {line - lines.begin(), concat(": `", shortened(*line), "` for `",
+                                                                shortened(*other), "`")});
   }
   return closest.second;
 }

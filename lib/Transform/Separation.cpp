@@ -134,15 +134,6 @@ std::vector<Doubt> doubtsAbout(Nest &nest, const std::set<Symbol> &buffers) {
   return doubts;
 }
 
-/// A call or a declaration with a `__restrict__` that the kernel's parameters have no say in.
-Ref findInnerPromise(const Ref &code) {
-  return findReachable(code, [](const Ref &node) {
-    return (node->is(Kind::Let) && node->variable->isRestricted) ||
-           std::ranges::any_of(node->callee ? node->callee->parameters : node->parameters,
-                               &Variable::isRestricted);
-  });
-}
-
 } // namespace
 
 bool readsComeFirst(const Nest &nest) {

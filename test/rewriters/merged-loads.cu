@@ -2,6 +2,7 @@
 // backend reports such a load if it follows a store.
 // RUN: %rewritten %s --only=fold-launches | FileCheck %s
 // RUN: %rewritten %s --only=restrict | FileCheck %s --check-prefix=REFUSED
+// RUN: %rewritten %s --only=merge-branches | FileCheck %s --check-prefix=BRANCHES
 #include <cstdio>
 
 static __global__ void ahead(const int *first, int *rows, int row) {
@@ -40,6 +41,24 @@ static __global__ void byPointer(const int *first, int *rows) {
   }
 }
 
+static __global__ void inCases(const int *first, int *rows, int row) {
+  switch ((row + threadIdx.x) % 3) {
+  case 0:
+    rows[(row + 1) * 32 + threadIdx.x] = first[threadIdx.x] + 1;
+    break;
+  default:
+    rows[(row + 1) * 32 + threadIdx.x] = rows[row * 32 + threadIdx.x] + 1;
+  }
+}
+
+__global__ void alike(const float *__restrict__ in, float *__restrict__ out, int rows) {
+  for (int row = 0; row < rows; ++row)
+    if (threadIdx.x % 2 == 0)
+      out[(row + 1) * 32 + threadIdx.x] = sinf(in[row * 32 + threadIdx.x]) / expf(row);
+    else // BRANCHES: :[[@LINE+1]]: refused: nvcc may merge
+      out[(row + 1) * 32 + threadIdx.x] = sinf(out[row * 32 + threadIdx.x]) / expf(row);
+}
+
 constexpr bool kClears = false;
 
 static __global__ void deadStore(int *first, int *rows, int row) {
@@ -64,7 +83,7 @@ static __global__ void inParameter(int *values, const int *spare, int *out, int 
   out[threadIdx.x] = value;
 }
 
-// CHECK: ran []: ahead byReference deadStore inTests plain{{$}}
+// CHECK: ran []: ahead byReference deadStore inCases inTests plain{{$}}
 int main() {
   int *first, *rows, *out;
   cudaMallocManaged(&first, 256), cudaMallocManaged(&rows, 2048), cudaMallocManaged(&out, 128);
@@ -78,6 +97,8 @@ int main() {
     plain<<<1, 32>>>(first, rows, row);
   for (int row = 0; row < 12; ++row)
     inTests<<<1, 32>>>(first, rows, row);
+  for (int row = 0; row < 13; ++row)
+    inCases<<<1, 32>>>(first, rows, row);
   byPointer<<<1, 32>>>(first, rows);
   inParameter<<<1, 32>>>(rows, first, out, 0);
   cudaDeviceSynchronize();

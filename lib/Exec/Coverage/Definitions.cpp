@@ -58,6 +58,7 @@ public:
   /// Changed parameters and result types. They take effect where they are used, and where their
   /// function is called.
   std::vector<Definition> parameters;
+  bool hasChangedClass = false;
 
 private:
   void add(std::string_view name, size_t begin, size_t end, std::optional<size_t> scopeEnd = {}) {
@@ -99,9 +100,11 @@ private:
     const auto isNew = [&](size_t member) {
       return text_.hasNewPart(found_[member].begin, found_[member].end);
     };
-    if (hasNewHead || std::ranges::any_of(members, isNew))
-      for (const size_t member : members)
-        found_[member].hasMoved = !isNew(member);
+    if (!hasNewHead && std::ranges::none_of(members, isNew))
+      return;
+    hasChangedClass |= !members.empty();
+    for (const size_t member : members)
+      found_[member].hasMoved = !isNew(member);
   }
 
   void findDeclarations() {
@@ -205,6 +208,16 @@ private:
 };
 
 } // namespace
+
+bool movesMembers(const std::vector<Revision> &revisions) {
+  return std::ranges::any_of(revisions, [](const Revision &revision) {
+    const RevisedText text(revision.after, revision.before);
+    std::vector<Definition> found;
+    DefinitionFinder finder(text, found);
+    finder.run();
+    return finder.hasChangedClass;
+  });
+}
 
 Uses usesOfChangedDefinitions(const std::vector<RevisedText> &texts, const HasCode &hasCode) {
   std::vector<Definition> open;

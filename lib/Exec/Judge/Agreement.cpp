@@ -139,6 +139,8 @@ private:
     if (type.isFloating() && type.size > 2 && standard_.inputEpsilon > type.epsilon())
       allowance.nudgeScale = type.epsilon() / standard_.inputEpsilon;
     ValueComparison values = compareValues(wanted.bytes, got.bytes, type, allowance);
+    if (result_.problem.empty())
+      result_.isInStructs = facts.type.kind == ElementType::Kind::Unknown;
     // Among many results, a few nudges may all miss one by chance.
     if (standard_.jittered && values.needsSensitivity && values.difference.count > 0 &&
         values.difference.count <= values.difference.total / kRare) {
@@ -188,7 +190,9 @@ private:
     const std::vector<size_t> order = expected_.isGlimpse
                                           ? std::vector<size_t>()
                                           : reorderedDownloads(*expected_.script, *actual_.script);
-    if (order.size() != expected_.downloads.size() || order.size() != actual_.downloads.size())
+    if (order.size() != expected_.downloads.size() || order.size() != actual_.downloads.size() ||
+        std::ranges::equal(expected_.downloads, actual_.downloads,
+                           [](auto &one, auto &other) { return *one.contents == *other.contents; }))
       return false;
     std::vector<ValueComparison> all;
     for (size_t index = 0; index < order.size(); ++index) {
@@ -203,7 +207,8 @@ private:
   }
 
   void compareDownloads() {
-    if (agreesInOtherOrder())
+    result_.isReordered = agreesInOtherOrder();
+    if (result_.isReordered)
       return;
     const size_t count = std::min(expected_.downloads.size(), actual_.downloads.size());
     size_t alike = 0;

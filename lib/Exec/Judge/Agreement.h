@@ -49,6 +49,10 @@ struct Agreement {
   bool lacksContents = false;
   /// The problem may be within the tolerance.
   bool isUncertain = false;
+  /// It is in a buffer of structs, or of an unknown type.
+  bool isInStructs = false;
+  /// The downloads agree once they are paired by their sources.
+  bool isReordered = false;
 
   bool holds() const { return problem.empty() && incomparable.empty(); }
 };

@@ -2,6 +2,7 @@
 
 #include "Core/ScopedValue.h"
 #include "Exec/Coverage/Counters.h"
+#include "Exec/Coverage/Definitions.h"
 #include "Exec/Coverage/Lists.h"
 #include "Exec/Coverage/PtxCode.h"
 #include "Exec/Judge/Exclusion.h"
@@ -159,6 +160,11 @@ bool Judge::Hearing::require(Trial &trial, const Agreement &agreement, const std
   if (!agreement.problem.empty()) {
     requireRepeatable(trial, kBaselineRepeats);
     result_.differences = agreement.differences;
+    if (agreement.isInStructs && movesMembers(case_.changes.revisions))
+      throw Decision{Verdict::Inconclusive,
+                     concat(how, ", ", agreement.problem,
+                            "; its bytes cannot be compared if the patch changes that struct's "
+                            "layout, so make that change on its own")};
     const bool mayRelyOnZeros = trial.values == Values::WithoutZeros;
     const bool mayBeExchanged =
         trial.values != Values::Recorded && candidate_ &&
@@ -308,7 +314,6 @@ void Judge::Hearing::readCounters() {
 std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
   const Script &script = player.script();
   const bool sameInputs = inputsOf(reference_.trials[0]).suits(script);
-  checkTransfers(player, sameInputs);
   std::vector<Agreed::Trial> agreed;
   bool sawOtherGlimpse = false, wasExcused = false, wasRounded = false;
   bool hasAnyExcuse = false;
@@ -336,6 +341,8 @@ std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
         play({Blame::Candidate, trial.name}, player, inputsOf(trial), script.programOrder());
     const Agreement agreement = against(trial, outcome);
     const bool telling = require(trial, agreement, trial.name);
+    if (isRecorded(trial))
+      checkTransfers(player, sameInputs, agreement.isReordered);
     if (isRecorded(trial) && sameInputs && agreement.needsSensitivity)
       checkExcuses(trial, player, outcome, agreement);
     wasExcused |= isRecorded(trial) && agreement.undetermined > 0;

@@ -101,7 +101,7 @@ private:
 
   // Transfers.cpp
   /// For what the candidate may have changed about its copies to and from the host.
-  void checkTransfers(Player &player, bool hasSameInputs);
+  void checkTransfers(Player &player, bool hasSameInputs, bool isReordered);
   /// On random data in place of the uploads that the two programs have in common.
   void trySharedUploads(Player &player, const Trial &trial, const std::set<uint64_t> &shared);
 

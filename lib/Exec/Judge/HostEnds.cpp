@@ -8,6 +8,8 @@ namespace {
 
 /// Results this small are mostly on the stack, which the compiler may lay out anew.
 constexpr uint64_t kScalarsBytes = 64;
+/// The earlier downloads that each is set beside.
+constexpr size_t kNeighbours = 8;
 
 const Capture::Step &firstPartOf(const Script &script, size_t download) {
   return script.capture.steps[script.downloads[download].front()];
@@ -49,53 +51,53 @@ std::vector<size_t> reorderedDownloads(const Script &baseline, const Script &can
       return {};
     order[ours[index].second] = theirs[index].second;
   }
-  for (size_t index = 0; index < order.size(); ++index)
-    if (const size_t other = order[index];
-        other != index && (distanceIn(baseline, index, other) == 0 ||
-                           (distanceIn(baseline, index, other) > 0) !=
-                               (distanceIn(candidate, other, order[other]) > 0)))
-      return {};
   return order;
 }
 
-std::optional<std::string> doubtAboutDownloads(const Script &baseline, const Script &candidate) {
+std::optional<std::string> doubtAboutDownloads(const Script &baseline, const Script &candidate,
+                                               bool isReordered) {
   const size_t count = std::min(baseline.downloads.size(), candidate.downloads.size());
-  if (count == 0 || firstPartOf(baseline, 0).address == 0)
+  if (count == 0 || firstPartOf(baseline, 0).address == 0 || firstPartOf(candidate, 0).address == 0)
     return std::nullopt;
   if (countScattered(candidate) > countScattered(baseline))
     return "the parts of a result are copied to places on the host that do not adjoin, so nothing "
            "shows that each ends up where it belongs; copy them straight to their places";
-  if (!reorderedDownloads(baseline, candidate).empty())
-    return std::nullopt;
-  for (size_t index = 1; index < count; ++index)
-    if (const int64_t distance = distanceIn(baseline, index - 1, index);
-        distance != 0 && firstPartOf(baseline, index).bytes > kScalarsBytes &&
-        distanceIn(candidate, index - 1, index) == -distance)
-      return concat("copies ", index, " and ", index + 1,
-                    " to the host seem to go into each other's arrays; if only the arrays' "
-                    "allocations were exchanged, keep their order");
+  const std::vector<size_t> order =
+      isReordered ? reorderedDownloads(baseline, candidate) : std::vector<size_t>();
+  const auto own = [&](size_t index) { return order.empty() ? index : order[index]; };
+  for (size_t to = 1; to < count; ++to)
+    for (size_t from = to - std::min(to, kNeighbours); from < to; ++from) {
+      const int64_t before = distanceIn(baseline, from, to);
+      const int64_t after = distanceIn(candidate, own(from), own(to));
+      const bool isLarge = firstPartOf(baseline, to).bytes > kScalarsBytes;
+      const std::string copies = concat("copies ", from + 1, " and ", to + 1, " to the host ");
+      if (before != 0 && after == 0 && isLarge)
+        return copies + "now go to one place, so nothing shows that both results are kept; copy "
+                        "them straight to their places";
+      if (own(from) > own(to) ? before == 0 || after == 0 || (before > 0) != (after > 0)
+                              : before != 0 && after == -before && isLarge)
+        return copies + "may go into each other's arrays; if they do not, keep the order of the "
+                        "copies and of the arrays' allocations";
+    }
   return std::nullopt;
 }
 
-bool mergesEqualInputs(const Script &baseline, const Script &candidate) {
-  // By the data: the host arrays that they come from, each for another buffer.
-  const auto originsIn = [](const Script &script) {
-    std::map<uint64_t, std::pair<std::set<record::Address>, std::set<uint32_t>>> ends;
-    for (size_t position = 0; position < script.uploads.size(); ++position)
-      if (const Capture::Step &step = script.capture.steps[script.uploads[position]];
-          step.address != 0 && step.contents.find_first_not_of('\0') != std::string_view::npos) {
-        ends[script.uploadHashes[position]].first.insert(step.address);
-        ends[script.uploadHashes[position]].second.insert(step.target.buffer);
-      }
-    std::map<uint64_t, size_t> counts;
-    for (const auto &[hash, own] : ends)
-      counts[hash] = std::min(own.first.size(), own.second.size());
-    return counts;
-  };
-  const std::map<uint64_t, size_t> before = originsIn(baseline);
-  return std::ranges::any_of(originsIn(candidate), [&](const auto &own) {
-    return before.contains(own.first) && own.second < before.at(own.first);
-  });
+bool mergesEqualInputs(const Script &baseline, const Script &candidate,
+                       const std::vector<Inputs::Counterpart> &counterparts) {
+  // By the baseline's data: where their host arrays begin.
+  std::map<uint64_t, std::set<record::Address>> before, after;
+  for (size_t position = 0; position < baseline.uploads.size(); ++position)
+    if (const Capture::Step &step = baseline.capture.steps[baseline.uploads[position]];
+        step.contents.find_first_not_of('\0') != std::string_view::npos)
+      before[baseline.uploadHashes[position]].insert(step.address);
+  for (size_t position = 0; position < counterparts.size(); ++position)
+    if (const record::Address address =
+            candidate.capture.steps[candidate.uploads[position]].address;
+        address != 0 && counterparts[position].position != Inputs::kNone)
+      after[baseline.uploadHashes[counterparts[position].position]].insert(
+          address - counterparts[position].offset);
+  return std::ranges::any_of(
+      after, [&](const auto &own) { return own.second.size() < before[own.first].size(); });
 }
 
 } // namespace cuperf

@@ -1,12 +1,23 @@
+#include "Exec/Coverage/Unreached.h"
 #include "Exec/Judge/Hearing.h"
 #include "Exec/Judge/HostEnds.h"
 
+#include <algorithm>
+
 namespace cuperf {
 
-void Judge::Hearing::checkTransfers(Player &player, bool hasSameInputs) {
+void Judge::Hearing::checkTransfers(Player &player, bool hasSameInputs, bool isReordered) {
   const Script &script = player.script();
   Strings &gaps = result_.coverage.gaps;
-  if (const auto doubt = doubtAboutDownloads(reference_.script, script))
+  // With the same host code, addresses differ by chance, and uploads by results that are fed back.
+  const HostChanges host = hostChangesIn(case_.changes.revisions);
+  const bool hasPatch = std::ranges::any_of(case_.changes.revisions, [](const Revision &each) {
+    return each.before.text != each.after.text;
+  });
+  const bool isSameHost = hasPatch && !host.otherStatements && !host.macros;
+  if (const auto doubt = isSameHost && !isReordered
+                             ? std::nullopt
+                             : doubtAboutDownloads(reference_.script, script, isReordered))
     gaps.push_back(*doubt);
   if (!case_.checks.randomInputs)
     return;
@@ -15,7 +26,7 @@ void Judge::Hearing::checkTransfers(Player &player, bool hasSameInputs) {
     gaps.emplace_back(
         "an upload is split into parts with equal data, so nothing shows that each comes from the "
         "right place; vary the data, or give --no-random");
-  if (mergesEqualInputs(reference_.script, script))
+  if (!isSameHost && mergesEqualInputs(reference_.script, script, inputs.counterparts(script)))
     gaps.emplace_back("inputs that came from several host arrays with equal data now come from "
                       "one; make them differ, or give --no-random");
   if (hasSameInputs || reference_.inputSize == 0)
@@ -24,7 +35,7 @@ void Judge::Hearing::checkTransfers(Player &player, bool hasSameInputs) {
   const std::string text = concat(shared.empty() ? "no random inputs were tried"
                                                  : "only some inputs were replaced by random ones",
                                   ", as the two programs upload different data");
-  if (inputs.changesRepetitiveUpload(script))
+  if (!isSameHost && inputs.changesRepetitiveUpload(script))
     gaps.push_back(text + ", and the program's own repeat a few values; vary them, or give "
                           "--no-random");
   else
