@@ -1,5 +1,7 @@
 #include "Core/Symbol.h"
 
+#include "Core/Text.h"
+
 #include <cstdlib>
 #include <cxxabi.h>
 #include <memory>
@@ -7,9 +9,14 @@
 namespace cuperf {
 
 std::string readableSymbol(std::string_view symbol) {
-  const std::string name(symbol.starts_with("__nv_static_")
-                             ? symbol.substr(std::min(symbol.find("_Z"), symbol.size()))
-                             : symbol);
+  // With -rdc, a static name follows __nv_static_, a length, and that many characters between two
+  // underscores.
+  constexpr std::string_view kStatic = "__nv_static_";
+  if (const size_t end = symbol.find('_', kStatic.size());
+      symbol.starts_with(kStatic) && end != std::string_view::npos)
+    if (const auto length = parseInteger(symbol.substr(kStatic.size(), end - kStatic.size())))
+      symbol.remove_prefix(std::min<size_t>(end + *length + 2, symbol.size()));
+  const std::string name(symbol);
   const std::unique_ptr<char, decltype(&std::free)> text(
       name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr)
                              : nullptr,

@@ -2,9 +2,8 @@
 
 #include "Core/Error.h"
 #include "Core/Json.h"
+#include "Core/Symbol.h"
 #include "Record/Hash.h"
-
-#include <cxxabi.h>
 
 namespace cuperf::record {
 namespace {
@@ -149,16 +148,8 @@ Event decode(std::string_view line) {
   }
 }
 
-std::string demangled(const std::string &kernel) {
-  const std::unique_ptr<char, void (*)(void *)> name(
-      kernel.starts_with("_Z") ? abi::__cxa_demangle(kernel.c_str(), nullptr, nullptr, nullptr)
-                               : nullptr,
-      std::free);
-  return name ? name.get() : kernel;
-}
-
 std::string shortName(const std::string &kernel) {
-  std::string name = demangled(kernel);
+  std::string name = readableSymbol(kernel);
   int depth = 0;
   for (size_t at = name.ends_with(')') ? name.size() : 0; at-- > 0;) {
     depth += (name[at] == ')') - (name[at] == '(');

@@ -87,8 +87,6 @@ std::string encode(const Event &event);
 /// Throws UserError.
 Event decode(std::string_view line);
 
-/// `void scale<float>(float*, int)`; a name that is not mangled stays as it is.
-std::string demangled(const std::string &kernel);
 /// `scale<float>`.
 std::string shortName(const std::string &kernel);
 

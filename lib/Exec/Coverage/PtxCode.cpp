@@ -1,5 +1,6 @@
 #include "Exec/Coverage/PtxCode.h"
 
+#include "Core/Symbol.h"
 #include "Emulator/Ptx/FatBinary.h"
 #include "Emulator/Report.h"
 #include "Record/Event.h"
@@ -184,14 +185,7 @@ bool mentionsAny(const std::vector<std::string_view> &images, const Strings &tex
 }
 
 std::string stableName(std::string_view symbol) {
-  // With -rdc, a static name follows __nv_static_, a length, and that many characters between two
-  // underscores.
-  constexpr std::string_view kStatic = "__nv_static_";
-  if (const size_t end = symbol.find('_', kStatic.size());
-      symbol.starts_with(kStatic) && end != std::string_view::npos)
-    if (const auto length = parseInteger(symbol.substr(kStatic.size(), end - kStatic.size())))
-      symbol.remove_prefix(std::min<size_t>(end + *length + 2, symbol.size()));
-  std::string name = record::demangled(std::string(symbol));
+  std::string name = readableSymbol(symbol);
   for (size_t at = 0; (at = name.find("_INTERNAL_")) != std::string::npos;)
     name.erase(at, std::min(name.find("::", at), name.size()) + 2 - at);
   return name;

@@ -1,5 +1,6 @@
 #include "Exec/Replay/Elements.h"
 
+#include "Core/Symbol.h"
 #include "Record/Event.h"
 
 #include <algorithm>
@@ -149,7 +150,7 @@ std::string ElementType::format(uint64_t bits) const {
 }
 
 std::vector<ElementType> pointeeTypes(const std::string &kernel) {
-  const std::string signature = record::demangled(kernel);
+  const std::string signature = readableSymbol(kernel);
   std::vector<ElementType> types;
   int depth = 0;
   for (size_t end = signature.size() - 1, at = signature.ends_with(')') ? end + 1 : 0; at-- > 0;) {

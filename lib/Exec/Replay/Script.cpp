@@ -1,5 +1,6 @@
 #include "Exec/Replay/Script.h"
 
+#include "Core/Symbol.h"
 #include "Record/Fingerprint.h"
 #include "Record/Hash.h"
 
@@ -43,7 +44,7 @@ template <class Visit> void walk(const Capture &capture, Visit visit) {
 } // namespace
 
 std::string variableName(const Capture::Buffer &buffer) {
-  const std::string name = record::demangled(buffer.name);
+  const std::string name = readableSymbol(buffer.name);
   const size_t scope = name.rfind("::");
   return scope == std::string::npos ? name : name.substr(scope + 2);
 }
