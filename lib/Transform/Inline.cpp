@@ -59,15 +59,12 @@ bool isConstant(const Ref &value) {
 
 /// nvcc takes `(void)status` for a use only while a call sets the variable.
 Ref withUnusedMarked(const Ref &body, const std::set<Var> &results) {
-  std::map<Var, Var> marked;
+  std::set<Var> discarded;
   for (const Ref &cast : findAll(body, Kind::Convert))
     if (const Var variable = variableOf(cast->operand(0));
-        cast->type->isVoid() && results.contains(variable)) {
-      Variable unused = *withType(variable, std::make_shared<const TypeInfo>(*variable->type));
-      unused.isMaybeUnused = true;
-      marked[variable] = std::make_shared<const Variable>(std::move(unused));
-    }
-  return marked.empty() ? body : rename(body, marked);
+        cast->type->isVoid() && results.contains(variable))
+      discarded.insert(variable);
+  return markUnused(body, discarded);
 }
 
 /// A range check with 0 for its unsigned lower bound is a "pointless comparison" to nvcc.

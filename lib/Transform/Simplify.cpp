@@ -111,4 +111,36 @@ Ref simplify(const Ref &code) {
   return simpler == code ? code : simplify(simpler);
 }
 
+Ref markUnused(const Ref &code, const std::set<Var> &variables) {
+  std::map<Var, Var> marked;
+  for (const Var &variable : variables) {
+    // With a type of its own, the declaration is printed anew.
+    Variable unused = *withType(variable, std::make_shared<const TypeInfo>(*variable->type));
+    unused.isMaybeUnused = true;
+    marked[variable] = std::make_shared<const Variable>(std::move(unused));
+  }
+  return marked.empty() ? code : rename(code, marked);
+}
+
+Ref markOnlyAsserted(const Ref &code) {
+  if (!findEffect(code, kAborts))
+    return code;
+  return rewriteUp(code, [](const Ref &scope) {
+    if (!scope->is(Kind::Block))
+      return scope;
+    const Ref released = rewrite(scope, [](const Ref &node) {
+      return node->is(Kind::Evaluate) && node->operand(0)->is(Kind::Select) &&
+                     findEffect(node, kAborts)
+                 ? block({})
+                 : nullptr;
+    });
+    std::set<Var> found;
+    for (const Ref &let : scope->operands)
+      if (let->is(Kind::Let) && !let->variable->isMaybeUnused && uses(scope, let->variable) &&
+          !uses(released, let->variable))
+        found.insert(let->variable);
+    return markUnused(scope, found);
+  });
+}
+
 } // namespace cuperf::ir

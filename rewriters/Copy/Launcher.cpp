@@ -146,7 +146,7 @@ Strings Launcher::deferConfiguredTypes(std::string &code) {
 }
 
 std::string Launcher::kernelText(const std::string &name, Strings &arguments, Strings &forms) {
-  const ir::Ref body = withTypedMacros(ir::simplify(ir::block({kernel_.body})));
+  const ir::Ref body = withTypedMacros(markOnlyAsserted(ir::simplify(ir::block({kernel_.body}))));
   const std::vector<ir::Var> used = ir::freeVariablesOf(body);
   std::vector<ir::Var> own;
   Strings parameters;

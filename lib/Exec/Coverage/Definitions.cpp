@@ -38,8 +38,11 @@ public:
       : text_(text), code_(text.withoutDirectives()), found_(found) {}
 
   void run() {
-    for (const RevisedText::Macro &macro : text_.macros())
+    for (const RevisedText::Macro &macro : text_.macros()) {
       add(macro.name, text_.offsetOf(macro.line), endOfDirective(macro.line));
+      if (text_.isNewLine(macro.line))
+        changedMacros_.push_back(macro.name);
+    }
     findDeclarations();
     const std::vector<DeviceFunction> known = deviceFunctionsIn(text_);
     for (const DeviceFunction &function : known)
@@ -100,6 +103,12 @@ private:
     const auto isNew = [&](size_t member) {
       return text_.hasNewPart(found_[member].begin, found_[member].end);
     };
+    for (const size_t member : members)
+      for (const std::string_view macro : changedMacros_)
+        hasChangedClass |= hasWord(
+            std::string_view(code_).substr(
+                found_[member].begin, code_.find(';', found_[member].begin) - found_[member].begin),
+            {macro});
     if (!hasNewHead && std::ranges::none_of(members, isNew))
       return;
     hasChangedClass |= !members.empty();
@@ -205,17 +214,21 @@ private:
   const RevisedText &text_;
   std::string code_;
   std::vector<Definition> &found_;
+  std::vector<std::string_view> changedMacros_;
 };
 
 } // namespace
 
 bool movesMembers(const std::vector<Revision> &revisions) {
   return std::ranges::any_of(revisions, [](const Revision &revision) {
-    const RevisedText text(revision.after, revision.before);
-    std::vector<Definition> found;
-    DefinitionFinder finder(text, found);
-    finder.run();
-    return finder.hasChangedClass;
+    const auto hasChangedClass = [](const RevisedText &text) {
+      std::vector<Definition> found;
+      DefinitionFinder finder(text, found);
+      finder.run();
+      return finder.hasChangedClass;
+    };
+    return hasChangedClass({revision.after, revision.before}) ||
+           hasChangedClass({revision.before, revision.after});
   });
 }
 

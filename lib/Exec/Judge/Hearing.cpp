@@ -341,8 +341,10 @@ std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
         play({Blame::Candidate, trial.name}, player, inputsOf(trial), script.programOrder());
     const Agreement agreement = against(trial, outcome);
     const bool telling = require(trial, agreement, trial.name);
+    if (isRecorded(trial) || agreement.isReordered)
+      checkDownloads(script, agreement.isReordered);
     if (isRecorded(trial))
-      checkTransfers(player, sameInputs, agreement.isReordered);
+      checkUploads(player, sameInputs);
     if (isRecorded(trial) && sameInputs && agreement.needsSensitivity)
       checkExcuses(trial, player, outcome, agreement);
     wasExcused |= isRecorded(trial) && agreement.undetermined > 0;

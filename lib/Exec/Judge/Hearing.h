@@ -100,8 +100,9 @@ private:
   static constexpr const char *kLatest = "when its streams run in another order that CUDA allows";
 
   // Transfers.cpp
-  /// For what the candidate may have changed about its copies to and from the host.
-  void checkTransfers(Player &player, bool hasSameInputs, bool isReordered);
+  /// These add a gap for a changed copy that no replay can vouch for.
+  void checkDownloads(const Script &script, bool isReordered);
+  void checkUploads(Player &player, bool hasSameInputs);
   /// On random data in place of the uploads that the two programs have in common.
   void trySharedUploads(Player &player, const Trial &trial, const std::set<uint64_t> &shared);
 

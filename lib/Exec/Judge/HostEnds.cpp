@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace cuperf {
 namespace {
@@ -30,6 +31,11 @@ size_t countScattered(const Script &script) {
 /// How far on the host a download lands from another.
 int64_t distanceIn(const Script &script, size_t from, size_t to) {
   return static_cast<int64_t>(firstPartOf(script, to).address - firstPartOf(script, from).address);
+}
+
+bool overlap(const Script &script, size_t one, size_t other) {
+  const int64_t distance = distanceIn(script, one, other);
+  return std::cmp_less(std::abs(distance), firstPartOf(script, distance > 0 ? one : other).bytes);
 }
 
 } // namespace
@@ -71,8 +77,8 @@ std::optional<std::string> doubtAboutDownloads(const Script &baseline, const Scr
       const int64_t after = distanceIn(candidate, own(from), own(to));
       const bool isLarge = firstPartOf(baseline, to).bytes > kScalarsBytes;
       const std::string copies = concat("copies ", from + 1, " and ", to + 1, " to the host ");
-      if (before != 0 && after == 0 && isLarge)
-        return copies + "now go to one place, so nothing shows that both results are kept; copy "
+      if (isLarge && overlap(candidate, own(from), own(to)) && !overlap(baseline, from, to))
+        return copies + "now overlap there, so nothing shows that both results are kept; copy "
                         "them straight to their places";
       if (own(from) > own(to) ? before == 0 || after == 0 || (before > 0) != (after > 0)
                               : before != 0 && after == -before && isLarge)

@@ -6,19 +6,30 @@
 
 namespace cuperf {
 
-void Judge::Hearing::checkTransfers(Player &player, bool hasSameInputs, bool isReordered) {
+namespace {
+
+/// Then addresses differ only by chance, and uploads only by results that are fed back.
+bool keepsHostCode(const std::vector<Revision> &revisions) {
+  const HostChanges host = hostChangesIn(revisions);
+  return !host.otherStatements && !host.macros &&
+         std::ranges::any_of(
+             revisions, [](const Revision &each) { return each.before.text != each.after.text; });
+}
+
+} // namespace
+
+void Judge::Hearing::checkDownloads(const Script &script, bool isReordered) {
+  Strings &gaps = result_.coverage.gaps;
+  if (const auto doubt = doubtAboutDownloads(reference_.script, script, isReordered);
+      doubt && std::ranges::count(gaps, *doubt) == 0 &&
+      (isReordered || !keepsHostCode(case_.changes.revisions)))
+    gaps.push_back(*doubt);
+}
+
+void Judge::Hearing::checkUploads(Player &player, bool hasSameInputs) {
   const Script &script = player.script();
   Strings &gaps = result_.coverage.gaps;
-  // With the same host code, addresses differ by chance, and uploads by results that are fed back.
-  const HostChanges host = hostChangesIn(case_.changes.revisions);
-  const bool hasPatch = std::ranges::any_of(case_.changes.revisions, [](const Revision &each) {
-    return each.before.text != each.after.text;
-  });
-  const bool isSameHost = hasPatch && !host.otherStatements && !host.macros;
-  if (const auto doubt = isSameHost && !isReordered
-                             ? std::nullopt
-                             : doubtAboutDownloads(reference_.script, script, isReordered))
-    gaps.push_back(*doubt);
+  const bool isSameHost = keepsHostCode(case_.changes.revisions);
   if (!case_.checks.randomInputs)
     return;
   const Inputs inputs = inputsOf(reference_.trials[0]);
@@ -41,14 +52,14 @@ void Judge::Hearing::checkTransfers(Player &player, bool hasSameInputs, bool isR
   else
     note(text);
   for (const Trial &trial : reference_.trials)
-    if (!shared.empty() && gaps.empty() &&
-        (trial.values == Values::Signed || trial.values == Values::Positive))
+    if (!shared.empty() && gaps.empty() && trial.values != Values::Recorded &&
+        trial.values != Values::Quarters)
       trySharedUploads(player, trial, shared);
 }
 
 void Judge::Hearing::trySharedUploads(Player &player, const Trial &trial,
                                       const std::set<uint64_t> &shared) {
-  const std::string step = trial.name + " in place of the uploads that both programs make";
+  const std::string step = trial.name + " (only for the uploads that both programs make)";
   if (case_.skipped.contains(step))
     return;
   Trial own{step, trial.values, trial.freshByte, trial.undefinedByte};
@@ -64,6 +75,8 @@ void Judge::Hearing::trySharedUploads(Player &player, const Trial &trial,
   if (standard.jittered)
     standard.jittered = nudgesBy(playOriginal, own.jittered);
   const Agreement agreement = judged(agreementOf(expected, playWith(player, 0), standard));
+  if (agreement.isReordered)
+    checkDownloads(player.script(), true);
   // No mismatch, as the host may have computed its other uploads from the data that were replaced.
   if (agreement.holds())
     result_.checked.push_back(step);

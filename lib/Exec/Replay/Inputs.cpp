@@ -151,20 +151,27 @@ bool Inputs::suits(const Script &other) const {
          });
 }
 
+std::map<uint64_t, std::map<uint32_t, std::vector<size_t>>>
+Inputs::byDataAndTarget(const Script &script, const std::vector<Counterpart> &parts) const {
+  std::map<uint64_t, std::map<uint32_t, std::vector<size_t>>> positions;
+  for (size_t position = 0; position < script.uploads.size(); ++position) {
+    const size_t whole = parts.empty() ? kNone : parts[position].position;
+    positions[whole == kNone ? script.uploadHashes[position] : baseline_->uploadHashes[whole]]
+             [script.capture.steps[script.uploads[position]].target.buffer]
+                 .push_back(position);
+  }
+  return positions;
+}
+
 std::set<uint64_t> Inputs::sharedWith(const Script &other) const {
-  const auto targetsIn = [](const Script &script) {
-    std::map<uint64_t, std::set<uint32_t>> targets;
-    for (size_t position = 0; position < script.uploads.size(); ++position)
-      targets[script.uploadHashes[position]].insert(
-          script.capture.steps[script.uploads[position]].target.buffer);
-    return targets;
-  };
-  auto ours = targetsIn(*baseline_), theirs = targetsIn(other);
+  std::vector<Counterpart> parts(other.uploads.size());
+  pairParts(other, parts);
+  auto ours = byDataAndTarget(*baseline_, {}), theirs = byDataAndTarget(other, parts);
   std::set<uint64_t> shared;
   for (size_t position = 0; position < baseline_->uploads.size(); ++position)
     if (const uint64_t hash = baseline_->uploadHashes[position];
         !shared.contains(hash) && ours[hash].size() == theirs[hash].size() &&
-        typeOf(position).isFloating())
+        (typeOf(position).isFloating() || typeOfZeros(position).isFloating()))
       shared.insert(hash);
   return shared;
 }
@@ -234,16 +241,17 @@ void Inputs::pairParts(const Script &script, std::vector<Counterpart> &found) co
 /// allocated and first used, or where the two programs differ in that, by the order of the uploads.
 std::vector<Inputs::Counterpart> Inputs::counterparts(const Script &script) const {
   std::vector<Counterpart> found(script.uploads.size());
+  pairParts(script, found);
   if (only) {
-    std::map<uint64_t, size_t> firsts;
-    for (size_t position = 0; position < baseline_->uploads.size(); ++position)
-      firsts.try_emplace(baseline_->uploadHashes[position], position);
-    for (size_t position = 0; position < found.size(); ++position)
-      if (only->contains(script.uploadHashes[position]))
-        found[position].position = firsts[script.uploadHashes[position]];
+    auto ours = byDataAndTarget(*baseline_, {});
+    for (const auto &[hash, targets] : byDataAndTarget(script, found))
+      for (auto model = ours[hash].begin(); const auto &[buffer, positions] : targets) {
+        const size_t first = only->contains(hash) ? (model++)->second.front() : kNone;
+        for (const size_t position : positions)
+          found[position].position = first;
+      }
     return found;
   }
-  pairParts(script, found);
   std::set<size_t> claimed;
   for (const Counterpart &counterpart : found)
     claimed.insert(counterpart.position);

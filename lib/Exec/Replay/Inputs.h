@@ -37,7 +37,7 @@ public:
   double jitterSteps = 1;
   /// The uploads, by position, that differ from run to run, and so are taken from the baseline.
   std::set<size_t> borrowed;
-  /// If set, only uploads with these hashes are replaced, and equal ones alike.
+  /// If set, only uploads with these hashes are replaced, and those to one buffer alike.
   std::optional<std::set<uint64_t>> only;
 
   /// From this size on, memory gets its fingerprint on the device, and uploads are stashed there.
@@ -112,6 +112,9 @@ private:
   const Capture::Step &uploadAt(size_t position) const {
     return baseline_->capture.steps[baseline_->uploads[position]];
   }
+  /// The positions of the uploads. One of the `parts` counts with the hash of its whole.
+  std::map<uint64_t, std::map<uint32_t, std::vector<size_t>>>
+  byDataAndTarget(const Script &script, const std::vector<Counterpart> &parts) const;
   void pairParts(const Script &script, std::vector<Counterpart> &found) const;
   std::optional<size_t> offsetWithin(size_t position, const Capture::Step &part) const;
   ElementType typeOf(size_t position) const;
