@@ -129,15 +129,13 @@ Ref markOnlyAsserted(const Ref &code) {
     if (!scope->is(Kind::Block))
       return scope;
     const Ref released = rewrite(scope, [](const Ref &node) {
-      return node->is(Kind::Evaluate) && node->operand(0)->is(Kind::Select) &&
-                     findEffect(node, kAborts)
-                 ? block({})
-                 : nullptr;
+      return node->is(Kind::Select) && node->type->isVoid() && findEffect(node, kAborts) ? Ref(0)
+                                                                                         : Ref();
     });
     std::set<Var> found;
     for (const Ref &let : scope->operands)
-      if (let->is(Kind::Let) && !let->variable->isMaybeUnused && uses(scope, let->variable) &&
-          !uses(released, let->variable))
+      if (let->is(Kind::Let) && !let->variable->isMaybeUnused && isRead(scope, let->variable) &&
+          !isRead(released, let->variable))
         found.insert(let->variable);
     return markUnused(scope, found);
   });

@@ -9,7 +9,7 @@ static __global__ void twice(int *out, const int *in, int count) {
   if (i >= count)
     return;
   assert(i < 4096);
-  out[i] = 2 * in[i];
+  out[i] = 2 * (assert(i >= 0), in[i]);
 }
 
 // CHECK: ran [-DNDEBUG -Werror all-warnings]: twice

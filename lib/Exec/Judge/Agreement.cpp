@@ -309,10 +309,12 @@ private:
           continue;
         const bool wasAgreed = result_.problem.empty();
         take(compare(&Outcome::buffers, buffer, partner), label);
-        // As when two buffers now take turns.
+        // As when two buffers now take turns, or an input passes through a part of its buffer.
         if (wasAgreed && !result_.problem.empty() &&
             facts.role == Script::BufferFacts::Role::Other &&
-            (!keptPlaceOf(buffer) || copiesIn(actual_) < copiesIn(expected_))) {
+            (!keptPlaceOf(buffer) || copiesIn(actual_) < copiesIn(expected_) ||
+             (facts.isOnlyRead &&
+              actual_.script->uploads.size() > expected_.script->uploads.size()))) {
           result_.isUncertain = true;
           result_.problem += "; if that is only scratch memory, give --compare outputs";
         }

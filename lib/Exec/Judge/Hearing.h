@@ -104,7 +104,7 @@ private:
   void checkDownloads(const Script &script, bool isReordered);
   void checkUploads(Player &player, bool hasSameInputs);
   /// On random data in place of the uploads that the two programs have in common.
-  void trySharedUploads(Player &player, const Trial &trial, const std::set<uint64_t> &shared);
+  void trySharedUploads(Player &player, const Trial &trial, const Inputs::Shared &shared);
 
   // Hearing.cpp
   void conclude(const Decision &decision);

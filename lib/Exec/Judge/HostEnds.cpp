@@ -88,22 +88,33 @@ std::optional<std::string> doubtAboutDownloads(const Script &baseline, const Scr
   return std::nullopt;
 }
 
-bool mergesEqualInputs(const Script &baseline, const Script &candidate,
-                       const std::vector<Inputs::Counterpart> &counterparts) {
+bool movesEqualInputs(const Script &baseline, const Script &candidate,
+                      const std::vector<Inputs::Counterpart> &counterparts) {
   // By the baseline's data: where their host arrays begin.
   std::map<uint64_t, std::set<record::Address>> before, after;
+  std::map<uint64_t, uint64_t> sizes;
   for (size_t position = 0; position < baseline.uploads.size(); ++position)
     if (const Capture::Step &step = baseline.capture.steps[baseline.uploads[position]];
-        step.contents.find_first_not_of('\0') != std::string_view::npos)
+        step.contents.find_first_not_of('\0') != std::string_view::npos) {
       before[baseline.uploadHashes[position]].insert(step.address);
+      sizes[baseline.uploadHashes[position]] = step.bytes;
+    }
   for (size_t position = 0; position < counterparts.size(); ++position)
     if (const record::Address address =
             candidate.capture.steps[candidate.uploads[position]].address;
         address != 0 && counterparts[position].position != Inputs::kNone)
       after[baseline.uploadHashes[counterparts[position].position]].insert(
           address - counterparts[position].offset);
-  return std::ranges::any_of(
-      after, [&](const auto &own) { return own.second.size() < before[own.first].size(); });
+  return std::ranges::any_of(after, [&](const auto &own) {
+    const auto haveOverlap = [&](const std::set<record::Address> &starts) {
+      return std::ranges::adjacent_find(starts, [&](record::Address one, record::Address next) {
+               return next - one < sizes[own.first];
+             }) != starts.end();
+    };
+    const std::set<record::Address> &old = before[own.first];
+    return own.second.size() < old.size() ||
+           (!old.empty() && haveOverlap(own.second) && !haveOverlap(old));
+  });
 }
 
 } // namespace cuperf

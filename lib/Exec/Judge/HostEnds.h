@@ -12,8 +12,9 @@ std::vector<size_t> reorderedDownloads(const Script &baseline, const Script &can
 /// that other order, or else in the same.
 std::optional<std::string> doubtAboutDownloads(const Script &baseline, const Script &candidate,
                                                bool isReordered);
-/// Whether it takes equal inputs from fewer host arrays, which only other data could prove right.
-bool mergesEqualInputs(const Script &baseline, const Script &candidate,
-                       const std::vector<Inputs::Counterpart> &counterparts);
+/// Whether it takes equal inputs from fewer host arrays, or from places that now overlap,
+/// which only other data could prove right.
+bool movesEqualInputs(const Script &baseline, const Script &candidate,
+                      const std::vector<Inputs::Counterpart> &counterparts);
 
 } // namespace cuperf

@@ -37,12 +37,12 @@ void Judge::Hearing::checkUploads(Player &player, bool hasSameInputs) {
     gaps.emplace_back(
         "an upload is split into parts with equal data, so nothing shows that each comes from the "
         "right place; vary the data, or give --no-random");
-  if (!isSameHost && mergesEqualInputs(reference_.script, script, inputs.counterparts(script)))
-    gaps.emplace_back("inputs that came from several host arrays with equal data now come from "
-                      "one; make them differ, or give --no-random");
+  if (!isSameHost && movesEqualInputs(reference_.script, script, inputs.counterparts(script)))
+    gaps.emplace_back("inputs with equal data now come from other places on the host; make them "
+                      "differ, or give --no-random");
   if (hasSameInputs || reference_.inputSize == 0)
     return;
-  const std::set<uint64_t> shared = inputs.sharedWith(script);
+  const Inputs::Shared shared = inputs.sharedWith(script);
   const std::string text = concat(shared.empty() ? "no random inputs were tried"
                                                  : "only some inputs were replaced by random ones",
                                   ", as the two programs upload different data");
@@ -58,7 +58,7 @@ void Judge::Hearing::checkUploads(Player &player, bool hasSameInputs) {
 }
 
 void Judge::Hearing::trySharedUploads(Player &player, const Trial &trial,
-                                      const std::set<uint64_t> &shared) {
+                                      const Inputs::Shared &shared) {
   const std::string step = trial.name + " (only for the uploads that both programs make)";
   if (case_.skipped.contains(step))
     return;

@@ -23,6 +23,10 @@ constexpr double kMonotonous = 0.25, kRepetitive = 0.75;
 
 using record::mix;
 
+bool isZero(const Capture::Step &upload) {
+  return upload.contents.find_first_not_of('\0') == std::string_view::npos;
+}
+
 double draw(Inputs::Values values, uint64_t bits) {
   const double unit = static_cast<double>(bits >> 11) * 0x1p-53;
   if (values == Inputs::Values::Quarters)
@@ -163,29 +167,31 @@ Inputs::byDataAndTarget(const Script &script, const std::vector<Counterpart> &pa
   return positions;
 }
 
-std::set<uint64_t> Inputs::sharedWith(const Script &other) const {
+Inputs::Shared Inputs::sharedWith(const Script &other) const {
   std::vector<Counterpart> parts(other.uploads.size());
   pairParts(other, parts);
   auto ours = byDataAndTarget(*baseline_, {}), theirs = byDataAndTarget(other, parts);
-  std::set<uint64_t> shared;
-  for (size_t position = 0; position < baseline_->uploads.size(); ++position)
-    if (const uint64_t hash = baseline_->uploadHashes[position];
-        !shared.contains(hash) && ours[hash].size() == theirs[hash].size() &&
+  Shared shared;
+  for (size_t position = 0; position < baseline_->uploads.size(); ++position) {
+    const uint64_t hash = baseline_->uploadHashes[position];
+    const bool haveAsMany = ours[hash].size() == theirs[hash].size();
+    if (!shared.contains(hash) && !theirs[hash].empty() &&
+        (haveAsMany || !isZero(uploadAt(position))) &&
         (typeOf(position).isFloating() || typeOfZeros(position).isFloating()))
-      shared.insert(hash);
+      shared[hash] = haveAsMany;
+  }
   return shared;
 }
 
 bool Inputs::changesRepetitiveUpload(const Script &other) const {
   const std::vector<uint64_t> covered = coverOf(other).first;
-  const std::set<uint64_t> shared = sharedWith(other);
+  const Shared shared = sharedWith(other);
   for (size_t position = 0; position < covered.size(); ++position) {
     const Capture::Step &step = uploadAt(position);
     const bool isReplaced =
         covered[position] == step.data.size && shared.contains(baseline_->uploadHashes[position]);
     // Zeros beside other data are mostly an output's start, which a fill serves as well.
-    const bool isStart =
-        !shared.empty() && step.contents.find_first_not_of('\0') == std::string_view::npos;
+    const bool isStart = !shared.empty() && isZero(step);
     if (!isReplaced && !isStart && varietyOf(position) < kRepetitive)
       return true;
   }
@@ -246,9 +252,11 @@ std::vector<Inputs::Counterpart> Inputs::counterparts(const Script &script) cons
     auto ours = byDataAndTarget(*baseline_, {});
     for (const auto &[hash, targets] : byDataAndTarget(script, found))
       for (auto model = ours[hash].begin(); const auto &[buffer, positions] : targets) {
-        const size_t first = only->contains(hash) ? (model++)->second.front() : kNone;
+        const auto shared = only->find(hash);
         for (const size_t position : positions)
-          found[position].position = first;
+          found[position].position = shared == only->end() ? kNone : model->second.front();
+        if (shared != only->end() && shared->second)
+          ++model;
       }
     return found;
   }
@@ -288,6 +296,7 @@ bool Inputs::hidesOffsetOfPart(const Script &script) const {
         starts.try_emplace(whole, part.address - offset).first->second == part.address - offset)
       continue;
     if (varietyOf(whole) < kRepetitive ||
+        std::ranges::count(baseline_->uploadHashes, baseline_->uploadHashes[whole]) > 1 ||
         (offset > 0 && uploadAt(whole).contents.starts_with(part.contents)))
       return true;
   }

@@ -37,8 +37,10 @@ public:
   double jitterSteps = 1;
   /// The uploads, by position, that differ from run to run, and so are taken from the baseline.
   std::set<size_t> borrowed;
-  /// If set, only uploads with these hashes are replaced, and those to one buffer alike.
-  std::optional<std::set<uint64_t>> only;
+  /// By the hash of some data: whether each buffer that gets them has a replacement of its own.
+  using Shared = std::map<uint64_t, bool>;
+  /// If set, only these are replaced.
+  std::optional<Shared> only;
 
   /// From this size on, memory gets its fingerprint on the device, and uploads are stashed there.
   uint64_t largeBytes = UINT64_MAX;
@@ -79,8 +81,8 @@ public:
   /// Whether `other` uploads the same data, though perhaps in another order, to other places, or in
   /// smaller parts.
   bool suits(const Script &other) const;
-  /// The hashes of the floating-point data that both upload, to as many buffers.
-  std::set<uint64_t> sharedWith(const Script &other) const;
+  /// The floating-point data that both upload; zeros only if they go to as many buffers.
+  Shared sharedWith(const Script &other) const;
   /// Whether it changes or drops an upload whose repeated values could hide a wrong index.
   bool changesRepetitiveUpload(const Script &other) const;
 
