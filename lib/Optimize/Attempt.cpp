@@ -84,6 +84,17 @@ std::set<std::string> Attribution::idleKernels(const Comparison &comparison) con
   return idle;
 }
 
+bool Attribution::isUncompared(const Comparison &comparison) const {
+  bool ran = false;
+  for (const ChangedKernel &kernel : comparison.coverage.kernels)
+    if (kernel.launches > 0 && (isOriginal(kernel.name) || isAdded(kernel.name))) {
+      if (kernel.isCompared)
+        return false;
+      ran = true;
+    }
+  return ran && comparison.verdict == Verdict::Inconclusive && comparison.coverage.isKnown;
+}
+
 std::vector<double> Attribution::samplesOf(const Timings &timings) const {
   std::vector<double> sums;
   for (const KernelTime &kernel : timings.kernels) {

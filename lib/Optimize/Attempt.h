@@ -37,6 +37,8 @@ public:
   std::optional<Gain> gain(const Comparison &comparison) const;
   /// The instantiations of the added kernel that no run of a validation launched.
   std::set<std::string> idleKernels(const Comparison &comparison) const;
+  /// Whether a validation ran the kernel, and no result that it compared depends on that.
+  bool isUncompared(const Comparison &comparison) const;
 
 private:
   bool isOriginal(const std::string &kernel) const;

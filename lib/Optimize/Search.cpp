@@ -179,6 +179,7 @@ private:
       lab_.run(experiments, rigour, [&](size_t index, const Observation &seen) {
         const Picks &batch = batches[index];
         const Comparison &comparison = seen.comparison;
+        const auto isUncompared = [&](Pick pick) { return partOf(pick).isUncompared(comparison); };
         timesEachKernel_ |= comparison.timedByReplay;
         if (rigour == Rigour::Final)
           validated_[batch] = seen;
@@ -190,6 +191,14 @@ private:
                     (comparison.timedByReplay || !isMeasured()))) {
           for (const Pick pick : batch)
             settle(pick, seen);
+        } else if (std::ranges::any_of(batch, isUncompared)) {
+          Picks rest;
+          for (const Pick pick : batch)
+            if (isUncompared(pick))
+              settle(pick, seen);
+            else
+              rest.push_back(pick);
+          std::ranges::copy(pack(rest), std::front_inserter(queue));
         } else {
           const auto middle = batch.begin() + batch.size() / 2;
           queue.emplace_front(middle, batch.end());
@@ -340,7 +349,7 @@ private:
         drop(pick, *doubt);
         reviveColliders();
         if (isOneOf(doubt->status, {"mismatch", "inconclusive"}))
-          dropKin(pick);
+          dropKin(pick, partOf(pick).isUncompared(seen.comparison));
       } else {
         confirmed_[pick] = partOf(pick).gain(seen.comparison);
       }
@@ -356,11 +365,11 @@ private:
   }
 
   /// The same rewrites with other parameters, or with more rewrites, would only use up the
-  /// candidates' turns.
-  void dropKin(Pick fallen) {
+  /// candidates' turns. So would any variant of a kernel whose results are not compared.
+  void dropKin(Pick fallen, bool areAllKin) {
     for (Pick pick{fallen.kernel}; pick.variant < bundle_.kernels[pick.kernel].variants.size();
          ++pick.variant)
-      if (attemptOf(pick).isValid() && isKinOf(variantOf(pick), variantOf(fallen)))
+      if (attemptOf(pick).isValid() && (areAllKin || isKinOf(variantOf(pick), variantOf(fallen))))
         attemptOf(pick) = {"inconclusive", variantOf(fallen).name + " did not pass the validation",
                            attemptOf(pick).speedup};
   }
