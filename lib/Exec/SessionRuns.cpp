@@ -44,6 +44,8 @@ Recording Session::record(const Command &command, GpuTurn::Use use,
   if (plan.dirties) {
     // glibc fills with the complement.
     recording.command.environment["MALLOC_PERTURB_"] = concat(0xFF ^ record::kStaleByte);
+    // It leaves alone the small blocks that threads cache.
+    recording.command.environment["GLIBC_TUNABLES"] = "glibc.malloc.tcache_count=0";
     recording.command.environment["CUPERF_CPU_FILL"] = concat(int{record::kStaleByte});
   }
   lendData(baseline_.capture, baseline_.folder, plan.directory);

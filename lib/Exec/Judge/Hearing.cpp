@@ -53,6 +53,7 @@ std::vector<Judge::Trial> Judge::Reference::trialsFor(const Checks &checks, cons
   if (checks.randomInputs && inputs.largestUpload() > 0) {
     trials.push_back({"on random inputs", Values::Signed, kStaleByte, kHugeByte});
     trials.push_back({"on random positive inputs", Values::Positive, 0, kHugeNegativeByte});
+    trials.push_back({"on random negative inputs", Values::Negative});
     if (!checks.isExact())
       trials.push_back({"on random inputs that add up exactly", Values::Quarters});
     if (inputs.keepsZeros())
@@ -311,6 +312,13 @@ void Judge::Hearing::readCounters() {
     }
 }
 
+bool Judge::Hearing::isWorthTrying(const Trial &trial, const Script &candidate) const {
+  return trial.values != Values::Negative ||
+         (!case_.changes.replaced.empty() &&
+          mentionsAny(candidate.capture.images,
+                      {"max.f", "max.NaN", "selp.f", "global.max", "shared.max"}, arch()));
+}
+
 std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
   const Script &script = player.script();
   const bool sameInputs = inputsOf(reference_.trials[0]).suits(script);
@@ -333,7 +341,7 @@ std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
                                           arch()));
   for (Trial &trial : reference_.trials) {
     if (case_.skipped.contains(trial.name) || (trial.values != Values::Recorded && !sameInputs) ||
-        (trial.isExtreme && !triesExtremes))
+        (trial.isExtreme && !triesExtremes) || !isWorthTrying(trial, script))
       continue;
     if (!trial.outcome)
       trial.outcome = playBaseline(trial);

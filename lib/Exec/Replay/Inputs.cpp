@@ -31,6 +31,8 @@ double draw(Inputs::Values values, uint64_t bits) {
   const double unit = static_cast<double>(bits >> 11) * 0x1p-53;
   if (values == Inputs::Values::Quarters)
     return (bits & 4 ? -0.25 : 0.25) * static_cast<double>(1 + (bits & 3));
+  if (values == Inputs::Values::Negative)
+    return unit - 1;
   return values == Inputs::Values::Signed ? 2 * unit - 1 : 1 - unit;
 }
 

@@ -20,7 +20,9 @@ public:
     /// The same, also for the zeros that the others keep, as they may be integers or padding.
     WithoutZeros,
     /// Multiples of 1/4, whose sums and products are exact in any order.
-    Quarters
+    Quarters,
+    /// Uniform in [-1, 0), for a maximum that starts from zero.
+    Negative
   };
 
   explicit Inputs(const Script &baseline, Values values = Values::Recorded, uint64_t seed = 0);
