@@ -11,6 +11,7 @@
 #include "Exec/Judge/Work.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace cuperf {
 namespace {
@@ -312,11 +313,14 @@ void Judge::Hearing::readCounters() {
     }
 }
 
-bool Judge::Hearing::isWorthTrying(const Trial &trial, const Script &candidate) const {
-  return trial.values != Values::Negative ||
-         (!case_.changes.replaced.empty() &&
-          mentionsAny(candidate.capture.images,
-                      {"max.f", "max.NaN", "selp.f", "global.max", "shared.max"}, arch()));
+bool Judge::Hearing::isWorthTrying(const Trial &trial) const {
+  const auto hasGeneratedCode = [](const Revision &revision) {
+    const RevisedText text(revision.after, revision.before);
+    return std::ranges::any_of(std::views::iota(1, text.lineCount() + 1),
+                               [&](int line) { return text.isGenerated(line); });
+  };
+  return trial.values != Values::Negative || !case_.changes.replaced.empty() ||
+         std::ranges::none_of(case_.changes.revisions, hasGeneratedCode);
 }
 
 std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
@@ -341,7 +345,7 @@ std::vector<Agreed::Trial> Judge::Hearing::replayTrials(Player &player) {
                                           arch()));
   for (Trial &trial : reference_.trials) {
     if (case_.skipped.contains(trial.name) || (trial.values != Values::Recorded && !sameInputs) ||
-        (trial.isExtreme && !triesExtremes) || !isWorthTrying(trial, script))
+        (trial.isExtreme && !triesExtremes) || !isWorthTrying(trial))
       continue;
     if (!trial.outcome)
       trial.outcome = playBaseline(trial);

@@ -128,8 +128,8 @@ private:
   bool require(Trial &trial, const Agreement &agreement, const std::string &how);
   void checkCandidate();
   void readCounters();
-  /// Negative inputs are for edited kernels that may take a maximum.
-  bool isWorthTrying(const Trial &trial, const Script &candidate) const;
+  /// Negative inputs are not for a patch that only adds generated kernels.
+  bool isWorthTrying(const Trial &trial) const;
   /// Returns those that say something.
   std::vector<Agreed::Trial> replayTrials(Player &player);
   /// Returns them as a trial of their own, if they agree and that says something.

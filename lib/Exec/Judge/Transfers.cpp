@@ -53,7 +53,7 @@ void Judge::Hearing::checkUploads(Player &player, bool hasSameInputs) {
     note(text);
   for (const Trial &trial : reference_.trials)
     if (!shared.empty() && gaps.empty() && trial.values != Values::Recorded &&
-        trial.values != Values::Quarters && isWorthTrying(trial, script))
+        trial.values != Values::Quarters && isWorthTrying(trial))
       trySharedUploads(player, trial, shared);
 }
 
