@@ -43,6 +43,7 @@ bool overlap(const Script &script, size_t one, size_t other) {
 std::vector<size_t> reorderedDownloads(const Script &baseline, const Script &candidate) {
   const auto bySource = [](const Script &script) {
     std::vector<std::pair<uint64_t, size_t>> sources;
+    sources.reserve(script.downloads.size());
     for (size_t index = 0; index < script.downloads.size(); ++index)
       sources.emplace_back(script.neutral(firstPartOf(script, index).source), index);
     std::ranges::sort(sources);
