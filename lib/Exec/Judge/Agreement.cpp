@@ -139,6 +139,8 @@ private:
     if (type.isFloating() && type.size > 2 && standard_.inputEpsilon > type.epsilon())
       allowance.nudgeScale = type.epsilon() / standard_.inputEpsilon;
     ValueComparison values = compareValues(wanted.bytes, got.bytes, type, allowance);
+    result_.hasOtherBits |=
+        !standard_.checks.isExact() && values.difference.count == 0 && values.undetermined == 0;
     if (result_.problem.empty())
       result_.isInStructs = facts.type.kind == ElementType::Kind::Unknown;
     // Among many results, a few nudges may all miss one by chance.

@@ -53,6 +53,8 @@ struct Agreement {
   bool isInStructs = false;
   /// The downloads agree once they are paired by their sources.
   bool isReordered = false;
+  /// Some results passed without an error, though with other bits, as -0 does for 0.
+  bool hasOtherBits = false;
 
   bool holds() const { return problem.empty() && incomparable.empty(); }
 };

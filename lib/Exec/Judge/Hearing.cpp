@@ -91,10 +91,10 @@ Ruling Judge::Hearing::run() {
       checkCandidate();
     else if (!reference_.excluded.empty())
       baselineRaces(reference_.race);
-    conclude({Verdict::Match, case_.candidate.empty()
-                                  ? "the replay reproduces what the program fetched"
-                              : result_.largestError > 0 ? "the results agree within the tolerance"
-                                                         : "the results have the same bits"});
+    conclude({Verdict::Match,
+              case_.candidate.empty() ? "the replay reproduces what the program fetched"
+              : result_.largestError > 0 || hasOtherBits_ ? "the results agree within the tolerance"
+                                                          : "the results have the same bits"});
   } catch (const Decision &decision) {
     conclude(decision);
   }
@@ -191,8 +191,10 @@ bool Judge::Hearing::require(Trial &trial, const Agreement &agreement, const std
     note(concat(trial.name, ", the results say little: they are ",
                 agreement.undetermined ? "too sensitive to rounding"
                                        : "nearly all NaN or infinite"));
-  if (isTelling || isRecorded(trial))
+  if (isTelling || isRecorded(trial)) {
     result_.largestError = std::max(result_.largestError, agreement.largestError);
+    hasOtherBits_ |= agreement.hasOtherBits;
+  }
   return isTelling;
 }
 

@@ -198,6 +198,7 @@ private:
   bool keepsContents_;
   Player *candidate_ = nullptr;
   std::optional<bool> addsUpAlike_;
+  bool hasOtherBits_ = false;
   std::set<size_t> borrowed_;
   std::set<Doubt> doubted_;
   /// The candidate's launches whose results may vary.
